@@ -1,0 +1,1 @@
+"""Fingerprint identification for edge machines."""
