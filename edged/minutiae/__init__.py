@@ -1,0 +1,1 @@
+"""Minutiae: detection, and what is computed from them."""

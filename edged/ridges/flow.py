@@ -1,0 +1,77 @@
+"""Where the print is and how its ridges run, estimated by a small U-Net (trained by tools/train_flow.py)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.kernels import kernel
+from edged.network import Layer
+from edged.template import Floats
+
+USUAL_PERIOD = 9.0
+_SMALLEST_PART = 0.2
+"""A separate patch smaller than this share of the largest is dirt, or the next finger."""
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The smooth course of the ridges, on the cells of a RidgeField and in its units."""
+
+    mask: NDArray[np.bool_]
+    orientation: Floats
+    period: Floats
+    certainty: Floats
+    """The expected cosine of twice the orientation's error."""
+
+
+@kernel
+def _add_doubled(fine: Floats, coarse: Floats) -> Floats:
+    for row in range(fine.shape[0]):
+        for column in range(fine.shape[1]):
+            for channel in range(fine.shape[2]):
+                fine[row, column, channel] += coarse[row // 2, column // 2, channel]
+    return fine
+
+
+@dataclass(frozen=True)
+class FlowNetwork:
+    layers: Mapping[str, Layer]
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, Any]) -> Self:
+        names = {key.partition(".")[0] for key in arrays}
+        return cls({name: Layer.load(arrays, name) for name in names})
+
+    def __call__(self, channels: Floats) -> Floats:
+        """For each cell: the mask's logit, the cosine and sine of twice the orientation, and the log period ratio."""
+        layer = self.layers
+        fine = layer["fine"](layer["to_fine"](layer["stem"](channels, stride=2), stride=2))
+        middle = layer["middle"](layer["to_middle"](fine, stride=2))
+        coarse = layer["coarse_again"](layer["coarse"](layer["to_coarse"](middle, stride=2)))
+        middle = layer["middle_again"](_add_doubled(middle, layer["from_coarse"](coarse)))
+        fine = layer["fine_again"](_add_doubled(fine, layer["from_middle"](middle)))
+        return layer["head"](fine, rectify=False)
+
+
+def estimate_flow(channels: Floats, network: FlowNetwork) -> Flow:
+    """The flow of a normalised image."""
+    logit, cosine, sine, log_period = np.moveaxis(network(channels), 2, 0)
+    return Flow(
+        mask=main_parts(logit > 0),
+        orientation=np.arctan2(sine, cosine) / 2 % np.float32(np.pi),
+        period=USUAL_PERIOD * np.exp(log_period),
+        certainty=np.minimum(np.hypot(cosine, sine), 1),
+    )
+
+
+def main_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The mask without its specks."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
+    areas = statistics[:, cv2.CC_STAT_AREA]
+    areas[0] = 0
+    kept: NDArray[np.bool_] = (areas > _SMALLEST_PART * areas.max())[labels]
+    return kept

@@ -1,0 +1,66 @@
+"""The training prints, their split by finger, and where intermediate results are kept."""
+
+import csv
+import os
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edged.template import DPI, Grey
+
+ROOT = Path(__file__).resolve().parent.parent
+TRAIN = Path(os.environ.get("EDGED_TRAIN_DATA", ROOT.parent / "shared/data/train"))
+WORK = ROOT / "build/training"
+MODEL = ROOT / "edged/model"
+THINNED = "sd4-thinned"
+HELD_OUT_PEOPLE = ("013", "076", "047")
+"""Of the nine in the Neurotechnology sets: whole people, so that their neighbouring fingers calibrate the scores."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    path: Path
+    source: str
+    subject: str
+    dpi: int
+    pattern: str | None
+
+    @property
+    def family(self) -> str:
+        """Sets of one family may hold the same fingers."""
+        return self.source.split("-")[0]
+
+    @property
+    def finger(self) -> str:
+        return f"{self.family if self.family == 'neurotech' else self.source}/{self.subject}"
+
+    @property
+    def held_out(self) -> bool:
+        """No network trains on these fingers. They validate, and they set the calibration and the windows."""
+        if self.family == "neurotech":
+            return self.subject.startswith(HELD_OUT_PEOPLE)
+        if self.family == "fvc2004":
+            return int(self.subject) > 106
+        return zlib.crc32(self.finger.encode()) % 10 < 3
+
+    def image(self) -> Grey:
+        """At 500 dpi. Thinned crops are blurred back into ridges."""
+        grey = cv2.imread(str(self.path), cv2.IMREAD_GRAYSCALE)
+        if self.source == THINNED:
+            return np.clip(255 - 2.5 * cv2.GaussianBlur(255 - grey, None, 1.5), 0, 255).astype(np.uint8)
+        return cv2.resize(grey, None, fx=DPI / self.dpi, fy=DPI / self.dpi, interpolation=cv2.INTER_CUBIC)
+
+
+def samples(thinned: bool = False) -> list[Sample]:
+    """Every training print, with the thinned crops only if asked."""
+    found = [
+        Sample(path.parent / row["path"], path.parent.name, row["subject"], int(row["dpi"]), row.get("pattern"))
+        for path in sorted(TRAIN.glob("*/manifest.csv"))
+        for row in csv.DictReader(path.read_text().splitlines())
+    ]
+    if not found:
+        raise SystemExit(f"No training sets under {TRAIN}. Set EDGED_TRAIN_DATA to their folder.")
+    return [sample for sample in found if thinned or sample.source != THINNED]
