@@ -1,0 +1,19 @@
+"""Prints on disk."""
+
+from pathlib import Path
+
+from edged.errors import UnreadableError
+from edged.formats.limits import MOST_BYTES, at_most
+
+
+def read_file(path: Path) -> bytes:
+    """The bytes of a print. A file, pipe or device that is over the limit is never held whole."""
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            at_most(MOST_BYTES, size, "bytes", "bytes")
+            data = file.read(size or MOST_BYTES + 1)
+    except OSError as error:
+        raise UnreadableError(f"Cannot read {path}: {error.strerror}.", reason="file") from error
+    at_most(MOST_BYTES, len(data), "or more bytes", "bytes")
+    return data

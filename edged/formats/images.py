@@ -1,0 +1,80 @@
+"""Image files to grey pixels, through Pillow. `edged.formats.decoders` chooses the process that this runs in."""
+
+import importlib
+import io
+import re
+from dataclasses import dataclass
+
+from PIL import Image, ImageOps
+
+from edged.errors import EdgedError, TooLargeError, UnreadableError
+from edged.formats.limits import MOST_PIXELS, check_pixels
+from edged.formats.parts import Resolution
+from edged.formats.tones import to_grey
+from edged.template import Grey
+
+_SIGNATURES = {
+    "PNG": rb"\x89PNG",
+    "WSQ": rb"\xff\xa0\xff",
+    "JPEG": rb"\xff\xd8\xff",
+    "JPEG2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "PPM": rb"P[1-6]\s",
+}
+_WSQ_RESOLUTION = re.compile(rb"NIST_COM[^\xff]{0,999}?\nPPI (\d{1,5})\b")
+_WSQ_HEADER_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Grey
+    resolution: Resolution | None = None
+    pages: int = 1
+
+
+def image_format(data: bytes) -> str | None:
+    """Pillow's name for the format that `data` starts like."""
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, data, re.DOTALL)), None)
+
+
+def decode(data: bytes, name: str) -> Picture:
+    """The first page of a file in the format `name`."""
+    if name == "WSQ":
+        _load_wsq()
+    try:
+        with Image.open(io.BytesIO(data), formats=[name]) as image:
+            check_pixels(*image.size)
+            pages = getattr(image, "n_frames", 1) if name == "TIFF" else 1
+            resolution = _wsq_resolution(data) if name == "WSQ" else _header_resolution(image)
+            ImageOps.exif_transpose(image, in_place=True)
+            return Picture(to_grey(image), resolution, pages)
+    except EdgedError:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise TooLargeError(f"The image has over {MOST_PIXELS:,} pixels.", reason="pixels") from error
+    except Exception as error:  # Pillow's plug-ins raise errors of every kind on damaged files.
+        fault = "its header is not valid" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise UnreadableError(f"The {name} image is damaged or cut off: {fault}.", reason="damaged") from error
+
+
+def _load_wsq() -> None:
+    try:
+        importlib.import_module("wsq")
+    except ImportError as error:
+        raise UnreadableError(
+            "WSQ needs the wsq package, which is built from source on this kind of machine: "
+            "install a C compiler, then edged with its wsq extra.",
+            reason="unsupported",
+        ) from error
+
+
+def _header_resolution(image: Image.Image) -> Resolution | None:
+    across, down = image.info.get("dpi", (0, 0))
+    return (float(across), float(down)) if across and down else None
+
+
+def _wsq_resolution(data: bytes) -> Resolution | None:
+    """WSQ has no field for it, so NIST's encoder writes it in a comment, which the plug-in drops."""
+    found = _WSQ_RESOLUTION.search(data, 0, _WSQ_HEADER_BYTES)
+    return (float(found[1]), float(found[1])) if found else None

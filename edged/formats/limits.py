@@ -1,0 +1,28 @@
+"""The most that one file may hold. Each limit is checked before the memory that it guards is taken."""
+
+from edged.errors import TooLargeError
+
+MOST_BYTES = 32 * 2**20
+"""An uncompressed ten-print card at 500 dpi takes about a third of this."""
+MOST_PIXELS = 4096 * 4096
+"""A rolled print scanned at 2400 dpi fits."""
+MOST_PIXELS_AT_500_DPI = 2048 * 2048
+"""10 cm square, where a rolled print takes 4."""
+LONGEST_SIDE_AT_500_DPI = 4096
+MOST_PIXELS_A_FILE = 4 * MOST_PIXELS
+"""All the images of one container. Ten rolled prints at 1000 dpi take about a third of this."""
+MOST_MINUTIAE_A_VIEW = 1000
+"""As many as NBIS writes. The standard records cannot hold over 255."""
+MOST_PRINTS_A_FILE = 40
+"""Four impressions of each finger."""
+MOST_PARTS_A_FILE = 1000
+"""Records of any kind in one container, skipped ones included."""
+
+
+def at_most(limit: int, count: int, things: str, reason: str) -> None:
+    if count > limit:
+        raise TooLargeError(f"{count:,} {things} are over the limit of {limit:,}.", reason=reason)
+
+
+def check_pixels(width: int, height: int) -> None:
+    at_most(MOST_PIXELS, width * height, f"pixels ({width}x{height})", "pixels")

@@ -1,0 +1,55 @@
+"""What a parser finds in a file, before anything is decoded or rescaled."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from edged.template import Minutiae
+
+Resolution: TypeAlias = tuple[float, float]
+"""Pixels an inch, across and down."""
+
+INCH = 2.54
+"""In centimetres."""
+
+
+@dataclass(frozen=True)
+class RawLayout:
+    width: int
+    height: int
+    bits: int
+    """Stored for each pixel: 4, 8, 16 (big-endian) or 24 (colour)."""
+
+
+@dataclass(frozen=True)
+class ImagePart:
+    """An image file, or with a `layout` bare pixels."""
+
+    data: bytes
+    position: int = 0
+    resolution: Resolution | None = None
+    layout: RawLayout | None = None
+
+
+@dataclass(frozen=True)
+class MinutiaePart:
+    """Minutiae with the axes and angles of `edged.template`, but in the record's own pixels."""
+
+    minutiae: Minutiae
+    position: int = 0
+    resolution: Resolution | None = None
+
+
+@dataclass(frozen=True)
+class OtherPart:
+    """Something that is not the print of one finger."""
+
+    name: str
+
+
+Part: TypeAlias = ImagePart | MinutiaePart | OtherPart
+
+
+def declared_resolution(units: int, across: float, down: float) -> Resolution | None:
+    """ISO 19794-4 and ANSI/NIST-ITL both count per inch with units 1 and per centimetre with units 2."""
+    scale = {1: 1.0, 2: INCH}.get(units)
+    return (across * scale, down * scale) if scale else None

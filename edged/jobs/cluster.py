@@ -1,0 +1,79 @@
+"""Jobs on a Dask cluster. Dask schedules, runs a lost task again, and takes its TLS settings from its own files."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from itertools import islice
+from typing import Any
+
+import edged
+from edged.errors import BadRequestError, EdgedError
+from edged.jobs.executor import Executor, Result, in_order
+
+try:
+    import distributed
+except ImportError as error:
+    raise BadRequestError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]".') from error
+
+FIRST_WORKER_SECONDS = 120
+"""Long enough for a cluster that starts its workers on demand."""
+RECOUNT_SECONDS = 5
+"""How soon workers that join midway are given their share."""
+
+
+class Parcel:
+    """Keeps Dask from searching the values for tasks, which is slow and rebuilds tuples and dataclasses."""
+
+    def __init__(self, values: Iterable[Any]) -> None:
+        self.values = tuple(values)
+
+
+class ClusterExecutor(Executor):
+    def __init__(self, scheduler: str) -> None:
+        self._scheduler = scheduler
+        try:
+            self._client: Any = distributed.Client(scheduler, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError) as error:
+            raise BadRequestError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        try:
+            self._client.wait_for_workers(1, FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            self.close()
+            raise BadRequestError(f"The Dask scheduler at {scheduler} has no workers.") from error
+        self._counted = (0.0, 1)
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, batch: int = 1
+    ) -> Iterator[Result]:
+        # Unlike scattered data, a task's result can be made again when the workers that held it die.
+        common = self._client.submit(_unwrap, Parcel(shared), pure=False)
+        remaining = iter(items)
+        batches = iter(lambda: tuple(islice(remaining, batch)), ())
+        submissions = (
+            self._client.submit(_run, edged.__version__, function, Parcel(some), common, pure=False) for some in batches
+        )
+        try:
+            for results in in_order(submissions, self._cores):
+                yield from results.values
+        except (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError) as error:
+            raise EdgedError(f"The Dask cluster at {self._scheduler} gave up on the job: {error}") from error
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _cores(self) -> int:
+        when, cores = self._counted
+        if time.monotonic() - when > RECOUNT_SECONDS:
+            cores = max(1, sum(self._client.nthreads().values()))
+            self._counted = (time.monotonic(), cores)
+        return cores
+
+
+def _unwrap(parcel: Parcel) -> Parcel:
+    return parcel
+
+
+def _run(version: str, function: Callable[..., Any], items: Parcel, shared: Parcel) -> Parcel:
+    if version != edged.__version__:
+        raise EdgedError(f"A Dask worker has edged {edged.__version__}, but this job needs {version}.")
+    return Parcel(function(item, *shared.values) for item in items.values)

@@ -1,0 +1,26 @@
+"""Jobs on this machine. Threads share the model and the gallery's columns, and the kernels release the GIL."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from edged.jobs.executor import Executor, Result, in_order
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class LocalExecutor(Executor):
+    def __init__(self) -> None:
+        self._cores = usable_cores()
+        self._threads = ThreadPoolExecutor(self._cores, thread_name_prefix="job")
+
+    def map(
+        self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, batch: int = 1
+    ) -> Iterator[Result]:
+        return in_order((self._threads.submit(function, item, *shared) for item in items), lambda: self._cores)
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
