@@ -56,3 +56,9 @@ class BusyError(EdgedError):
 
 class StorageError(EdgedError):
     code = "storage"
+
+
+class UnavailableError(EdgedError):
+    """Raised by the client alone: no daemon answered."""
+
+    code = "unavailable"

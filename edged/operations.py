@@ -2,12 +2,13 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
-from edged.errors import BadRequestError, TooLargeError, UnreadableError
-from edged.wire import MOST_REQUEST_BYTES, VERSION, Filter, Mode, Reply, Search
+from edged.errors import BadRequestError
+from edged.formats.files import read_file
+from edged.wire import VERSION, Filter, Mode, Reply, Search
 
 if TYPE_CHECKING:
     from edged.template import Grey
@@ -22,7 +23,7 @@ def print_fields(source: PrintLike) -> dict[str, Any]:
     if isinstance(source, Mapping):
         return {**source, **print_fields(source.get("data", b""))}
     if isinstance(source, str | os.PathLike):
-        return {"data": _read(Path(source))}
+        return {"data": read_file(Path(source))}
     if isinstance(source, bytes | bytearray):
         return {"data": bytes(source)}
     if getattr(source, "ndim", None) != 2 or source.dtype != "uint8":
@@ -30,13 +31,8 @@ def print_fields(source: PrintLike) -> dict[str, Any]:
     return {"data": source.tobytes(), "height": source.shape[0], "width": source.shape[1]}
 
 
-def _read(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MOST_REQUEST_BYTES:
-            raise TooLargeError(f"{path} is over {MOST_REQUEST_BYTES >> 20} MiB.", reason="too_many_bytes")
-        return path.read_bytes()
-    except OSError as error:
-        raise UnreadableError(f"Cannot read {str(path)[:300]}: {error.strerror}.", reason="no_file") from None
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def _all_fields(prints: Prints) -> list[dict[str, Any]]:
@@ -62,8 +58,7 @@ class Operations(ABC):
         self.close()
 
     def call(self, op: str, **fields: Any) -> Reply:
-        given = {name: value for name, value in fields.items() if value is not None}
-        return self.exchange({"v": VERSION, "op": op, **given})
+        return self.exchange({"v": VERSION, "op": op, **given(**fields)})
 
     def ping(self) -> Reply:
         return self.call("ping")
@@ -101,6 +96,15 @@ class Operations(ABC):
 
     def list(self, *, after: str | None = None, limit: int | None = None) -> Reply:
         return self.call("list", after=after, limit=limit)
+
+    def subjects(self, after: str | None = None) -> Iterator[str]:
+        """Every page of `list`."""
+        while True:
+            page = self.list(after=after)
+            yield from page["subjects"]
+            after = page["next"]
+            if after is None:
+                return
 
     def remove(self, subject: str, *, finger: int | None = None) -> Reply:
         return self.call("remove", subject=subject, finger=finger)

@@ -9,15 +9,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from edged.errors import BadRequestError, EdgedError, TooLargeError
 from edged.template import DPI
-from edged.wire import DEFAULT_TIMEOUT_MS, Filter, Mode, Search
+from edged.wire import DEFAULT_FMR, DEFAULT_FPIR, DEFAULT_TIMEOUT_MS, LEAST_DPI, MOST_DPI, Filter, Mode, Search
 
-DEFAULT_FPIR = 0.001
-DEFAULT_FMR = 0.00001
 MOST_PROBES = 10
 MOST_ENROLLED = 100
 """Prints in one enrolment: ten impressions of ten fingers."""
 MOST_LISTED = 10_000
 MOST_SUBJECT_BYTES = 255
+MOST_ID_LENGTH = 255
 
 
 def subject_name(text: str) -> str:
@@ -32,7 +31,7 @@ def subject_name(text: str) -> str:
 
 Subject = Annotated[str, Field(max_length=4 * MOST_SUBJECT_BYTES), AfterValidator(subject_name)]
 Finger = Annotated[int, Field(ge=0, le=10)]
-Dpi = Annotated[float, Field(ge=100, le=5000)]
+Dpi = Annotated[float, Field(ge=LEAST_DPI, le=MOST_DPI)]
 Rate = Annotated[float, Field(gt=0, lt=1)]
 Limit = Annotated[int, Field(ge=1, le=MOST_LISTED)]
 Side = Annotated[int, Field(ge=1)]
@@ -85,7 +84,7 @@ Probes = Annotated[list[Print], Field(min_length=1, max_length=MOST_PROBES)]
 class Request(Message):
     op: str
     v: Literal[1] = 1
-    id: int | str | bytes | None = None
+    id: int | Annotated[str | bytes, Field(max_length=MOST_ID_LENGTH)] | None = None
     timeout_ms: Annotated[float, Field(gt=0)] = DEFAULT_TIMEOUT_MS
 
 
@@ -198,6 +197,6 @@ def _refusal(error: ValidationError) -> EdgedError:
     if fault["type"] == "extra_forbidden":
         return BadRequestError(f"Unknown field {field!r}.", reason="unknown_field", **details)
     message = f"{field}: {fault['msg'].removeprefix('Value error, ')}."
-    if fault["type"] == "too_long":
+    if fault["type"] == "too_long" and field == "prints":
         return TooLargeError(message, reason="too_many_prints")
     return BadRequestError(message, reason="invalid_field", **details)

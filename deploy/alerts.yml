@@ -1,0 +1,62 @@
+groups:
+  - name: edged
+    rules:
+      - alert: EdgedDown
+        expr: up{job="edged"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "edged on {{ $labels.instance }} does not answer."
+
+      - alert: EdgedFailing
+        expr: sum by (instance, outcome) (increase(edged_requests_total{outcome=~"storage|internal"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Requests fail with {{ $labels.outcome }}. See journalctl -u edged."
+
+      - alert: EdgedOverloaded
+        expr: >
+          sum by (instance) (rate(edged_requests_total{outcome="busy"}[5m]))
+          / sum by (instance) (rate(edged_requests_total[5m])) > 0.05
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of requests are turned away as busy."
+
+      - alert: EdgedSlow
+        expr: >
+          histogram_quantile(0.95, sum by (instance, le) (rate(edged_request_duration_seconds_bucket{op="identify"}[5m])))
+          > 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One identification in twenty takes over a second."
+
+      - alert: EdgedPoorPrints
+        expr: >
+          sum by (instance) (increase(edged_requests_total{op=~"identify|verify", outcome="poor_quality"}[1h]))
+          > 5 + 0.2 * sum by (instance) (increase(edged_requests_total{op=~"identify|verify"}[1h]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Many prints are too poor to use. A sensor may be dirty; the log names the device."
+
+      - alert: EdgedRefusedKeys
+        expr: increase(edged_refused_keys_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A device with a revoked or unknown key is connecting."
+
+      - alert: EdgedDiskLow
+        expr: edged_disk_free_bytes < 500e6
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Under 500 MB is free for the gallery. Enrolment stops when the disk is full."
+
+      - alert: EdgedErasureStuck
+        expr: edged_gallery_unerased_prints > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Removed prints have been waiting for erasure for an hour."

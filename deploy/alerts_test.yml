@@ -1,0 +1,120 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a restart is quiet, an outage is not
+    interval: 1m
+    input_series:
+      - series: 'up{instance="door", job="edged"}'
+        values: 1 0 1 1 0x5
+    alert_rule_test:
+      - {eval_time: 2m, alertname: EdgedDown}
+      - eval_time: 7m
+        alertname: EdgedDown
+        exp_alerts:
+          - exp_labels: {instance: door, job: edged, severity: critical}
+            exp_annotations: {summary: "edged on door does not answer."}
+
+  - name: one storage error is enough, and bad requests are not
+    interval: 1m
+    input_series:
+      - series: 'edged_requests_total{instance="door", op="enroll", outcome="storage"}'
+        values: 0x10 1x5
+      - series: 'edged_requests_total{instance="door", op="enroll", outcome="bad_request"}'
+        values: 0+5x16
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EdgedFailing}
+      - eval_time: 13m
+        alertname: EdgedFailing
+        exp_alerts:
+          - exp_labels: {instance: door, outcome: storage, severity: critical}
+            exp_annotations: {summary: "Requests fail with storage. See journalctl -u edged."}
+
+  - name: 1% busy is quiet, 20% is not
+    interval: 1m
+    input_series:
+      - series: 'edged_requests_total{instance="door", op="identify", outcome="match"}'
+        values: 0+100x50
+      - series: 'edged_requests_total{instance="door", op="identify", outcome="busy"}'
+        values: 0+1x20 45+25x29
+    alert_rule_test:
+      - {eval_time: 20m, alertname: EdgedOverloaded}
+      - eval_time: 45m
+        alertname: EdgedOverloaded
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "Over 5% of requests are turned away as busy."}
+
+  - name: answers slow down after twenty minutes
+    interval: 1m
+    input_series:
+      - series: 'edged_request_duration_seconds_bucket{instance="door", op="identify", le="0.1"}'
+        values: 0+100x20 2000x29
+      - series: 'edged_request_duration_seconds_bucket{instance="door", op="identify", le="1.0"}'
+        values: 0+100x20 2000x29
+      - series: 'edged_request_duration_seconds_bucket{instance="door", op="identify", le="2.5"}'
+        values: 0+100x50
+      - series: 'edged_request_duration_seconds_bucket{instance="door", op="identify", le="+Inf"}'
+        values: 0+100x50
+    alert_rule_test:
+      - {eval_time: 20m, alertname: EdgedSlow}
+      - eval_time: 45m
+        alertname: EdgedSlow
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "One identification in twenty takes over a second."}
+
+  - name: three poor prints on a quiet night are quiet, a dirty sensor is not
+    interval: 1m
+    input_series:
+      - series: 'edged_requests_total{instance="door", op="identify", outcome="match"}'
+        values: 0x60 0+1x60
+      - series: 'edged_requests_total{instance="door", op="identify", outcome="poor_quality"}'
+        values: 0x10 3x49 3+2x60
+    alert_rule_test:
+      - {eval_time: 55m, alertname: EdgedPoorPrints}
+      - eval_time: 110m
+        alertname: EdgedPoorPrints
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "Many prints are too poor to use. A sensor may be dirty; the log names the device."}
+
+  - name: one refused key is enough
+    interval: 1m
+    input_series:
+      - series: 'edged_refused_keys_total{instance="door"}'
+        values: 0x10 1x5
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EdgedRefusedKeys}
+      - eval_time: 13m
+        alertname: EdgedRefusedKeys
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "A device with a revoked or unknown key is connecting."}
+
+  - name: the disk fills
+    interval: 1m
+    input_series:
+      - series: 'edged_disk_free_bytes{instance="door"}'
+        values: 9000000000x10 400000000x10
+    alert_rule_test:
+      - {eval_time: 10m, alertname: EdgedDiskLow}
+      - eval_time: 18m
+        alertname: EdgedDiskLow
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "Under 500 MB is free for the gallery. Enrolment stops when the disk is full."}
+
+  - name: erasure may take minutes, not an hour
+    interval: 1m
+    input_series:
+      - series: 'edged_gallery_unerased_prints{instance="door"}'
+        values: 2x10 0x5 1x70
+    alert_rule_test:
+      - {eval_time: 30m, alertname: EdgedErasureStuck}
+      - eval_time: 80m
+        alertname: EdgedErasureStuck
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "Removed prints have been waiting for erasure for an hour."}

@@ -1,0 +1,138 @@
+"""Enrols a folder or a manifest. An executor extracts the files, and this process stores them in the order listed.
+
+Nothing records the progress but the gallery: a file whose digest it already holds is passed over.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from edged.errors import (
+    BadRequestError,
+    DuplicateError,
+    EdgedError,
+    ExistsError,
+    MismatchError,
+    NotFoundError,
+    TooLargeError,
+)
+from edged.formats.manifest import Row
+from edged.jobs import Executor
+from edged.operations import Operations
+from edged.protocol import MOST_ENROLLED, Extracted, Print, validated
+from edged.wire import Mode
+
+FILES_A_TASK = 16
+"""On a cluster: enough work to hide what Dask spends on a task."""
+SUBJECT_FAULTS = (BadRequestError, DuplicateError, ExistsError, MismatchError, TooLargeError)
+"""These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
+
+
+@dataclass
+class Entry:
+    """One file on its way to the gallery."""
+
+    row: Row
+    mode: Mode
+    """How its subject is to be stored, given what the gallery holds."""
+    source: Print | None = None
+    extracted: list[Extracted] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    """Its parts that are not usable single fingers."""
+    known: bool = False
+    """Whether the gallery held it already."""
+    error: EdgedError | None = None
+
+
+def enroll_rows(
+    gallery: Operations,
+    jobs: Executor,
+    rows: Sequence[Row],
+    defaults: dict[str, Any],
+    mode: Mode,
+    allow_duplicate: bool,
+) -> Iterator[Entry]:
+    """Yields each file once it is on disk or refused. `defaults` are fields for the prints whose rows lack them."""
+    subjects = defaultdict(list)
+    for row in rows:
+        subjects[row.subject].append(row)
+    planned = (entry for own in subjects.values() for entry in _plan(gallery, own, defaults, mode))
+    extracted = jobs.map(_extract, planned, batch=FILES_A_TASK)
+    for own in subjects.values():
+        entries = list(islice(extracted, len(own)))
+        _store(gallery, [entry for entry in entries if entry.extracted], allow_duplicate)
+        yield from entries
+
+
+def _plan(gallery: Operations, rows: list[Row], defaults: dict[str, Any], mode: Mode) -> Iterator[Entry]:
+    """One subject's files, read one at a time as the executor asks for them."""
+    subject = rows[0].subject
+    try:
+        stored = {held["digest"] for held in gallery.get(subject)["prints"]}
+    except NotFoundError:
+        yield from (_read(row, defaults, "new") for row in rows)
+        return
+    except BadRequestError as error:
+        yield from (Entry(row, mode, error=error) for row in rows)
+        return
+    digests = [entry.source and entry.source.digest for entry in (_read(row, defaults, mode) for row in rows)]
+    if mode == "new" and stored.isdisjoint(digests):
+        message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
+        yield from (Entry(row, mode, error=ExistsError(message)) for row in rows)
+    elif mode == "replace" and stored != set(digests):
+        yield from (_read(row, defaults, mode) for row in rows)
+    else:  # a file in common shows that this is the person enrolled, so the others may join it
+        for row, digest in zip(rows, digests, strict=True):
+            yield Entry(row, "add", known=True) if digest in stored else _read(row, defaults, "add")
+
+
+def _read(row: Row, defaults: dict[str, Any], mode: Mode) -> Entry:
+    try:
+        return Entry(row, mode, source=validated(Print, defaults | row.print()))
+    except EdgedError as error:
+        return Entry(row, mode, error=error)
+
+
+def _extract(entry: Entry) -> Entry:
+    if entry.source is None:
+        return entry
+
+    from edged.engine import prepare
+
+    done = Entry(entry.row, entry.mode)
+    try:
+        done.extracted = prepare(entry.source, done.skipped)
+    except EdgedError as error:
+        done.error = error
+    return done
+
+
+def _store(gallery: Operations, entries: list[Entry], allow_duplicate: bool) -> None:
+    """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all that were sent with it."""
+    for number, batch in enumerate(_batches(entries)):
+        try:
+            gallery.call(
+                "store",
+                subject=batch[0].row.subject,
+                prints=[extracted.model_dump() for entry in batch for extracted in entry.extracted],
+                mode="add" if number else batch[0].mode,
+                allow_duplicate=allow_duplicate,
+            )
+        except SUBJECT_FAULTS as error:
+            for entry in entries[entries.index(batch[0]) :]:
+                entry.error = error
+            return
+
+
+def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
+    """Whole files, as many to a request as it holds."""
+    batch: list[Entry] = []
+    for entry in entries:
+        if sum(len(each.extracted) for each in (*batch, entry)) > MOST_ENROLLED:
+            yield batch
+            batch = []
+        batch.append(entry)
+    if batch:
+        yield batch

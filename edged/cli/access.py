@@ -1,0 +1,56 @@
+"""How a command reaches a gallery: through the daemon that serves it, or else in this process."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from edged.control import control_endpoint, is_served
+from edged.errors import EdgedError, ForbiddenError
+from edged.operations import Operations, given, print_fields
+from edged.settings import Settings
+
+TIMEOUT_SECONDS = 600
+"""An exhaustive search of a million prints takes about a minute. A daemon that dies is noticed at once."""
+
+
+def open_gallery(*, create: bool = False, timeout: float = TIMEOUT_SECONDS, **flags: Any) -> Operations:
+    """`flags` are those of `Settings.load`. Without `create`, a mistyped folder is an error, not an empty gallery."""
+    return reach(Settings.load(**flags), create=create, timeout=timeout)
+
+
+def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_SECONDS) -> Operations:
+    from edged.client import Client
+
+    if settings.connect or settings.key:
+        return Client(settings.connect, key=settings.key, timeout=timeout)
+    if is_served(control := control_endpoint(settings.data)):
+        return Client(control, timeout=timeout)
+
+    from edged.cli.local import LocalGallery
+
+    refuse_foreign(settings.data)
+    return LocalGallery(settings, create)
+
+
+def refuse_foreign(data: Path) -> None:
+    """Root could write another user's gallery, but would leave files there that its daemon cannot open."""
+    if data.exists() and os.geteuid() == 0 and (owner := data.stat().st_uid) != 0:
+        message = f"{data} belongs to another user. Run this as that user: sudo -u '#{owner}' edged ..."
+        raise ForbiddenError(message, reason="owner")
+
+
+def read_prints(files: Sequence[Path], **options: Any) -> list[dict[str, Any]]:
+    return [print_fields(file) | given(**options) for file in files]
+
+
+@contextmanager
+def naming(files: Sequence[Path]) -> Iterator[None]:
+    """Puts the name of the file at fault into an error's message."""
+    try:
+        yield
+    except EdgedError as error:
+        if "print" in error.details:
+            error.message = f"{files[error.details['print']]}: {error.message}"
+        raise

@@ -1,0 +1,19 @@
+"""A gallery that no daemon serves, opened for one command."""
+
+from typing import Any
+
+from edged.daemon.access import with_defaults
+from edged.engine import Engine
+from edged.settings import Settings
+from edged.wire import Reply
+
+
+class LocalGallery(Engine):
+    """Takes the configured resolution and thresholds, so that a command decides as the daemon would."""
+
+    def __init__(self, settings: Settings, create: bool) -> None:
+        super().__init__(settings.data, create=create)
+        self.settings = settings
+
+    def exchange(self, message: dict[str, Any]) -> Reply:
+        return super().exchange(with_defaults(message, self.settings))

@@ -1,0 +1,66 @@
+"""What commands print. Names and paths come from users, so they are never read as markup or as terminal codes."""
+
+import json
+import sys
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+NO_MATCH_EXIT = 1
+ERROR_EXIT = 2
+"""Every failure, a bug too, so that no script takes one for "no match"."""
+
+PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
+
+DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+
+
+def plain(value: object) -> str:
+    """Text with escapes in place of whatever would move the cursor, reorder a line or fail to encode."""
+    text = f"{value:.1f}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else "".join(map(_harmless, text))
+
+
+def _harmless(letter: str) -> str:
+    if unicodedata.category(letter) in ("Cc", "Cs") or unicodedata.bidirectional(letter) in DIRECTION_CONTROLS:
+        return letter.encode("unicode_escape").decode()
+    return letter
+
+
+def say(text: str) -> None:
+    print(plain(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(plain(text), file=sys.stderr)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one row a line and nothing cut short. rich's Table would take seconds over 10,000 rows."""
+    from rich.cells import cell_len
+
+    lines = [[plain(cell) for cell in row] for row in (columns, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        print(
+            "  ".join(cell + " " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)).rstrip()
+        )
+
+
+def progress(items: Iterable[Item], total: int | None, label: str) -> Iterator[Item]:
+    """The items, counted on a bar where standard error is a terminal."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False) as bar:
+        yield from bar.track(items, total, description=escape(plain(label)))

@@ -1,0 +1,101 @@
+"""The commands that compare prints with the gallery."""
+
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+from edged.cli import options
+from edged.cli.access import naming, open_gallery, read_prints
+from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
+from edged.formats.positions import FINGERS
+from edged.wire import Search
+
+
+def identify(
+    files: options.Files,
+    fpir: Annotated[float | None, Option(help="The chance that a stranger matches anyone.")] = None,
+    limit: options.Limit = None,
+    search: Annotated[Search | None, Option(help="exhaustive scores every print.")] = None,
+    dpi: options.Dpi = None,
+    width: options.Width = None,
+    height: options.Height = None,
+    finger: options.Finger = None,
+    mirrored: options.Mirrored = None,
+    data: options.Data = None,
+    connect: options.Connect = None,
+    key: options.Key = None,
+    config: options.Config = None,
+    json: options.Json = False,
+) -> None:
+    """Find whose prints these are."""
+    prints = read_prints(files, dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
+    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming(files):
+        reply = gallery.identify(prints, fpir=fpir, limit=limit, search=search)
+    if json:
+        show_json(reply)
+    else:
+        say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
+        if reply.get("candidates"):
+            say(f"The threshold is {reply['threshold']:.1f}.")
+            _show_candidates(reply["candidates"])
+    if not reply["match"]:
+        raise Exit(NO_MATCH_EXIT)
+
+
+def verify(
+    subject: options.Subject,
+    files: options.Files,
+    fmr: Annotated[float | None, Option(help="The chance that a stranger passes.")] = None,
+    dpi: options.Dpi = None,
+    width: options.Width = None,
+    height: options.Height = None,
+    finger: options.Finger = None,
+    mirrored: options.Mirrored = None,
+    data: options.Data = None,
+    connect: options.Connect = None,
+    key: options.Key = None,
+    config: options.Config = None,
+    json: options.Json = False,
+) -> None:
+    """Check that prints are a subject's."""
+    prints = read_prints(files, dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
+    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming(files):
+        reply = gallery.verify(subject, prints, fmr=fmr)
+    if json:
+        show_json(reply)
+    else:
+        scores = f" (score {reply['score']:.1f}, threshold {reply['threshold']:.1f})" if "score" in reply else ""
+        say(f"{'Verified' if reply['verified'] else 'Not verified'}: {subject}{scores}")
+    if not reply["verified"]:
+        raise Exit(NO_MATCH_EXIT)
+
+
+def candidates(
+    file: options.File,
+    hit_rate: Annotated[float | None, Option(help="The share of true mates that the filters keep.")] = None,
+    limit: options.Limit = None,
+    dpi: options.Dpi = None,
+    width: options.Width = None,
+    height: options.Height = None,
+    finger: options.Finger = None,
+    mirrored: options.Mirrored = None,
+    data: options.Data = None,
+    connect: options.Connect = None,
+    key: options.Key = None,
+    config: options.Config = None,
+    json: options.Json = False,
+) -> None:
+    """List the likeliest subjects, with no decision."""
+    (probe,) = read_prints([file], dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
+    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming([file]):
+        reply = gallery.candidates(probe, hit_rate=hit_rate, limit=limit)
+    if json:
+        show_json(reply)
+    else:
+        _show_candidates(reply["candidates"])
+        say("Of {gallery:,} prints, the bins kept {bins:,} and the windows {windows:,}.".format(**reply["kept"]))
+
+
+def _show_candidates(found: list[dict[str, Any]]) -> None:
+    rows = ((candidate["subject"], FINGERS[candidate["finger"]], candidate["score"]) for candidate in found)
+    show_table(("subject", "finger", "score"), rows)

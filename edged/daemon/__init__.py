@@ -1,0 +1,1 @@
+"""The daemon: sockets, access, the queue and metrics around an Engine."""
