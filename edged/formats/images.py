@@ -23,6 +23,8 @@ _SIGNATURES = {
     "PPM": rb"P[1-6]\s",
 }
 _WSQ_RESOLUTION = re.compile(rb"NIST_COM[^\xff]{0,999}?\nPPI (\d{1,5})\b")
+_WSQ_UNKNOWN_RESOLUTION = b"255"
+"""Stands in the comment of NIST's own 500 dpi samples, as if -1 had passed through a byte."""
 _WSQ_HEADER_BYTES = 4096
 
 
@@ -77,4 +79,4 @@ def _header_resolution(image: Image.Image) -> Resolution | None:
 def _wsq_resolution(data: bytes) -> Resolution | None:
     """WSQ has no field for it, so NIST's encoder writes it in a comment, which the plug-in drops."""
     found = _WSQ_RESOLUTION.search(data, 0, _WSQ_HEADER_BYTES)
-    return (float(found[1]), float(found[1])) if found else None
+    return (float(found[1]), float(found[1])) if found and found[1] != _WSQ_UNKNOWN_RESOLUTION else None

@@ -14,6 +14,7 @@ from typing import Any
 from edged.errors import BadRequestError, NotFoundError
 from edged.formats.files import read_file
 from edged.formats.positions import FINGERS
+from edged.formats.spreadsheet import unescape
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
@@ -89,7 +90,7 @@ def _table_rows(text: str, manifest: Path) -> Iterator[Row]:
     table = csv.reader(islice(io.StringIO(text), above + 1, None), delimiter=separator, skipinitialspace=True)
     for cells in table:
         where = f"{manifest}, line {above + 1 + table.line_num}"
-        values = [cell.strip() for cell in cells]
+        values = [unescape(cell.strip()) for cell in cells]
         if not any(values) or _columns(values) == columns:
             continue
         if any(values[len(columns) :]):

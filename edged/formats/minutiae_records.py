@@ -106,9 +106,10 @@ _LAYOUTS: dict[bytes, tuple[_Layout, ...]] = {
 
 
 def _pass_extensions(cursor: Cursor) -> None:
-    """Ridge counts, cores and vendors' data. Some encoders leave out the last view's empty block."""
+    """Ridge counts, cores and vendors' data. Some encoders leave out the last view's block or miscount it."""
     if cursor.at < len(cursor.data):
-        cursor.take(cursor.number("H"))
+        size = cursor.number("H")
+        cursor.take(min(size, len(cursor.data) - cursor.at))
 
 
 def _minutiae(cursor: Cursor, count: int, steps: int, size: int = 6) -> Minutiae:

@@ -12,11 +12,14 @@ SENSOR_BUFFERS = {
     92_160: "256x360 at 8 bits",
 }
 """What the common hobby and embedded sensors send."""
-LARGEST_TEMPLATE = 8192
-"""Vendors' templates are smaller than this, and the pixels of a usable print are larger."""
+SMALLEST_TEMPLATE, LARGEST_TEMPLATE = 64, 8192
+"""Vendors' templates take between these many bytes, and the pixels of a usable print take more."""
 
 _READABLE = "PNG, BMP, TIFF, JPEG, JPEG 2000, PGM, WSQ, an ISO 19794, ANSI 378 or ANSI/NIST-ITL record, or xyt"
 _EXAMINED_BYTES = 4096
+_FLAT_LEVELS = 8
+"""Bytes of so few values are an image's blank margin, even if they happen to be letters."""
+_PROSE = re.compile(rb"[ -~\s]*")
 _PACKET = re.compile(rb"\xef\x01.{4}[\x02\x07\x08][\x00\x01]", re.DOTALL)
 _TEXT_CODES = {
     "hexadecimal": re.compile(rb"[\s\"']*(?:(?:0x)?[0-9A-Fa-f]{2}[\s,]*){16,}[0-9A-Fa-fx\s\"']{0,3}"),
@@ -46,7 +49,7 @@ def diagnose(data: bytes, width: int | None = None, height: int | None = None) -
             reason="packet_headers",
         )
     for code, pattern in _TEXT_CODES.items():
-        if len(set(start)) > 3 and pattern.fullmatch(start):
+        if len(set(start)) > _FLAT_LEVELS and pattern.fullmatch(start):
             return UnreadableError(f"This is {code} text: decode it, and send the bytes.", reason=code)
     if width and height:
         return UnreadableError(
@@ -57,7 +60,7 @@ def diagnose(data: bytes, width: int | None = None, height: int | None = None) -
     for name, signature in _OTHER_FORMATS.items():
         if re.match(signature, start, re.DOTALL):
             return UnreadableError(f"This is {name}, which is not read. Send {_READABLE}.", reason="unsupported")
-    if len(set(start)) > 3 and re.fullmatch(rb"[ -~\s]*", start) and b" " in start or len(data) < 64:
+    if len(data) < SMALLEST_TEMPLATE or (b" " in start and _PROSE.fullmatch(start)):
         return UnreadableError(f"This is not a print. Send the contents of {_READABLE}.", reason="unsupported")
     if len(data) < LARGEST_TEMPLATE:
         return UnreadableError(

@@ -1,0 +1,78 @@
+"""`edged export`: enrolled prints as standard minutiae records."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from edged.cli.access import open_gallery
+from edged.cli.options import Config, Connect, Data, Json, Key
+from edged.cli.output import progress, say, show_json
+from edged.errors import BadRequestError, NotFoundError
+from edged.operations import Operations
+
+Edition = Literal["iso2005", "iso2011", "ansi2004", "ansi2009"]
+NAME_LETTERS = 40
+"""How much of a subject goes into its files' names. The manifest holds it whole."""
+
+
+def export(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="A new or empty folder for the records.")],
+    subjects: Annotated[list[str] | None, Argument(metavar="[SUBJECT]...", help="Everyone, if none is named.")] = None,
+    edition: Annotated[Edition, Option("--format", help="ISO/IEC 19794-2 or ANSI 378, by year.")] = "iso2005",
+    per_subject: Annotated[bool, Option("--per-subject", help="One record a subject, with a view a print.")] = False,
+    data: Data = None,
+    config: Config = None,
+    connect: Connect = None,
+    key: Key = None,
+    json: Json = False,
+) -> None:
+    """Write enrolled prints as ISO or ANSI minutiae records, with a manifest that `edged enroll` reads."""
+    from edged.formats.spreadsheet import write_csv
+
+    if folder.exists() and any(folder.iterdir()):
+        raise BadRequestError(f"{folder} is not empty: name a new folder.")
+    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
+        names = list(dict.fromkeys(gallery.get(name)["subject"] for name in subjects or ())) or list(_roster(gallery))
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        rows: list[tuple[str, str, int | None]] = []
+        for name in progress(names, len(names), "Exporting"):
+            for finger, record in _records(gallery, name, edition, per_subject):
+                # The number keeps apart names that differ only in case, or in what a file name cannot hold.
+                label = re.sub(r"\W", "-", name[:NAME_LETTERS])
+                file = f"{len(rows) + 1:06}-{label}.{edition.rstrip('0123456789')}"
+                (folder / file).write_bytes(record)
+                rows.append((file, name, finger))
+    manifest = folder / "manifest.csv"
+    with manifest.open("w", encoding="utf-8-sig", newline="") as table:
+        write_csv(table, ("path", "subject", "finger"), rows)
+    exported = len({name for _, name, _ in rows})
+    if json:
+        show_json({"subjects": exported, "records": len(rows), "manifest": str(manifest)})
+    else:
+        say(f"Wrote {len(rows):,} records of {exported:,} subjects. {manifest} lists them.")
+
+
+def _roster(gallery: Operations) -> Iterator[str]:
+    page = gallery.list()
+    yield from page["subjects"]
+    while page["next"] is not None:
+        page = gallery.list(after=page["next"])
+        yield from page["subjects"]
+
+
+def _records(gallery: Operations, subject: str, edition: str, together: bool) -> list[tuple[int | None, bytes]]:
+    """Each record with its finger position, if it has just one. A subject removed meanwhile has none."""
+    from edged.formats.record_writer import write
+    from edged.search.record import unpack
+
+    try:
+        stored = gallery.call("templates", subject=subject)["prints"]
+    except NotFoundError:
+        return []
+    prints = [(print_["finger"], unpack(print_["template"])) for print_ in stored]
+    if together:
+        return [(None, write(prints, edition))]
+    return [(finger, write([(finger, template)], edition)) for finger, template in prints]

@@ -1,0 +1,122 @@
+import io
+import subprocess
+import sys
+import unicodedata
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edged.errors import BadRequestError, NotFoundError, TooLargeError, UnreadableError
+from edged.formats import manifest
+from edged.formats.limits import MOST_BYTES
+from edged.formats.manifest import Row
+from edged.formats.spreadsheet import unescape, write_csv
+
+
+@pytest.fixture
+def rows(tmp_path):
+    def of(text):
+        path = tmp_path / "manifest.csv"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return manifest.rows(path)
+
+    return of
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(b"print")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'path,subject,dpi\na/1.png,007,500\n2.png,"Neil, Zoë",\n',
+        "\ufeffPath;SUBJECT;DPI\r\na\\1.png;007;500,0\r\n2.png;Neil, Zoë;\r\n;;\r\n",
+        "Staff prints;;\n\nsep=;\nsubject ; notes; File name; dpi\n\n 007 ;x;a/1.png;500 dpi\nNeil, Zoe\u0308;;2.png",
+        "path\tsubject\tdpi\ra/1.png\t007\t500.0\rpath\tsubject\tdpi\r2.png\tNeil, Zoë\t\t\r",
+    ],
+)
+def test_manifests_as_spreadsheets_save_them(rows, tmp_path, text):
+    assert rows(text) == [Row(tmp_path / "a/1.png", "007", 500), Row(tmp_path / "2.png", "Neil, Zoë")]
+
+
+def test_every_column_reaches_the_print(rows, tmp_path):
+    touch(tmp_path, "a.raw")
+    (row,) = rows("path,subject,dpi,finger,width,height,mirrored,pattern\na.raw,ada,508,Left Index,5,1,TRUE,whorl")
+    assert row.pattern == "W"
+    assert row.print() == {"data": b"print", "dpi": 508, "finger": 7, "width": 5, "height": 1, "mirrored": True}
+
+
+def test_a_file_is_found_as_windows_or_macos_would_find_it(rows, tmp_path):
+    decomposed = unicodedata.normalize("NFD", "Zoë.png")
+    touch(tmp_path, "a.PNG", decomposed)
+    assert [row.path.name for row in rows("path,subject\na.png,x\nZoë.png,y")] == ["a.PNG", decomposed]
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("a.png,ada\n", "needs a header"),
+        ("path,subject\n", "no prints"),
+        ("path,subject,Subject\na,b,c\n", "more than one subject"),
+        ("Title\npath,subject\n\na.png,\n", "line 4 has no subject"),
+        ("path,subject\na.png,Neil, Ada\n", "line 2 has more cells"),
+        ('path,subject\na.png,"ada\nb.png,bob\n', "stray quotation mark"),
+        ("path;subject;dpi\na;b;1,000\n", "dpi is '1,000'"),
+        ("path,subject,dpi\na,b,nan\n", "dpi is 'nan'"),
+        ("path,subject,finger\na,b,11\n", "finger is '11'"),
+        ("path,subject\na,Zoë\n".encode("cp1252"), "CSV UTF-8"),
+        ("path,subject\na,Zoë\n".encode("utf-16"), "CSV UTF-8"),
+    ],
+)
+def test_a_bad_manifest_names_its_fault(rows, text, fault):
+    with pytest.raises(BadRequestError, match=fault):
+        rows(text)
+
+
+def test_folders(tmp_path):
+    clutter = ("Thumbs.db", "._101_1.tif", "ada/.DS_Store", "__MACOSX/ada/x.png", "notes.TXT", "ada/desktop.ini")
+    touch(tmp_path, "101_1.TIF", "012_3_2.jpg", "ada_king.png", "ada/left/1.png", "Zoe\u0308/1.bmp", *clutter)
+    (tmp_path / "ada/loop").symlink_to(tmp_path)
+    assert [(row.subject, row.path.name) for row in manifest.rows(tmp_path)] == [
+        ("012_3", "012_3_2.jpg"),
+        ("101", "101_1.TIF"),
+        ("ada_king", "ada_king.png"),
+        ("Zoë", "1.bmp"),
+        ("ada", "1.png"),
+    ]
+    with pytest.raises(NotFoundError):
+        manifest.rows(tmp_path / "absent")
+
+
+def test_a_missing_or_oversized_file_is_that_rows_error(tmp_path):
+    with pytest.raises(UnreadableError, match="No such file"):
+        Row(tmp_path / "absent", "ada").print()
+    with (tmp_path / "large").open("wb") as file:
+        file.truncate(MOST_BYTES + 1)
+    with pytest.raises(TooLargeError):
+        Row(tmp_path / "large", "ada").print()
+
+
+def test_listing_needs_no_numpy():
+    check = "import sys, edged.formats.manifest; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_written_csv_holds_no_formula():
+    file = io.StringIO()
+    write_csv(file, ["subject", "score"], [["=1+1", -2.5], [" @SUM(A1)", 3], ["x;=2", None]])
+    assert file.getvalue().splitlines() == ['"subject","score"', '"\'=1+1",-2.5', '"\' @SUM(A1)",3', '"x;=2",""']
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.text("'=+-@ a", min_size=1, max_size=5))
+def test_escaping_can_be_undone(text):
+    file = io.StringIO()
+    write_csv(file, [text], [])
+    cell = file.getvalue()[1:-3]
+    assert not cell.lstrip().startswith(tuple("=+-@"))
+    assert unescape(cell) == text
