@@ -164,7 +164,38 @@ class Remove(Request):
     finger: Finger | None = None
 
 
-AnyRequest = Ping | Info | Enroll | Store | Identify | Verify | Candidates | Classify | Enhance | Get | List | Remove
+class Templates(Request):
+    op: Literal["templates"] = "templates"
+    subject: Subject
+
+
+class Fitted(Request):
+    op: Literal["fitted"] = "fitted"
+
+
+class Install(Request):
+    op: Literal["install"] = "install"
+    classifier: bytes | None = Field(None, repr=False)
+    cascade: bytes | None = Field(None, repr=False)
+
+
+AnyRequest = (
+    Ping
+    | Info
+    | Enroll
+    | Store
+    | Identify
+    | Verify
+    | Candidates
+    | Classify
+    | Enhance
+    | Get
+    | List
+    | Remove
+    | Templates
+    | Fitted
+    | Install
+)
 
 REQUESTS: dict[str, type[Request]] = {kind.model_fields["op"].default: kind for kind in get_args(AnyRequest)}
 

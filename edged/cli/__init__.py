@@ -10,8 +10,12 @@ import typer
 
 from edged import __version__
 from edged.cli import enroll, keys, roster, search, serve, single
+from edged.cli.backup import backup
+from edged.cli.check import check
+from edged.cli.dedupe import dedupe
 from edged.cli.demo import demo
 from edged.cli.output import ERROR_EXIT, complain, show_json
+from edged.cli.restore import restore
 from edged.errors import EdgedError, StorageError
 from edged.wire import error_fields
 
@@ -29,6 +33,10 @@ for command in (
     roster.show,
     roster.remove,
     roster.info,
+    dedupe,
+    backup,
+    restore,
+    check,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(keys.app, name="keys")

@@ -1,0 +1,88 @@
+"""`edged dedupe`."""
+
+from json import dump
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edged.cli.check import gallery_folder
+from edged.cli.options import Config, Data, Json, Scheduler
+from edged.cli.output import progress, say, show_json, show_table
+from edged.errors import BadRequestError
+
+COLUMNS = ("subject", "finger", "other_subject", "other_finger", "score", "matches")
+
+
+def dedupe(
+    output: Annotated[Path | None, Option(metavar="FILE", help="Write the pairs to this .csv or .json file.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with a picture of each pair.")] = None,
+    fpir: Annotated[float, Option(help="The chance that the whole job reports any pair of strangers.")] = 0.01,
+    resume: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Where progress is kept. [default: beside --output, or edged-dedupe.progress]"),
+    ] = None,
+    scheduler: Scheduler = None,
+    data: Data = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Find the subjects who share a finger. It changes nothing, and goes on where it stopped if run again."""
+    from edged.dedupe.job import find_duplicates
+    from edged.dedupe.journal import Journal
+    from edged.formats.spreadsheet import write_csv
+    from edged.gallery.root import require
+    from edged.jobs import open_executor
+    from edged.model import Model
+
+    _refuse_early(output, html, fpir)
+    folder = gallery_folder(config, data)
+    require(folder)
+    journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
+    with open_executor(scheduler) as jobs:
+        outcome = find_duplicates(folder, jobs, journal, fpir, progress)
+    rows = [
+        (
+            pair.first.subject,
+            pair.first.finger,
+            pair.second.subject,
+            pair.second.finger,
+            round(pair.score, 1),
+            pair.matches,
+        )
+        for pair in outcome.duplicates
+    ]
+    result = {
+        "prints": outcome.prints,
+        "comparisons": outcome.comparisons,
+        "threshold": outcome.threshold,
+        "pairs": [dict(zip(COLUMNS, row, strict=True)) for row in rows],
+    }
+    if output:
+        with output.open("w", encoding="utf-8", newline="") as file:
+            if output.suffix.lower() == ".json":
+                dump(result, file, indent=1)
+            else:
+                write_csv(file, COLUMNS, rows)
+    if html:
+        from edged.dedupe.page import page
+
+        html.write_text(page(outcome, Model.default()), encoding="utf-8")
+    journal.path.unlink()
+    if json:
+        show_json(result)
+        return
+    if rows and not output:
+        show_table(COLUMNS, rows)
+    say(f"Pairs of subjects at {outcome.threshold:.1f} or more, among {outcome.prints:,} prints: {len(rows):,}.")
+
+
+def _refuse_early(output: Path | None, html: Path | None, fpir: float) -> None:
+    """A slip in the options should not cost a job that took hours."""
+    if not 0 < fpir < 1:
+        raise BadRequestError("--fpir must be between 0 and 1.")
+    if output and output.suffix.lower() not in (".csv", ".json"):
+        raise BadRequestError(f"--output must end in .csv or .json: {output}")
+    for path in filter(None, (output, html)):
+        if not path.parent.is_dir():
+            raise BadRequestError(f"There is no folder {path.parent} for {path.name}.")

@@ -1,0 +1,1 @@
+"""Finds the subjects of one gallery who share a finger."""

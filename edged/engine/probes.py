@@ -1,0 +1,138 @@
+"""From a request's prints to records and columns. Nothing here needs a gallery."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+import msgpack
+
+from edged import formats
+from edged.engine.stopwatch import Stopwatch
+from edged.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
+from edged.extraction import describe, extract, from_minutiae
+from edged.formats import Capture
+from edged.formats.positions import FINGERS
+from edged.gallery.files import CHECKSUM_BYTES, sealed
+from edged.model import Model
+from edged.protocol import MOST_ENROLLED, Extracted, Print
+from edged.search import record
+from edged.search.columns import Basis, Columns
+from edged.template import Template
+
+
+@dataclass(frozen=True)
+class Probe:
+    """One impression of one finger, ready to search with or to store."""
+
+    record: bytes
+    columns: Columns
+    stamp: str
+    quality: int
+    digest: str
+    source: int
+    """Which of the request's prints it came from."""
+
+    @classmethod
+    def of(cls, template: Template, finger: int, basis: Basis, watch: Stopwatch) -> "Probe":
+        with watch("describe"):
+            description = describe(template, basis.model)
+            packed = record.pack(template, description)
+        with watch("classify"):
+            columns = basis.columns(template, description, finger)
+        return cls(packed, columns, basis.stamp, template.quality, "", 0)
+
+    @property
+    def finger(self) -> int:
+        return int(self.columns.fingers[0])
+
+    def under(self, basis: Basis, watch: Stopwatch) -> "Probe":
+        """The same print, indexed again if another model, classifier or cascade prepared it."""
+        if self.stamp == basis.stamp:
+            return self
+        again = Probe.of(record.unpack(self.record), self.finger, basis, watch)
+        return replace(again, digest=self.digest, source=self.source)
+
+
+@contextmanager
+def blaming(source: int) -> Iterator[None]:
+    """Tells which print an error is about."""
+    try:
+        yield
+    except EdgedError as error:
+        error.details.setdefault("print", source)
+        raise
+
+
+def read_probes(
+    prints: Sequence[Print], basis: Basis, watch: Stopwatch, most: int, skipped: list[str] | None = None
+) -> list[Probe]:
+    """Every usable finger in the prints. A print with none refuses the request."""
+    skipped = [] if skipped is None else skipped
+    probes: list[Probe] = []
+    for source, print_ in enumerate(prints):
+        with blaming(source):
+            captures = decoded(print_, watch, skipped)
+            if len(probes) + len(captures) > most:
+                raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
+            digest = print_.digest
+            for template, finger in _usable(captures, basis.model, watch, skipped):
+                probes.append(replace(Probe.of(template, finger, basis, watch), digest=digest, source=source))
+    return probes
+
+
+def decoded(print_: Print, watch: Stopwatch, skipped: list[str] | None = None) -> list[Capture]:
+    with watch("decode"):
+        return formats.read(**dict(print_), skipped=skipped)
+
+
+def only_capture(print_: Print, watch: Stopwatch) -> Capture:
+    """For the operations that take one finger. Of several views of it, the first."""
+    captures = decoded(print_, watch)
+    fingers = sorted({capture.finger for capture in captures})
+    if len(fingers) > 1:
+        message = f"The file holds fingers {', '.join(map(str, fingers))}. Choose one with `finger`."
+        raise BadRequestError(message, reason="several_fingers")
+    return captures[0]
+
+
+def template_of(capture: Capture, model: Model, watch: Stopwatch) -> Template:
+    with watch("extract"):
+        if capture.image is not None:
+            return extract(capture.image, model)
+        assert capture.minutiae is not None
+        return from_minutiae(capture.minutiae)
+
+
+def _usable(captures: list[Capture], model: Model, watch: Stopwatch, skipped: list[str]) -> list[tuple[Template, int]]:
+    """One smudged finger does not spoil a ten-print card: it is skipped by name."""
+    templates = []
+    refusals = []
+    for capture in captures:
+        try:
+            templates.append((template_of(capture, model, watch), capture.finger))
+        except PoorQualityError as refusal:
+            refusals.append(refusal)
+            skipped.append(f"{FINGERS[capture.finger]}: {refusal.message}")
+    if not templates:
+        raise refusals[0]
+    return templates
+
+
+def prepare(print_: Print, skipped: list[str] | None = None) -> list[Extracted]:
+    """The half of an enrolment that may run on any core or machine. The `store` operation is the other."""
+    prepared = []
+    for probe in read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped):
+        stages = probe.columns.projections.shape[1]
+        fields = (probe.record, probe.columns.to_bytes(), stages, probe.stamp, probe.quality)
+        prepared.append(Extracted(template=sealed(msgpack.packb(fields)), finger=probe.finger, digest=probe.digest))
+    return prepared
+
+
+def prepared_probe(extracted: Extracted, source: int) -> Probe:
+    body = extracted.template[CHECKSUM_BYTES:]
+    if not body or sealed(body) != extracted.template:
+        raise BadRequestError("The template is not one that edged prepared.", reason="invalid_field", print=source)
+    packed, row, stages, stamp, quality = msgpack.unpackb(body)
+    columns = Columns.from_bytes(row, stages)
+    columns.fingers[0] = extracted.finger
+    return Probe(packed, columns, stamp, quality, extracted.digest, source)

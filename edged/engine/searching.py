@@ -1,0 +1,111 @@
+"""Who the probes belong to: bins and windows, the scan and vote, the matcher, and a wider look unless it is clear."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edged.engine.comparison import Candidate, Comparison
+from edged.engine.probes import Probe
+from edged.engine.stopwatch import Stopwatch
+from edged.gallery.snapshot import Snapshot
+from edged.search.columns import Indices
+from edged.search.narrowing import Narrowed, narrow
+from edged.search.ranking import Ranking, rank
+
+FIRST_HIT_RATE = 0.95
+"""What the first look is set to keep. It only orders the search, so it is narrower than a candidate list's default."""
+CLEAR_MARGIN = 20.0
+"""A match this far above the threshold ends the search: a stranger gets there 100 times less often than was asked."""
+FIRST_MATCHED = 8
+RUNNERS_UP = 3
+"""Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
+EXHAUSTIVE_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Found:
+    candidates: list[Candidate]
+    kept: dict[str, int]
+
+
+def most_matched(prints: int) -> int:
+    """Subjects that a full search hands to the matcher: 20 of 240 prints, 41 of 10,000, 266 of a million."""
+    return 16 + math.ceil(math.sqrt(prints) / 4)
+
+
+def search(comparison: Comparison, threshold: float, limit: int) -> Found:
+    snapshot = comparison.snapshot
+    watch = comparison.watch
+    with watch("narrow"):
+        narrowed = [
+            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE) for probe in comparison.probes
+        ]
+    kept = kept_counts(snapshot, narrowed)
+    pairs = list(zip(comparison.probes, narrowed, strict=True))
+
+    first = max(limit, FIRST_MATCHED)
+    likely = [ranked(snapshot, probe, rows.survivors, first, watch) for probe, rows in pairs]
+    scored = _matched(comparison, [ranking.best(first) for ranking in likely])
+    candidates = _fused(comparison, scored, limit)
+    if candidates and candidates[0].score >= threshold + CLEAR_MARGIN:
+        return Found(candidates, kept)
+
+    most = max(limit, most_matched(snapshot.prints))
+    unlikely = [ranked(snapshot, probe, rows.others, most, watch) for probe, rows in pairs]
+    everywhere = [Ranking.joined(both).best(most) for both in zip(likely, unlikely, strict=True)]
+    scored = [Ranking.joined(both) for both in zip(scored, _matched(comparison, everywhere), strict=True)]
+    return Found(_fused(comparison, scored, limit), kept)
+
+
+def search_everything(comparison: Comparison, limit: int) -> Found:
+    """Gives every enrolled print a matcher score."""
+    snapshot = comparison.snapshot
+    pieces: list[list[Ranking]] = [[] for _ in comparison.probes]
+    for part in snapshot.parts:
+        for start in range(0, len(part), EXHAUSTIVE_BATCH):
+            comparison.forget()
+            batch = part[start : start + EXHAUSTIVE_BATCH]
+            for probe, scored in enumerate(pieces):
+                scored.append(Ranking(batch.ids, batch.owners, comparison.scores(probe, batch.ids.tolist())))
+    kept = dict.fromkeys(("gallery", "bins", "windows"), snapshot.prints)
+    return Found(_fused(comparison, [Ranking.joined(scored) for scored in pieces], limit), kept)
+
+
+def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: int, watch: Stopwatch) -> Ranking:
+    """Enough of the rows, with their votes, to hold that many subjects."""
+    prints = 2 * subjects
+    with watch("scan"):
+        while True:
+            ranking = rank(snapshot.parts, rows, probe.columns, prints)
+            if len(ranking.ids) == sum(map(len, rows)) or len(ranking.best(subjects).ids) == subjects:
+                return ranking
+            prints = 4 * len(ranking.ids)
+
+
+def kept_counts(snapshot: Snapshot, narrowed: Sequence[Narrowed]) -> dict[str, int]:
+    """With several probes, the counts are their means."""
+    return {
+        "gallery": snapshot.prints,
+        "bins": sum(rows.in_bins for rows in narrowed) // len(narrowed),
+        "windows": sum(rows.in_windows for rows in narrowed) // len(narrowed),
+    }
+
+
+def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:
+    """Each probe's shortlist, with the matcher's scores in place of the votes."""
+    return [
+        replace(shortlist, scores=comparison.scores(probe, shortlist.ids.tolist()))
+        for probe, shortlist in enumerate(shortlists)
+    ]
+
+
+def _fused(comparison: Comparison, scored: list[Ranking], limit: int) -> list[Candidate]:
+    """Scores in full the subjects whose best prints, one for each probe, add up to the most."""
+    bests = Ranking.joined([ranking.best(len(ranking.ids)) for ranking in scored])
+    owners, places = np.unique(bests.owners, return_inverse=True)
+    totals = np.bincount(places, bests.scores)
+    leading = owners[np.argsort(-totals, kind="stable")[: limit + RUNNERS_UP]]
+    strongest = bests.best(RUNNERS_UP).owners
+    return comparison.candidates(np.concatenate([leading, strongest]))[:limit]

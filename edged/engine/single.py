@@ -1,0 +1,50 @@
+"""The operations on one image that search nothing."""
+
+import cv2
+
+from edged import extraction
+from edged.engine.probes import blaming, only_capture
+from edged.engine.stopwatch import Stopwatch
+from edged.errors import BadRequestError
+from edged.pattern import CLASSES
+from edged.protocol import Classify, Enhance
+from edged.ridges.directional import directional
+from edged.ridges.filters import localized
+from edged.search.columns import Basis
+from edged.template import Grey
+from edged.wire import Reply
+
+
+def classify(request: Classify, basis: Basis, watch: Stopwatch) -> Reply:
+    with blaming(0):
+        image = _image(request, watch)
+        with watch("extract"):
+            template = extraction.extract(image, basis.model)
+    with watch("classify"):
+        posterior = dict(zip(CLASSES, basis.classifier.posterior(template).tolist(), strict=True))
+    pattern = max(posterior, key=posterior.__getitem__)
+    rejected = bool(posterior[pattern] < basis.classifier.threshold)
+    return {"pattern": pattern, "confidence": posterior[pattern], "posterior": posterior, "rejected": rejected}
+
+
+def enhance(request: Enhance, basis: Basis, watch: Stopwatch) -> Reply:
+    with blaming(0):
+        image = _image(request, watch)
+        with watch("enhance"):
+            match request.filter:
+                case "contextual":
+                    enhanced = extraction.enhance(image, basis.model)
+                case "localized":
+                    enhanced = localized(image)
+                case "directional10":
+                    enhanced = directional(image, 10)
+                case "directional6":
+                    enhanced = directional(image, 6)
+            return {"image": cv2.imencode(".png", enhanced)[1].tobytes()}
+
+
+def _image(request: Classify | Enhance, watch: Stopwatch) -> Grey:
+    image = only_capture(request.print, watch).image
+    if image is None:
+        raise BadRequestError(f"{request.op} needs an image, and this is a minutiae record.", reason="no_image")
+    return image

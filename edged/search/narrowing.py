@@ -1,0 +1,79 @@
+"""Sorts a gallery's prints into those that pass the class bins and projection windows, and the rest."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.kernels import kernel
+from edged.pattern import CLASSES, bin_weights
+from edged.search.cascade import ANY
+from edged.search.columns import Basis, Columns, Indices
+from edged.search.cores import spread
+from edged.template import Floats
+
+
+@dataclass(frozen=True)
+class Narrowed:
+    """Rows of each part. Prints of another finger position than the probe's are in neither list."""
+
+    survivors: list[Indices]
+    others: list[Indices]
+    in_bins: int
+
+    @property
+    def in_windows(self) -> int:
+        return sum(map(len, self.survivors))
+
+
+def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float) -> Narrowed:
+    weights = bin_weights(probe.posteriors[0], hit_rate)
+    least = 0.0 if weights is None else 1.0
+    weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)
+    values = probe.projections[0].astype(np.int32)
+    reach = np.where(values == ANY, 255, basis.cascade.windows(hit_rate))
+    low = np.clip(values - reach, -128, 127).astype(np.int8)
+    high = np.clip(values + reach, -128, 127).astype(np.int8)
+
+    def split(part: Columns) -> tuple[Indices, Indices, int]:
+        return _split(part.fingers, part.posteriors, part.projections, probe.fingers[0], weights, least, low, high, ANY)
+
+    pieces = spread(split, parts)
+    return Narrowed([piece[0] for piece in pieces], [piece[1] for piece in pieces], sum(piece[2] for piece in pieces))
+
+
+@kernel
+def _split(
+    fingers: NDArray[np.uint8],
+    posteriors: Floats,
+    projections: NDArray[np.int8],
+    finger: int,
+    weights: Floats,
+    least: float,
+    low: NDArray[np.int8],
+    high: NDArray[np.int8],
+    unplaced: int,
+) -> tuple[Indices, Indices, int]:
+    """Free of branches, because whether a print passes is as hard to predict as a coin."""
+    survivors = np.empty(len(fingers), np.int64)
+    others = np.empty(len(fingers), np.int64)
+    survivor_count = 0
+    other_count = 0
+    in_bins = 0
+    for row in range(len(fingers)):
+        possible = (finger == 0) | (fingers[row] == 0) | (fingers[row] == finger)
+        evidence = np.float32(0)
+        for pattern in range(len(CLASSES)):
+            evidence += posteriors[row, pattern] * weights[pattern]
+        outside = False
+        for stage in range(len(low)):
+            outside |= (projections[row, stage] < low[stage]) | (projections[row, stage] > high[stage])
+        binned = possible & (evidence >= least)
+        survives = binned & ((not outside) | (projections[row, 0] == unplaced))
+        survivors[survivor_count] = row
+        others[other_count] = row
+        in_bins += binned
+        survivor_count += survives
+        other_count += possible & (not survives)
+    return survivors[:survivor_count], others[:other_count], in_bins
