@@ -30,7 +30,7 @@ SUBJECT_FAULTS = (BadRequestError, DuplicateError, ExistsError, MismatchError, T
 """These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     """One file on its way to the gallery."""
 
@@ -62,7 +62,8 @@ def enroll_rows(
     extracted = jobs.map(_extract, planned, batch=FILES_A_TASK)
     for own in subjects.values():
         entries = list(islice(extracted, len(own)))
-        _store(gallery, [entry for entry in entries if entry.extracted], allow_duplicate)
+        if usable := [entry for entry in entries if entry.extracted]:
+            _store(gallery, usable, allow_duplicate)
         yield from entries
 
 
@@ -70,11 +71,13 @@ def _plan(gallery: Operations, rows: list[Row], defaults: dict[str, Any], mode: 
     """One subject's files, read one at a time as the executor asks for them."""
     subject = rows[0].subject
     try:
+        if len(rows) > MOST_ENROLLED:
+            raise TooLargeError(f"{subject} has {len(rows):,} files, and a subject at most {MOST_ENROLLED} prints.")
         stored = {held["digest"] for held in gallery.get(subject)["prints"]}
     except NotFoundError:
         yield from (_read(row, defaults, "new") for row in rows)
         return
-    except BadRequestError as error:
+    except SUBJECT_FAULTS as error:
         yield from (Entry(row, mode, error=error) for row in rows)
         return
     digests = [entry.source and entry.source.digest for entry in (_read(row, defaults, mode) for row in rows)]
@@ -110,29 +113,16 @@ def _extract(entry: Entry) -> Entry:
 
 
 def _store(gallery: Operations, entries: list[Entry], allow_duplicate: bool) -> None:
-    """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all that were sent with it."""
-    for number, batch in enumerate(_batches(entries)):
-        try:
-            gallery.call(
-                "store",
-                subject=batch[0].row.subject,
-                prints=[extracted.model_dump() for entry in batch for extracted in entry.extracted],
-                mode="add" if number else batch[0].mode,
-                allow_duplicate=allow_duplicate,
-            )
-        except SUBJECT_FAULTS as error:
-            for entry in entries[entries.index(batch[0]) :]:
-                entry.error = error
-            return
-
-
-def _batches(entries: list[Entry]) -> Iterator[list[Entry]]:
-    """Whole files, as many to a request as it holds."""
-    batch: list[Entry] = []
-    for entry in entries:
-        if sum(len(each.extracted) for each in (*batch, entry)) > MOST_ENROLLED:
-            yield batch
-            batch = []
-        batch.append(entry)
-    if batch:
-        yield batch
+    """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all the subject's new files."""
+    prints = [extracted.model_dump() for entry in entries for extracted in entry.extracted]
+    first = entries[0]
+    try:
+        gallery.call(
+            "store", subject=first.row.subject, prints=prints, mode=first.mode, allow_duplicate=allow_duplicate
+        )
+    except SUBJECT_FAULTS as error:
+        if (index := error.details.pop("print", None)) is not None and len(entries) > 1:
+            paths = [entry.row.path for entry in entries for _ in entry.extracted]
+            error.message = f"{first.row.subject} is refused for {paths[index].name}. {error.message}"
+        for entry in entries:
+            entry.error = error

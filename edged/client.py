@@ -17,20 +17,8 @@ from edged.operations import Operations
 from edged.settings import Settings
 from edged.wire import Reply, check_size, error_from
 
-REPEATABLE = {
-    "ping",
-    "info",
-    "enroll",
-    "store",
-    "identify",
-    "verify",
-    "candidates",
-    "classify",
-    "enhance",
-    "get",
-    "list",
-}
-"""The operations that give the same result when sent twice. A second `remove` would answer `not_found`."""
+UNREPEATABLE = {"remove"}
+"""Sent twice, it would answer `not_found`. Every other operation gives the same result again."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +88,7 @@ class Client(Operations):
                     raise
                 time.sleep(pause)
             except UnavailableError as error:
-                if error.details["reason"] != "disconnected" or message["op"] not in REPEATABLE:
+                if error.details["reason"] != "disconnected" or message["op"] in UNREPEATABLE:
                     raise
         return self._attempt(message, deadline)
 
@@ -148,19 +136,20 @@ class _Connection:
     def __init__(self, endpoint: str, key: DeviceKey | None) -> None:
         self.endpoint = endpoint
         self.open = False
-        self.socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
-        self.socket.linger = 0
-        self.socket.ipv6 = "[" in endpoint
-        self.events = self.socket.get_monitor_socket(self.EVENTS, f"inproc://edged-{os.urandom(8).hex()}")
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        socket.linger = 0
+        socket.ipv6 = "[" in endpoint
+        self.socket = socket
+        self.events = socket.get_monitor_socket(self.EVENTS, f"inproc://edged-{os.urandom(8).hex()}")
         self.poller = zmq.Poller()
-        self.poller.register(self.socket, zmq.POLLIN)
+        self.poller.register(socket, zmq.POLLIN)
         self.poller.register(self.events, zmq.POLLIN)
         try:
             if key and endpoint.startswith("tcp://"):
-                self.socket.curve_serverkey = key.server_key.encode()
-                self.socket.curve_publickey = key.public_key.encode()
-                self.socket.curve_secretkey = key.secret_key.encode()
-            self.socket.connect(endpoint)
+                socket.curve_serverkey = key.server_key.encode()
+                socket.curve_publickey = key.public_key.encode()
+                socket.curve_secretkey = key.secret_key.encode()
+            socket.connect(endpoint)
         except zmq.ZMQError as error:
             self.close()
             raise BadRequestError(f"The endpoint {endpoint!r} or its key is malformed: {error}.") from None

@@ -21,7 +21,7 @@ Filter: TypeAlias = Literal["contextual", "localized", "directional10", "directi
 Role: TypeAlias = Literal["scanner", "examiner", "operator"]
 Reply: TypeAlias = dict[str, Any]
 
-ERRORS = {kind.code: kind for kind in (EdgedError, *EdgedError.__subclasses__())}
+ERRORS = {EdgedError.code: EdgedError} | {kind.code: kind for kind in EdgedError.__subclasses__()}
 
 
 def error_fields(error: EdgedError) -> dict[str, Any]:

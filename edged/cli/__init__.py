@@ -14,6 +14,9 @@ from edged.cli.backup import backup
 from edged.cli.check import check
 from edged.cli.dedupe import dedupe
 from edged.cli.demo import demo
+from edged.cli.evaluate import evaluate
+from edged.cli.export import export
+from edged.cli.inspect import inspect
 from edged.cli.output import ERROR_EXIT, complain, show_json
 from edged.cli.restore import restore
 from edged.errors import EdgedError, StorageError
@@ -33,6 +36,9 @@ for command in (
     roster.show,
     roster.remove,
     roster.info,
+    inspect,
+    evaluate,
+    export,
     dedupe,
     backup,
     restore,
@@ -73,9 +79,16 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def main() -> None:
-    # Requests and jobs are spread over the cores whole. A pool of threads inside each one would only contend.
+def single_threaded() -> None:
+    """Requests and jobs are spread over the cores whole, so a pool of threads inside each one would only contend.
+
+    It works only before numpy and OpenCV are imported.
+    """
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+
+
+def main() -> None:
+    single_threaded()
     os.umask(0o077)
     sys.exit(run(sys.argv[1:]))

@@ -12,7 +12,7 @@ STRANGERS = 2
 
 
 def demo() -> None:
-    """Enrol synthetic fingers in a scratch daemon, and identify them."""
+    """Enrol and identify synthetic fingers in a scratch daemon."""
     from edged.daemon.child import ChildDaemon
     from edged.synthetic import Finger
 

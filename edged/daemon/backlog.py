@@ -41,7 +41,7 @@ class Backlog(Generic[Item]):
             dropped = []
             while self.depth > self.capacity or self._bytes > self.most_bytes:
                 # On a tie the first wins, so the newcomer gives way.
-                greediest = max([self._lines.get(item.client, ()), *self._lines.values()], key=self._share)
+                greediest = max([self._lines.get(item.client, deque()), *self._lines.values()], key=self._share)
                 dropped.append(self._remove(greediest[-1]))
             self._changed.notify()
             return dropped
@@ -68,7 +68,7 @@ class Backlog(Generic[Item]):
             self._changed.notify_all()
             return self.expired(float("inf"))
 
-    def _share(self, line: "deque[Item] | tuple[()]") -> int:
+    def _share(self, line: deque[Item]) -> int:
         return len(line) if self.depth > self.capacity else sum(item.size for item in line)
 
     def _remove(self, item: Item) -> Item:

@@ -1,12 +1,14 @@
 """The socket loop and its workers. Only the loop touches the sockets, and it never waits for the engine."""
 
 import gc
+import logging
 import os
 import signal
 import socket
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 import zmq
@@ -14,12 +16,13 @@ import zmq
 from edged.daemon.answers import Answers, Job
 from edged.daemon.backlog import Backlog
 from edged.daemon.keys import Keys
-from edged.daemon.log import log
+from edged.daemon.log import Relay, log
 from edged.daemon.metrics import Metrics
 from edged.daemon.notify import Notifier
 from edged.daemon.sockets import Sockets
 from edged.engine import Engine
 from edged.errors import BusyError
+from edged.formats import decoders
 from edged.jobs.local import usable_cores
 from edged.settings import Settings
 
@@ -38,6 +41,8 @@ BUSY = {
 def serve(settings: Settings) -> None:
     """Serves a gallery until SIGTERM or SIGINT."""
     os.umask(0o077)
+    logging.basicConfig(handlers=[Relay()])
+    logging.captureWarnings(True)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -66,6 +71,7 @@ class Server:
 
     def run(self, stop: threading.Event) -> None:
         self.engine.warm_up()
+        decoders.warm_up()
         for worker in self.workers:
             worker.start()
         try:
@@ -87,7 +93,7 @@ class Server:
 
     def _loop(self, stop: threading.Event) -> None:
         sockets = self.sockets
-        handlers = {
+        handlers: dict[object, Callable[[], None]] = {
             self._bell.fileno(): self._send_finished,
             sockets.connections.events: sockets.connections.follow_events,
             sockets.gate: lambda: sockets.answer_handshake(self.answers.is_listed),

@@ -113,7 +113,7 @@ class Sockets:
             origin = Origin(router, envelope, None, Traffic())
         else:
             traffic = self.connections.delivered(int(frame.get(zmq.SRCFD)))
-            origin = Origin(router, envelope, str(frame.get("User-Id")), traffic)  # type: ignore[arg-type]
+            origin = Origin(router, envelope, str(frame.get("User-Id")), traffic)
         return origin, frame.buffer if well_framed else None
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""The speed benchmark. See `python -m tools.benchmark --help`."""
