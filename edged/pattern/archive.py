@@ -1,0 +1,50 @@
+"""Fitted arrays as the bytes of an .npz file, which is how the package and a gallery both keep them."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.errors import BadRequestError
+
+
+def shipped(name: str) -> bytes:
+    return resources.files("edged").joinpath("model", f"{name}.npz").read_bytes()
+
+
+def packed(arrays: dict[str, Any]) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **arrays)
+    return file.getvalue()
+
+
+@contextmanager
+def opened(data: bytes, what: str) -> Iterator[dict[str, NDArray[Any]]]:
+    """The arrays in `data`. A fault in reading them, or in building an object from them, is a BadRequestError."""
+    try:
+        with np.lib.npyio.NpzFile(io.BytesIO(data)) as file:
+            arrays = {name: np.asarray(file[name]) for name in file.files}
+        require(all(np.isfinite(a).all() for a in arrays.values() if a.dtype.kind == "f"), "numbers must be finite")
+        yield arrays
+    except (
+        zipfile.BadZipFile,
+        EOFError,
+        LookupError,
+        MemoryError,
+        RuntimeError,
+        OSError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise BadRequestError(f"These bytes are not a fitted {what}: {error}", reason="damaged_model") from error
+
+
+def require(holds: bool | np.bool_, rule: str) -> None:
+    """Kernels do not check their bounds, so fitted objects check their shapes."""
+    if not holds:
+        raise ValueError(rule)

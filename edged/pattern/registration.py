@@ -1,0 +1,85 @@
+"""Finds where a print's core is and which way it opens. This does the job of the R92 routine that the paper cites.
+
+Around a core the doubled ridge angle turns once with the bearing, and around a delta once against it. So the two
+complex derivatives of the smoothed field measure how much each cell looks like either, and the argument of the
+first is the direction in which the core opens. An arch's sharpest bend answers as a weak core.
+"""
+
+import math
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from edged.kernels import kernel
+from edged.template import Floats, RidgeField
+
+Directions: TypeAlias = Floats
+"""(rows, columns, 3) on the ridge field's cells: weight times the doubled angle's cosine and sine, and the weight."""
+Poses: TypeAlias = Floats
+"""(count, 3): a core's column and row, in cells, and the angle in which it opens."""
+
+FULL_CONFIDENCE = 0.5
+"""A cell at least this confident has full weight: what matters is whether its angle is right, not its contrast."""
+DELTA_PENALTY = 0.6
+"""How much a likeness to a delta counts against a core. At 1, arches would have no core at all."""
+LEAST_COVER = 0.05
+"""Keeps the smoothed field finite, and fading, beyond the print's edge."""
+
+
+def directions(field: RidgeField) -> Directions:
+    weight = np.minimum(field.confidence / FULL_CONFIDENCE, 1)
+    doubled = 2 * field.orientation
+    return np.stack([weight * np.cos(doubled), weight * np.sin(doubled), weight], axis=-1, dtype=np.float32)
+
+
+def mirrored(flow: Directions) -> Directions:
+    return np.ascontiguousarray(flow[:, ::-1] * np.array([1, -1, 1], np.float32))
+
+
+def smoothed(flow: Directions, scale: float) -> Directions:
+    """`scale` is a Gaussian's deviation in cells."""
+    side = 2 * round(2.5 * scale) + 1
+    return np.asarray(cv2.GaussianBlur(flow, (side, side), scale, borderType=cv2.BORDER_CONSTANT), np.float32)
+
+
+@kernel
+def symmetries(smooth: Directions, scale: float) -> Floats:
+    """(4, rows, columns): each cell's likeness to a core, to a delta, and the core's direction as x and y."""
+    rows, columns, _ = smooth.shape
+    cosine = smooth[:, :, 0] / (smooth[:, :, 2] + np.float32(LEAST_COVER))
+    sine = smooth[:, :, 1] / (smooth[:, :, 2] + np.float32(LEAST_COVER))
+    result = np.zeros((4, rows, columns), np.float32)
+    for row in range(1, rows - 1):
+        for column in range(1, columns - 1):
+            gain = np.float32(scale / 2) * smooth[row, column, 2]
+            cosine_across = gain * (cosine[row, column + 1] - cosine[row, column - 1])
+            cosine_down = gain * (cosine[row + 1, column] - cosine[row - 1, column])
+            sine_across = gain * (sine[row, column + 1] - sine[row, column - 1])
+            sine_down = gain * (sine[row + 1, column] - sine[row - 1, column])
+            x = cosine_across + sine_down
+            y = sine_across - cosine_down
+            result[0, row, column] = math.sqrt(x * x + y * y)
+            result[1, row, column] = math.sqrt((cosine_across - sine_down) ** 2 + (sine_across + cosine_down) ** 2)
+            result[2, row, column] = x
+            result[3, row, column] = y
+    return result
+
+
+@kernel
+def cores(symmetry: Floats, count: int, apart: float) -> Poses:
+    """The `count` likeliest cores that are at least `apart` cells from each other, best first."""
+    _, rows, columns = symmetry.shape
+    strength = symmetry[0] - np.float32(DELTA_PENALTY) * symmetry[1]
+    poses = np.empty((count, 3), np.float32)
+    reach = int(apart)
+    for guess in range(count):
+        row, column = divmod(int(np.argmax(strength)), columns)
+        poses[guess, 0] = column
+        poses[guess, 1] = row
+        poses[guess, 2] = math.atan2(symmetry[3, row, column], symmetry[2, row, column])
+        for near_row in range(max(row - reach, 0), min(row + reach + 1, rows)):
+            for near_column in range(max(column - reach, 0), min(column + reach + 1, columns)):
+                if math.hypot(near_row - row, near_column - column) < apart:
+                    strength[near_row, near_column] = -1
+    return poses

@@ -1,0 +1,110 @@
+"""Iqbal and Namboodiri's cascade: a print is projected onto a few lines, and a mate lies within a window on each."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Codebook
+from edged.pattern import archive
+from edged.pattern.classes import BIN_MISS_SHARE
+from edged.template import Description, Floats, Template
+
+Values: TypeAlias = NDArray[np.int8]
+
+ANY = -128
+"""The value, at every stage, of a print that the cascade cannot place. It passes every window."""
+LARGEST = 127
+WIDEST = 255
+"""A half-width that drops nothing."""
+MOST_STAGES = 100
+LEAST_MEASURED_MISSES = 3
+"""A miss rate that rests on fewer validation pairs than this is extrapolated."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    codebook: Codebook | None
+    """If present, the paper's histograms are projected. Otherwise the learned vector is."""
+    mean: Floats
+    lines: Floats
+    """(features, stages), in the order of use, and scaled so that projections fill a byte."""
+    widths: Floats
+    """(stages,): the half-widths that training gave."""
+    reaches: Floats
+    """For each pair of validation mates, the multiple of `widths` that just keeps it. Largest first."""
+
+    def __post_init__(self) -> None:
+        archive.require(self.mean.ndim == self.widths.ndim == self.reaches.ndim == 1, "the arrays must be vectors")
+        archive.require(self.lines.shape == (len(self.mean), self.stages), "the lines must fit the mean and windows")
+        archive.require(1 <= self.stages <= MOST_STAGES, f"there must be 1 to {MOST_STAGES} stages")
+        archive.require(len(self.reaches) > LEAST_MEASURED_MISSES, "the windows need validation pairs")
+        if self.codebook is not None:
+            shapes = (self.codebook.triplets.shape[1:], self.codebook.quadruplets.shape[1:])
+            archive.require(shapes == ((TRIPLET_FEATURES,), (QUADRUPLET_FEATURES,)), "the bins must fit the figures")
+            archive.require(self.codebook.length == len(self.mean), "the lines must fit the histograms")
+
+    @classmethod
+    @functools.cache
+    def default(cls) -> Self:
+        return cls.from_bytes(archive.shipped("cascade"))
+
+    @property
+    def stages(self) -> int:
+        return len(self.widths)
+
+    def project(self, template: Template, description: Description) -> Values:
+        """Equation 7 for every stage."""
+        vector = features(self.codebook, template, description)
+        return np.full(self.stages, ANY, np.int8) if vector is None else self.values(vector)
+
+    def values(self, vectors: Floats) -> Values:
+        """For what `features` gave: one vector, or rows of them."""
+        projected: Floats = (vectors - self.mean) @ self.lines
+        return np.clip(np.rint(projected), -LARGEST, LARGEST).astype(np.int8)
+
+    def windows(self, hit_rate: float) -> NDArray[np.int32]:
+        """Half-widths that lose the share of mates which the class bins leave to them."""
+        misses = (1 - hit_rate) * (1 - BIN_MISS_SHARE)
+        if misses <= 0:
+            return np.full(self.stages, WIDEST, np.int32)
+        measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
+        reach = self.reaches[int(measured * len(self.reaches))]
+        gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
+        return np.clip(np.rint(self.widths * reach * gaussian_tail), 1, WIDEST).astype(np.int32)
+
+    def stopped(self, stages: int) -> Self:
+        """The first stages alone. They keep every print that the whole cascade keeps."""
+        return replace(self, lines=np.ascontiguousarray(self.lines[:, :stages]), widths=self.widths[:stages])
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {
+            "mean": self.mean,
+            "lines": self.lines,
+            "widths": self.widths,
+            "reaches": self.reaches,
+        }
+        return archive.packed(arrays | (vars(self.codebook) if self.codebook else {}))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with archive.opened(data, "cascade") as arrays:
+            floats = {name: array.astype(np.float32) for name, array in arrays.items()}
+            codebook = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else None
+            return cls(codebook, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+
+
+def features(codebook: Codebook | None, template: Template, description: Description) -> Floats | None:
+    """The vector to project, or None for a print that has none."""
+    if codebook is not None:
+        return codebook(template.minutiae)
+    return None if template.field is None else description.vector
+
+
+def survivors(values: Values, probe_values: Values, windows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
+    """Algorithm 2: which of the prints with these values, (count, stages), lie in the probe's window at every stage."""
+    inside = np.abs(values.astype(np.int16) - probe_values) <= windows
+    return np.asarray((inside | (values == ANY) | (probe_values == ANY)).all(axis=1))

@@ -1,0 +1,49 @@
+"""The training prints as the cascade sees them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edged.extraction import describe
+from edged.model import Model
+from edged.pattern import Classifier
+from edged.search.cascade import features
+from edged.search.cascade_training import Vectors
+from edged.template import Floats, Template
+from tools import corpus
+from tools.data import THINNED, Sample
+
+
+@dataclass(frozen=True)
+class Indexed:
+    sample: Sample
+    damaged: bool
+    mirrored: bool
+    template: Template
+    vector: Floats
+    posterior: Floats
+
+    @property
+    def finger(self) -> str:
+        """A mirror image is another finger, and so is a finger on another sensor: a gallery has one."""
+        return f"{self.sample.source}/{self.sample.subject}/{self.mirrored}"
+
+
+def indexed_prints(damaged: bool = True) -> list[Indexed]:
+    """Every whole training print and its mirror image, and if asked the damaged copies too."""
+    model, classifier = Model.default(), Classifier.default()
+    prints = []
+    for impression in corpus.load():
+        template = impression.template(model.minutia_quality)
+        wanted = impression.sample.source != THINNED and (damaged or not impression.damaged)
+        if wanted and len(template.minutiae) >= corpus.LEAST_MINUTIAE:
+            for mirrored, each in enumerate((template, corpus.mirrored(template))):
+                vector = features(None, each, describe(each, model))
+                posterior = classifier.posterior(each)
+                prints.append(Indexed(impression.sample, impression.damaged, bool(mirrored), each, vector, posterior))
+    return prints
+
+
+def vectors_of(prints: list[Indexed]) -> Vectors:
+    _, fingers = np.unique([each.finger for each in prints], return_inverse=True)
+    return Vectors(np.array([each.vector for each in prints]), fingers)

@@ -1,0 +1,42 @@
+"""Fit the shipped cascade, edged/model/cascade.npz. Run it again whenever the descriptors or the classifier change."""
+
+import argparse
+
+import numpy as np
+
+from edged.pattern import bins
+from edged.search.cascade import Cascade, survivors
+from edged.search.cascade_training import Recipe, fit_cascade
+from tools.cascade_data import Indexed, indexed_prints, vectors_of
+from tools.data import MODEL
+
+
+def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> None:
+    """Every pair within each set, with the mirror images among the strangers."""
+    print(f"Held-out fingers at hit rate {hit_rate}: mates lost and strangers kept, by bins and by both")
+    for source in sorted({each.sample.source for each in prints}):
+        chosen = [each for each in prints if each.sample.source == source]
+        vectors, posteriors = vectors_of(chosen), np.array([each.posterior for each in chosen])
+        values = cascade.values(vectors.rows)
+        binned = np.array([bins(posteriors, posterior, hit_rate) for posterior in posteriors])
+        both = binned & np.array([survivors(values, probe, cascade.windows(hit_rate)) for probe in values])
+        same = vectors.fingers[:, None] == vectors.fingers
+        mates = same & ~np.eye(len(same), dtype=bool)
+        figures = (f"{1 - kept[mates].mean():6.1%} {kept[~same].mean():6.1%}" for kept in (binned, both))
+        print(f"{source:22}", *figures, sep="   ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    dice = np.random.default_rng(parser.parse_args().seed)
+    prints = indexed_prints(damaged=False)
+    training = [each for each in prints if not each.sample.held_out]
+    held_out = [each for each in prints if each.sample.held_out]
+    cascade = fit_cascade(None, vectors_of(training), vectors_of(held_out), Recipe(), dice)
+    report(cascade, held_out)
+    (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Train the shipped pattern classifier, edged/model/pattern.npz. Run tools.corpus first."""
+
+import argparse
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+
+from edged.pattern import CLASSES, NATURAL_SHARES, Classifier
+from edged.pattern.classes import MIRRORED, error_rate
+from edged.pattern.classifier import read
+from edged.pattern.embedding import Embedding
+from edged.pattern.registration import mirrored
+from edged.pattern.training import Examples, fit_classifier
+from tools.data import MODEL
+from tools.learning import fit, seeded, weights
+from tools.pattern_copies import altered, centre_of
+from tools.pattern_data import Labelled, real_fields, synthetic_field
+from tools.view_network import VIEW_SCALE, ViewNetwork, stored_views
+
+SHARES = {"rolled": 0.2, "damaged": 0.12, "thinned": 0.6, "synthetic": 0.08}
+"""Of the training copies. Rolled prints are few, but only they show the whole pattern."""
+PARTIAL = {"rolled": 0.4, "damaged": 0, "thinned": 0.3, "synthetic": 0.3}
+"""The share of each kind's copies that are cut down to a flat scanner's view."""
+CLASS_SHARES = np.sqrt(NATURAL_SHARES) / np.sqrt(NATURAL_SHARES).sum()
+"""Half way from equal to natural: arches are rare, but the border with loops has to be learned from both sides."""
+SYNTHETIC_FIELDS = 2000
+FEATURES = 4
+PROTOTYPES = 5000
+BATCH = 384
+
+
+def copies(fields: list[Labelled], count: int, dice: Generator) -> Examples:
+    """Stored views of altered copies, half of them mirrored."""
+    kinds = np.array([field.kind for field in fields])
+    chances = np.array([SHARES[field.kind] * CLASS_SHARES[field.label] for field in fields], np.float64)
+    for kind in set(kinds):
+        chances[kinds == kind] *= SHARES[kind] / chances[kinds == kind].sum()
+    centres = [centre_of(field.flow) for field in fields]
+    stored, labels, fingers = [], [], []
+    for index in dice.choice(len(fields), count, p=chances / chances.sum()):
+        field, flipped = fields[index], dice.random() < 0.5
+        copy = altered(field.flow, centres[index], dice, partial=dice.random() < PARTIAL[field.kind])
+        stored.append(stored_views(mirrored(copy) if flipped else copy))
+        labels.append(MIRRORED[field.label] if flipped else field.label)
+        fingers.append(field.finger)
+    return Examples(np.array(stored), np.array(labels), np.array(fingers))
+
+
+def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embedding:
+    """Its outputs are the classes' logits: the space in which distances say most about the class."""
+    network = ViewNetwork(hidden=192, pooled=96, outputs=len(CLASSES), dropout=0.1)
+
+    def losses() -> dict[str, torch.Tensor]:
+        batch = dice.integers(len(examples.labels), size=BATCH)
+        logits = network(examples.vectors[batch])
+        truth = torch.from_numpy(examples.labels[batch])
+        return {"class": nn.functional.cross_entropy(logits, truth, label_smoothing=0.01)}
+
+    fit(network, losses, steps, decay=0.1)
+    return Embedding(weights(network))
+
+
+def examples_of(embedding: Embedding, fields: list[Labelled]) -> Examples:
+    labels, fingers = np.array([(field.label, field.finger) for field in fields]).T
+    return Examples.of(embedding, [field.flow for field in fields], labels, fingers)
+
+
+def report(classifier: Classifier, fields: list[Labelled]) -> None:
+    for kind in sorted({field.kind for field in fields}):
+        chosen = [field for field in fields if field.kind == kind]
+        posteriors = classifier.posteriors(np.array([read(classifier.reader, field.flow) for field in chosen]))
+        labels = np.array([field.label for field in chosen])
+        errors = [error_rate(posteriors, labels, rejected) for rejected in (0, 0.1)]
+        print(f"{len(chosen)} {kind} validation prints: error {errors[0]:.1%}, {errors[1]:.1%} with a tenth rejected")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--copies", type=int, default=160_000)
+    parser.add_argument("--steps", type=int, default=2500)
+    arguments = parser.parse_args()
+    dice = seeded(arguments.seed)
+    fields = real_fields()
+    training = [field for field in fields if not field.validates]
+    validation = [field for field in fields if field.validates]
+    synthetic = [synthetic_field(dice) for _ in range(SYNTHETIC_FIELDS)]
+    embedding = train_embedding(copies(training + synthetic, arguments.copies, dice), arguments.steps, dice)
+    fresh = copies(training, PROTOTYPES, dice)
+    vectors = np.array([embedding(stored.astype(np.float32) / VIEW_SCALE) for stored in fresh.vectors])
+    queries = examples_of(embedding, [field for field in validation if field.kind != "damaged"])
+    classifier = fit_classifier(embedding, Examples(vectors, fresh.labels, fresh.fingers), queries, FEATURES)
+    print(f"sigma {classifier.pnn.sigma:.3f}, rejection threshold {classifier.threshold:.3f}")
+    report(classifier, validation)
+    (MODEL / "pattern.npz").write_bytes(classifier.to_bytes())
+
+
+if __name__ == "__main__":
+    main()
