@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.gallery.gallery import Gallery
 from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Snapshot
 from edged.model import Model
@@ -19,6 +19,10 @@ from edged.template import Floats
 
 MATCH_BATCH = 32
 """Comparisons worth handing to another core."""
+
+
+class Prints(Protocol):
+    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]: ...
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ class Comparison:
 
     def __init__(
         self,
-        gallery: Gallery,
+        gallery: Prints,
         snapshot: Snapshot,
         probes: Sequence[Probe],
         watch: Stopwatch,

@@ -1,14 +1,15 @@
 """Spreads one request's work over the cores that are idle."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from edged.jobs.local import usable_cores
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = usable_cores()
 _helpers = ThreadPoolExecutor(max(CORES - 1, 1), "edged-search")
 
 

@@ -1,0 +1,119 @@
+"""Each search kernel against a plain statement of the same thing."""
+
+import numpy as np
+import pytest
+
+from edged.pattern import bins
+from edged.search import scan
+from edged.search.cascade import ANY, survivors
+from edged.search.columns import Basis, Columns, places
+from edged.search.cores import spread
+from edged.search.intrinsics import LANES
+from edged.search.narrowing import narrow
+from edged.search.ranking import Ranking, rank
+from edged.search.vote import vote
+from edged.template import MOST_CODES
+
+
+def random_columns(dice, count, stages=4):
+    columns = Columns.zeros(count, stages)
+    columns.ids[:] = columns.owners[:] = np.arange(count)
+    columns.counts[:] = dice.integers(1, MOST_CODES + 1, count)
+    columns.codes[:] = dice.integers(0, 2**64, columns.codes.shape, np.uint64)
+    columns.places[:] = dice.integers(-40, 40, columns.places.shape)
+    return columns
+
+
+def noisy(dice, codes, share):
+    flips = np.packbits(dice.random((*codes.shape, 64)) < share, axis=-1).view(np.uint64)[..., 0]
+    return codes ^ flips
+
+
+@pytest.mark.parametrize("probe_count", [1, 7, 32, 40])
+def test_scan_sums_the_cubed_gain_of_each_probe_code(probe_count):
+    dice = np.random.default_rng(probe_count)
+    probe, gallery = random_columns(dice, 1), random_columns(dice, 200)
+    probe.counts[0] = probe_count
+    gallery.codes[:100] = noisy(dice, probe.codes.repeat(100, axis=0), 0.2)
+    gallery.codes[100] = 0
+    rows = np.flatnonzero(dice.random(200) < 0.7)
+
+    def plainly(row):
+        own, other = probe.codes[0, : min(probe_count, LANES)], gallery.codes[row, : gallery.counts[row]]
+        least = np.bitwise_count(own[:, None] ^ other).min(axis=1).astype(int)
+        return (np.maximum(scan.REACH - least, 0) ** 3).sum() / np.sqrt(len(other) + scan.COUNT_OFFSET)
+
+    scores = scan.scan(scan.distance_table(probe), gallery, rows)
+    np.testing.assert_allclose(scores, [plainly(row) for row in rows], rtol=1e-5)
+    assert len(scan.scan(scan.distance_table(probe), gallery, rows[:0])) == 0
+
+
+@pytest.mark.parametrize("degrees", [0, 37, 180, 300])
+def test_vote_needs_the_same_codes_in_the_same_arrangement_at_any_rotation(degrees):
+    dice = np.random.default_rng(degrees)
+    minutiae = np.c_[dice.uniform(0, 350, (MOST_CODES, 2)), dice.uniform(0, 2 * np.pi, (MOST_CODES, 3))]
+    turn = np.radians(degrees)
+    turned = minutiae.copy()
+    turned[:, :2] = minutiae[:, :2] @ np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]]) + 900
+    turned[:, 2] += turn
+    prints = random_columns(dice, 4)
+    prints.counts[:] = MOST_CODES
+    prints.codes[:3] = prints.codes[0]
+    prints.places[:] = places(minutiae), places(turned), places(dice.permutation(turned)), places(minutiae)
+    itself, mate, rearranged, other_codes = vote(prints[:1], prints, np.arange(4))
+    assert itself >= mate > 0.85 * itself
+    assert max(rearranged, other_codes) < 0.15 * itself
+
+
+@pytest.mark.parametrize("hit_rate", [0.8, 0.99, 1.0])
+@pytest.mark.parametrize("finger", [0, 3])
+def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
+    dice = np.random.default_rng(0)
+    basis = Basis.default()
+    gallery = random_columns(dice, 600, basis.cascade.stages)
+    gallery.fingers[:] = dice.choice([0, 3, 8], 600)
+    gallery.posteriors[:] = dice.dirichlet(np.full(5, 0.1), 600)
+    spreads = dice.uniform(0, 1, (600, 1)) * basis.cascade.windows(0.9)
+    gallery.projections[:] = np.clip(dice.normal(0, spreads), -127, 127)
+    gallery.projections[::50] = ANY
+    for row in (0, 1, 2):
+        probe = gallery[[row]]
+        probe.fingers[0] = finger
+        possible = np.isin(gallery.fingers, [0, finger]) | (finger == 0)
+        binned = possible & bins(gallery.posteriors, probe.posteriors[0], hit_rate)
+        kept = binned & survivors(gallery.projections, probe.projections[0], basis.cascade.windows(hit_rate))
+        narrowed = narrow([gallery], probe, basis, hit_rate)
+        assert narrowed.in_bins == binned.sum()
+        assert narrowed.survivors[0].tolist() == np.flatnonzero(kept).tolist()
+        assert narrowed.others[0].tolist() == np.flatnonzero(possible & ~kept).tolist()
+
+
+def test_ranking_finds_a_noisy_mate_in_any_part():
+    dice = np.random.default_rng(0)
+    gallery = random_columns(dice, 6000)
+    gallery.counts[4321] = 30
+    probe = gallery[[4321]]
+    probe.codes[:] = noisy(dice, probe.codes, 0.2)
+    parts = [gallery[start : start + 2000] for start in (0, 2000, 4000)]
+    ranking = rank(parts, [np.arange(2000)] * 3, probe, 10)
+    assert len(ranking.ids) < 600
+    assert ranking.best(1).ids.tolist() == [4321]
+
+
+def test_best_lists_each_subject_once_by_its_best_print():
+    owners = np.array([7] * 9 + [8, 9, 8], np.uint64)
+    ranking = Ranking(np.arange(12), owners, np.array([*range(20, 29), 3, 1, 5], np.float32))
+    assert ranking.best(2).ids.tolist() == [8, 11]
+    assert ranking.best(9).ids.tolist() == [8, 11, 10]
+
+
+def test_columns_survive_their_stored_form():
+    columns = random_columns(np.random.default_rng(0), 9)
+    again = Columns.from_bytes(columns.to_bytes(), 4)
+    assert all(np.array_equal(array, vars(again)[name]) for name, array in vars(columns).items())
+
+
+def test_spread_keeps_the_order_and_raises_what_a_helper_raised():
+    assert spread(abs, range(0, -50, -1)) == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        spread(lambda number: 1 / number, range(-20, 20))

@@ -1,0 +1,142 @@
+"""Makes new fingers from real templates, fast: patches of several prints of like flow, inside the outline of one.
+
+A patch keeps its ridges, minutiae and descriptors, so it resembles a stranger's probe as often as real skin does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.engine.probes import Probe
+from edged.gallery.segment import Stored
+from edged.kernels import kernel
+from edged.search import record
+from edged.search.columns import Basis, Columns, places
+from edged.template import ANGLE, CELL, MOST_CODES, MOST_MINUTIAE, QUALITY, Description, RidgeField, Template, X, Y
+
+CANVAS = 72
+"""Cells on a side. Every donor lies on it with the middle of its mask in the middle."""
+PATCHES = 6
+DONORS = 24
+"""The prints of other fingers, nearest to the host by their vectors, that may supply its patches."""
+LAYOUTS = 256
+LAYOUT_SPREAD = 11
+"""Of the patches' middles, in cells."""
+MOST_SHIFT = 2
+"""Cells that a patch may be moved by."""
+PLACE_JITTER = 1.5
+ANGLE_JITTER = 0.05
+PROJECTION_JITTER = 2
+CONFIDENCE = 3
+
+
+@dataclass(frozen=True)
+class Donor:
+    finger: str
+    template: Template
+    description: Description
+    probe: Probe
+
+
+class Mosaic:
+    def __init__(self, donors: Sequence[Donor], basis: Basis, seed: int) -> None:
+        self.real = Columns.joined([donor.probe.columns for donor in donors])
+        self.qualities = [donor.template.quality for donor in donors]
+        self.planes = np.zeros((len(donors), CANVAS, CANVAS, 4), np.float32)
+        minutiae = [_lay_out(donor.template, canvas) for donor, canvas in zip(donors, self.planes, strict=True)]
+        self.starts = np.cumsum([0, *map(len, minutiae)])
+        self.minutiae = np.concatenate(minutiae)
+        self.descriptors = np.concatenate([donor.description.descriptors for donor in donors])
+        signs = self.descriptors @ basis.model.describer.projections > 0
+        self.codes = np.packbits(signs, axis=1).view(np.uint64).ravel()
+        vectors = np.stack([donor.description.vector for donor in donors])
+        fingers = np.unique([donor.finger for donor in donors], return_inverse=True)[1]
+        likeness = np.where(fingers[:, None] == fingers, -np.inf, vectors @ vectors.T)
+        self.partners = [_one_a_finger(np.argsort(-row), fingers)[:DONORS] for row in likeness]
+        self.seed = seed
+        middles = np.random.default_rng(seed).normal(CANVAS / 2, LAYOUT_SPREAD, (LAYOUTS, 1, 1, PATCHES, 2))
+        cells = np.moveaxis(np.mgrid[:CANVAS, :CANVAS], 0, 2)[:, :, None]
+        self.layouts = [np.square(cells - middle).sum(axis=3).argmin(axis=2) for middle in middles]
+
+    def batch(self, numbers: range) -> tuple[list[Stored], Columns]:
+        """The same numbers always give the same prints."""
+        dice = np.random.default_rng([self.seed, numbers.start])
+        hosts = dice.integers(len(self.real), size=len(numbers))
+        columns = self.real[hosts]
+        jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
+        columns.projections[:] = np.clip(columns.projections + jitter, -127, 127)
+        prints = []
+        for row, (number, host) in enumerate(zip(numbers, hosts, strict=True)):
+            template, sources = self._compose(host, dice)
+            codes = self.codes[sources[:MOST_CODES]]
+            columns.counts[row] = len(codes)
+            columns.codes[row, : len(codes)] = codes
+            columns.places[row, :, : len(codes)] = places(template.minutiae[: len(codes)])
+            packed = record.pack(template, Description(self.descriptors[sources], codes, np.empty(0, np.float32)))
+            prints.append(Stored(f"filler-{number:08}", 0, 0, template.quality, f"{number:032x}", packed))
+        return prints, columns
+
+    def _compose(self, host: int, dice: np.random.Generator) -> tuple[Template, NDArray[np.int64]]:
+        while True:
+            donors = np.resize(dice.permutation(self.partners[host]), PATCHES)
+            shifts = dice.integers(-MOST_SHIFT, MOST_SHIFT + 1, (PATCHES, 2))
+            layout = self.layouts[dice.integers(LAYOUTS)]
+            planes, minutiae, sources = _patch(self.planes, self.minutiae, self.starts, host, donors, shifts, layout)
+            # A real print of this outline would have had about as many.
+            if len(minutiae) >= 0.75 * (self.starts[host + 1] - self.starts[host]) or dice.random() < 0.1 * (
+                len(minutiae) > 8
+            ):
+                break
+        minutiae[:, :3] += dice.normal(0, (PLACE_JITTER, PLACE_JITTER, ANGLE_JITTER), (len(minutiae), 3))
+        minutiae[:, :2] = np.maximum(minutiae[:, :2], 0)
+        minutiae[:, ANGLE] %= 2 * np.pi
+        return Template(minutiae, RidgeField(*planes), self.qualities[host]), sources
+
+
+def _one_a_finger(order: NDArray[np.int64], fingers: NDArray[np.int64]) -> NDArray[np.int64]:
+    return order[np.sort(np.unique(fingers[order], return_index=True)[1])]
+
+
+def _lay_out(template: Template, canvas: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Draws the field on the canvas, and returns the minutiae as they lie there."""
+    assert template.field is not None
+    rows, columns = np.nonzero(template.field.mask)
+    down, across = (round(CANVAS / 2 - cells.mean()) for cells in (rows, columns))
+    fits = (np.minimum(rows + down, columns + across) >= 0) & (np.maximum(rows + down, columns + across) < CANVAS)
+    planes = np.stack(list(vars(template.field).values()), axis=2)
+    canvas[rows[fits] + down, columns[fits] + across] = planes[rows[fits], columns[fits]]
+    minutiae = template.minutiae.copy()
+    minutiae[:, [X, Y]] += CELL * across, CELL * down
+    return minutiae
+
+
+@kernel
+def _patch(planes, minutiae, starts, host, donors, shifts, layout):  # type: ignore[no-untyped-def]
+    """The (4, rows, columns) field, its minutiae best first, and where in `minutiae` each came from."""
+    inside = planes[host, :, :, CONFIDENCE] > 0
+    rows, columns = np.nonzero(inside)
+    top, left = rows.min(), columns.min()
+    field = np.zeros((4, rows.max() + 1 - top, columns.max() + 1 - left), np.float32)
+    for row, column in zip(rows, columns):  # noqa: B905 (numba's zip has no `strict`)
+        patch = layout[row, column]
+        from_row = (row - shifts[patch, 1]) % CANVAS
+        from_column = (column - shifts[patch, 0]) % CANVAS
+        for plane in range(4):
+            field[plane, row - top, column - left] = planes[donors[patch], from_row, from_column, plane]
+    moved = np.empty((PATCHES * MOST_MINUTIAE, 5), np.float32)
+    sources = np.empty(len(moved), np.int64)
+    count = 0
+    for patch in range(PATCHES):
+        for source in range(starts[donors[patch]], starts[donors[patch] + 1]):
+            column = int(minutiae[source, X] // CELL) + shifts[patch, 0]
+            row = int(minutiae[source, Y] // CELL) + shifts[patch, 1]
+            if 0 <= row < CANVAS and 0 <= column < CANVAS and inside[row, column] and layout[row, column] == patch:
+                moved[count] = minutiae[source]
+                moved[count, X] += CELL * (shifts[patch, 0] - left)
+                moved[count, Y] += CELL * (shifts[patch, 1] - top)
+                sources[count] = source
+                count += 1
+    best = np.argsort(-moved[:count, QUALITY])[:MOST_MINUTIAE]
+    return field, moved[best], sources[best]

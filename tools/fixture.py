@@ -1,0 +1,44 @@
+"""Builds the small synthetic gallery that pins the stored format.
+
+    python -m tools.fixture tests/fixtures/format-1.tar.xz
+
+Run it once for each format. Later versions must go on opening the file as it is.
+"""
+
+import argparse
+import tarfile
+import tempfile
+from pathlib import Path
+
+from edged import Engine
+from edged.gallery import backups
+from edged.synthetic import Finger
+
+SUBJECTS = {"ada": {2: 1, 7: 2}, "Zoë/李": {0: 3}, "007": {1: 4}}
+"""Each subject's positions, with the seeds of their fingers."""
+
+
+def build(archive: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        with Engine(Path(scratch, "gallery")) as engine:
+            for subject, seeds in SUBJECTS.items():
+                prints = [{"data": Finger(seed).impression(0), "finger": finger} for finger, seed in seeds.items()]
+                engine.enroll(subject, prints)
+        backups.back_up(Path(scratch, "gallery"), Path(scratch, "copy"))
+        archive.parent.mkdir(exist_ok=True)
+        with tarfile.open(archive, "w:xz") as tar:
+            tar.add(Path(scratch, "copy"), "gallery", filter=anonymous)
+
+
+def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    return member.replace(mtime=0, uid=0, gid=0, uname="", gname="")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("archive", type=Path)
+    build(parser.parse_args().archive)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+"""Searches a filled gallery for held-out real fingers: what the default search loses, and where its time goes.
+
+    python -m tools.measure_search --data /var/tmp/million
+
+It enrols one impression of each finger, searches with the others and with their mirror images, and removes them again.
+"""
+
+import argparse
+import time
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from edged.cli.output import show_table
+from edged.engine.comparison import Comparison
+from edged.engine.enrolment import Enroller
+from edged.engine.searching import search
+from edged.engine.stopwatch import Stopwatch
+from edged.engine.warming import warm_up
+from edged.gallery.gallery import Gallery
+from edged.model import Model
+from edged.protocol import DEFAULT_FPIR, Enrolment
+from edged.search import matcher
+from edged.search.decision import threshold
+from tools.data import samples
+from tools.fill import extracted
+from tools.fill_mosaic import Donor
+
+MOST_STRANGERS = 200
+
+
+def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> str | None:
+    stages: dict[str, float] = {}
+    start = time.perf_counter()
+    best = search(Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), least, 10).candidates[0]
+    for stage, taken in (stages | {"whole search": time.perf_counter() - start}).items():
+        seconds[stage].append(taken)
+    return best.subject if best.score >= least else None
+
+
+def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> None:
+    first = {donor.finger: donor for donor in reversed(mates)}
+    probes = [donor for donor in mates if donor is not first[donor.finger]]
+    for finger, donor in first.items():
+        Enroller(gallery).enroll(
+            Enrolment(op="enroll", subject=finger, allow_duplicate=True), [donor.probe], Stopwatch()
+        )
+    least = threshold(DEFAULT_FPIR, gallery.snapshot.subjects)
+    print(f"{gallery.snapshot.prints:,} prints, threshold {least:.1f}, {len(first)} fingers, {len(probes)} probes")
+    mate_seconds: dict[str, list[float]] = defaultdict(list)
+    stranger_seconds: dict[str, list[float]] = defaultdict(list)
+    try:
+        found = np.array([timed_search(gallery, probe, least, mate_seconds) == probe.finger for probe in probes])
+        wrong = [timed_search(gallery, stranger, least, stranger_seconds) for stranger in strangers]
+    finally:
+        for finger in first:
+            gallery.commit(removed=gallery.prints_of(finger)[1])
+    model = gallery.snapshot.basis.model
+    scores = np.array(
+        [matcher.scores(probe.probe.record, [first[probe.finger].probe.record], model)[0] for probe in probes]
+    )
+    print(f"Reach the threshold with their mate: {np.sum(scores >= least)}")
+    print(f"Of those, lost by the search: {np.sum((scores >= least) & ~found)}")
+    print(f"Strangers matched: {len(wrong) - wrong.count(None)} of {len(wrong)}")
+    rows = [
+        (stage, 1000 * float(np.median(taken)), 1000 * float(np.quantile(stranger_seconds[stage], 0.95)))
+        for stage, taken in mate_seconds.items()
+    ]
+    show_table(("stage", "mates' median, ms", "strangers' 95th percentile, ms"), rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data", type=Path, required=True)
+    arguments = parser.parse_args()
+    held_out = [sample for sample in samples() if sample.held_out]
+    # The two Neurotechnology sensors saw the same fingers, which would make some mates cross-sensor.
+    held_out = [sample for sample in held_out if sample.source != "neurotech-crossmatch"]
+    mates = extracted(held_out)
+    strangers = extracted(held_out[:: len(held_out) // MOST_STRANGERS + 1], mirrored=True)
+    with closing(Gallery(arguments.data, Model.default(), create=False)) as gallery:
+        warm_up(gallery.snapshot.basis)
+        measure(gallery, mates, strangers)
+
+
+if __name__ == "__main__":
+    main()
