@@ -34,8 +34,7 @@ def test_a_mate_that_was_never_found_is_within_no_depth():
 
 def test_class_errors():
     truth = ["A", "L", "L", "L"]
-    weights = rates.class_weights(truth, {"A": 0.1, "L": 0.3, "W": 0.6})
-    assert np.allclose(weights, 0.25)
+    weights = np.ones(4)
     errors = rates.error_against_reject([True, False, True, False], [0.1, 0.2, 0.3, 0.4], weights, [0, 0.3, 0.8])
     assert np.allclose(errors, [0.5, 1 / 3, 0])
     assert rates.confusion(truth, ["L", "L", None, "L"], "AL").tolist() == [[0, 1, 0], [0, 2, 1]]

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from edged.synthetic import NATURAL_SHARES, Finger, random_flow
+from edged.pattern import CLASSES, NATURAL_SHARES
+from edged.synthetic import Finger, random_flow
 
 
 def poincare_index(flow, centre):
@@ -23,7 +24,7 @@ def test_a_left_loop_has_its_delta_on_the_right():
 
 def test_classes_are_as_common_as_in_people():
     patterns = [Finger(seed).pattern for seed in range(2000)]
-    assert all(abs(patterns.count(name) / 2000 - share) < 0.03 for name, share in NATURAL_SHARES.items())
+    assert np.allclose([patterns.count(name) / 2000 for name in CLASSES], NATURAL_SHARES, atol=0.03)
     with pytest.raises(ValueError, match="not a pattern class"):
         Finger(0, "X")
 
@@ -35,7 +36,7 @@ def test_seeds_decide_everything():
     assert not np.array_equal(image, Finger(6).impression(1))
 
 
-@pytest.mark.parametrize("pattern", NATURAL_SHARES)
+@pytest.mark.parametrize("pattern", CLASSES)
 def test_ridges_are_as_far_apart_as_an_adults(pattern):
     middle = Finger(2, pattern).impression(0)[104:296, 72:264].astype(float)
     power = np.abs(np.fft.fft2(middle - middle.mean())) ** 2

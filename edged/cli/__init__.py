@@ -19,6 +19,7 @@ from edged.cli.export import export
 from edged.cli.inspect import inspect
 from edged.cli.output import ERROR_EXIT, complain, show_json
 from edged.cli.restore import restore
+from edged.cli.train import train
 from edged.errors import EdgedError, StorageError
 from edged.wire import error_fields
 
@@ -38,6 +39,7 @@ for command in (
     roster.info,
     inspect,
     evaluate,
+    train,
     export,
     dedupe,
     backup,

@@ -58,13 +58,6 @@ def found_within(places: ArrayLike, depths: ArrayLike) -> Shares:
     return share_at_least(-np.asarray(places, np.float64), -np.asarray(depths, np.float64))
 
 
-def class_weights(truth: Sequence[str], shares: dict[str, float]) -> Shares:
-    """Weights that sum to 1 and give each class that is present its share."""
-    classes, index, counts = np.unique(truth, return_inverse=True, return_counts=True)
-    weights = (np.array([shares[name] for name in classes]) / counts)[index]
-    return np.asarray(weights / weights.sum())
-
-
 def error_against_reject(wrong: ArrayLike, confidence: ArrayLike, weights: ArrayLike, rejected: ArrayLike) -> Shares:
     """The weighted error that is left when each share in `rejected`, below 1, is set aside, least confident first."""
     order = np.argsort(confidence, kind="stable")

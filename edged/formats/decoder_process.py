@@ -11,6 +11,7 @@ import msgpack
 
 from edged.errors import EdgedError
 from edged.formats.images import decode
+from edged.formats.resolution import Stated
 
 MOST_MEMORY = 2**30
 """Several times what the largest image that is allowed needs."""
@@ -27,7 +28,7 @@ def send(pipe: IO[bytes], message: dict[str, Any]) -> None:
 def receive(pipe: IO[bytes]) -> dict[str, Any]:
     """Raises EOFError once the other end is gone."""
     (length,) = _LENGTH.unpack(_exactly(pipe, _LENGTH.size))
-    return dict(msgpack.unpackb(_exactly(pipe, length)))
+    return dict(msgpack.unpackb(_exactly(pipe, length), use_list=False))
 
 
 def _exactly(pipe: IO[bytes], count: int) -> bytes:
@@ -41,13 +42,13 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     # The alarm has no handler, so the kernel ends this process even if it is stuck in C.
     signal.setitimer(signal.ITIMER_REAL, request["seconds"])
     try:
-        picture = decode(request["data"], request["format"])
+        picture = decode(request["data"], request["format"], Stated(*request["stated"]))
     except EdgedError as error:
         return {"code": error.code, "message": error.message, "reason": error.details["reason"]}
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
     pixels = picture.pixels
-    return {"pixels": pixels.tobytes(), "shape": pixels.shape, "resolution": picture.resolution, "pages": picture.pages}
+    return {"pixels": pixels.tobytes(), "shape": pixels.shape, "scale": picture.scale, "pages": picture.pages}
 
 
 def main() -> None:

@@ -17,9 +17,10 @@ import numpy as np
 from edged.errors import EdgedError, TooLargeError, UnreadableError
 from edged.formats import decoder_process, images
 from edged.formats.images import Picture
+from edged.formats.resolution import Stated
 
 DEADLINE_SECONDS = 15.0
-"""JPEG 2000 at the pixel limit, the slowest file that is allowed, takes about a third of this."""
+"""JPEG 2000 at the pixel limit takes a few seconds."""
 SMALL_PNG_BYTES = 2**20
 """A PNG up to this size is decoded in the caller: it is zlib and row filters, in time bounded by its size."""
 
@@ -64,16 +65,16 @@ idle: deque[Decoder] = deque()
 os.register_at_fork(after_in_child=idle.clear)
 
 
-def decode(data: bytes, name: str, seconds: float = DEADLINE_SECONDS) -> Picture:
+def decode(data: bytes, name: str, stated: Stated, seconds: float = DEADLINE_SECONDS) -> Picture:
     """As `edged.formats.images.decode`, with the decoder's death as one more kind of damage."""
     if name == "PNG" and len(data) <= SMALL_PNG_BYTES:
-        return images.decode(data, name)
-    reply = _ask({"data": data, "format": name, "seconds": seconds})
+        return images.decode(data, name, stated)
+    reply = _ask({"data": data, "format": name, "stated": stated, "seconds": seconds})
     if "code" in reply:
         kind = TooLargeError if reply["code"] == TooLargeError.code else UnreadableError
         raise kind(reply["message"], reason=reply["reason"])
     pixels = np.frombuffer(reply["pixels"], np.uint8).reshape(reply["shape"])
-    return Picture(pixels, reply["resolution"] and tuple(reply["resolution"]), reply["pages"])
+    return Picture(pixels, reply["scale"], reply["pages"])
 
 
 def warm_up() -> None:

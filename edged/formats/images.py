@@ -5,11 +5,12 @@ import io
 import re
 from dataclasses import dataclass
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edged.errors import EdgedError, TooLargeError, UnreadableError
 from edged.formats.limits import MOST_PIXELS, check_pixels
 from edged.formats.parts import Resolution
+from edged.formats.resolution import Scale, Stated, scaled_size
 from edged.formats.tones import to_grey
 from edged.template import Grey
 
@@ -31,7 +32,7 @@ _WSQ_HEADER_BYTES = 4096
 @dataclass(frozen=True)
 class Picture:
     pixels: Grey
-    resolution: Resolution | None = None
+    scale: Scale
     pages: int = 1
 
 
@@ -40,23 +41,24 @@ def image_format(data: bytes) -> str | None:
     return next((name for name, signature in _SIGNATURES.items() if re.match(signature, data, re.DOTALL)), None)
 
 
-def decode(data: bytes, name: str) -> Picture:
-    """The first page of a file in the format `name`."""
+def decode(data: bytes, name: str, stated: Stated) -> Picture:
+    """The first page of a file in the format `name`. One that is too large is refused from its header."""
     if name == "WSQ":
         _load_wsq()
     try:
         with Image.open(io.BytesIO(data), formats=[name]) as image:
             check_pixels(*image.size)
             pages = getattr(image, "n_frames", 1) if name == "TIFF" else 1
-            resolution = _wsq_resolution(data) if name == "WSQ" else _header_resolution(image)
+            scale = stated.scale(_wsq_resolution(data) if name == "WSQ" else _header_resolution(image))
+            scaled_size(*image.size, scale)
             ImageOps.exif_transpose(image, in_place=True)
-            return Picture(to_grey(image), resolution, pages)
+            return Picture(to_grey(image), scale, pages)
     except EdgedError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise TooLargeError(f"The image has over {MOST_PIXELS:,} pixels.", reason="pixels") from error
     except Exception as error:  # Pillow's plug-ins raise errors of every kind on damaged files.
-        fault = "its header is not valid" if isinstance(error, Image.UnidentifiedImageError) else error
+        fault = "its header is not valid" if isinstance(error, UnidentifiedImageError) else error
         raise UnreadableError(f"The {name} image is damaged or cut off: {fault}.", reason="damaged") from error
 
 

@@ -15,6 +15,7 @@ from edged.errors import BadRequestError, NotFoundError
 from edged.formats.files import read_file
 from edged.formats.positions import FINGERS
 from edged.formats.spreadsheet import unescape
+from edged.wire import LEAST_DPI, MOST_DPI
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50
@@ -125,7 +126,7 @@ def _row(cells: dict[str, str], folder: Path, where: str) -> Row:
                 raise BadRequestError(f"{where}: {name} is {cells[name][:80]!r}, but must be {expected}.") from None
         elif name in ("path", "subject"):
             raise BadRequestError(f"{where} has no {name}.")
-    return Row(**fields | {"path": _locate(folder, fields["path"])})
+    return Row(_locate(folder, fields.pop("path")), **fields)
 
 
 def _locate(folder: Path, written: str) -> Path:
@@ -142,7 +143,8 @@ def _compositions(path: Path) -> tuple[Path, Path]:
 
 
 def _subject(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
+    """A no-break space, which pasting leaves behind, would make a second subject that looks like the first."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _one_line(text: str) -> str:
@@ -153,10 +155,10 @@ def _one_line(text: str) -> str:
 
 def _dpi(text: str) -> float:
     """A decimal comma is read. Three digits after a mark are not, as `1,000` could be one or a thousand."""
-    found = re.fullmatch(r"([1-9][0-9]+(?:[.,](?![0-9]{3}\b)[0-9]+)?) ?(?:dpi|ppi)?", text, re.IGNORECASE)
-    if not found:
+    number = re.sub(r"\s|[dp]pi$", "", text.casefold()).replace(",", ".")
+    if re.search(r"\.\d{3}$", number) or not LEAST_DPI <= float(number) <= MOST_DPI:
         raise ValueError
-    return float(found[1].replace(",", "."))
+    return float(number)
 
 
 def _whole(text: str) -> int:
@@ -183,7 +185,7 @@ def _yes(text: str) -> bool:
 _CELLS: dict[str, tuple[Callable[[str], Any], str]] = {
     "path": (_one_line, "one line: look for a stray quotation mark"),
     "subject": (lambda text: _subject(_one_line(text)), "one line: look for a stray quotation mark"),
-    "dpi": (_dpi, "a number with no thousands separator, such as 1000"),
+    "dpi": (_dpi, f"a number from {LEAST_DPI} to {MOST_DPI}, with no thousands separator"),
     "finger": (_finger, 'a position from 0 to 10, or a name such as "right index"'),
     "width": (_whole, "a whole number"),
     "height": (_whole, "a whole number"),

@@ -8,11 +8,12 @@ import numpy as np
 
 from edged.errors import BadRequestError, UnreadableError
 from edged.formats import ansi_nist, decoders, iso_images, limits, minutiae_records, raw, xyt
+from edged.formats.geometry import mirror_minutiae, rescale_image, rescale_minutiae
 from edged.formats.images import Picture, image_format
 from edged.formats.mistakes import diagnose
 from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
 from edged.formats.positions import FINGERS, PLAIN_THUMBS, position_name
-from edged.formats.resolution import mirror_minutiae, rescale_image, rescale_minutiae, scale_for
+from edged.formats.resolution import Stated
 from edged.template import DPI, QUALITY, Grey, Minutiae
 
 
@@ -47,19 +48,20 @@ def read(
     captures = []
     pixels = 0
     for part in _chosen(_single_fingers(_parts(data, width, height), skipped), finger):
+        stated = Stated(dpi, part.resolution, default_dpi)
         if isinstance(part, MinutiaePart):
-            minutiae = rescale_minutiae(part.minutiae, scale_for(dpi, [part.resolution], default_dpi))
+            minutiae = rescale_minutiae(part.minutiae, stated.scale())
             minutiae = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")]
             captures.append(Capture(None, mirror_minutiae(minutiae) if mirrored else minutiae, part.position))
             continue
-        picture = _picture(part)
+        picture = _picture(part, stated)
         pixels += picture.pixels.size
         limits.at_most(limits.MOST_PIXELS_A_FILE, pixels, "pixels in one file", "pixels")
         if picture.pages > 1:
             skipped.append(f"all but the first of {picture.pages} pages")
-        image = rescale_image(picture.pixels, scale_for(dpi, [part.resolution, picture.resolution], default_dpi))
+        image = rescale_image(picture.pixels, picture.scale)
         # One kind of array, writable and in C order, spares numba a compilation for each other kind.
-        image = np.require(image[:, ::-1] if mirrored else image, requirements="CW")
+        image = np.require(image[:, ::-1] if mirrored else image, requirements=("C", "W"))
         captures.append(Capture(image, None, part.position))
     return captures
 
@@ -115,9 +117,9 @@ def _chosen(parts: list[ImagePart | MinutiaePart], finger: int) -> list[ImagePar
     return parts
 
 
-def _picture(part: ImagePart) -> Picture:
+def _picture(part: ImagePart, stated: Stated) -> Picture:
     if part.layout:
-        return Picture(raw.unpack(part.data, part.layout))
+        return Picture(raw.unpack(part.data, part.layout), stated.scale())
     if name := image_format(part.data):
-        return decoders.decode(part.data, name)
+        return decoders.decode(part.data, name, stated)
     raise UnreadableError(f"The image of the {position_name(part.position)} is in no known format.", reason="damaged")

@@ -37,7 +37,7 @@ def _flattened(image: Image.Image) -> Grey:
     if np.ptp(alpha) == 0:
         return grey
     if np.ptp(grey[alpha > 0]) <= FLAT_INK:
-        return np.invert(alpha)
+        return np.asarray(255 - alpha, np.uint8)
     paper = Image.new("L", image.size, 255)
     paper.paste(image.getchannel("L"), mask=image.getchannel("A"))
     return np.asarray(paper)

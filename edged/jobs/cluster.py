@@ -12,6 +12,7 @@ from edged.jobs.executor import Executor, Result, in_order
 
 try:
     import distributed
+    from distributed.comm.core import CommClosedError
 except ImportError as error:
     raise BadRequestError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]".') from error
 
@@ -32,7 +33,7 @@ class ClusterExecutor(Executor):
     def __init__(self, scheduler: str) -> None:
         self._scheduler = scheduler
         try:
-            self._client: Any = distributed.Client(scheduler, set_as_default=False)
+            self._client: Any = distributed.Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise BadRequestError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
         try:
@@ -55,7 +56,7 @@ class ClusterExecutor(Executor):
         try:
             for results in in_order(submissions, self._cores):
                 yield from results.values
-        except (distributed.KilledWorker, distributed.comm.CommClosedError, CancelledError) as error:
+        except (distributed.KilledWorker, CommClosedError, CancelledError) as error:
             raise EdgedError(f"The Dask cluster at {self._scheduler} gave up on the job: {error}") from error
 
     def close(self) -> None:

@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edged.synthetic.flow import NATURAL_SHARES, random_flow
+from edged.pattern.classes import CLASSES, NATURAL_SHARES
+from edged.synthetic.flow import random_flow
 from edged.synthetic.growth import grow
 from edged.synthetic.impression import press
 from edged.template import Floats, Grey
@@ -17,7 +18,7 @@ class Finger:
 
     def __init__(self, seed: int, pattern: str | None = None) -> None:
         self.seed = seed
-        self.pattern = pattern or str(self._dice(_CLASS).choice(list(NATURAL_SHARES), p=list(NATURAL_SHARES.values())))
+        self.pattern = pattern or CLASSES[self._dice(_CLASS).choice(len(CLASSES), p=NATURAL_SHARES)]
         self.flow = random_flow(self.pattern, self._dice(_FLOW))
 
     def impression(self, seed: int) -> Grey:

@@ -9,9 +9,6 @@ import numpy as np
 
 from edged.template import Floats
 
-NATURAL_SHARES = {"A": 0.037, "L": 0.338, "R": 0.317, "T": 0.029, "W": 0.279}
-"""How often people have an arch, a left loop, a right loop, a tented arch and a whorl."""
-
 CREASE = 230.0
 """How far below the middle the ridges have flattened, to run along the joint's crease."""
 
@@ -63,4 +60,4 @@ def random_flow(pattern: str, dice: np.random.Generator) -> Flow:
             cores = (core, core + point(-28, 28, 15, 65))
             deltas = (core + point(-170, -100, 110, 175), core + point(100, 170, 110, 175))
             return Flow(cores, deltas, dome / 2, dome_width, lean)
-    raise ValueError(f"{pattern!r} is not a pattern class: use one of {', '.join(NATURAL_SHARES)}.")
+    raise ValueError(f"{pattern!r} is not a pattern class: use A, L, R, T or W.")

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from edged.synthetic.flow import Flow
 from edged.synthetic.noise import smooth_noise
@@ -29,7 +30,7 @@ def grow(flow: Flow, dice: np.random.Generator) -> Floats:
     wider_near_crease = 0.15 * np.clip(y / 200, 0, 1)
     period = dice.uniform(*PERIOD) / STEP * (1 + wider_near_crease + 0.04 * smooth_noise(shape, 50, dice))
 
-    def both_sides(angle: Floats, distance: Floats) -> list[Floats]:
+    def both_sides(angle: NDArray[np.floating], distance: NDArray[np.floating]) -> list[Floats]:
         here = np.dstack((columns, rows))
         offset = np.dstack((distance * np.cos(angle), distance * np.sin(angle)))
         return [here + offset, here - offset]
@@ -40,6 +41,7 @@ def grow(flow: Flow, dice: np.random.Generator) -> Floats:
     relief = np.zeros(shape, np.float32)
     count = dice.integers(*SPROUTS)
     relief[dice.integers(shape[0], size=count), dice.integers(shape[1], size=count)] = dice.choice((-1, 1), count)
+    # Smoothing along the flow and subtracting the neighbours half a period across it make an oriented band-pass filter.
     for _ in range(ROUNDS):
         for _ in range(2):
             relief = 0.4 * relief + 0.6 * _mean_at(relief, along)
@@ -49,5 +51,5 @@ def grow(flow: Flow, dice: np.random.Generator) -> Floats:
 
 
 def _mean_at(relief: Floats, places: list[Floats]) -> Floats:
-    one, other = (cv2.remap(relief, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for at in places)  # type: ignore[call-overload]
+    one, other = (cv2.remap(relief, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT) for at in places)
     return np.asarray((one + other) / 2, np.float32)

@@ -32,7 +32,7 @@ def press(relief: Floats, dice: np.random.Generator) -> Grey:
     ground = dice.uniform(232, 250) + 2 * smooth_noise(SENSOR, 90, dice)
     seen = cv2.GaussianBlur(ground - ink * touching, (0, 0), 0.7)
     grain = dice.uniform(1.5, 4) * dice.standard_normal(SENSOR, np.float32)
-    return np.clip(seen + grain, 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(seen + grain, 0, 255), np.uint8)
 
 
 def _place(relief: Floats, across: Floats, down: Floats, dice: np.random.Generator) -> Floats:

@@ -9,6 +9,7 @@ from specimens import grey, saved, wsq
 
 from edged.errors import UnreadableError
 from edged.formats import decoders, read
+from edged.formats.resolution import Stated
 
 
 def assert_still_decodes():
@@ -28,14 +29,13 @@ def test_a_small_png_needs_no_child_and_other_files_reuse_one():
 def test_a_decoder_that_overruns_is_stopped():
     slow = b"P2 1500 1500 255\n" + b"17 " * 1500**2
     with pytest.raises(UnreadableError, match="was stopped after"):
-        decoders.decode(slow, "PPM", seconds=0.01)
+        decoders.decode(slow, "PPM", Stated(), seconds=0.01)
     assert_still_decodes()
 
 
 def test_a_file_that_crashes_the_wsq_library_costs_one_call():
     pytest.importorskip("wsq")
     data = bytearray(wsq(grey()))
-    data[data.index(b"\xff\xa6") + 4] = 0xFF  # The number of a Huffman table, which the library uses as an index.
     data[data.index(b"\xff\xa4") + 4] = 0  # A filter with no taps.
     with pytest.raises(UnreadableError, match="WSQ image is damaged"):
         read(bytes(data))

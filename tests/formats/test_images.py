@@ -11,6 +11,7 @@ from specimens import grey, saved, wsq
 from edged.errors import BadRequestError, TooLargeError, UnreadableError
 from edged.formats import images, read
 from edged.formats.limits import MOST_BYTES
+from edged.formats.resolution import Stated
 
 
 def pixels_of(data, **options):
@@ -70,7 +71,7 @@ def test_wsq_takes_its_resolution_from_the_comment():
 def test_wsq_without_its_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "wsq", None)
     with pytest.raises(UnreadableError, match="wsq extra"):
-        images.decode(b"\xff\xa0\xff\xa8", "WSQ")
+        images.decode(b"\xff\xa0\xff\xa8", "WSQ", Stated())
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])
@@ -187,7 +188,7 @@ def test_mistakes_are_named():
         assert hint in error.message
 
 
-@pytest.mark.parametrize("side", [4097, 12_000, 100_000])
+@pytest.mark.parametrize("side", [2049, 4097, 12_000, 100_000])
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_header_with_too_many_pixels_is_refused_without_decoding(side):
     png = saved(grey(), "PNG")

@@ -36,7 +36,7 @@ def touch(root, *names):
         'path,subject,dpi\na/1.png,007,500\n2.png,"Neil, Zoë",\n',
         "\ufeffPath;SUBJECT;DPI\r\na\\1.png;007;500,0\r\n2.png;Neil, Zoë;\r\n;;\r\n",
         "Staff prints;;\n\nsep=;\nsubject ; notes; File name; dpi\n\n 007 ;x;a/1.png;500 dpi\nNeil, Zoe\u0308;;2.png",
-        "path\tsubject\tdpi\ra/1.png\t007\t500.0\rpath\tsubject\tdpi\r2.png\tNeil, Zoë\t\t\r",
+        "path\tsubject\tdpi\ra/1.png\t007\t5.00E+02\rpath\tsubject\tdpi\r2.png\tNeil,\u00a0Zoë\t\t\r",
     ],
 )
 def test_manifests_as_spreadsheets_save_them(rows, tmp_path, text):

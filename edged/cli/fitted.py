@@ -1,0 +1,26 @@
+"""The models for a command that works on prints in its own process."""
+
+from typing import TYPE_CHECKING
+
+from edged.cli.access import reach
+from edged.errors import NotFoundError
+from edged.settings import Settings
+
+if TYPE_CHECKING:
+    from edged.search.columns import Basis
+
+
+def gallery_basis(settings: Settings) -> "Basis":
+    """With the gallery's classifier and cascade, which `edged train` may have replaced, or else the shipped ones."""
+    from edged.model import Model
+    from edged.pattern import Classifier
+    from edged.search.cascade import Cascade
+    from edged.search.columns import Basis
+
+    try:
+        gallery = reach(settings)
+    except NotFoundError:
+        return Basis.default()
+    with gallery:
+        fitted = gallery.call("fitted")
+    return Basis(Model.default(), Classifier.from_bytes(fitted["classifier"]), Cascade.from_bytes(fitted["cascade"]))
