@@ -26,6 +26,7 @@ CELL = 8
 """The side of a ridge field's cells. Cell (row, column) covers the pixels from (CELL * column, CELL * row)."""
 MOST_MINUTIAE = 128
 MOST_CODES = 40
+DESCRIPTOR_SCALE = 256
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ class Description:
     """What one model makes of a template. Those of two models must never be compared."""
 
     descriptors: NDArray[np.int8]
-    """(minutiae, length): a unit vector for each minutia, scaled to integers."""
+    """(minutiae, length): a unit vector for each minutia, times DESCRIPTOR_SCALE."""
     codes: NDArray[np.uint64]
     """The signs of 64 projections of each of the best descriptors, best first, at most MOST_CODES."""
     vector: Floats
-    """One unit vector for the whole print, which the cascade projects."""
+    """One unit vector for the whole print, which the cascade projects. It is zero if the template has no field."""

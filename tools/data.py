@@ -16,6 +16,8 @@ TRAIN = Path(os.environ.get("EDGED_TRAIN_DATA", ROOT.parent / "shared/data/train
 WORK = ROOT / "build/training"
 MODEL = ROOT / "edged/model"
 THINNED = "sd4-thinned"
+_THINNED_SHRINK = 1.4
+"""Whatever their manifest says, their ridges are about this much closer than in whole prints."""
 HELD_OUT_PEOPLE = ("013", "076", "047")
 """Of the nine in the Neurotechnology sets: whole people, so that their neighbouring fingers calibrate the scores."""
 
@@ -50,17 +52,18 @@ class Sample:
         """At 500 dpi. Thinned crops are blurred back into ridges."""
         grey = cv2.imread(str(self.path), cv2.IMREAD_GRAYSCALE)
         if self.source == THINNED:
-            return np.clip(255 - 2.5 * cv2.GaussianBlur(255 - grey, None, 1.5), 0, 255).astype(np.uint8)
+            lines = cv2.resize(255 - grey, None, fx=_THINNED_SHRINK, fy=_THINNED_SHRINK)
+            return np.clip(255 - 2.5 * cv2.GaussianBlur(lines, None, 1.8), 0, 255).astype(np.uint8)
         return cv2.resize(grey, None, fx=DPI / self.dpi, fy=DPI / self.dpi, interpolation=cv2.INTER_CUBIC)
 
 
-def samples(thinned: bool = False) -> list[Sample]:
+def samples(thinned: bool = False, folder: Path = TRAIN) -> list[Sample]:
     """Every training print, with the thinned crops only if asked."""
     found = [
         Sample(path.parent / row["path"], path.parent.name, row["subject"], int(row["dpi"]), row.get("pattern"))
-        for path in sorted(TRAIN.glob("*/manifest.csv"))
+        for path in sorted(folder.glob("*/manifest.csv"))
         for row in csv.DictReader(path.read_text().splitlines())
     ]
     if not found:
-        raise SystemExit(f"No training sets under {TRAIN}. Set EDGED_TRAIN_DATA to their folder.")
+        raise SystemExit(f"No training sets under {folder}. Set EDGED_TRAIN_DATA to their folder.")
     return [sample for sample in found if thinned or sample.source != THINNED]

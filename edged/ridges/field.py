@@ -15,8 +15,8 @@ SHORTEST_PERIOD = 5.0
 LONGEST_PERIOD = 20.0
 LEAST_CONFIDENCE = 0.01
 _HALF_CELL = CELL // SHRINK
-_CLEAR_AMPLITUDE = 0.75
-"""The filter's response to clean ridges. Noise of the same energy gives about a third of it."""
+_CLEAR_AMPLITUDE = 0.9
+"""The filter's response to clean ridges. The network restores doubtful ones more faintly."""
 
 
 def fit_field(waves: Floats, flow: Flow) -> RidgeField:

@@ -1,4 +1,4 @@
-"""Where the print is and how its ridges run, estimated by a small U-Net (trained by tools/train_flow.py)."""
+"""Where the print is and how its ridges run, estimated by a small U-Net that tools/train_flow.py trains."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -37,6 +37,18 @@ def _add_doubled(fine: Floats, coarse: Floats) -> Floats:
     return fine
 
 
+@kernel
+def _restore(channels: Floats, corrections: Floats) -> Floats:
+    """`corrections` holds, for each 2 x 2 pixels, four gains and then four offsets."""
+    restored = np.empty(channels.shape[:2], np.float32)
+    for y in range(channels.shape[0]):
+        for x in range(channels.shape[1]):
+            pixel = 2 * (y % 2) + x % 2
+            gain, offset = corrections[y // 2, x // 2, pixel], corrections[y // 2, x // 2, 4 + pixel]
+            restored[y, x] = gain * channels[y, x, 0] + offset
+    return restored
+
+
 @dataclass(frozen=True)
 class FlowNetwork:
     layers: Mapping[str, Layer]
@@ -46,26 +58,33 @@ class FlowNetwork:
         names = {key.partition(".")[0] for key in arrays}
         return cls({name: Layer.load(arrays, name) for name in names})
 
-    def __call__(self, channels: Floats) -> Floats:
-        """For each cell: the mask's logit, the cosine and sine of twice the orientation, and the log period ratio."""
+    def __call__(self, channels: Floats) -> tuple[Floats, Floats]:
+        """Four numbers a cell, and the ridges without what is not ridge, as an image of the input's size.
+
+        The numbers are the mask's logit, the cosine and sine of twice the orientation, and the log period ratio.
+        """
         layer = self.layers
-        fine = layer["fine"](layer["to_fine"](layer["stem"](channels, stride=2), stride=2))
+        stem = layer["stem"](channels, stride=2)
+        fine = layer["fine"](layer["to_fine"](stem, stride=2))
         middle = layer["middle"](layer["to_middle"](fine, stride=2))
         coarse = layer["coarse_again"](layer["coarse"](layer["to_coarse"](middle, stride=2)))
         middle = layer["middle_again"](_add_doubled(middle, layer["from_coarse"](coarse)))
         fine = layer["fine_again"](_add_doubled(fine, layer["from_middle"](middle)))
-        return layer["head"](fine, rectify=False)
+        detail = layer["detail"](_add_doubled(stem, layer["from_fine"](fine)))
+        return layer["head"](fine, rectify=False), _restore(channels, layer["restore"](detail, rectify=False))
 
 
-def estimate_flow(channels: Floats, network: FlowNetwork) -> Flow:
-    """The flow of a normalised image."""
-    logit, cosine, sine, log_period = np.moveaxis(network(channels), 2, 0)
-    return Flow(
+def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]:
+    """The flow of a normalised image, and its darkness restored."""
+    cells, restored = network(channels)
+    logit, cosine, sine, log_period = np.moveaxis(cells, 2, 0)
+    flow = Flow(
         mask=main_parts(logit > 0),
         orientation=np.arctan2(sine, cosine) / 2 % np.float32(np.pi),
         period=USUAL_PERIOD * np.exp(log_period),
         certainty=np.minimum(np.hypot(cosine, sine), 1),
     )
+    return flow, restored
 
 
 def main_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -1,0 +1,68 @@
+"""From an image, or a record's minutiae, to a template and its description."""
+
+import cv2
+import numpy as np
+
+from edged.minutiae.detection import find_candidates, select
+from edged.model import Model
+from edged.network import sigmoid
+from edged.ridges.contrast import SHRINK, normalise
+from edged.ridges.field import fit_field
+from edged.ridges.filters import contextual, to_grey
+from edged.ridges.flow import estimate_flow
+from edged.ridges.quality import quality, require_minutiae, require_ridges
+from edged.search import matcher, record
+from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, Template
+
+RECORD_QUALITY = 0.8
+"""Given to every minutia of a record: vendors' own figures share no scale."""
+
+
+def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None) -> Template:
+    """Raises PoorQualityError, with advice. `pictures` collects the stages, even then."""
+    channels = normalise(image)
+    flow, restored = estimate_flow(channels, model.flow)
+    waves = contextual(restored, flow)
+    field = fit_field(waves, flow)
+    if pictures is not None:
+        stages = {"normalised": channels[..., 0], "restored": restored, "filtered": waves[0]}
+        pictures.update({name: _picture(darkness, image) for name, darkness in stages.items()})
+    require_ridges(field)
+    candidates, cues = find_candidates(waves, flow, field)
+    minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
+    require_minutiae(minutiae)
+    return record.rounded(Template(minutiae, field, quality(minutiae)))
+
+
+def enhance(image: Grey, model: Model) -> Grey:
+    """The contextual filter's output."""
+    flow, restored = estimate_flow(normalise(image), model.flow)
+    return _picture(contextual(restored, flow)[0], image)
+
+
+def from_minutiae(minutiae: Minutiae) -> Template:
+    """The template of a minutiae record. Raises PoorQualityError."""
+    best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]]
+    best[:, QUALITY] = RECORD_QUALITY
+    require_minutiae(best)
+    return record.rounded(Template(best, None, quality(best)))
+
+
+def describe(template: Template, model: Model) -> Description:
+    return model.describer(template)
+
+
+def warm_up(model: Model) -> None:
+    """Load every kernel of extraction and matching, and plan this thread's transforms."""
+    y, x = np.mgrid[:256, :256]
+    phase = np.hypot(x - 128, y - 128) * 2 * np.pi / 9
+    for index, (left, top) in enumerate(np.random.default_rng(0).uniform(30, 226, (20, 2))):
+        phase += (-1) ** index * np.arctan2(y - top, x - left)
+    template = extract((128 + 100 * np.cos(phase)).astype(np.uint8), model)
+    packed = record.pack(template, describe(template, model))
+    matcher.scores(packed, [packed], model)
+
+
+def _picture(darkness: Floats, image: Grey) -> Grey:
+    brightness = cv2.resize(-darkness, None, fx=SHRINK, fy=SHRINK, interpolation=cv2.INTER_CUBIC)
+    return to_grey(brightness[: image.shape[0], : image.shape[1]].astype(np.float32))

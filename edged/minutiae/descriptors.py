@@ -1,0 +1,54 @@
+"""Learned descriptors of each minutia's surroundings, their binary codes, and one vector for the whole print."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.minutiae import surroundings
+from edged.network import Perceptron
+from edged.template import DESCRIPTOR_SCALE, MOST_CODES, QUALITY, Description, Floats, Template
+
+
+@dataclass(frozen=True)
+class Describer:
+    """Trained by tools/train_descriptors.py."""
+
+    with_ridges: Perceptron
+    minutiae_only: Perceptron
+    """Maps into the same space as `with_ridges`, so that records and images are searched together."""
+    pooling: Perceptron
+    """A minutia's vote for the print's vector, from the ridge flow around it."""
+    projections: Floats
+    """(descriptor length, 64), orthogonal."""
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, Any]) -> Self:
+        networks = (Perceptron.load(arrays, name) for name in ("with_ridges", "minutiae_only", "pooling"))
+        with_ridges, minutiae_only, pooling = networks
+        return cls(with_ridges, minutiae_only, pooling, arrays["projections"])
+
+    def __call__(self, template: Template) -> Description:
+        minutiae = template.minutiae
+        neighbours = surroundings.neighbours(minutiae, minutiae)
+        if template.field is None:
+            descriptors = unit(self.minutiae_only(neighbours))
+            vector = np.zeros(self.pooling.layers[-1].outputs, np.float32)
+        else:
+            ridges = surroundings.ridges(minutiae, template.field)
+            descriptors = unit(self.with_ridges(np.c_[neighbours, ridges]))
+            vector = unit(minutiae[:, QUALITY] @ self.pooling(ridges[:, : surroundings.FLOW_INPUTS]))
+        signs = descriptors[:MOST_CODES] @ self.projections > 0
+        return Description(to_integers(descriptors), np.packbits(signs, axis=1).view("<u8").ravel(), vector)
+
+
+def unit(vectors: Floats) -> Floats:
+    scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-9))
+    return scaled
+
+
+def to_integers(descriptors: Floats) -> NDArray[np.int8]:
+    integers: NDArray[np.int8] = np.rint(descriptors * DESCRIPTOR_SCALE).clip(-127, 127).astype(np.int8)
+    return integers

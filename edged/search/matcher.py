@@ -1,0 +1,71 @@
+"""Scores of one probe against stored records: pair the minutiae, verify the promising pairings, calibrate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edged.kernels import kernel
+from edged.model import Model
+from edged.search.pairing import Indices, pair_up, similarities
+from edged.search.record import Bytes, view
+from edged.search.verification import EVIDENCE, align, gather
+from edged.template import Floats
+
+_CHUNK = 512
+"""Records joined in memory at a time."""
+
+
+def scores(probe: bytes, records: Sequence[bytes], model: Model) -> Floats:
+    """Each is -10 log10 of the false match rate, and depends on its pair alone."""
+    gates = np.array([scorer.gate for scorer in model.scorers], np.float32)
+    result = np.empty(len(records), np.float32)
+    for start in range(0, len(records), _CHUNK):
+        kinds, strengths, evidence = examine(probe, records[start : start + _CHUNK], gates)
+        for kind in set(kinds.tolist()):
+            chosen = kinds == kind
+            result[start : start + _CHUNK][chosen] = model.scorers[kind](strengths[chosen], evidence[chosen])
+    return result
+
+
+def pairs(probe: bytes, record: bytes, model: Model | None = None) -> Indices:
+    """(count, 2): the paired minutiae, as indices into the probe's and the record's."""
+    first, second = view(np.frombuffer(probe, np.uint8)), view(np.frombuffer(record, np.uint8))
+    similarity = similarities(first.descriptors, second.descriptors)
+    pairing = pair_up(first.minutiae, second.minutiae, similarity)
+    return align(first.minutiae, second.minutiae, pairing.pairs, similarity)[0]
+
+
+def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats]:
+    """Each pair's kind and pairing strength, and its evidence if that strength reaches its kind's gate."""
+    bounds = np.cumsum([0, *map(len, records)])
+    return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(b"".join(records), np.uint8), bounds, gates)
+
+
+@kernel
+def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats]:
+    count = len(bounds) - 1
+    kinds = np.empty(count, np.intp)
+    strengths = np.empty(count, np.float32)
+    evidence = np.zeros((count, EVIDENCE), np.float32)
+    own = view(probe)
+    for index in range(count):
+        other = view(records[bounds[index] : bounds[index + 1]])
+        kinds[index] = 2 - own.has_ridges - other.has_ridges
+        first, second = (other, own) if _leads(records[bounds[index] : bounds[index + 1]], probe) else (own, other)
+        similarity = similarities(first.descriptors, second.descriptors)
+        pairing = pair_up(first.minutiae, second.minutiae, similarity)
+        strengths[index] = pairing.strength
+        if strengths[index] >= gates[kinds[index]]:
+            evidence[index] = gather(first, second, pairing, similarity)
+    return kinds, strengths, evidence
+
+
+@kernel
+def _leads(record: Bytes, other: Bytes) -> bool:
+    """A fixed order, the smaller first, so that a pair scores the same whichever of the two is the probe."""
+    if len(record) != len(other):
+        return len(record) < len(other)
+    for at in range(len(record)):
+        if record[at] != other[at]:
+            return bool(record[at] < other[at])
+    return False
