@@ -44,7 +44,7 @@ def sections(arguments: argparse.Namespace) -> Iterator[tuple[str, str]]:
         yield "scaling", report.scaling(galleries, small, peer)
         yield "operations", report.operations(galleries)
         yield "sizing", report.sizing(galleries)
-        folder = arguments.page.parent if arguments.page else arguments.work
+        folder = arguments.page.parent / "pictures" if arguments.page else arguments.work
         report.plot(galleries, small, peer, folder / "scaling.png")
     if "throughput" in parts:
         yield "throughput", load.throughput(gallery(arguments, min(arguments.sizes)), small)
