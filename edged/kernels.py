@@ -1,9 +1,12 @@
 """How every numba kernel is compiled."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,10 +17,22 @@ _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, to run without the GIL.
 
-    numba's cache notices changes to the kernel's own file only, so pass tuned numbers from other modules as arguments.
+    numba's cache notices changes to the kernel's own file only. The files of imported kernels, which it compiles in,
+    are therefore made part of its name in the cache. Constants are not: pass tuned ones from elsewhere as arguments.
     """
+    if imported := _imported_sources(function):
+        function.__qualname__ += f"_{zlib.crc32(b''.join(Path(name).read_bytes() for name in sorted(imported))):x}"
     options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no cache folder is writable
         return cast(Function, numba.njit(**options)(function))
+
+
+def _imported_sources(function: Callable[..., Any]) -> set[str]:
+    imported = {
+        value.py_func.__code__.co_filename: value.py_func
+        for value in function.__globals__.values()
+        if isinstance(value, Dispatcher) and value.py_func.__module__ != function.__module__
+    }
+    return set(imported).union(*map(_imported_sources, imported.values()))

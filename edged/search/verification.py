@@ -37,25 +37,24 @@ def gather(first: View, second: View, pairing: Pairing, similarity: Floats) -> F
     forth = _unpaired(first.minutiae, pairs[:, 0], there, second_cells, second.has_ridges)
     returned = _unpaired(second.minutiae, pairs[:, 1], back, first_cells, first.has_ridges)
     fewer, more = min(len(first.minutiae), len(second.minutiae)), max(len(first.minutiae), len(second.minutiae))
-    return np.array(
-        (
-            pairing.strength / 2,
-            math.log(pairing.strength + 0.3),
-            math.log(fewer / 30),
-            math.log(more / 50),
-            min(first.quality, second.quality) / 100,
-            max(first.quality, second.quality) / 100,
-            *_paired(first.minutiae, second.minutiae, pairs, misfit, similarity),
-            *_distortion(there),
-            math.sqrt(min(forth[0], returned[0])),
-            math.sqrt(max(forth[0], returned[0])),
-            math.sqrt(forth[1] + returned[1]),
-            (forth[0] + returned[0]) / (forth[2] + returned[2] + 1),
-            (forth[3] + returned[3]) / (forth[2] + returned[2] + 1),
-            *_ridges(first_cells, second_cells, there, first.has_ridges and second.has_ridges),
-        ),
-        np.float32,
+    inside = forth[2] + returned[2] + 1
+    prints = (
+        math.log(fewer / 30),
+        math.log(more / 50),
+        min(first.quality, second.quality) / 100,
+        max(first.quality, second.quality) / 100,
     )
+    unpaired = (
+        math.sqrt(min(forth[0], returned[0])),
+        math.sqrt(max(forth[0], returned[0])),
+        math.sqrt(forth[1] + returned[1]),
+        (forth[0] + returned[0]) / inside,
+        (forth[3] + returned[3]) / inside,
+    )
+    strength = (pairing.strength / 2, math.log(pairing.strength + 0.3))
+    paired = _paired(first.minutiae, second.minutiae, pairs, misfit, similarity)
+    ridges = _ridges(first_cells, second_cells, there, first.has_ridges and second.has_ridges)
+    return np.array(strength + prints + paired + _distortion(there) + unpaired + ridges, np.float32)
 
 
 @kernel
