@@ -120,19 +120,19 @@ def tune_cascade(
 ) -> Cascade:
     training = [print_ for print_ in prints if not print_.held_out]
     minutiae = [print_.template.minutiae for print_ in training]
-    codebook = None if kind == "learned" else Codebook.fit(minutiae, dice, _BINS[kind])
+    shipped, learned = Cascade.default(), kind == "learned"
+    reader = shipped.reader if learned else Codebook.fit(minutiae, dice, _BINS[kind])
     vectors = Vectors(
-        np.array([features(codebook, print_.template, print_.description) for print_ in training]),
+        np.array([features(reader, print_.template, print_.description) for print_ in training]),
         np.array([print_.finger for print_ in training]),
     )
     fingers = dice.permutation(np.unique(vectors.fingers))
-    shipped = Cascade.default()
     stages = stages or shipped.stages
-    if not (codebook or lines or windows) and len(fingers) < FINGERS_FOR_NEW_LINES and stages <= shipped.stages:
+    if learned and not (lines or windows) and len(fingers) < FINGERS_FOR_NEW_LINES and stages <= shipped.stages:
         return calibrated(shipped.stopped(stages), vectors, dice)
     sets_windows = np.isin(vectors.fingers, fingers[::3])
-    recipe = Recipe(stages, lines or Recipe.lines, windows or Recipe.windows, None if codebook else Recipe.subspace)
-    return fit_cascade(codebook, vectors.where(~sets_windows), vectors.where(sets_windows), recipe, dice)
+    recipe = Recipe(stages, lines or Recipe.lines, windows or Recipe.windows, Recipe.subspace if learned else None)
+    return fit_cascade(reader, vectors.where(~sets_windows), vectors.where(sets_windows), recipe, dice)
 
 
 def judge_cascade(cascade: Cascade, classifier: Classifier, prints: Sequence[SitePrint]) -> dict[str, float]:

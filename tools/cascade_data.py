@@ -7,7 +7,7 @@ import numpy as np
 from edged.extraction import describe
 from edged.model import Model
 from edged.pattern import Classifier
-from edged.search.cascade import features
+from edged.search.cascade import Reader, features
 from edged.search.cascade_training import Vectors
 from edged.template import Floats, Template
 from tools import corpus
@@ -17,7 +17,6 @@ from tools.data import THINNED, Sample
 @dataclass(frozen=True)
 class Indexed:
     sample: Sample
-    damaged: bool
     mirrored: bool
     template: Template
     vector: Floats
@@ -29,18 +28,18 @@ class Indexed:
         return f"{self.sample.source}/{self.sample.subject}/{self.mirrored}"
 
 
-def indexed_prints(damaged: bool = True) -> list[Indexed]:
-    """Every whole training print and its mirror image, and if asked the damaged copies too."""
+def indexed_prints(signature: Reader) -> list[Indexed]:
+    """Every whole training print and its mirror image."""
     model, classifier = Model.default(), Classifier.default()
     prints = []
     for impression in corpus.load():
         template = impression.template(model.minutia_quality)
-        wanted = impression.sample.source != THINNED and (damaged or not impression.damaged)
+        wanted = impression.sample.source != THINNED and not impression.damaged
         if wanted and len(template.minutiae) >= corpus.LEAST_MINUTIAE:
             for mirrored, each in enumerate((template, corpus.mirrored(template))):
-                vector = features(None, each, describe(each, model))
+                vector = features(signature, each, describe(each, model))
                 posterior = classifier.posterior(each)
-                prints.append(Indexed(impression.sample, impression.damaged, bool(mirrored), each, vector, posterior))
+                prints.append(Indexed(impression.sample, bool(mirrored), each, vector, posterior))
     return prints
 
 

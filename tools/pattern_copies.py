@@ -1,10 +1,12 @@
 """Altered copies of a direction field, as another impression on another sensor might give it."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
+from numpy.random import Generator
 
-from edged.pattern.grids import core
-from edged.pattern.registration import Directions
+from edged.pattern.registration import SPACING_GAIN, Directions
 from edged.template import CELL
 
 SIDE = 60
@@ -13,14 +15,22 @@ _ROWS, _COLUMNS = np.indices((SIDE, SIDE), np.float32) - (SIDE - 1) / 2
 PLACES = (_COLUMNS + 1j * _ROWS).astype(np.complex64)
 
 
-def centre_of(flow: Directions) -> complex:
-    row, column = core(flow)
-    return complex(column, row)
+@dataclass(frozen=True)
+class Build:
+    """What sets one finger apart from another with the same pattern. Sizes are natural logarithms."""
+
+    size: float
+    shear: complex
+    spacing: float
+
+    @classmethod
+    def random(cls, dice: Generator) -> "Build":
+        return cls(dice.normal(0, 0.09), _normal(dice, 0.04), dice.normal(0, 0.06))
 
 
-def altered(flow: Directions, centre: complex, dice: np.random.Generator, partial: bool) -> Directions:
+def altered(flow: Directions, centre: complex, build: Build, partial: bool, dice: Generator) -> Directions:
     """`partial` keeps only what a flat scanner might see."""
-    copy = warped(flow, centre, dice)
+    copy = warped(flow, centre, build, dice)
     if dice.random() < 0.6:
         copy = smudged(copy, dice)
     if partial:
@@ -28,17 +38,15 @@ def altered(flow: Directions, centre: complex, dice: np.random.Generator, partia
     return copy
 
 
-def warped(flow: Directions, centre: complex, dice: np.random.Generator) -> Directions:
-    """A random similarity, shear and bend about `centre`, with the ridges' angles following it."""
-
-    def normal(spread: float) -> complex:
-        return complex(*dice.normal(0, spread, 2))
-
-    turn = complex(np.exp(dice.normal(0, 0.1) + 1j * dice.normal(0, 0.3)))
-    shear, swell, bend, twist = normal(0.045), normal(0.0012), normal(0.0012), normal(0.0012)
+def warped(flow: Directions, centre: complex, build: Build, dice: Generator) -> Directions:
+    """Turned, stretched and bent about `centre`, with the ridges' angles and spacing following."""
+    turn = complex(np.exp(1j * dice.normal(0, 0.3)))
+    scaled = turn * float(np.exp(dice.normal(-build.size, 0.015)))
+    shear = build.shear * turn.conjugate() + _normal(dice, 0.022)
+    swell, bend, twist = (_normal(dice, 0.0011) for _ in range(3))
     flipped = PLACES.conj()
-    forward = turn + swell * PLACES + twist * flipped
-    source = centre + normal(1) + forward * PLACES + (shear + bend * flipped) * flipped
+    forward = scaled + swell * PLACES + twist * flipped
+    source = centre + _normal(dice, 1) + forward * PLACES + (shear + bend * flipped) * flipped
     copy = cv2.remap(flow, np.ascontiguousarray(source.real), np.ascontiguousarray(source.imag), cv2.INTER_LINEAR)
     # The inverse map takes a step s to a s + b conj(s), up to a real factor. Squaring that gives the doubled angle.
     a = (forward + swell * PLACES).conj()
@@ -46,30 +54,37 @@ def warped(flow: Directions, centre: complex, dice: np.random.Generator) -> Dire
     doubled = copy[..., 0] + 1j * copy[..., 1]
     length = np.abs(doubled)
     moved = a * a * doubled + 2 * a * b * length + b * b * doubled.conj()
-    moved *= length / (np.abs(moved) + 1e-6)
-    copy[..., 0], copy[..., 1] = moved.real, moved.imag
+    squared_stretch = (length + 1e-6) / (np.abs(moved) + 1e-6)  # across the ridges
+    copy[..., 0], copy[..., 1] = moved.real * squared_stretch, moved.imag * squared_stretch
+    copy[..., 3] += SPACING_GAIN * copy[..., 2] * (np.log(squared_stretch) / 2 + build.spacing)
     return copy
 
 
-def smudged(flow: Directions, dice: np.random.Generator) -> Directions:
-    """Patches where the angles are wrong, or the weight is low, or both."""
-    patches = np.clip(2 * _clouds(dice, 7) - dice.uniform(1.2, 3.5), 0, 1)
-    error = _clouds(dice, 20) * (0.08 + dice.uniform(0, 1.2) * patches)
+def smudged(flow: Directions, dice: Generator) -> Directions:
+    """Patches where the angles and spacing are wrong, or the weight is low, or both."""
+    patches = np.clip(2 * clouds(dice, 7) - dice.uniform(1.2, 3.5), 0, 1)
+    harm = 0.08 + dice.uniform(0, 1.2) * patches
+    error = clouds(dice, 20) * harm
     cosine, sine = np.cos(error), np.sin(error)
-    x, y, weight = cv2.split(flow)
-    turned = cv2.merge([cosine * x - sine * y, sine * x + cosine * y, weight])
+    x, y, weight, spacing = cv2.split(flow)
+    spacing += 0.4 * weight * harm * error.T
+    turned = cv2.merge([cosine * x - sine * y, sine * x + cosine * y, weight, spacing])
     return turned * (1 - dice.uniform(0.2, 1) * patches)[..., None]
 
 
-def contact(dice: np.random.Generator) -> np.ndarray:
+def contact(dice: Generator) -> np.ndarray:
     """An oval from a fingertip's to a whole flat finger's size, which most often holds the core."""
-    width = dice.uniform(80, 170) / CELL
+    width = dice.uniform(90, 170) / CELL
     height = width * dice.uniform(1, 1.6)
-    offset = complex(dice.normal(0, 0.35 * width), dice.normal(0, 0.45 * height))
-    places = PLACES - offset
+    carelessness = 1.8 if dice.random() < 0.15 else 0.95
+    places = PLACES - carelessness * complex(dice.normal(0, 0.33 * width), dice.normal(0, 0.42 * height))
     radius = np.hypot(places.real / width, places.imag / height)
     return np.clip((1 - radius) * width, 0, 1).astype(np.float32)
 
 
-def _clouds(dice: np.random.Generator, side: int) -> np.ndarray:
+def clouds(dice: Generator, side: int) -> np.ndarray:
     return cv2.resize(dice.standard_normal((side, side), np.float32), (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
+
+
+def _normal(dice: Generator, spread: float) -> complex:
+    return complex(*dice.normal(0, spread, 2))

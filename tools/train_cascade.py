@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 from edged.pattern import bins
-from edged.search.cascade import Cascade, survivors
+from edged.search.cascade import Cascade, Reader, survivors
 from edged.search.cascade_training import Recipe, fit_cascade
 from tools.cascade_data import Indexed, indexed_prints, vectors_of
 from tools.data import MODEL
@@ -26,16 +26,20 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
         print(f"{source:22}", *figures, sep="   ")
 
 
+def rebuild(signature: Reader, seed: int) -> None:
+    dice = np.random.default_rng(seed)
+    prints = indexed_prints(signature)
+    training = [each for each in prints if not each.sample.held_out]
+    held_out = [each for each in prints if each.sample.held_out]
+    cascade = fit_cascade(signature, vectors_of(training), vectors_of(held_out), Recipe(), dice)
+    report(cascade, held_out)
+    (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    dice = np.random.default_rng(parser.parse_args().seed)
-    prints = indexed_prints(damaged=False)
-    training = [each for each in prints if not each.sample.held_out]
-    held_out = [each for each in prints if each.sample.held_out]
-    cascade = fit_cascade(None, vectors_of(training), vectors_of(held_out), Recipe(), dice)
-    report(cascade, held_out)
-    (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
+    rebuild(Cascade.default().reader, parser.parse_args().seed)
 
 
 if __name__ == "__main__":

@@ -11,13 +11,12 @@ from edged.pattern import CLASSES, NATURAL_SHARES, Classifier
 from edged.pattern.classes import MIRRORED, error_rate
 from edged.pattern.classifier import read
 from edged.pattern.embedding import Embedding
-from edged.pattern.registration import mirrored
 from edged.pattern.training import Examples, fit_classifier
 from tools.data import MODEL
 from tools.learning import fit, seeded, weights
-from tools.pattern_copies import altered, centre_of
-from tools.pattern_data import Labelled, real_fields, synthetic_field
-from tools.view_network import VIEW_SCALE, ViewNetwork, stored_views
+from tools.pattern_copies import Build
+from tools.pattern_data import Field, real_fields, synthetic_field
+from tools.view_network import VIEW_SCALE, ViewNetwork
 
 SHARES = {"rolled": 0.2, "damaged": 0.12, "thinned": 0.6, "synthetic": 0.08}
 """Of the training copies. Rolled prints are few, but only they show the whole pattern."""
@@ -31,18 +30,16 @@ PROTOTYPES = 5000
 BATCH = 384
 
 
-def copies(fields: list[Labelled], count: int, dice: Generator) -> Examples:
+def copies(fields: list[Field], count: int, dice: Generator) -> Examples:
     """Stored views of altered copies, half of them mirrored."""
     kinds = np.array([field.kind for field in fields])
     chances = np.array([SHARES[field.kind] * CLASS_SHARES[field.label] for field in fields], np.float64)
     for kind in set(kinds):
         chances[kinds == kind] *= SHARES[kind] / chances[kinds == kind].sum()
-    centres = [centre_of(field.flow) for field in fields]
     stored, labels, fingers = [], [], []
     for index in dice.choice(len(fields), count, p=chances / chances.sum()):
         field, flipped = fields[index], dice.random() < 0.5
-        copy = altered(field.flow, centres[index], dice, partial=dice.random() < PARTIAL[field.kind])
-        stored.append(stored_views(mirrored(copy) if flipped else copy))
+        stored.append(field.copy(Build.random(dice), dice.random() < PARTIAL[field.kind], flipped, dice))
         labels.append(MIRRORED[field.label] if flipped else field.label)
         fingers.append(field.finger)
     return Examples(np.array(stored), np.array(labels), np.array(fingers))
@@ -62,12 +59,12 @@ def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embeddin
     return Embedding(weights(network))
 
 
-def examples_of(embedding: Embedding, fields: list[Labelled]) -> Examples:
+def examples_of(embedding: Embedding, fields: list[Field]) -> Examples:
     labels, fingers = np.array([(field.label, field.finger) for field in fields]).T
     return Examples.of(embedding, [field.flow for field in fields], labels, fingers)
 
 
-def report(classifier: Classifier, fields: list[Labelled]) -> None:
+def report(classifier: Classifier, fields: list[Field]) -> None:
     for kind in sorted({field.kind for field in fields}):
         chosen = [field for field in fields if field.kind == kind]
         posteriors = classifier.posteriors(np.array([read(classifier.reader, field.flow) for field in chosen]))
@@ -83,9 +80,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2500)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)
-    fields = real_fields()
-    training = [field for field in fields if not field.validates]
-    validation = [field for field in fields if field.validates]
+    fields = [field for field in real_fields() if field.label is not None]
+    training = [field for field in fields if not field.held_out]
+    validation = [field for field in fields if field.held_out]
     synthetic = [synthetic_field(dice) for _ in range(SYNTHETIC_FIELDS)]
     embedding = train_embedding(copies(training + synthetic, arguments.copies, dice), arguments.steps, dice)
     fresh = copies(training, PROTOTYPES, dice)

@@ -8,7 +8,7 @@ from edged.pattern.registration import Directions
 from edged.pattern.views import VIEW_LENGTH, views
 from tools.learning import Perceptron
 
-VIEW_SCALE = 100
+VIEW_SCALE = 80
 
 
 def stored_views(flow: Directions) -> np.ndarray:

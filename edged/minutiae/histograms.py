@@ -43,6 +43,10 @@ class Codebook:
         )
 
     @property
+    def arrays(self) -> dict[str, Floats]:
+        return {"triplets": self.triplets, "quadruplets": self.quadruplets}
+
+    @property
     def length(self) -> int:
         return len(self.triplets) + len(self.quadruplets)
 

@@ -19,8 +19,8 @@ MIRRORED: Labels = np.array([CLASSES.index(name) for name in "ARLTW"])
 
 BIN_MISS_SHARE = 0.3
 """The part of a search's allowed misses that the bins may spend. The cascade's windows get the rest."""
-RATIO_PER_MISS = 50.0
-"""Mates whose likelihood ratio is under a small t make up about t / 50 of validation pairs."""
+RATIO_PER_MISS = 100.0
+"""Mates whose likelihood ratio is under a small t make up about t / 100 of validation pairs."""
 HIGHEST_RATIO = 0.9
 """Under 1, which is the ratio of a print of unknown class: such a print is in every bin."""
 

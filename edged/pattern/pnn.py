@@ -14,6 +14,10 @@ from edged.template import Floats
 
 PRUNING = 4.0
 """The paper's lambda: prototypes that add under 10 ** -lambda of the nearest one's term are left out."""
+STEP = 4
+"""Features between two tests of the limit. The paper's prototypes mostly drop out after four or five."""
+_ROUNDING = 1e-5
+"""The leader's distance is summed twice, and must pass its own limit."""
 SIGMA_TRIALS = np.geomspace(0.03, 0.5, 20)
 """The values of sigma to try, as shares of the prototypes' root mean square length."""
 LEAST_POSTERIOR = 0.003
@@ -37,9 +41,14 @@ class PNN:
         """Equation 10 for each row of `features`, normalised. Infinite `pruning` gives equation 6."""
         require(features.shape[1:] == self.prototypes.shape[1:], "the features must be as long as the prototypes")
         margin = 2 * self.sigma**2 * pruning * math.log(10)
-        queries = np.ascontiguousarray(features, np.float32)
-        activations = _activations(self.prototypes, self.labels, self._class_weights, queries, self.sigma, margin)
+        activations = _activations(
+            self._steps, self.labels, self._class_weights, _in_steps(features), self.sigma, margin
+        )
         return np.asarray(activations / activations.sum(axis=1, keepdims=True), np.float32)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return _in_steps(self.prototypes)
 
     @cached_property
     def _class_weights(self) -> Floats:
@@ -76,25 +85,55 @@ def fit_sigma(
     return sigma, posteriors(sigma)
 
 
+def _in_steps(rows: Floats) -> Floats:
+    """(steps, count, STEP), padded with zeros."""
+    padded = np.zeros((len(rows), -(-rows.shape[1] // STEP) * STEP), np.float32)
+    padded[:, : rows.shape[1]] = rows
+    return np.ascontiguousarray(padded.reshape(len(rows), -1, STEP).swapaxes(0, 1))
+
+
 @kernel
 def _activations(
     prototypes: Floats, labels: Labels, weights: Floats, queries: Floats, sigma: float, margin: float
 ) -> NDArray[np.float64]:
-    """Each class's sum over the set of equation 9, relative to the nearest prototype's term so as not to underflow."""
-    count, features = prototypes.shape
-    sums = np.zeros((len(queries), len(weights)))
+    """Each class's sum over the set of equation 9, relative to the nearest prototype's term so as not to underflow.
+
+    All prototypes advance together, a few features at a time, and those past the limit drop out. That exits as early
+    as the paper's loop over one prototype at a time, without a branch that the processor cannot predict.
+    """
+    steps, count, _ = prototypes.shape
+    sums = np.zeros((queries.shape[1], len(weights)))
+    alive = np.empty(count, np.uint32)
     distances = np.empty(count, np.float32)
-    for query in range(len(queries)):
-        nearest = np.inf
-        for prototype in range(count):
-            distance = np.float32(0)
-            for feature in range(features):
-                distance += (prototypes[prototype, feature] - queries[query, feature]) ** 2
-                if distance > nearest + margin:
-                    break
-            distances[prototype] = distance
-            nearest = min(nearest, distance)
-        for prototype in range(count):
-            if distances[prototype] <= nearest + margin:
-                sums[query, labels[prototype]] += math.exp((nearest - distances[prototype]) / (2 * sigma**2))
+    for query in range(queries.shape[1]):
+        alive[:] = np.arange(count)
+        distances[:] = 0
+        left = count
+        nearest = np.float32(np.inf)
+        for step in range(steps):
+            leader, least = 0, np.float32(np.inf)
+            for place in range(left):
+                distances[place] += _squared(prototypes[step, alive[place]], queries[step, query])
+                if distances[place] < least:
+                    leader, least = place, distances[place]
+            for later in range(step + 1, steps):  # the leader's whole distance bounds the nearest one's
+                least += _squared(prototypes[later, alive[leader]], queries[later, query])
+            nearest = min(nearest, least)
+            limit = (nearest + margin) * (1 + _ROUNDING)
+            kept = np.uint64(0)
+            for place in range(left):
+                distance = distances[place]
+                alive[kept], distances[kept] = alive[place], distance
+                kept += np.uint64(distance <= limit)
+            left = int(kept)
+        for place in range(left):
+            sums[query, labels[alive[place]]] += math.exp((nearest - distances[place]) / (2 * sigma**2))
     return sums * weights
+
+
+@kernel
+def _squared(first: Floats, second: Floats) -> np.float32:
+    total = np.float32(0)
+    for feature in range(STEP):
+        total += (first[feature] - second[feature]) * (first[feature] - second[feature])
+    return total

@@ -12,15 +12,20 @@ import cv2
 import numpy as np
 
 from edged.kernels import kernel
+from edged.ridges.flow import USUAL_PERIOD
 from edged.template import Floats, RidgeField
 
 Directions: TypeAlias = Floats
-"""(rows, columns, 3) on the ridge field's cells: weight times the doubled angle's cosine and sine, and the weight."""
+"""(rows, columns, 4) on the ridge field's cells: the doubled angle's cosine and sine, 1, and the ridges' spacing,
+each times the cell's weight. The paper's grids need only the first three.
+"""
 Poses: TypeAlias = Floats
 """(count, 3): a core's column and row, in cells, and the angle in which it opens."""
 
 FULL_CONFIDENCE = 0.5
 """A cell at least this confident has full weight: what matters is whether its angle is right, not its contrast."""
+SPACING_GAIN = 3.0
+"""Spacing is this times the log of the period over the usual one, which spreads it about as widely as a cosine."""
 DELTA_PENALTY = 0.6
 """How much a likeness to a delta counts against a core. At 1, arches would have no core at all."""
 LEAST_COVER = 0.05
@@ -30,11 +35,15 @@ LEAST_COVER = 0.05
 def directions(field: RidgeField) -> Directions:
     weight = np.minimum(field.confidence / FULL_CONFIDENCE, 1)
     doubled = 2 * field.orientation
-    return np.stack([weight * np.cos(doubled), weight * np.sin(doubled), weight], axis=-1, dtype=np.float32)
+    spacing = SPACING_GAIN * np.log(np.maximum(field.period, 1) / USUAL_PERIOD)
+    planes = [weight * np.cos(doubled), weight * np.sin(doubled), weight, weight * spacing]
+    return np.stack(planes, axis=-1, dtype=np.float32)
 
 
 def mirrored(flow: Directions) -> Directions:
-    return np.ascontiguousarray(flow[:, ::-1] * np.array([1, -1, 1], np.float32))
+    image = flow[:, ::-1].copy()
+    image[..., 1] *= -1
+    return image
 
 
 def smoothed(flow: Directions, scale: float) -> Directions:

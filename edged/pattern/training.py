@@ -41,7 +41,9 @@ class Examples:
         return cls(np.array(vectors), np.concatenate([labels, MIRRORED[labels]]), np.tile(fingers, 2))
 
     def some(self, most: int, dice: np.random.Generator) -> Self:
-        chosen = dice.permutation(len(self.labels))[:most]
+        return self.where(dice.permutation(len(self.labels))[:most])
+
+    def where(self, chosen: NDArray[np.bool_] | NDArray[np.int64]) -> Self:
         return type(self)(self.vectors[chosen], self.labels[chosen], self.fingers[chosen])
 
 

@@ -21,8 +21,8 @@ COARSE_SCALE = 4.0
 """In cells: large enough to ignore scars and smudges."""
 FINE_GUESSES = 3
 COARSE_GUESSES = 2
-CHANNELS = 4
-"""At each point: the three numbers of Directions, and likeness to a core less likeness to a delta."""
+CHANNELS = 5
+"""At each point: the four numbers of Directions, and likeness to a core less likeness to a delta."""
 
 POINTS: Floats = np.array(
     [
@@ -55,9 +55,9 @@ def views(flow: Directions) -> Floats:
 
 @kernel
 def sample(flow: Directions, scalar: Floats, points: Floats, poses: Poses) -> Floats:
-    """(poses, points, 4): `flow` and `scalar` at points given in each pose's frame, with angles in that frame too."""
+    """(poses, points, CHANNELS): `flow` and `scalar` at points given in each pose's frame, with angles in that frame too."""
     rows, columns, _ = flow.shape
-    result = np.zeros((len(poses), len(points), 4), np.float32)
+    result = np.zeros((len(poses), len(points), CHANNELS), np.float32)
     for pose in range(len(poses)):
         cosine = math.cos(poses[pose, 2])
         sine = math.sin(poses[pose, 2])
@@ -74,5 +74,6 @@ def sample(flow: Directions, scalar: Floats, points: Floats, poses: Poses) -> Fl
                     value[0] += share * (doubled_cosine * cell[0] + doubled_sine * cell[1])
                     value[1] += share * (doubled_cosine * cell[1] - doubled_sine * cell[0])
                     value[2] += share * cell[2]
-                    value[3] += share * scalar[row, column]
+                    value[3] += share * cell[3]
+                    value[4] += share * scalar[row, column]
     return result

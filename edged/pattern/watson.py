@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from edged.pattern.grids import Grid, grid_vectors
+from edged.pattern.registration import Directions
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.ridges.ridge_valley import ridge_valley
@@ -30,5 +31,8 @@ class Pipeline:
     grid: Grid = "unequal"
 
     def __call__(self, image: Grey) -> Floats:
+        return grid_vectors(self.directions(image), self.grid, self.registered)
+
+    def directions(self, image: Grey) -> Directions:
         raster = segment(image) if self.segmented else image
-        return grid_vectors(ridge_valley(FILTERS[self.filter](raster)), self.grid, self.registered)
+        return ridge_valley(FILTERS[self.filter](raster))

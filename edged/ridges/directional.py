@@ -1,76 +1,78 @@
-"""Watson, Candela and Grother's directional FFT filter (section 4.2), with ten masks or six."""
+"""Watson, Candela and Grother's directional FFT filter (section 4.2), with ten masks or six.
 
+The paper transforms the whole image. A mask reaches only a few ridges, so overlapping pieces of one size give the
+same result, with one plan and one set of masks for every image.
+"""
+
+import functools
+import itertools
 import math
-from collections.abc import Iterator
 
 import cv2
 import numpy as np
-import pyfftw
 from numpy.typing import NDArray
 
 from edged.ridges.fft import plan
 from edged.ridges.filters import to_grey
+from edged.ridges.flow import USUAL_PERIOD
 from edged.template import Floats, Grey
 
-USUAL_PERIOD = 9.0
 BAND_OCTAVES = 0.65
 """The deviation of the masks' Gaussian in log frequency: periods of 5 to 16 pixels pass at over 40%."""
 HISTOGRAM_SIDE = 21
 """In pixels. Two ridges' width outvotes a scratch, and still follows the turn at a core."""
-MARGIN = 16
-"""Padding that keeps one side of the image from wrapping round into the other."""
+PIECE = 320
+MARGIN = 32
+"""The rim of a piece that is dropped: the reach of a mask and of the histogram."""
+_STEP = PIECE - 2 * MARGIN
 
 
 def directional(image: Grey, masks: int) -> Grey:
-    """Take each pixel from the orientation image that most pixels around it chose."""
-    strongest = np.zeros(image.shape, np.float32)
-    choices = np.zeros(image.shape, np.uint8)
-    ridges = np.empty((masks, *image.shape), np.float32)
-    for index, filtered in enumerate(orientation_images(image, masks)):
-        ridges[index] = filtered.real
-        power = filtered.real**2 + filtered.imag**2
-        choices[power > strongest] = index
-        np.maximum(strongest, power, out=strongest)
-    return to_grey(np.take_along_axis(ridges, commonest(choices, masks)[None], axis=0)[0])
+    padded = np.pad(image, [(MARGIN, MARGIN + -side % _STEP) for side in image.shape], "edge")
+    ridges = np.empty((padded.shape[0] - 2 * MARGIN, padded.shape[1] - 2 * MARGIN), np.float32)
+    for top, left in itertools.product(*(range(0, side, _STEP) for side in ridges.shape)):
+        piece = reconstructed(orientation_images(padded[top : top + PIECE, left : left + PIECE], masks))
+        ridges[top : top + _STEP, left : left + _STEP] = piece[MARGIN:-MARGIN, MARGIN:-MARGIN]
+    return to_grey(ridges[: image.shape[0], : image.shape[1]])
 
 
-def orientation_images(image: Grey, masks: int) -> Iterator[NDArray[np.complex64]]:
-    """For each ridge orientation k pi / masks, the image through that mask. Each is valid until the next is made."""
-    height, width = image.shape
-    shape = (pyfftw.next_fast_len(height + 2 * MARGIN), pyfftw.next_fast_len(width + 2 * MARGIN))
-    padding = ((MARGIN, shape[0] - height - MARGIN), (MARGIN, shape[1] - width - MARGIN))
-    forward, backward = plan(shape, "forward"), plan(shape, "backward")
-    forward.input_array[:] = np.pad(image, padding, "edge")
+def orientation_images(piece: Grey, masks: int) -> NDArray[np.complex64]:
+    """(masks, PIECE, PIECE): the piece through the mask for each ridge orientation k pi / masks."""
+    forward, backward = plan(piece.shape, "forward"), plan(piece.shape, "backward")
+    forward.input_array[:] = piece
     forward.execute()
-    for mask in orientation_masks(shape, masks):
+    images = np.empty((masks, *piece.shape), np.complex64)
+    for index, mask in enumerate(orientation_masks(masks)):
         np.multiply(forward.output_array, mask, out=backward.input_array)
         backward.execute()
-        yield backward.output_array[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
+        images[index] = backward.output_array
+    return images
 
 
-def orientation_masks(shape: tuple[int, int], masks: int) -> Iterator[Floats]:
+@functools.cache
+def orientation_masks(masks: int) -> Floats:
     """A band of ridge frequencies times a raised cosine in angle, which reaches zero two orientations away.
 
     A mask has one lobe, not two. Its image is then complex, with a magnitude that is the same on ridge and valley.
     """
-    down = np.fft.fftfreq(shape[0]).astype(np.float32)[:, None]
-    across = np.fft.fftfreq(shape[1]).astype(np.float32)
-    octaves = np.log2(np.hypot(down, across) * USUAL_PERIOD + 1e-6)
-    band = np.exp(np.maximum(octaves**2 / (-2 * BAND_OCTAVES**2), -30)) / math.prod(shape)
-    orientation = np.arctan2(-across, down)
-    for index in range(masks):
-        apart = np.abs(orientation - index * math.pi / masks)
-        apart = np.minimum(apart, 2 * math.pi - apart)
-        yield band * (1 + np.cos(np.minimum(apart * (masks / 2), math.pi)))
+    across = np.fft.fftfreq(PIECE)
+    down = across[:, None]
+    octaves = np.log2(np.hypot(down, across) * USUAL_PERIOD + 1e-3)
+    band = np.exp(np.maximum(octaves**2 / (-2 * BAND_OCTAVES**2), -30)) / PIECE**2
+    apart = np.abs(np.arctan2(-across, down) - np.arange(masks)[:, None, None] * math.pi / masks)
+    apart = np.minimum(apart, 2 * math.pi - apart)
+    return np.asarray(band * (1 + np.cos(np.minimum(apart * masks / 2, math.pi))), np.float32)
 
 
-def commonest(choices: NDArray[np.uint8], count: int) -> NDArray[np.uint8]:
-    """Histogram smoothing: the commonest of the `count` choices in a square around each pixel."""
-    most = np.zeros(choices.shape, np.uint16)
-    winners = np.zeros_like(choices)
+def reconstructed(images: NDArray[np.complex64]) -> Floats:
+    """Each pixel from the orientation image that is strongest at most of the pixels around it."""
+    power = images.real**2 + images.imag**2
+    chosen = commonest(power == power.max(axis=0))
+    return np.take_along_axis(images.real, chosen[None], axis=0)[0]
+
+
+def commonest(strongest: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Histogram smoothing: of these planes, the one that is most often true in a square around each pixel."""
     side = (HISTOGRAM_SIDE, HISTOGRAM_SIDE)
-    for choice in range(count):
-        votes = cv2.boxFilter((choices == choice).view(np.uint8), cv2.CV_16U, side, normalize=False)
-        winners[votes > most] = choice
-        np.maximum(most, votes, out=most)
-    return winners
+    votes = [cv2.boxFilter(plane.view(np.uint8), cv2.CV_16U, side, normalize=False) for plane in strongest]
+    return np.asarray(np.stack(votes, axis=-1).argmax(axis=-1))

@@ -11,9 +11,17 @@ from numpy.typing import NDArray
 from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Codebook
 from edged.pattern import archive
 from edged.pattern.classes import BIN_MISS_SHARE
+from edged.pattern.embedding import Embedding
+from edged.pattern.registration import directions
+from edged.pattern.views import views
 from edged.template import Description, Floats, Template
 
 Values: TypeAlias = NDArray[np.int8]
+
+Reader: TypeAlias = Embedding | Codebook
+"""Where the vector comes from: a learned signature of the ridge flow beside the model's own vector, or the paper's
+histograms.
+"""
 
 ANY = -128
 """The value, at every stage, of a print that the cascade cannot place. It passes every window."""
@@ -27,8 +35,7 @@ LEAST_MEASURED_MISSES = 3
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    codebook: Codebook | None
-    """If present, the paper's histograms are projected. Otherwise the learned vector is."""
+    reader: Reader
     mean: Floats
     lines: Floats
     """(features, stages), in the order of use, and scaled so that projections fill a byte."""
@@ -42,10 +49,10 @@ class Cascade:
         archive.require(self.lines.shape == (len(self.mean), self.stages), "the lines must fit the mean and windows")
         archive.require(1 <= self.stages <= MOST_STAGES, f"there must be 1 to {MOST_STAGES} stages")
         archive.require(len(self.reaches) > LEAST_MEASURED_MISSES, "the windows need validation pairs")
-        if self.codebook is not None:
-            shapes = (self.codebook.triplets.shape[1:], self.codebook.quadruplets.shape[1:])
+        if isinstance(self.reader, Codebook):
+            shapes = (self.reader.triplets.shape[1:], self.reader.quadruplets.shape[1:])
             archive.require(shapes == ((TRIPLET_FEATURES,), (QUADRUPLET_FEATURES,)), "the bins must fit the figures")
-            archive.require(self.codebook.length == len(self.mean), "the lines must fit the histograms")
+            archive.require(self.reader.length == len(self.mean), "the lines must fit the histograms")
 
     @classmethod
     @functools.cache
@@ -58,7 +65,7 @@ class Cascade:
 
     def project(self, template: Template, description: Description) -> Values:
         """Equation 7 for every stage."""
-        vector = features(self.codebook, template, description)
+        vector = features(self.reader, template, description)
         return np.full(self.stages, ANY, np.int8) if vector is None else self.values(vector)
 
     def values(self, vectors: Floats) -> Values:
@@ -87,21 +94,23 @@ class Cascade:
             "widths": self.widths,
             "reaches": self.reaches,
         }
-        return archive.packed(arrays | (vars(self.codebook) if self.codebook else {}))
+        return archive.packed(arrays | self.reader.arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with archive.opened(data, "cascade") as arrays:
             floats = {name: array.astype(np.float32) for name, array in arrays.items()}
-            codebook = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else None
-            return cls(codebook, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+            reader = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else Embedding(arrays)
+            return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
 
 
-def features(codebook: Codebook | None, template: Template, description: Description) -> Floats | None:
+def features(reader: Reader, template: Template, description: Description) -> Floats | None:
     """The vector to project, or None for a print that has none."""
-    if codebook is not None:
-        return codebook(template.minutiae)
-    return None if template.field is None else description.vector
+    if isinstance(reader, Codebook):
+        return reader(template.minutiae)
+    if template.field is None:
+        return None
+    return np.concatenate([reader(views(directions(template.field))), description.vector])
 
 
 def survivors(values: Values, probe_values: Values, windows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:

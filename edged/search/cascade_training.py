@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
-from edged.minutiae.histograms import Codebook
 from edged.pattern.karhunen_loeve import KarhunenLoeve
-from edged.search.cascade import LARGEST, Cascade
+from edged.search.cascade import LARGEST, Cascade, Reader
 from edged.template import Floats
 
 Lines: TypeAlias = Literal["random", "pca", "lda", "all"]
@@ -65,7 +64,7 @@ class Vectors:
 
 
 def fit_cascade(
-    codebook: Codebook | None, training: Vectors, validation: Vectors, recipe: Recipe, dice: np.random.Generator
+    reader: Reader, training: Vectors, validation: Vectors, recipe: Recipe, dice: np.random.Generator
 ) -> Cascade:
     """`training` chooses the lines. `validation`, best of other fingers, ties the windows to a hit rate."""
     shuffled = dice.permutation(np.unique(training.fingers))
@@ -77,7 +76,7 @@ def fit_cascade(
     lines = candidate_lines(centred, mates, recipe, dice)
     lines *= LARGEST / BYTE_DEVIATIONS / ((centred @ lines).std(axis=0) + 1e-6)
     chosen, widths = choose(centred @ lines, mates, training.impostors(MOST_IMPOSTORS, dice), recipe)
-    draft = Cascade(codebook, mean, np.ascontiguousarray(lines[:, chosen]), widths, np.ones(MOST_MATES, np.float32))
+    draft = Cascade(reader, mean, np.ascontiguousarray(lines[:, chosen]), widths, np.ones(MOST_MATES, np.float32))
     return calibrated(draft, validation, dice)
 
 

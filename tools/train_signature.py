@@ -1,0 +1,75 @@
+"""Train the cascade's signature of the ridge flow, then fit the cascade on it. Run tools.train_pattern first."""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+
+from edged.pattern.embedding import Embedding
+from tools import train_cascade
+from tools.learning import fit, seeded, weights
+from tools.pattern_copies import Build
+from tools.pattern_data import Field, real_fields
+from tools.view_network import ViewNetwork
+
+LENGTH = 12
+IMPRESSIONS = 3
+"""Of each made-up finger: a real one, mirrored or not, with a new size and ridge spacing."""
+FINGER_WEIGHTS = {"flat": 5, "rolled": 3, "thinned": 1}
+"""Flat fingers are few, and are what a scanner sends."""
+PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6}
+DAMAGED_WEIGHT = 0.25
+MATE_WEIGHT = 6
+"""A lost mate costs this many kept strangers. So a print that shows little is put near many others."""
+BATCH = 128
+
+
+def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndarray:
+    """(count, IMPRESSIONS, guesses, view length)"""
+    by_finger = defaultdict(list)
+    for field in fields:
+        by_finger[field.finger].append(field)
+    groups = list(by_finger.values())
+    chances = np.array([FINGER_WEIGHTS.get(group[0].kind, 1) for group in groups])
+    fingers = []
+    for index in dice.choice(len(groups), count, p=chances / chances.sum()):
+        group, build, flipped = groups[index], Build.random(dice), dice.random() < 0.5
+        order = np.argsort([dice.exponential() / (DAMAGED_WEIGHT if f.kind == "damaged" else 1) for f in group])
+        chosen = (group[place] for place in np.resize(order, IMPRESSIONS))
+        fingers.append(np.array([f.copy(build, dice.random() < PARTIAL[f.kind], flipped, dice) for f in chosen]))
+    return np.array(fingers)
+
+
+def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embedding:
+    """Mates are drawn within one fixed distance and strangers pushed beyond it, which is what windows test."""
+    network = ViewNetwork(hidden=224, pooled=128, outputs=LENGTH, dropout=0.05)
+    owner = torch.arange(BATCH).repeat_interleave(IMPRESSIONS)
+    strangers = owner[:, None] != owner
+    mates = ~strangers & ~torch.eye(len(owner), dtype=torch.bool)
+
+    def losses() -> dict[str, torch.Tensor]:
+        signatures = network(fingers[dice.choice(len(fingers), BATCH, replace=False)]).flatten(0, 1)
+        beyond = 6 * (torch.cdist(signatures, signatures) - 1)
+        softplus = nn.functional.softplus
+        return {"mates": MATE_WEIGHT * softplus(beyond[mates]).mean(), "strangers": softplus(-beyond[strangers]).mean()}
+
+    fit(network, losses, steps, decay=0.05)
+    return Embedding(weights(network))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--fingers", type=int, default=70_000)
+    parser.add_argument("--steps", type=int, default=3000)
+    arguments = parser.parse_args()
+    dice = seeded(arguments.seed)
+    fingers = made_up_fingers([field for field in real_fields() if not field.held_out], arguments.fingers, dice)
+    train_cascade.rebuild(train_signature(fingers, arguments.steps, dice), arguments.seed)
+
+
+if __name__ == "__main__":
+    main()
