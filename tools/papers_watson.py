@@ -11,13 +11,14 @@ from edged.errors import PoorQualityError
 from edged.pattern import CLASSES, Classifier
 from edged.pattern.classes import MIRRORED, error_rate
 from edged.pattern.grids import grid_vectors
-from edged.pattern.pnn import PNN, PRUNING
+from edged.pattern.pnn import PRUNING
 from edged.pattern.registration import Directions, mirrored
 from edged.pattern.training import Examples, fit_classifier
 from edged.pattern.watson import Pipeline
 from edged.ridges.segmenter import HEIGHT, WIDTH
 from edged.template import Floats, Grey
 from tools.data import samples
+from tools.pattern_data import examples_of, real_fields
 
 CARD = (832, 768)
 ROWS = {
@@ -59,7 +60,7 @@ def table_two(dice: Generator) -> dict[str, Any]:
     for name, pipeline in (ROWS | CARD_ROWS).items():
         flows = [flow_of(pipeline, image) for image in (images if name in ROWS else cards)]
         vectors = np.array(
-            [grid_vectors(f, pipeline.grid, pipeline.registered) for f in flows + [*map(mirrored, flows)]]
+            [grid_vectors(f, pipeline.grid, pipeline.registered) for f in [*flows, *map(mirrored, flows)]]
         )
         examples = Examples(vectors, np.r_[labels, MIRRORED[labels]], np.tile(fingers, 2))
         table[name] = []
@@ -71,15 +72,29 @@ def table_two(dice: Generator) -> dict[str, Any]:
             errors = {f"error_{share}": error_rate(posteriors, labels[tested], share / 100) for share in (0, 10)}
             table[name].append(errors | {"sigma": classifier.pnn.sigma})
         if pipeline == Pipeline(False):
-            grid = pruning(classifier.pnn, classifier.transform(vectors[tested]))
-    shipped = Classifier.default().pnn
-    return {"table_2": table, "pruning": {"grid": grid, "shipped": pruning(shipped, shipped.prototypes[:250])}}
+            few = pruning(classifier, vectors[tested])
+    return {"table_2": table, "pruning": {"grid of one volume": few, **pruning_at_full_size()}}
 
 
-def pruning(pnn: PNN, queries: Floats) -> dict[str, float]:
+def pruning_at_full_size() -> dict[str, dict[str, float]]:
+    """Table 2 has a fifth of the paper's prototypes. The thinned crops and mirror images bring them past it."""
+    fields = [field for field in real_fields() if field.kind in ("rolled", "thinned")]
+    training, held_out = ([field for field in fields if field.held_out == side] for side in (False, True))
+    queries, shipped = examples_of("unequal", held_out), Classifier.default()
+    return {
+        "grid of every print": pruning(
+            fit_classifier("unequal", examples_of("unequal", training), queries), queries.vectors
+        ),
+        "shipped": pruning(shipped, examples_of(shipped.reader, held_out).vectors),
+    }
+
+
+def pruning(classifier: Classifier, vectors: Floats) -> dict[str, float]:
+    pnn, queries = classifier.pnn, classifier.transform(vectors)
+
     def timed(lambda_: float) -> tuple[float, Floats]:
         spans = []
-        for _ in range(9):
+        for _ in range(5):
             start = time.process_time()
             posteriors = pnn.posterior(queries, lambda_)
             spans.append(time.process_time() - start)
@@ -87,6 +102,7 @@ def pruning(pnn: PNN, queries: Floats) -> dict[str, float]:
 
     (whole_seconds, whole), (pruned_seconds, pruned) = timed(np.inf), timed(PRUNING)
     return {
+        "queries": len(queries),
         "prototypes": len(pnn.labels),
         "whole_microseconds": whole_seconds * 1e6,
         "pruned_microseconds": pruned_seconds * 1e6,

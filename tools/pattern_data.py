@@ -8,8 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.pattern import CLASSES
-from edged.pattern.grids import core
+from edged.pattern.embedding import Embedding
+from edged.pattern.grids import Grid, core
 from edged.pattern.registration import Directions, directions, mirrored
+from edged.pattern.training import Examples
 from edged.synthetic import random_flow
 from edged.template import CELL
 from tools import corpus
@@ -57,6 +59,11 @@ def real_fields() -> list[Field]:
             kind = "damaged" if impression.damaged else "rolled" if sample.pattern else "flat"
             fields.append(Field(directions(field), kind, label, finger, sample.held_out))
     return fields
+
+
+def examples_of(reader: Embedding | Grid, fields: list[Field]) -> Examples:
+    labels, fingers = np.array([(field.label, field.finger) for field in fields]).T
+    return Examples.of(reader, [field.flow for field in fields], labels, fingers)
 
 
 def synthetic_field(dice: Generator) -> Field:

@@ -15,7 +15,7 @@ from edged.pattern.training import Examples, fit_classifier
 from tools.data import MODEL
 from tools.learning import fit, seeded, weights
 from tools.pattern_copies import Build
-from tools.pattern_data import Field, real_fields, synthetic_field
+from tools.pattern_data import Field, examples_of, real_fields, synthetic_field
 from tools.view_network import VIEW_SCALE, ViewNetwork
 
 SHARES = {"rolled": 0.2, "damaged": 0.12, "thinned": 0.6, "synthetic": 0.08}
@@ -57,11 +57,6 @@ def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embeddin
 
     fit(network, losses, steps, decay=0.1)
     return Embedding(weights(network))
-
-
-def examples_of(embedding: Embedding, fields: list[Field]) -> Examples:
-    labels, fingers = np.array([(field.label, field.finger) for field in fields]).T
-    return Examples.of(embedding, [field.flow for field in fields], labels, fingers)
 
 
 def report(classifier: Classifier, fields: list[Field]) -> None:

@@ -109,7 +109,7 @@ def _activations(
         alive[:] = np.arange(count)
         distances[:] = 0
         left = count
-        nearest = np.float32(np.inf)
+        nearest = least = np.float32(np.inf)
         for step in range(steps):
             leader, least = 0, np.float32(np.inf)
             for place in range(left):
@@ -126,8 +126,8 @@ def _activations(
                 alive[kept], distances[kept] = alive[place], distance
                 kept += np.uint64(distance <= limit)
             left = int(kept)
-        for place in range(left):
-            sums[query, labels[alive[place]]] += math.exp((nearest - distances[place]) / (2 * sigma**2))
+        for place in range(left):  # after the last step, the leader is the nearest
+            sums[query, labels[alive[place]]] += math.exp((least - distances[place]) / (2 * sigma**2))
     return sums * weights
 
 

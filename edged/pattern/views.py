@@ -55,7 +55,7 @@ def views(flow: Directions) -> Floats:
 
 @kernel
 def sample(flow: Directions, scalar: Floats, points: Floats, poses: Poses) -> Floats:
-    """(poses, points, CHANNELS): `flow` and `scalar` at points given in each pose's frame, with angles in that frame too."""
+    """(poses, points, CHANNELS): `flow` and `scalar` at the points. Points and angles are in each pose's frame."""
     rows, columns, _ = flow.shape
     result = np.zeros((len(poses), len(points), CHANNELS), np.float32)
     for pose in range(len(poses)):
