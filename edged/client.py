@@ -1,6 +1,7 @@
 """The client of a daemon. It imports pyzmq and msgpack, and nothing heavy."""
 
 import os
+import sys
 import time
 import tomllib
 from dataclasses import asdict, dataclass, field
@@ -9,7 +10,6 @@ from typing import Any, Self
 
 import msgpack
 import zmq
-from zmq.utils.monitor import parse_monitor_message
 
 from edged.control import control_endpoint
 from edged.errors import BadRequestError, BusyError, ForbiddenError, UnavailableError
@@ -162,7 +162,8 @@ class _Connection:
                     message = f"{self.endpoint} hangs up during the handshake. Is the key file from this daemon?"
                     raise UnavailableError(message, reason="handshake")
                 raise UnavailableError(f"No daemon answers at {self.endpoint}.", reason="unreachable")
-            event = parse_monitor_message(self.events.recv_multipart())["event"]
+            # pyzmq's own parser of these events would import asyncio.
+            event = int.from_bytes(self.events.recv_multipart()[0][:2], sys.byteorder)
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
                 raise ForbiddenError(f"{self.endpoint} does not list this key.", reason="unknown_key")
             self.open = event == zmq.EVENT_HANDSHAKE_SUCCEEDED

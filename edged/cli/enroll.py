@@ -18,7 +18,7 @@ from edged.wire import Mode, error_fields
 
 def enroll(
     source: Annotated[str, Argument(metavar="SUBJECT|FOLDER|MANIFEST.csv")],
-    files: Annotated[list[Path] | None, Argument(metavar="FILE", help="The subject's prints.")] = None,
+    files: Annotated[list[Path] | None, Argument(metavar="FILE...", help="The subject's prints.")] = None,
     mode: Annotated[Mode, Option(help="For a name in use: refuse it, add prints, or replace them all.")] = "new",
     allow_duplicate: Annotated[
         bool, Option("--allow-duplicate", help="Accept a finger that is enrolled under another name.")

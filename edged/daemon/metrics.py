@@ -5,7 +5,16 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector, start_http_server
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    Info,
+    ProcessCollector,
+    disable_created_metrics,
+    start_http_server,
+)
 
 from edged import __version__
 from edged.engine import STAGES, Engine
@@ -23,6 +32,7 @@ FILTERS = ("bins", "windows")
 
 class Metrics:
     def __init__(self, engine: Engine, settings: Settings, queue_depth: Callable[[], float]) -> None:
+        disable_created_metrics()
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="edged", registry=registry)
         self.requests = Counter("edged_requests", "Requests answered.", ["op", "outcome"], registry=registry)
