@@ -52,7 +52,7 @@ def export(
     if json:
         show_json({"subjects": exported, "records": len(rows), "manifest": str(manifest)})
     else:
-        say(f"Wrote {len(rows):,} records of {exported:,} subjects. {manifest} lists them.")
+        say(f"Subjects: {exported:,}. Records: {len(rows):,}, listed in {manifest}.")
 
 
 def _roster(gallery: Operations) -> Iterator[str]:

@@ -123,8 +123,9 @@ def _rejection(axes: Axes, section: Section) -> None:
 
 def _timings(axes: Axes, section: Section) -> None:
     medians, slow = ([times[name] for times in section.values()] for name in ("median_ms", "p95_ms"))
-    axes.barh(list(section), medians, color=BLUE, label="median")
-    axes.plot(slow, list(section), "|", color=ORANGE, markersize=14, markeredgewidth=2, label="95th percentile")
+    labels = [f"{stage}: {median:.2f}" for stage, median in zip(section, medians, strict=True)]
+    axes.barh(labels, medians, color=BLUE, label="median")
+    axes.plot(slow, labels, "|", color=ORANGE, markersize=14, markeredgewidth=2, label="95th percentile")
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     axes.set_xlabel("Milliseconds")

@@ -21,6 +21,8 @@ Canvas = NDArray[np.uint8]
 ENDING: Colour = (213, 62, 0)
 BIFURCATION: Colour = (0, 102, 204)
 NEUTRAL: Colour = (90, 90, 90)
+DARKEST_GROUND = 100
+"""Pale enough for marks to stand out, and dark enough to judge the ridges under them."""
 RADIUS = 5
 TAIL = 15
 MARGIN = 24
@@ -102,7 +104,7 @@ def _faded(template: Template, image: Grey | None) -> Canvas:
     if image is None:
         width, height = template.minutiae[:, [X, Y]].max(axis=0).astype(int) + MARGIN
         return np.full((height, width, 3), 245, np.uint8)
-    return _canvas(np.asarray(cv2.normalize(image, image.copy(), 150, 255, cv2.NORM_MINMAX), np.uint8))
+    return _canvas(np.asarray(cv2.normalize(image, image.copy(), DARKEST_GROUND, 255, cv2.NORM_MINMAX), np.uint8))
 
 
 def _flow(canvas: Canvas, field: RidgeField) -> Canvas:

@@ -11,6 +11,7 @@ from edged.errors import BadRequestError, EdgedError
 from edged.jobs.executor import Executor, Result, in_order
 
 try:
+    import dask
     import distributed
     from distributed.comm.core import CommClosedError
 except ImportError as error:
@@ -47,12 +48,10 @@ class ClusterExecutor(Executor):
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, batch: int = 1
     ) -> Iterator[Result]:
         # Unlike scattered data, a task's result can be made again when the workers that held it die.
-        common = self._client.submit(_unwrap, Parcel(shared), pure=False)
+        common = self._submit(_unwrap, Parcel(shared))
         remaining = iter(items)
         batches = iter(lambda: tuple(islice(remaining, batch)), ())
-        submissions = (
-            self._client.submit(_run, edged.__version__, function, Parcel(some), common, pure=False) for some in batches
-        )
+        submissions = (self._submit(_run, edged.__version__, function, Parcel(some), common) for some in batches)
         try:
             for results in in_order(submissions, self._cores):
                 yield from results.values
@@ -61,6 +60,11 @@ class ClusterExecutor(Executor):
 
     def close(self) -> None:
         self._client.close()
+
+    def _submit(self, *call: Any) -> Any:
+        """Dask would warn of any large argument, and advise scattering it."""
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            return self._client.submit(*call, pure=False)
 
     def _cores(self) -> int:
         when, cores = self._counted

@@ -1,0 +1,28 @@
+"""Draws the docs' pictures of a synthetic finger with `edged inspect`: python -m tools.pictures"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from edged.cli import run
+from edged.synthetic import Finger
+
+FOLDER = Path(__file__).resolve().parent.parent / "docs" / "pictures"
+
+
+def main() -> None:
+    finger = Finger(1, "L")
+    FOLDER.mkdir(exist_ok=True)
+    with TemporaryDirectory() as scratch:
+        files = [f"{scratch}/{number}.png" for number in range(2)]
+        for number, file in enumerate(files):
+            Image.fromarray(finger.impression(number)).save(file)
+        for name, prints in (("stages.png", files[:1]), ("match.png", files)):
+            if status := run(["inspect", *prints, "--output", str(FOLDER / name), "--data", f"{scratch}/none"]):
+                sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()
