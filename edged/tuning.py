@@ -31,7 +31,7 @@ FINGERS_FOR_NEW_LINES = 300
 """With fewer, the shipped lines are better than any that the site could choose, and only the windows are refitted."""
 HIT_RATE = 0.99
 KEPT_PER_LOST = 10
-"""In judging a cascade, losing one more mate in a hundred is as bad as keeping ten more strangers in a hundred."""
+"""In judging a cascade, each 1% of mates lost beyond the hit rate is as bad as 10% of strangers kept."""
 MOST_PROBES = 1000
 _BINS = {"histograms": (BINS, BINS), "triplets": (BINS, 0), "quadruplets": (0, BINS)}
 
@@ -151,11 +151,9 @@ def judge_cascade(cascade: Cascade, classifier: Classifier, prints: Sequence[Sit
 
 def comparison(before: dict[str, float], after: dict[str, float], prints: Sequence[SitePrint]) -> dict[str, Any]:
     def cost(figures: dict[str, float]) -> float:
-        return (
-            figures["error"]
-            if "error" in figures
-            else KEPT_PER_LOST * figures["mates_lost"] + figures["strangers_kept"]
-        )
+        if "error" in figures:
+            return figures["error"]
+        return figures["strangers_kept"] + KEPT_PER_LOST * max(figures["mates_lost"] - (1 - HIT_RATE), 0)
 
     held_out = sum(print_.held_out for print_ in prints)
     counts = {"training_prints": len(prints) - held_out, "held_out_prints": held_out}

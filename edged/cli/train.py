@@ -88,7 +88,8 @@ def train(
     results, fitted, classifier = {}, {}, basis.classifier
     if chosen := usable.get("pnn"):
         tuned = tuning.tune_classifier(chosen, None if grid == "learned" else grid, dice)
-        results["pnn"] = tuning.comparison(*(tuning.judge_classifier(c, chosen) for c in (classifier, tuned)), chosen)
+        before, after = (tuning.judge_classifier(each, chosen) for each in (classifier, tuned))
+        results["pnn"] = tuning.comparison(before, after, chosen)
         if force or not results["pnn"]["worse"]:
             fitted["classifier"], classifier = tuned.to_bytes(), tuned
     if chosen := usable.get("cascade"):

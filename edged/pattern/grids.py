@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edged.pattern.registration import Directions, cores, smoothed, symmetries
 from edged.template import CELL, Floats
@@ -22,7 +23,7 @@ BUSIEST = (28, 32)
 """The row and column around which registered cores and deltas crowd: deltas lie below the core."""
 
 
-def _vectors_per_tile() -> np.typing.NDArray[np.int64]:
+def _vectors_per_tile() -> NDArray[np.int64]:
     """(15, 16): 16, 4 or 1 for each 32 x 32 tile, by its distance from where cores and deltas crowd."""
     row, column = np.indices((ROWS // 4, COLUMNS // 4)) * 4 + 2
     distance = np.hypot(row - BUSIEST[0], column - BUSIEST[1])
@@ -54,9 +55,7 @@ def grid_vectors(flow: Directions, grid: Grid, register: bool = True) -> Floats:
     if grid == "equal":
         return medium[1:-1, 1:-1].ravel()
     levels = {4: fine, 2: medium, 1: _halved(medium)}
-    chosen = [
-        level[(side**2 == VECTORS_PER_TILE).repeat(side, axis=0).repeat(side, axis=1)] for side, level in levels.items()
-    ]
+    chosen = [level[VECTORS_PER_TILE.repeat(side, 0).repeat(side, 1) == side**2] for side, level in levels.items()]
     return np.concatenate(chosen).ravel()
 
 
