@@ -6,11 +6,11 @@ import numpy as np
 from edged.minutiae.detection import find_candidates, select
 from edged.model import Model
 from edged.network import sigmoid
-from edged.ridges.contrast import SHRINK, normalise
-from edged.ridges.field import fit_field
-from edged.ridges.filters import contextual, to_grey
-from edged.ridges.flow import estimate_flow
-from edged.ridges.quality import quality, require_minutiae, require_ridges
+from edged.quality import quality, require_minutiae, require_ridges
+from edged.ridges.analysis import analyse
+from edged.ridges.contrast import SHRINK
+from edged.ridges.filters import to_grey
+from edged.ridges.resolution import require_resolution
 from edged.search import matcher, record
 from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, Template
 
@@ -20,24 +20,21 @@ RECORD_QUALITY = 0.8
 
 def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None) -> Template:
     """Raises PoorQualityError, with advice. `pictures` collects the stages, even then."""
-    channels = normalise(image)
-    flow, restored = estimate_flow(channels, model.flow)
-    waves = contextual(restored, flow)
-    field = fit_field(waves, flow)
+    ridges = analyse(image, model.flow)
     if pictures is not None:
-        stages = {"normalised": channels[..., 0], "restored": restored, "filtered": waves[0]}
+        stages = {"normalised": ridges.normalised, "restored": ridges.restored, "filtered": ridges.waves[0]}
         pictures.update({name: _picture(darkness, image) for name, darkness in stages.items()})
-    require_ridges(field)
-    candidates, cues = find_candidates(waves, flow, field)
+    require_resolution(image, ridges.field, model.flow)
+    require_ridges(ridges.field)
+    candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
     require_minutiae(minutiae)
-    return record.rounded(Template(minutiae, field, quality(minutiae)))
+    return record.rounded(Template(minutiae, ridges.field, quality(minutiae)))
 
 
 def enhance(image: Grey, model: Model) -> Grey:
     """The contextual filter's output."""
-    flow, restored = estimate_flow(normalise(image), model.flow)
-    return _picture(contextual(restored, flow)[0], image)
+    return _picture(analyse(image, model.flow).waves[0], image)
 
 
 def from_minutiae(minutiae: Minutiae) -> Template:

@@ -1,31 +1,33 @@
 """Extract every training print, and damaged copies of it, for the commands that train on templates."""
 
 import argparse
+import contextlib
 import functools
 import pickle
 from dataclasses import dataclass, replace
 from multiprocessing import Pool
+from typing import Literal
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
+from edged.errors import PoorQualityError
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
 from edged.network import Perceptron, sigmoid
-from edged.ridges.contrast import normalise
-from edged.ridges.field import fit_field
-from edged.ridges.filters import contextual
-from edged.ridges.flow import FlowNetwork, estimate_flow
-from edged.ridges.quality import quality
+from edged.quality import LEAST_MINUTIAE, quality, require_minutiae, require_ridges
+from edged.ridges.analysis import analyse
+from edged.ridges.flow import FlowNetwork
 from edged.template import ANGLE, CELL, Floats, Grey, Minutiae, RidgeField, Template, X
 from tools import damage
 from tools.data import THINNED, WORK, Sample, samples
 from tools.teacher import blur
 
+Form = Literal["whole", "damaged", "small"]
+
 FILE = WORK / "corpus.pickle"
-COPIES = {"sd4": 5, "fvc2004": 3, "neurotech": 2}
-LEAST_MINUTIAE = 4
+COPIES = {"sd4": 4, "fvc2004": 3, "neurotech": 2}
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Impression:
     candidates: Minutiae
     cues: Floats
     field: RidgeField
+    small: bool = False
+    """Damaged only by being cropped to a small sensor."""
+
+    @property
+    def form(self) -> Form:
+        return "small" if self.small else "damaged" if self.damaged else "whole"
 
     def template(self, minutia_quality: Perceptron) -> Template:
         minutiae = select(self.candidates, sigmoid(minutia_quality(self.cues)[:, 0]))
@@ -75,6 +83,12 @@ def another_impression(dice: Generator, image: Grey, mask: np.ndarray) -> Grey:
     return damage.spoil(dice, moved, harm)[0]
 
 
+def small_sensor(dice: Generator, image: Grey, mask: np.ndarray) -> Grey:
+    size = dice.integers(128, 257, 2)
+    top, left = np.maximum(np.argwhere(mask).mean(0) * CELL + dice.normal(0, 25, 2) - size / 2, 0).astype(int)
+    return image[top : top + size[0], left : left + size[1]]
+
+
 @functools.cache
 def _flow_network() -> FlowNetwork:
     return FlowNetwork.load(load_arrays("flow"))
@@ -84,21 +98,32 @@ def impressions(sample: Sample, seed: list[int]) -> list[Impression]:
     dice, network = np.random.default_rng(seed), _flow_network()
 
     def extracted(image: Grey, damaged: bool) -> Impression:
-        flow, restored = estimate_flow(normalise(image), network)
-        waves = contextual(restored, flow)
-        field = fit_field(waves, flow)
-        return Impression(sample, damaged, *find_candidates(waves, flow, field), field)
+        ridges = analyse(image, network)
+        return Impression(sample, damaged, *find_candidates(ridges), ridges.field)
 
     image = sample.image()
     found = [extracted(image, False)]
     if sample.source != THINNED and found[0].field.mask.any():
         for _ in range(COPIES[sample.family]):
             found.append(extracted(another_impression(dice, image, found[0].field.mask), True))
+        found.append(replace(extracted(small_sensor(dice, image, found[0].field.mask), True), small=True))
     return [impression for impression in found if len(impression.candidates) >= LEAST_MINUTIAE]
 
 
 def load() -> list[Impression]:
     return pickle.loads(FILE.read_bytes())
+
+
+def accepted(minutia_quality: Perceptron) -> list[tuple[Impression, Template]]:
+    """The impressions that extraction would not refuse, with their templates."""
+    found = []
+    for impression in load():
+        with contextlib.suppress(PoorQualityError):
+            require_ridges(impression.field)
+            template = impression.template(minutia_quality)
+            require_minutiae(template.minutiae)
+            found.append((impression, template))
+    return found
 
 
 def main() -> None:

@@ -55,7 +55,7 @@ def creases(dice: Generator, image: Floats, paper: float) -> Floats:
     shape = image.shape
     lines = np.zeros(shape, np.uint8)
     angle, spread = dice.uniform(0, np.pi), dice.choice([0.1, 0.3, 2])
-    for _ in range(int(dice.exponential(7) * image.size / 192**2) + 1):
+    for _ in range(int(dice.exponential(dice.choice([5, 5, 22])) * image.size / 192**2) + 1):
         turn = angle + dice.normal(0, spread)
         reach = dice.uniform(15, 110) * np.array([np.cos(turn), np.sin(turn)])
         centre = dice.uniform(0, shape[::-1])
@@ -70,7 +70,7 @@ def card(dice: Generator, shape: tuple[int, int]) -> Floats:
     marks = np.zeros((side, side), np.uint8)
     size, font, weight = dice.uniform(0.5, 1.9), dice.choice(_FONTS), int(dice.integers(1, 5))
     top = dice.uniform(0.1, 0.9) * side
-    rows = dice.choice([0, 1, 1, 1, 2, 3, 20])
+    rows = dice.choice([0, 1, 1, 1, 2, 3, int(side / size / 34)])
     for row in range(rows):
         y = (top + row * size * 34) % side
         text = "".join(dice.choice(_LETTERS, dice.integers(4, 40)))
@@ -101,7 +101,7 @@ def spoil(dice: Generator, image: Floats, harm: float) -> tuple[Grey, Floats]:
     """What cards and sensors add to an image from 0 (ink) to 1 (paper), and where they hide it wholly."""
     shape = image.shape
     hidden = np.zeros(shape, np.float32)
-    if dice.random() < 0.35 * harm:
+    if dice.random() < 0.45 * harm:
         image = creases(dice, image, float(np.quantile(image[::4, ::4], 0.9)))
     if dice.random() < 0.25 * harm:
         smudge = np.clip(noise(dice, shape, 4, 8, 16) - dice.uniform(0.5, 1.8), 0, 1)

@@ -16,7 +16,7 @@ TRAIN = Path(os.environ.get("EDGED_TRAIN_DATA", ROOT.parent / "shared/data/train
 WORK = ROOT / "build/training"
 MODEL = ROOT / "edged/model"
 THINNED = "sd4-thinned"
-_THINNED_SHRINK = 1.4
+_THINNED_SHRINK = 1.48
 """Whatever their manifest says, their ridges are about this much closer than in whole prints."""
 HELD_OUT_PEOPLE = ("013", "076", "047")
 """Of the nine in the Neurotechnology sets: whole people, so that their neighbouring fingers calibrate the scores."""
@@ -40,10 +40,15 @@ class Sample:
         return f"{self.family if self.family == 'neurotech' else self.source}/{self.subject}"
 
     @property
+    def person(self) -> str:
+        """Known only in the Neurotechnology sets. Elsewhere each image stands alone."""
+        return self.subject[:3] if self.family == "neurotech" else str(self.path)
+
+    @property
     def held_out(self) -> bool:
-        """No network trains on these fingers. They validate, and they set the calibration and the windows."""
+        """No network trains on these fingers. They validate, and they set the windows."""
         if self.family == "neurotech":
-            return self.subject.startswith(HELD_OUT_PEOPLE)
+            return self.person in HELD_OUT_PEOPLE
         if self.family == "fvc2004":
             return int(self.subject) > 106
         return zlib.crc32(self.finger.encode()) % 10 < 3

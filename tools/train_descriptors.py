@@ -173,13 +173,12 @@ def inferred(network: Perceptron) -> inference.Perceptron:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--steps", type=int, default=2400)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     dice, steps = seeded(arguments.seed), arguments.steps
     minutia_quality = inference.Perceptron.load(load_arrays("minutiae"), "quality")
-    both = [(each, each.template(minutia_quality)) for each in corpus.load()]
-    prints, templates = zip(*[pair for pair in both if len(pair[1].minutiae) >= corpus.LEAST_MINUTIAE], strict=True)
+    prints, templates = zip(*corpus.accepted(minutia_quality), strict=True)
 
     def mined(network) -> list[Pairs]:
         found = mining.alignments(dice, prints, templates, network)
@@ -189,8 +188,10 @@ def main() -> None:
         return [Pairs(prints, templates, part, dice) for part in parts]
 
     training, held_out = mined(mining.untrained(dice, templates))
+    # Even a briefly trained descriptor aligns many poor and distorted pairs that the untrained one missed.
+    training, held_out = mined(inferred(train_with_ridges(training, held_out, steps // 20)))
     networks = nn.ModuleDict({"with_ridges": train_with_ridges(training, held_out, steps)})
-    networks["minutiae_only"] = train_minutiae_only(training, inferred(networks.with_ridges), steps // 2)
+    networks["minutiae_only"] = train_minutiae_only(training, inferred(networks.with_ridges), steps)
     networks["pooling"] = train_pooling(training, held_out, steps // 3)
     projections = np.linalg.qr(dice.standard_normal((LENGTH, 64)))[0].astype(np.float32)
     save("descriptors", weights(networks) | {"projections": projections})

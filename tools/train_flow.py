@@ -123,7 +123,7 @@ def example(dice: Generator, lessons: list[Lesson]) -> tuple[Floats, Floats, Flo
         if dice.random() < 0.5:
             edge = damage.contact(dice, SHAPE) / dice.uniform(6, 40)
             present = np.minimum(present, np.clip(0.5 + edge, 0, 1))
-        present *= dice.random() > 0.06  # no finger at all
+        present *= dice.random() > 0.08  # no finger at all
         image = 1 - damage.ink(dice, damage.darkness_of(image), present, harm).clip(0, 1)
         if dice.random() < 0.12 and present.mean() > 0.3:  # the last finger's residue
             residue = damage.darkness_of(dice.choice(lessons).crop(dice)[0]).clip(-1, 1)
@@ -168,7 +168,7 @@ def losses(network: Network, channels: Tensor, cells: Tensor, ridges: Tensor) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=9000)
+    parser.add_argument("--steps", type=int, default=8000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
+from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import SHRINK
-from edged.ridges.flow import USUAL_PERIOD, Flow
-from edged.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, Floats, Minutiae, RidgeField, X, Y
+from edged.ridges.flow import USUAL_PERIOD
+from edged.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, Floats, Minutiae, X, Y
 
 CUES = 20
 _MOST_CANDIDATES = 2000
@@ -24,8 +25,9 @@ _LEAST_QUALITY = 0.25
 _RING = 8
 
 
-def find_candidates(waves: Floats, flow: Flow, field: RidgeField) -> tuple[Minutiae, Floats]:
+def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:
     """Every zero of the filtered image inside the mask, and (count, CUES) signs of whether each is real."""
+    waves, flow, field = ridges.waves, ridges.flow, ridges.field
     doubled = np.dstack([np.cos(2 * flow.orientation), np.sin(2 * flow.orientation)])
     candidates, steepness = _zeros(waves, flow.mask, flow.orientation, flow.period)
     depth = cv2.distanceTransform(np.pad(flow.mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]

@@ -3,11 +3,14 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.minutiae.detection import sample_cells
 from edged.ridges.flow import USUAL_PERIOD
 from edged.template import ANGLE, CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
+
+Complexes = NDArray[np.complex64]
 
 # radius: points. Skin stretches, so far rings are coarser.
 _RINGS = {9: 6, 18: 12, 28: 16, 40: 18, 54: 22, 70: 26, 88: 28, 108: 32}
@@ -15,7 +18,9 @@ _POINTS = np.concatenate([r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in 
 _ALONG, _ACROSS = _POINTS.real.copy(), _POINTS.imag.copy()
 _REACH = (13 + 0.14 * np.abs(_POINTS)).astype(np.float32)
 """How far from a point a neighbouring minutia still counts."""
-_PHASE_POINTS = 52
+_INNERMOST = _RINGS[9]
+_PHASE_POINTS = sum(count for radius, count in _RINGS.items() if radius <= 40)
+"""Farther out, stretch shifts the ridges by a whole period."""
 
 POINTS = len(_POINTS)
 NEIGHBOUR_INPUTS = 3 * POINTS
@@ -31,10 +36,10 @@ def neighbours(centres: Minutiae, minutiae: Minutiae) -> Floats:
 def ridges(centres: Minutiae, field: RidgeField) -> Floats:
     """(centres, RIDGE_INPUTS): orientation and period at each point, and phase at the inner ones."""
     weight = np.sqrt(field.confidence)
-    doubled = 2 * field.orientation
-    planes = np.dstack([np.cos(doubled), np.sin(doubled), 3 * np.log(field.period / USUAL_PERIOD)]) * weight[..., None]
-    flow = _flow(centres, planes, _ALONG, _ACROSS)
-    phases = _phases(centres, field.orientation, field.period, field.phase, weight, _POINTS[:_PHASE_POINTS])
+    cosine, sine = np.cos(field.orientation), np.sin(field.orientation)
+    planes = (cosine * cosine - sine * sine, 2 * sine * cosine, 3 * np.log(field.period / USUAL_PERIOD))
+    flow = _flow(centres, np.dstack([plane * weight for plane in planes]), _ALONG, _ACROSS)
+    phases = _phases(centres, np.dstack([cosine, sine, field.period, field.phase, weight]), _POINTS[:_PHASE_POINTS])
     return np.c_[flow.reshape(len(centres), -1), phases.view(np.float32)]
 
 
@@ -78,29 +83,33 @@ def _flow(centres: Minutiae, planes: Floats, along: Floats, across: Floats) -> F
 
 
 @kernel
-def _phases(centres, orientation, period, phase, weight, points):
+def _phases(centres: Minutiae, waves: Floats, points: Complexes) -> Complexes:
+    """How the ridges depart from those of a lone minutia among straight ridges.
+
+    Phase is taken relative to the innermost ring's, so it is the same for either kind of minutia and either polarity.
+    """
     samples = np.zeros((len(centres), len(points)), np.complex64)
-    rows, columns = phase.shape
+    unwound = np.conj(points) / np.abs(points)
+    phases = np.zeros(len(points), np.float32)
+    weights = np.empty(len(points), np.float32)
+    half_turn = np.float32(math.pi)
     for index, centre in enumerate(centres):
-        heading = complex(math.cos(centre[ANGLE]), math.sin(centre[ANGLE]))
-        total, wave = 1e-6, 0.0
+        heading = np.complex64(complex(math.cos(centre[ANGLE]), math.sin(centre[ANGLE])))
+        weights[:] = 0
+        frequency = np.float32(0)
         for point in range(len(points)):
             at = complex(centre[X], centre[Y]) + points[point] * heading
             row, column = math.floor((at.imag + 0.5) / CELL), math.floor((at.real + 0.5) / CELL)
-            if 0 <= row < rows and 0 <= column < columns and weight[row, column] > 0:
-                cosine, sine = math.cos(orientation[row, column]), math.sin(orientation[row, column])
+            if 0 <= row < waves.shape[0] and 0 <= column < waves.shape[1]:
+                cosine, sine, period, phase, weights[point] = waves[row, column]
                 dx, dy = at.real - (column + 0.5) * CELL + 0.5, at.imag - (row + 0.5) * CELL + 0.5
-                value = phase[row, column] + 2 * math.pi * (dy * cosine - dx * sine) / period[row, column]
-                if cosine * heading.real + sine * heading.imag < 0:
-                    value = -value
-                samples[index, point] = weight[row, column] * complex(math.cos(value), math.sin(value))
-                total += weight[row, column]
-                wave += weight[row, column] * 2 * math.pi / period[row, column]
+                phase += 2 * half_turn * np.float32(dy * cosine - dx * sine) / period
+                phases[point] = phase if cosine * heading.real + sine * heading.imag >= 0 else -phase
+                frequency += weights[point] / period
+        frequency /= weights.sum() + np.float32(1e-6)
         for point in range(len(points)):
-            carrier = -wave / total * points[point].imag
-            samples[index, point] *= (
-                complex(math.cos(carrier), math.sin(carrier)) * np.conj(points[point]) / abs(points[point])
-            )
-        reference = samples[index, :6].sum() + 1e-6
+            departure = phases[point] - (half_turn + half_turn) * frequency * points[point].imag
+            samples[index, point] = weights[point] * complex(math.cos(departure), math.sin(departure)) * unwound[point]
+        reference = samples[index, :_INNERMOST].sum() + 1e-6
         samples[index] *= np.conj(reference) / abs(reference)
     return samples

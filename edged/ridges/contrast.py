@@ -6,10 +6,11 @@ Ridges repeat every 6 to 14 pixels, so half resolution loses nothing of them and
 import cv2
 import numpy as np
 
-from edged.template import Floats, Grey
+from edged.template import CELL, Floats, Grey
 
 SHRINK = 2
 """Pixel i of a half-resolution image is centred on SHRINK * i + 0.5."""
+HALF_CELL = CELL // SHRINK
 BLOCK = 32
 """Images are padded to whole blocks, the coarsest step of the field network."""
 

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
-from edged.ridges.contrast import SHRINK
+from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.flow import Flow
-from edged.template import CELL, Floats, RidgeField
+from edged.template import Floats, RidgeField
 
 SHORTEST_PERIOD = 5.0
 LONGEST_PERIOD = 20.0
 LEAST_CONFIDENCE = 0.01
-_HALF_CELL = CELL // SHRINK
 _CLEAR_AMPLITUDE = 0.9
 """The filter's response to clean ridges. The network restores doubtful ones more faintly."""
 
@@ -33,7 +32,7 @@ def _fit(waves: Floats, mask: NDArray[np.bool_], orientation: Floats, period: Fl
     _, height, width = waves.shape
     fitted = np.zeros((4, *mask.shape), np.float32)
     fitted[1] = period
-    side = _HALF_CELL + 2
+    side = HALF_CELL + 2
     patch = np.empty((side, side), np.complex64)
     for row in range(mask.shape[0]):
         for column in range(mask.shape[1]):
@@ -41,9 +40,9 @@ def _fit(waves: Floats, mask: NDArray[np.bool_], orientation: Floats, period: Fl
                 continue
             normal_x, normal_y = -math.sin(orientation[row, column]), math.cos(orientation[row, column])
             for i in range(side):
-                y = min(max(row * _HALF_CELL + i - 1, 0), height - 1)
+                y = min(max(row * HALF_CELL + i - 1, 0), height - 1)
                 for j in range(side):
-                    x = min(max(column * _HALF_CELL + j - 1, 0), width - 1)
+                    x = min(max(column * HALF_CELL + j - 1, 0), width - 1)
                     patch[i, j] = complex(waves[0, y, x], waves[1, y, x] * normal_x + waves[2, y, x] * normal_y)
             step_x = step_y = np.complex64(1e-9)
             for i in range(side):
@@ -53,12 +52,12 @@ def _fit(waves: Floats, mask: NDArray[np.bool_], orientation: Floats, period: Fl
             wave_x, wave_y = math.atan2(step_x.imag, step_x.real), math.atan2(step_y.imag, step_y.real)
             back_x, back_y = np.conj(step_x) / abs(step_x), np.conj(step_y) / abs(step_y)
             total = np.complex64(0)
-            for i in range(_HALF_CELL, 0, -1):  # Horner's rule turns every pixel's phase back to the first one's
+            for i in range(HALF_CELL, 0, -1):  # Horner's rule turns every pixel's phase back to the first one's
                 line = np.complex64(0)
-                for j in range(_HALF_CELL, 0, -1):
+                for j in range(HALF_CELL, 0, -1):
                     line = line * back_x + patch[i, j]
                 total = total * back_y + line
-            phase = math.atan2(total.imag, total.real) + (wave_x + wave_y) * (_HALF_CELL - 1) / 2
+            phase = math.atan2(total.imag, total.real) + (wave_x + wave_y) * (HALF_CELL - 1) / 2
             angle = math.atan2(-wave_x, wave_y)
             if angle < 0:
                 angle += math.pi
@@ -67,5 +66,5 @@ def _fit(waves: Floats, mask: NDArray[np.bool_], orientation: Floats, period: Fl
             fitted[0, row, column] = angle
             fitted[1, row, column] = min(max(spacing, SHORTEST_PERIOD), LONGEST_PERIOD)
             fitted[2, row, column] = phase % (2 * math.pi)
-            fitted[3, row, column] = abs(total) / _HALF_CELL**2
+            fitted[3, row, column] = abs(total) / HALF_CELL**2
     return fitted

@@ -7,18 +7,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
-from edged.ridges.contrast import SHRINK
+from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.fft import plan
 from edged.ridges.flow import Flow
-from edged.template import CELL, Floats, Grey
+from edged.template import Floats, Grey
 
 TILE = 32
 _BATCH = 64
 """Tiles a transform: this many stay in cache, and one plan serves every image size."""
 
 _HALF_TILE = TILE // SHRINK
-_HALF_CELL = CELL // SHRINK
-_MARGIN = (_HALF_TILE - _HALF_CELL) // 2
+_MARGIN = (_HALF_TILE - HALF_CELL) // 2
 _ORIENTATIONS = 32
 _PERIODS = np.geomspace(5.5, 16, 16)
 _SIGMA_ACROSS = 0.45
@@ -84,7 +83,7 @@ def _gains() -> Floats:
 def _cut(image: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp], window: Floats, tiles: Floats) -> None:
     for tile in range(len(rows)):
         for y in range(_HALF_TILE):
-            line = image[rows[tile] * _HALF_CELL + y, columns[tile] * _HALF_CELL :]
+            line = image[rows[tile] * HALF_CELL + y, columns[tile] * HALF_CELL :]
             for x in range(_HALF_TILE):
                 tiles[tile, y, 2 * x] = line[x] * window[y, x]
                 tiles[tile, y, 2 * x + 1] = 0
@@ -114,9 +113,9 @@ def _overlap_add(
     for tile in range(len(rows)):
         angle = turns[tile] * np.pi / _ORIENTATIONS
         normal_x, normal_y = np.float32(-np.sin(angle)), np.float32(np.cos(angle))
-        left = np.uintp(columns[tile] * _HALF_CELL)
+        left = np.uintp(columns[tile] * HALF_CELL)
         for y in range(_HALF_TILE):
-            top = np.uintp(rows[tile] * _HALF_CELL + y)
+            top = np.uintp(rows[tile] * HALF_CELL + y)
             for x in range(_HALF_TILE):
                 at = left + np.uintp(x)
                 quadrature = tiles[tile, y, 2 * x + 1] * window[y, x]

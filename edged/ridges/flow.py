@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.network import Layer
+from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
 from edged.template import Floats
 
 USUAL_PERIOD = 9.0
+_BLANK = 0.1
+"""A block with less mean log contrast than this holds nothing for the network to look at."""
 _SMALLEST_PART = 0.2
 """A separate patch smaller than this share of the largest is dirt, or the next finger."""
 
@@ -76,7 +79,11 @@ class FlowNetwork:
 
 def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]:
     """The flow of a normalised image, and its darkness restored."""
-    cells, restored = network(channels)
+    rows, columns = _marked(channels[..., 1])
+    cells = np.zeros((channels.shape[0] // HALF_CELL, channels.shape[1] // HALF_CELL, 4), np.float32)
+    restored = np.zeros(channels.shape[:2], np.float32)
+    on_cells = tuple(slice(span.start // HALF_CELL, span.stop // HALF_CELL) for span in (rows, columns))
+    cells[on_cells], restored[rows, columns] = network(channels[rows, columns])
     logit, cosine, sine, log_period = np.moveaxis(cells, 2, 0)
     flow = Flow(
         mask=main_parts(logit > 0),
@@ -85,6 +92,14 @@ def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]
         certainty=np.minimum(np.hypot(cosine, sine), 1),
     )
     return flow, restored
+
+
+def _marked(contrast: Floats) -> tuple[slice, slice]:
+    """The rows and columns, in whole blocks, outside which the image is blank."""
+    side = BLOCK // SHRINK
+    blocks = cv2.resize(contrast, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA) > _BLANK
+    left, top, width, height = cv2.boundingRect(blocks.astype(np.uint8))
+    return slice(side * top, side * (top + max(height, 1))), slice(side * left, side * (left + max(width, 1)))
 
 
 def main_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

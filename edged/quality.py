@@ -3,25 +3,20 @@
 import numpy as np
 
 from edged.errors import PoorQualityError
-from edged.template import CELL, DPI, QUALITY, Minutiae, RidgeField
+from edged.template import CELL, QUALITY, Minutiae, RidgeField
 
 _USEFUL_MINUTIAE = 22.0
 """The weighted count of minutiae that earns 63% of full quality."""
 _LEAST_AREA = 90**2
 """In pixels: 21 square millimetres."""
-_LEAST_MINUTIAE = 4
+LEAST_MINUTIAE = 4
 _LEAST_CONFIDENCE = 0.2
-_HUMAN_PERIODS = (5.8, 14.5)
 
 
 def quality(minutiae: Minutiae) -> int:
     """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
     chances = minutiae[:, QUALITY]
     return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE * 1.5))))
-
-
-def typical_period(field: RidgeField) -> float:
-    return float(np.exp(np.average(np.log(field.period), weights=field.confidence**2)))
 
 
 def require_ridges(field: RidgeField) -> None:
@@ -35,16 +30,10 @@ def require_ridges(field: RidgeField) -> None:
             "The ridges are unclear: wipe the sensor, dry a wet finger or moisten a dry one, and hold it still.",
             reason="unclear",
         )
-    period = typical_period(field)
-    if not _HUMAN_PERIODS[0] <= period <= _HUMAN_PERIODS[1]:
-        raise PoorQualityError(
-            f"The ridges are {25.4 * period / DPI:.2f} mm apart, unlike a fingertip's: check the resolution (dpi).",
-            reason="ridge_spacing",
-        )
 
 
 def require_minutiae(minutiae: Minutiae) -> None:
-    if len(minutiae) < _LEAST_MINUTIAE:
+    if len(minutiae) < LEAST_MINUTIAE:
         raise PoorQualityError(
             f"Only {len(minutiae)} minutiae were found: put the pad of the finger, not its tip, flat on the sensor.",
             reason="few_minutiae",
