@@ -6,7 +6,7 @@ import numpy as np
 from edged.minutiae.detection import find_candidates, select
 from edged.model import Model
 from edged.network import sigmoid
-from edged.quality import quality, require_minutiae, require_ridges
+from edged.quality import distances, quality, require_minutiae, require_ridges
 from edged.ridges.analysis import analyse
 from edged.ridges.contrast import SHRINK
 from edged.ridges.filters import to_grey
@@ -16,6 +16,8 @@ from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Mi
 
 RECORD_QUALITY = 0.8
 """Given to every minutia of a record: vendors' own figures share no scale."""
+_SAME_MINUTIA = 3.0
+"""Pixels within which a record lists one minutia twice."""
 
 
 def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None) -> Template:
@@ -40,6 +42,7 @@ def enhance(image: Grey, model: Model) -> Grey:
 def from_minutiae(minutiae: Minutiae) -> Template:
     """The template of a minutiae record. Raises PoorQualityError."""
     best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]]
+    best = best[~np.tril(distances(best) < _SAME_MINUTIA, -1).any(axis=1)]
     best[:, QUALITY] = RECORD_QUALITY
     require_minutiae(best)
     return record.rounded(Template(best, None, quality(best)))

@@ -36,7 +36,9 @@ def _accumulate(typing: Any, sums: Any, inputs: Any, start: Any, step: Any, pane
             return builder.bitcast(address, vector.as_pointer())
 
         places = [row_of(sums, start.type(row)) for row in range(_ROWS)]
-        totals = [cgutils.alloca_once_value(builder, builder.load(place, align=4)) for place in places]
+        totals = [cgutils.alloca_once(builder, vector) for _ in places]  # type: ignore[no-untyped-call]
+        for place, total in zip(places, totals, strict=True):
+            builder.store(builder.load(place, align=4), total)
         with cgutils.for_range(builder, builder.extract_value(panel.shape, 0)) as loop:
             weights = builder.load(row_of(panel, loop.index), align=4)
             for row, total in enumerate(totals):

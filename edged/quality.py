@@ -3,20 +3,27 @@
 import numpy as np
 
 from edged.errors import PoorQualityError
-from edged.template import CELL, QUALITY, Minutiae, RidgeField
+from edged.template import CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
 
-_USEFUL_MINUTIAE = 22.0
-"""The weighted count of minutiae that earns 63% of full quality."""
+_USEFUL_MINUTIAE = 15.0
+"""This many sure minutiae earn 63% of full quality."""
 _LEAST_AREA = 90**2
 """In pixels: 21 square millimetres."""
 LEAST_MINUTIAE = 4
 _LEAST_CONFIDENCE = 0.2
+_LEAST_QUALITY = 5
+_NEIGHBOUR = 6
+_SPACINGS = (27, 260)
+"""Bounds on the typical distance to that neighbour, in pixels. Real prints range from 31 to 170.
+
+Scores are calibrated on fingers only. Two crowds of minutiae would pair up by chance and score far too high.
+"""
 
 
 def quality(minutiae: Minutiae) -> int:
     """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
     chances = minutiae[:, QUALITY]
-    return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE * 1.5))))
+    return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE))))
 
 
 def require_ridges(field: RidgeField) -> None:
@@ -33,8 +40,20 @@ def require_ridges(field: RidgeField) -> None:
 
 
 def require_minutiae(minutiae: Minutiae) -> None:
-    if len(minutiae) < LEAST_MINUTIAE:
+    if len(minutiae) < LEAST_MINUTIAE or quality(minutiae) < _LEAST_QUALITY:
         raise PoorQualityError(
-            f"Only {len(minutiae)} minutiae were found: put the pad of the finger, not its tip, flat on the sensor.",
+            f"Too few clear minutiae ({len(minutiae)} found): lay the pad of the finger, not its tip, on the sensor.",
             reason="few_minutiae",
         )
+    if len(minutiae) <= _NEIGHBOUR:
+        return
+    spacing = np.median(np.partition(distances(minutiae), _NEIGHBOUR, axis=1)[:, _NEIGHBOUR])
+    if not _SPACINGS[0] <= spacing <= _SPACINGS[1]:
+        how = "closer together" if spacing < _SPACINGS[0] else "farther apart"
+        raise PoorQualityError(f"The minutiae are {how} than a finger's: check the resolution.", reason="implausible")
+
+
+def distances(minutiae: Minutiae) -> Floats:
+    x, y = minutiae[:, X], minutiae[:, Y]
+    apart: Floats = np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
+    return apart

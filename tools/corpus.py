@@ -24,7 +24,7 @@ from tools import damage
 from tools.data import THINNED, WORK, Sample, samples
 from tools.teacher import blur
 
-Form = Literal["whole", "damaged", "small"]
+Form = Literal["whole", "damaged", "small", "odd"]
 
 FILE = WORK / "corpus.pickle"
 COPIES = {"sd4": 4, "fvc2004": 3, "neurotech": 2}

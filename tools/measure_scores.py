@@ -36,6 +36,8 @@ def scores_of(trials: Trials, scorer) -> np.ndarray:
 def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:
     rows = []
     for name, chosen in ({"all": np.ones(len(scores), bool)} | trials.conditions()).items():
+        if not chosen.any():
+            continue
         ratios = [f"{np.mean(scores[chosen] >= level) * 10 ** (level / 10):.2f}" for level in LEVELS]
         rows.append([name, f"{chosen.sum():,}", *ratios, f"{scores[chosen].max():.0f}"])
     table([f"Observed over stated rate, {kind}", "Pairs", *map(str, LEVELS), "Highest"], rows)
@@ -95,7 +97,7 @@ def main() -> None:
     arguments = parser.parse_args()
     dice, model = np.random.default_rng(arguments.seed), Model.default()
     sensors(dice, model)
-    for scorer, (kind, sides) in zip(model.scorers, packed_prints().items(), strict=True):
+    for scorer, (kind, sides) in zip(model.scorers, packed_prints(dice).items(), strict=True):
         if kind == "images":
             genuine = compare(dice, *sides, True, 100_000, scorer.gate)
             quality(genuine, scores_of(genuine, scorer))

@@ -1,6 +1,7 @@
 """Train the descriptors, those of minutiae records and the print's vector, each with a contrastive loss."""
 
 import argparse
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from edged import network as inference
+from edged.errors import PoorQualityError
 from edged.extraction import RECORD_QUALITY, from_minutiae
 from edged.minutiae import surroundings
 from edged.minutiae.surroundings import FLOW_INPUTS, NEIGHBOUR_INPUTS, RIDGE_INPUTS
@@ -124,7 +126,9 @@ def train_minutiae_only(pairs: Pairs, with_ridges: inference.Perceptron, steps: 
     found = vendor.load()
     vendors = defaultdict(lambda: None)
     for index, impression in enumerate(pairs.prints):
-        if not impression.damaged and len(found.get(impression.sample.path, ())) > 10:
+        if impression.damaged or impression.sample.path not in found:
+            continue
+        with contextlib.suppress(PoorQualityError):
             template = replace(from_minutiae(found[impression.sample.path]), field=impression.field)
             vendors[0, index], vendors[1, index] = template.minutiae, corpus.mirrored(template).minutiae
 

@@ -21,7 +21,8 @@ ENOUGH = 30
 
 def train_verifier(dice: Generator, genuine: Floats, impostors: Floats) -> dict[str, np.ndarray]:
     network = nn.ModuleDict({"verifier": Perceptron(EVIDENCE, 48, 1)})
-    genuine, impostors = torch.from_numpy(genuine), torch.from_numpy(impostors)
+    evidence_range = np.quantile(np.r_[genuine, impostors], [0.0005, 0.9995], axis=0).astype(np.float32)
+    genuine, impostors = (torch.from_numpy(evidence.clip(*evidence_range)) for evidence in (genuine, impostors))
 
     def losses() -> dict[str, torch.Tensor]:
         mates = network.verifier(genuine[dice.integers(len(genuine), size=1024)])
@@ -29,7 +30,7 @@ def train_verifier(dice: Generator, genuine: Floats, impostors: Floats) -> dict[
         return {"missed": nn.functional.softplus(-mates).mean(), "false": 10 * nn.functional.softplus(strangers).mean()}
 
     fit(network, losses, 3000, decay=0.03)
-    return weights(network, np.float32)
+    return weights(network, np.float32) | {"evidence_range": evidence_range}
 
 
 def worst_scores(values: Floats, conditions: list[np.ndarray], knots: Floats, slope: float) -> Floats:
@@ -46,11 +47,12 @@ def worst_scores(values: Floats, conditions: list[np.ndarray], knots: Floats, sl
     return np.min(curves, axis=0)
 
 
-def calibrate(impostors: Trials, verifier: inference.Perceptron, gate: float) -> dict[str, Floats]:
+def calibrate(impostors: Trials, verifier: dict[str, np.ndarray], gate: float) -> dict[str, Floats]:
     """Beyond the measured pairs, the curve is a straight line with the slope of their last two decades."""
     count = len(impostors.strength)
     verdicts = np.full(count, -np.inf)
-    verdicts[impostors.verified] = verifier(impostors.evidence)[:, 0]
+    evidence = impostors.evidence.clip(*verifier["evidence_range"])
+    verdicts[impostors.verified] = inference.Perceptron.load(verifier, "verifier")(evidence)[:, 0]
     conditions = [np.ones(count, bool), *impostors.conditions().values()]
     strengths = np.linspace(0, gate, 16)
     floor, reach = -10 * np.log10(np.array([np.count_nonzero(impostors.verified), ENOUGH]) / count)
@@ -74,16 +76,14 @@ def main() -> None:
     arguments = parser.parse_args()
     dice, count = seeded(arguments.seed), arguments.impostors
     arrays = {}
-    for kind, sides in packed_prints().items():
+    for kind, sides in packed_prints(dice).items():
         gate = float(np.quantile(compare(dice, *sides, False, 20_000, np.inf).strength, 1 - VERIFIED_SHARE))
         genuine, impostors = (
             compare(dice, *sides, True, count // 20, gate),
             compare(dice, *sides, False, count // 3, gate),
         )
         verifier = train_verifier(dice, genuine.evidence, impostors.evidence)
-        curves = calibrate(
-            compare(dice, *sides, False, count, gate), inference.Perceptron.load(verifier, "verifier"), gate
-        )
+        curves = calibrate(compare(dice, *sides, False, count, gate), verifier, gate)
         arrays |= {f"{kind}.{name}": array for name, array in (verifier | curves).items()}
     save("scores", arrays)
 

@@ -1,22 +1,25 @@
 """Large runs of the matcher over the training corpus, for fitting scores and for measuring them."""
 
+import contextlib
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
 
+from edged.errors import PoorQualityError
 from edged.extraction import from_minutiae
 from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
 from edged.network import Perceptron
-from edged.quality import LEAST_MINUTIAE
 from edged.search import record
 from edged.search.calibration import KINDS
 from edged.search.matcher import examine
-from edged.template import Floats, Template
+from edged.template import ANGLE, MOST_MINUTIAE, Floats, Minutiae, Template, X, Y
 from tools import corpus, vendor
 from tools.data import THINNED, Sample
+
+_ODD_SHARE = 0.15
 
 
 @dataclass(frozen=True)
@@ -59,26 +62,41 @@ class Trials:
             "one small": small.sum(axis=0) == 1,
             "quality under 30": self.both(lambda each: each.quality < 30).any(axis=0),
             "one person's fingers": (person[0] == person[1]) & whole,
+            "odd records": self.both(lambda each: each.form == "odd").any(axis=0),
             "held out": self.both(lambda each: each.sample.held_out).all(axis=0),
         }
 
 
-def packed_prints() -> dict[str, tuple[list[Print], list[Print]]]:
+def odd_record(dice: Generator, minutiae: Minutiae) -> Minutiae:
+    """What a poor extractor or a wrong resolution gives: minutiae at any density, along a plausible or a trivial flow."""
+    odd = minutiae[dice.integers(len(minutiae), size=dice.integers(8, MOST_MINUTIAE + 1))]
+    places = np.abs(odd[:, [X, Y]] + dice.normal(0, 15, (len(odd), 2)))
+    odd[:, [X, Y]] = places * np.exp(dice.normal(0, 0.35))
+    flips = dice.random(len(odd)) < dice.choice([0, 0.5])
+    odd[:, ANGLE] = (odd[:, ANGLE] * (dice.random() < 0.6) + np.pi * flips) % (2 * np.pi)
+    return odd
+
+
+def packed_prints(dice: Generator) -> dict[str, tuple[list[Print], list[Print]]]:
     """The two sides of each kind of pair. Records are NBIS's of whole prints, and otherwise our own minutiae alone."""
     describer = Describer.load(load_arrays("descriptors"))
     minutia_quality = Perceptron.load(load_arrays("minutiae"), "quality")
     found = vendor.load()
 
-    def both_ways(impression: corpus.Impression, template: Template) -> list[Print]:
+    def both_ways(sample: Sample, form: corpus.Form, template: Template) -> list[Print]:
         records = [record.pack(side, describer(side)) for side in (template, corpus.mirrored(template))]
-        return [Print(impression.sample, impression.form, i == 1, template.quality, records[i]) for i in (0, 1)]
+        return [Print(sample, form, i == 1, template.quality, records[i]) for i in (0, 1)]
 
     images, records = [], []
     for impression, template in corpus.accepted(minutia_quality):
-        images += both_ways(impression, template)
-        minutiae = found.get(impression.sample.path, ()) if impression.form == "whole" else template.minutiae
-        if len(minutiae) >= LEAST_MINUTIAE:
-            records += both_ways(impression, from_minutiae(minutiae))
+        images += both_ways(impression.sample, impression.form, template)
+        minutiae = found.get(impression.sample.path) if impression.form == "whole" else template.minutiae
+        if minutiae is None:
+            continue
+        with contextlib.suppress(PoorQualityError):
+            records += both_ways(impression.sample, impression.form, from_minutiae(minutiae))
+            if dice.random() < _ODD_SHARE:
+                records += both_ways(impression.sample, "odd", from_minutiae(odd_record(dice, minutiae)))
     return dict(zip(KINDS, ((images, images), (images, records), (records, records)), strict=True))
 
 
@@ -98,6 +116,8 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         members = sets[probe.sample.source]
         same_finger = fingers[members] == hash((probe.sample.finger, False))
         members = members[(same_finger == mates) & (images[members] != hash(probe.sample.path))]
+        if mates:
+            members = members[(forms[members] != "odd") & (probe.form != "odd")]
         order = np.argsort(dice.exponential(size=len(members)) * np.where(forms[members] == probe.form, 1, 5))
         members = members[order[: -(-count // len(drawn))]]
         _, strength, evidence = examine(probe.record, [others[i].record for i in members], gates)

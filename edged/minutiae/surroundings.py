@@ -40,7 +40,7 @@ def ridges(centres: Minutiae, field: RidgeField) -> Floats:
     planes = (cosine * cosine - sine * sine, 2 * sine * cosine, 3 * np.log(field.period / USUAL_PERIOD))
     flow = _flow(centres, np.dstack([plane * weight for plane in planes]), _ALONG, _ACROSS)
     phases = _phases(centres, np.dstack([cosine, sine, field.period, field.phase, weight]), _POINTS[:_PHASE_POINTS])
-    return np.c_[flow.reshape(len(centres), -1), phases.view(np.float32)]
+    return np.hstack([flow.reshape(len(centres), -1), phases.view(np.float32)])
 
 
 @kernel

@@ -25,7 +25,7 @@ _CLIP = 2.0
 
 
 def normalise(image: Grey) -> Floats:
-    """(height / 2, width / 2, 2): darkness at unit local energy, and the logarithm of that energy, scaled to about 1."""
+    """(height / 2, width / 2, 2): darkness at unit local energy, and the log of that energy, scaled to about 1."""
     height, width = image.shape
     padded = cv2.copyMakeBorder(image, 0, height % SHRINK, 0, width % SHRINK, cv2.BORDER_REPLICATE)
     half = cv2.resize(padded.astype(np.float32), None, fx=1 / SHRINK, fy=1 / SHRINK, interpolation=cv2.INTER_AREA)

@@ -20,6 +20,8 @@ class Scorer:
     gate: float
     """The pairing strength from which a pair is verified. Weaker ones score below every verified pair."""
     verifier: Perceptron
+    evidence_range: Floats
+    """(2, EVIDENCE): the least and the most that the verifier learnt from. Beyond them it would be guessing."""
     strength_curve: Floats
     """(2, knots): pairing strengths, and their scores."""
     verdict_curve: Floats
@@ -27,14 +29,13 @@ class Scorer:
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any], kind: str) -> Self:
-        strength_curve, verdict_curve = arrays[f"{kind}.strength_curve"], arrays[f"{kind}.verdict_curve"]
-        return cls(
-            float(strength_curve[0, -1]), Perceptron.load(arrays, f"{kind}.verifier"), strength_curve, verdict_curve
-        )
+        tables = {name: arrays[f"{kind}.{name}"] for name in ("evidence_range", "strength_curve", "verdict_curve")}
+        return cls(float(tables["strength_curve"][0, -1]), Perceptron.load(arrays, f"{kind}.verifier"), **tables)
 
     def __call__(self, strengths: Floats, evidence: Floats) -> Floats:
         scores: Floats = np.interp(strengths, *self.strength_curve).astype(np.float32)
         verified = strengths >= self.gate
         if verified.any():
-            scores[verified] = np.interp(self.verifier(evidence[verified])[:, 0], *self.verdict_curve)
+            verdicts = self.verifier(evidence[verified].clip(*self.evidence_range))[:, 0]
+            scores[verified] = np.interp(verdicts, *self.verdict_curve)
         return scores

@@ -130,7 +130,7 @@ def _ridges(first: Bytes, second: Bytes, warp: Warp, has_ridges: bool) -> tuple[
         if not (0 <= row < second.shape[0] and 0 <= column < second.shape[1] and second[row, column, CONFIDENCE]):
             continue
         own, other = first[rows[cell], columns[cell]], second[row, column]
-        weight = np.float32(own[CONFIDENCE]) * np.float32(other[CONFIDENCE]) / 255**2
+        weight = float(own[CONFIDENCE]) * float(other[CONFIDENCE]) / 255**2
         area += 1
         total += weight
         if not has_ridges:

@@ -95,5 +95,16 @@ def test_quality_falls_with_area_and_with_noise(model, image):
 
 @pytest.mark.parametrize("count", [0, 3])
 def test_a_record_of_too_few_minutiae_is_refused(model, image, count):
-    with pytest.raises(PoorQualityError, match=f"{count} minutiae"):
+    with pytest.raises(PoorQualityError, match=f"{count} found"):
         from_minutiae(extract(image(0), model).minutiae[:count])
+
+
+@pytest.mark.parametrize(("scale", "words"), [(0.25, "closer together"), (8, "farther apart")])
+def test_a_record_spaced_unlike_a_finger_is_refused(model, image, scale, words):
+    with pytest.raises(PoorQualityError, match=words):
+        from_minutiae(extract(image(0), model).minutiae * np.float32([scale, scale, 1, 1, 1]))
+
+
+def test_a_minutia_listed_twice_counts_once(model, image):
+    minutiae = extract(image(0), model).minutiae
+    assert np.array_equal(from_minutiae(np.repeat(minutiae, 2, axis=0)).minutiae, from_minutiae(minutiae).minutiae)

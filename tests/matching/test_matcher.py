@@ -132,3 +132,9 @@ def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, pa
     assert np.mean(scores[same] < 50) < 0.03
     assert np.mean(scores[~same] >= 20) < 0.03
     assert scores[~same].max() < 50
+
+
+def test_crowded_records_of_parallel_minutiae_do_not_match_each_other(model, packed):
+    crowds = [scattered(np.random.default_rng(seed), 128) * np.float32([0.9, 0.9, 0, 1, 1]) for seed in range(12)]
+    probe, *others = (packed(from_minutiae(crowd)) for crowd in crowds)
+    assert matcher.scores(probe, others, model).max() < 40
