@@ -21,7 +21,8 @@ class Peer:
         extractor = nbis_extractor()
         found = []
         self.extraction = float(np.median(milliseconds(lambda data: found.append(extractor(data)), prints.originals)))
-        pairs = zip(found, reversed(found), strict=True)
+        # Half the set apart they are strangers, as nearly all of a search is. NBIS is far slower on mates.
+        pairs = zip(found, found[len(found) // 2 :], strict=False)
         self.comparison = float(np.mean(milliseconds(lambda pair: pair[0].compare(pair[1]), pairs)))
 
     def search(self, prints: int) -> float:
