@@ -12,24 +12,31 @@ from numpy.typing import NDArray
 from edged.engine.probes import Probe
 from edged.gallery.segment import Stored
 from edged.kernels import kernel
-from edged.search import record
+from edged.search import matcher, record
 from edged.search.columns import Basis, Columns, places
+from edged.search.cores import spread
+from edged.search.record import CONFIDENCE, ORIENTATION
+from edged.search.vote import vote
 from edged.template import ANGLE, CELL, MOST_CODES, MOST_MINUTIAE, QUALITY, Description, RidgeField, Template, X, Y
 
 CANVAS = 72
 """Cells on a side. Every donor lies on it with the middle of its mask in the middle."""
-PATCHES = 6
+PATCHES = 4
 DONORS = 24
 """The prints of other fingers, nearest to the host by their vectors, that may supply its patches."""
+JUDGES = 200
+VOTE_POWER = 5
+SCORE_POWER = 6
+"""These two are set so that `--hardness` shows made-up prints scoring as high as real ones."""
+MOST_TRIES = 3
 LAYOUTS = 256
 LAYOUT_SPREAD = 11
 """Of the patches' middles, in cells."""
-MOST_SHIFT = 2
+MOST_SHIFT = 1
 """Cells that a patch may be moved by."""
-PLACE_JITTER = 1.5
-ANGLE_JITTER = 0.05
+PLACE_JITTER = 0.5
+ANGLE_JITTER = 0.02
 PROJECTION_JITTER = 2
-CONFIDENCE = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,10 @@ class Mosaic:
         vectors = np.stack([donor.description.vector for donor in donors])
         fingers = np.unique([donor.finger for donor in donors], return_inverse=True)[1]
         likeness = np.where(fingers[:, None] == fingers, -np.inf, vectors @ vectors.T)
-        self.partners = [_one_a_finger(np.argsort(-row), fingers)[:DONORS] for row in likeness]
+        spectra = np.fft.fft2(np.exp(2j * self.planes[..., ORIENTATION]) * (self.planes[..., CONFIDENCE] > 0))
+        shortlists = [_one_a_finger(np.argsort(-row), fingers)[: 3 * DONORS] for row in likeness]
+        self.partners = [_aligned(spectra, host, others) for host, others in enumerate(shortlists)]
+        self.weights = _confusability(donors, fingers, basis)
         self.seed = seed
         middles = np.random.default_rng(seed).normal(CANVAS / 2, LAYOUT_SPREAD, (LAYOUTS, 1, 1, PATCHES, 2))
         cells = np.moveaxis(np.mgrid[:CANVAS, :CANVAS], 0, 2)[:, :, None]
@@ -63,7 +73,7 @@ class Mosaic:
     def batch(self, numbers: range) -> tuple[list[Stored], Columns]:
         """The same numbers always give the same prints."""
         dice = np.random.default_rng([self.seed, numbers.start])
-        hosts = dice.integers(len(self.real), size=len(numbers))
+        hosts = dice.choice(len(self.real), len(numbers), p=self.weights)
         columns = self.real[hosts]
         jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
         columns.projections[:] = np.clip(columns.projections + jitter, -127, 127)
@@ -79,16 +89,17 @@ class Mosaic:
         return prints, columns
 
     def _compose(self, host: int, dice: np.random.Generator) -> tuple[Template, NDArray[np.int64]]:
-        while True:
-            donors = np.resize(dice.permutation(self.partners[host]), PATCHES)
-            shifts = dice.integers(-MOST_SHIFT, MOST_SHIFT + 1, (PATCHES, 2))
+        partners = self.partners[host]
+        tries = []
+        # Some draws leave bare patches, where a real print of this outline would have had minutiae.
+        enough = 0.8 * (self.starts[host + 1] - self.starts[host])
+        while len(tries) < MOST_TRIES and not (tries and len(tries[-1][1]) >= enough):
+            weighted_order = np.argsort(dice.exponential(size=len(partners)) / self.weights[partners[:, 0]])
+            chosen = partners[weighted_order[:PATCHES]]
+            shifts = chosen[:, 1:] + dice.integers(-MOST_SHIFT, MOST_SHIFT + 1, (PATCHES, 2))
             layout = self.layouts[dice.integers(LAYOUTS)]
-            planes, minutiae, sources = _patch(self.planes, self.minutiae, self.starts, host, donors, shifts, layout)
-            # A real print of this outline would have had about as many.
-            if len(minutiae) >= 0.75 * (self.starts[host + 1] - self.starts[host]) or dice.random() < 0.1 * (
-                len(minutiae) > 8
-            ):
-                break
+            tries.append(_patch(self.planes, self.minutiae, self.starts, host, chosen[:, 0].copy(), shifts, layout))
+        planes, minutiae, sources = max(tries, key=lambda attempt: len(attempt[1]))
         minutiae[:, :3] += dice.normal(0, (PLACE_JITTER, PLACE_JITTER, ANGLE_JITTER), (len(minutiae), 3))
         minutiae[:, :2] = np.maximum(minutiae[:, :2], 0)
         minutiae[:, ANGLE] %= 2 * np.pi
@@ -97,6 +108,29 @@ class Mosaic:
 
 def _one_a_finger(order: NDArray[np.int64], fingers: NDArray[np.int64]) -> NDArray[np.int64]:
     return order[np.sort(np.unique(fingers[order], return_index=True)[1])]
+
+
+def _confusability(donors: Sequence[Donor], fingers: NDArray[np.int64], basis: Basis) -> NDArray[np.float64]:
+    """Weights that favour the donors whom other donors' fingers resemble. That makes up for what the seams break."""
+    real = Columns.joined([donor.probe.columns for donor in donors])
+    records = [donor.probe.record for donor in donors]
+    rows = np.arange(len(donors))
+    judges = rows[:: len(rows) // JUDGES + 1]
+    strangers = fingers[judges, None] != fingers
+    votes = np.stack([vote(real[[judge]], real, rows) for judge in judges])
+    scores = np.stack(spread(lambda judge: matcher.scores(records[judge], records, basis.model), judges.tolist()))
+    high_vote, high_score = (
+        np.sort(table * strangers, axis=0)[-JUDGES // 25 :].mean(axis=0) for table in (votes, scores)
+    )
+    weights = high_vote.astype(np.float64) ** VOTE_POWER * high_score.astype(np.float64) ** SCORE_POWER
+    return weights / weights.sum()
+
+
+def _aligned(spectra: NDArray[np.complex64], host: int, others: NDArray[np.int64]) -> NDArray[np.int64]:
+    """(DONORS, 3): those whose flow agrees best with the host's, each with the x and y shift at which it does."""
+    agreement = np.fft.ifft2(spectra[host] * spectra[others].conj()).real.reshape(len(others), -1)
+    shifts = (np.array(np.divmod(agreement.argmax(axis=1), CANVAS)[::-1]) + CANVAS // 2) % CANVAS - CANVAS // 2
+    return np.c_[others, shifts.T][np.argsort(-agreement.max(axis=1))[:DONORS]]
 
 
 def _lay_out(template: Template, canvas: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -125,10 +159,10 @@ def _patch(planes, minutiae, starts, host, donors, shifts, layout):  # type: ign
         from_column = (column - shifts[patch, 0]) % CANVAS
         for plane in range(4):
             field[plane, row - top, column - left] = planes[donors[patch], from_row, from_column, plane]
-    moved = np.empty((PATCHES * MOST_MINUTIAE, 5), np.float32)
+    moved = np.empty((len(donors) * MOST_MINUTIAE, 5), np.float32)
     sources = np.empty(len(moved), np.int64)
     count = 0
-    for patch in range(PATCHES):
+    for patch in range(len(donors)):
         for source in range(starts[donors[patch]], starts[donors[patch] + 1]):
             column = int(minutiae[source, X] // CELL) + shifts[patch, 0]
             row = int(minutiae[source, Y] // CELL) + shifts[patch, 1]

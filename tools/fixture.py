@@ -31,7 +31,9 @@ def build(archive: Path) -> None:
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-    return member.replace(mtime=0, uid=0, gid=0, uname="", gname="")
+    member.mtime = member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
 
 
 def main() -> None:

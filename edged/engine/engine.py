@@ -15,7 +15,7 @@ from edged.engine.enrolment import Enroller, nobody
 from edged.engine.probes import Probe, blaming, only_capture, prepared_probe, read_probes, template_of
 from edged.engine.searching import kept_counts, ranked, search, search_everything
 from edged.engine.stopwatch import Stopwatch
-from edged.engine.warming import warm_up
+from edged.engine.warming import require_fit, warm_up
 from edged.errors import NotFoundError
 from edged.formats.positions import FINGERS
 from edged.gallery.gallery import Gallery
@@ -165,6 +165,8 @@ class Engine(Operations):
     def _install(self, request: protocol.Install, watch: Stopwatch) -> Reply:
         classifier = None if request.classifier is None else Classifier.from_bytes(request.classifier)
         cascade = None if request.cascade is None else Cascade.from_bytes(request.cascade)
+        if cascade is not None:
+            require_fit(cascade, self._gallery.snapshot.basis.model)
         self._gallery.install(classifier, cascade)
         return {"prints": self._gallery.snapshot.prints}
 

@@ -1,4 +1,4 @@
-"""Runs every kernel once on synthetic prints, so that each is compiled or loaded before a request needs it."""
+"""Trial runs on a synthetic print, so that every kernel is loaded, and every fault found, before a request comes."""
 
 from functools import cache
 
@@ -7,10 +7,13 @@ import numpy as np
 from edged import extraction
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
+from edged.errors import BadRequestError
 from edged.gallery.snapshot import Snapshot
+from edged.model import Model
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.search import matcher
+from edged.search.cascade import Cascade
 from edged.search.columns import Basis
 from edged.search.narrowing import narrow
 from edged.search.scan import distance_table, scan
@@ -22,6 +25,16 @@ from edged.template import Grey
 @cache
 def _sample() -> Grey:
     return Finger(0).impression(0)
+
+
+def require_fit(cascade: Cascade, model: Model) -> None:
+    """Refuses a cascade that would fail on every print, which an empty gallery could not show."""
+    template = extraction.extract(_sample(), model)
+    description = extraction.describe(template, model)
+    try:
+        cascade.project(template, description)
+    except ValueError:
+        raise BadRequestError("The cascade was fitted to another model's vectors.", reason="other_model") from None
 
 
 def warm_up(basis: Basis) -> None:

@@ -148,5 +148,5 @@ def _erase_removed(folder: Path) -> None:
     with closing(Store(folder, Root.read(folder))) as store:
         for ids in by_segment(store.unerased).values():
             store.erase(frozenset(ids))
-    for lock in (*(folder / files.SEGMENTS).glob("*-lock"), folder / files.WRITING_LOCK):
-        lock.unlink()
+    for extra in (*(folder / files.SEGMENTS).glob("*-lock"), folder / files.WRITING_LOCK, folder / files.RESERVE):
+        extra.unlink(missing_ok=True)

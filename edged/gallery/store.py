@@ -24,6 +24,8 @@ SEGMENT_PRINTS = 4096
 """About 40 MB: what erasing a print rewrites, and what is held in reserve for it."""
 RESERVE_EXTRA = 2**21
 """Beyond the largest segment: room to write down removals on a full disk."""
+RESERVE_STEP = 2**17
+"""The reserve is taken in steps, so that a nearly full disk still yields what it has."""
 
 log = logging.getLogger("edged.gallery")
 
@@ -96,6 +98,8 @@ class Store:
         prints = list(segment.fetch(columns.ids.tolist()).values())
         self._rewrite(segment, segment.header, prints, columns, self.unerased - ids)
         self.unerased -= ids
+        with suppress(StorageError):
+            self._keep_reserve()
 
     def index_with(self, basis: Basis) -> None:
         """Brings every segment to `basis`, each in one step. Each file says which basis it is at."""
@@ -143,8 +147,12 @@ class Store:
     def _keep_reserve(self) -> None:
         """Holds enough of the disk to rewrite any segment. Without that, nothing more is enrolled."""
         largest = max((segment.size for segment in self.segments), default=0)
-        with files.storage_errors(self.folder):
-            files.allocate(self.folder / files.RESERVE, (largest // RESERVE_EXTRA + 2) * RESERVE_EXTRA)
+        wanted = (largest // RESERVE_EXTRA + 2) * RESERVE_EXTRA
+        path = self.folder / files.RESERVE
+        with files.storage_errors(path):
+            held = path.stat().st_size if path.exists() else 0
+            for size in range(held, wanted, RESERVE_STEP):
+                files.allocate(path, size + RESERVE_STEP)
 
     def _even_if_full(self, write: Callable[[], None]) -> None:
         try:

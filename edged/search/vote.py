@@ -16,15 +16,15 @@ from edged.template import Floats
 
 
 class Tolerances(NamedTuple):
-    reach: int = 22
+    reach: int = 24
     """Codes this many bits apart make no pair."""
     shift: float = 16 / PLACE_STEP
     """How far from its predicted place a neighbouring minutia may lie."""
-    stretch: float = 0.2
+    stretch: float = 0.15
     """What is added to `shift` for each unit of distance: skin stretches, and one minutia's angle is rough."""
-    turn: float = 30 / 360 * PLACE_TURN
+    turn: float = 27 / 360 * PLACE_TURN
     """The most that two pairs' rotations may differ."""
-    count_power: float = 0.25
+    count_power: float = 0.35
     """A print with more codes has more chances to agree, so its score is divided by this power of their number."""
 
 

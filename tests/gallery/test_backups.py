@@ -13,6 +13,8 @@ from edged.gallery.checking import check
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
+SAVED = [1, 2, 3, 4, 5, 6]
+
 
 @pytest.fixture
 def backup(data, populate, cli, tmp_path):
@@ -90,7 +92,7 @@ def test_restore_names_the_changes_and_waits_to_be_asked(backup, data, cli):
     assert cli("restore", backup, "--data", data, "--overwrite", "--dry-run").code == 0
     assert roster(data) == [1, 3, 4, 5, 6, 7]
     assert cli("restore", backup, "--data", data, "--overwrite", "--json").json["returning"] == ["person-02"]
-    assert roster(data) == [1, 2, 3, 4, 5, 6]
+    assert roster(data) == SAVED
     assert (data / "keys").is_dir()
 
 
@@ -98,7 +100,7 @@ def test_restore_makes_a_new_gallery_or_mends_a_damaged_one(backup, data, cli, t
     assert cli("restore", backup, "--data", tmp_path / "new").code == 0
     os.truncate(data / "gallery.mdb", 5000)
     assert "too damaged" in cli("restore", backup, "--data", data, "--overwrite").out
-    assert roster(data) == roster(tmp_path / "new") == [1, 2, 3, 4, 5, 6]
+    assert roster(data) == roster(tmp_path / "new") == SAVED
 
 
 def test_a_damaged_backup_is_not_restored(backup, data, cli):
@@ -110,17 +112,20 @@ def test_a_damaged_backup_is_not_restored(backup, data, cli):
     assert contents(data) == before
 
 
-@pytest.mark.parametrize(("renames", "expected"), [(0, 7), (1, 6), (2, 6)])
+@pytest.mark.parametrize(("renames", "expected"), [(0, [1, 3, 4, 5, 6, 7]), (1, SAVED), (2, SAVED)])
 def test_an_interrupted_restore_leaves_the_old_gallery_or_the_new(backup, data, monkeypatch, renames, expected):
     allowed = iter([files.publish] * renames)
 
-    def publish(*paths):
-        next(allowed)(*paths)
+    def interrupt(*paths):
+        raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(StopIteration):
+    def publish(*paths):
+        next(allowed, interrupt)(*paths)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(files, "publish", publish)
         backups.restore(backup, data, overwrite=True)
-    assert roster(data) == {7: [1, 3, 4, 5, 6, 7], 6: [1, 2, 3, 4, 5, 6]}[expected]
+    assert roster(data) == expected
 
 
 def test_check_notices_every_changed_byte_that_matters(backup, cli, impression):

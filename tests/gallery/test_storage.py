@@ -221,6 +221,13 @@ def test_an_install_happens_whole_or_not_at_all(closed, impression, populate, mo
             assert engine.candidates(impression(finger))["candidates"][0]["subject"] == f"person-{finger:02}"
 
 
+def test_a_cascade_for_other_vectors_is_not_installed(engine):
+    shipped = Cascade.default()
+    other = replace(shipped, mean=shipped.mean[:3], lines=shipped.lines[:3])
+    with pytest.raises(BadRequestError, match="another model"):
+        engine.call("install", cascade=other.to_bytes())
+
+
 def test_the_fixture_of_format_1_still_opens(tmp_path):
     with tarfile.open(Path(__file__).parents[1] / "fixtures/format-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
