@@ -109,6 +109,8 @@ def _extract(entry: Entry) -> Entry:
         done.extracted = prepare(entry.source, done.skipped)
     except EdgedError as error:
         done.error = error
+    except Exception as error:  # or one odd file would stop every run of the job at the same place
+        done.error = EdgedError(f"Extraction failed with {type(error).__name__}, which is a bug in edged.")
     return done
 
 

@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import tomllib
+import weakref
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -140,7 +141,9 @@ class _Connection:
         socket.linger = 0
         socket.ipv6 = "[" in endpoint
         self.socket = socket
-        self.events = socket.get_monitor_socket(self.EVENTS, f"inproc://edged-{os.urandom(8).hex()}")
+        self.events = monitor(socket, self.EVENTS)
+        self.close = weakref.finalize(self, _close, socket, self.events)
+        self.close.atexit = False
         self.poller = zmq.Poller()
         self.poller.register(socket, zmq.POLLIN)
         self.poller.register(self.events, zmq.POLLIN)
@@ -177,10 +180,23 @@ class _Connection:
         problem, reason = ("hung up", "disconnected") if ready else ("did not answer in time", "timeout")
         raise UnavailableError(f"{self.endpoint} {problem}. The request may still take effect.", reason=reason)
 
-    def close(self) -> None:
-        self.socket.disable_monitor()
-        self.events.close(0)
-        self.socket.close()
+
+def monitor(socket: zmq.Socket[bytes], events: int) -> zmq.Socket[bytes]:
+    """A socket that receives those events. It has no limit, because ZeroMQ stops all traffic while one is full."""
+    address = f"inproc://edged-{os.urandom(8).hex()}"
+    socket.monitor(address, events)
+    receiver: zmq.Socket[bytes] = socket.context.socket(zmq.PAIR)
+    receiver.rcvhwm = 0
+    receiver.connect(address)
+    return receiver
+
+
+def _close(socket: zmq.Socket[bytes], events: zmq.Socket[bytes]) -> None:
+    """The monitor stops first: an event with nobody to receive it would also stop all traffic."""
+    if not socket.closed:
+        socket.disable_monitor()
+    events.close(0)
+    socket.close()
 
 
 def _milliseconds_until(deadline: float) -> int:

@@ -87,7 +87,14 @@ def test_the_configured_threshold_holds_with_no_daemon(cli, files, monkeypatch):
 
 @pytest.mark.parametrize(
     "arguments",
-    [("identify", "absent.png"), ("identify",), ("identfy",), ("enroll", "first.png"), ("info", "--connect", "host:1")],
+    [
+        ("identify", "absent.png"),
+        ("identify",),
+        ("identfy",),
+        ("enroll", "first.png"),
+        ("enroll", "first.png", "second.png"),
+        ("info", "--connect", "host:1"),
+    ],
 )
 def test_a_mistake_exits_2_with_a_message(cli, files, arguments):
     result = cli(*arguments)

@@ -1,5 +1,6 @@
 """`edged enroll`, for one subject or in bulk."""
 
+import os
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,6 +48,8 @@ def enroll(
         return
     if scheduler:
         raise BadRequestError("--scheduler is for a folder or a manifest.")
+    if Path(source).suffix and os.path.isfile(source):  # noqa: PTH113 (a long name must not raise)
+        raise BadRequestError(f"{source} is a file. The subject's name comes first: edged enroll SUBJECT FILE...")
     prints = read_prints(files, **fields)
     with reach(settings, create=True) as gallery, naming(files):
         reply = gallery.enroll(source, prints, mode=mode, allow_duplicate=allow_duplicate)

@@ -88,8 +88,12 @@ def list_(data: options.Data = None, config: options.Config = None, json: option
     if json:
         show_json({"devices": devices})
     else:
-        rows = (["" if value is None else value for value in device.values()] for device in devices)
+        rows = ([_cell(value) for value in device.values()] for device in devices)
         show_table(list(Device.model_fields), rows)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 @app.command()

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import zmq
 from zmq.utils.monitor import parse_monitor_message
 
+from edged.client import monitor
 from edged.wire import MOST_REQUEST_BYTES
 
 MOST_FRAME_BYTES = MOST_REQUEST_BYTES * 3 // 2
@@ -38,7 +39,7 @@ class Traffic:
 
 class Connections:
     def __init__(self, router: zmq.Socket[bytes]) -> None:
-        self.events = router.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        self.events = monitor(router, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
         self._open: dict[int, Traffic] = {}
 
     def follow_events(self) -> None:

@@ -32,7 +32,7 @@ FILTERS = ("bins", "windows")
 
 class Metrics:
     def __init__(self, engine: Engine, settings: Settings, queue_depth: Callable[[], float]) -> None:
-        disable_created_metrics()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="edged", registry=registry)
         self.requests = Counter("edged_requests", "Requests answered.", ["op", "outcome"], registry=registry)

@@ -43,14 +43,11 @@ def serve(settings: Settings) -> None:
     os.umask(0o077)
     logging.basicConfig(handlers=[Relay()])
     logging.captureWarnings(True)
-    stop = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stop.set())
     keys = Keys(settings.data)
     with Engine(settings.data) as engine, closing(Sockets(settings, keys)) as sockets:
         server = Server(engine, settings, keys, sockets)
         with server.metrics.served(settings.metrics):
-            server.run(stop)
+            server.run()
     log("stopped")
 
 
@@ -69,9 +66,13 @@ class Server:
         self._bell, self._clapper = socket.socketpair()
         self._bell.setblocking(False)
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self) -> None:
         self.engine.warm_up()
         decoders.warm_up()
+        # Until here, which can take minutes, a signal ends the process at once. The gallery is safe from that.
+        stop = threading.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: stop.set())
         for worker in self.workers:
             worker.start()
         try:
