@@ -10,6 +10,8 @@ from edged.ridges.flow import USUAL_PERIOD, Flow, main_parts
 from edged.template import CELL, Floats, Grey
 
 INSIDE, OUTSIDE, COSINE, SINE, LOG_PERIOD, TRUST = range(6)
+_REACH = (0.6, 0.45)
+"""Wider than in extraction, as nothing has cleaned these ridges yet."""
 
 
 def blur(values: Floats, sigma: float) -> Floats:
@@ -42,7 +44,7 @@ def labels(image: Grey, card: bool) -> tuple[Floats, Floats]:
     period = USUAL_PERIOD * ones
     for _ in range(5):  # each pass moves the filter's period towards the peak of the local spectrum
         flow = Flow(everywhere, doubled / 2 % np.float32(np.pi), period, ones)
-        waves = contextual(1.2 * darkness, flow)  # as strong as restored ridges are
+        waves = contextual(1.2 * darkness, flow, _REACH)  # as strong as restored ridges are
         field = fit_field(waves, flow)
         weight = field.confidence**3
         period = np.exp(blur(weight * np.log(field.period), 1.5) / blur(weight, 1.5))

@@ -20,9 +20,11 @@ _HALF_TILE = TILE // SHRINK
 _MARGIN = (_HALF_TILE - HALF_CELL) // 2
 _ORIENTATIONS = 32
 _PERIODS = np.geomspace(5.5, 16, 16)
-_SIGMA_ACROSS = 0.45
-_SIGMA_ALONG = 0.6
-"""The contextual filter's reach in ridge periods. More bridges wider gaps, and erases more real minutiae."""
+_REACH = (0.45, 0.35)
+"""The contextual filter's sigmas along and across the ridges, in periods.
+
+More bridges wider gaps, and also erases the detail that tells two fingers apart.
+"""
 
 _LOCALIZED_STEP = 24
 _LOCALIZED_POWER = 0.3
@@ -30,7 +32,7 @@ _LOCALIZED_PERIODS = (3.5, 16)
 """The band that the localized filter keeps. The paper gives no figures for it."""
 
 
-def contextual(darkness: Floats, flow: Flow) -> Floats:
+def contextual(darkness: Floats, flow: Flow, reach: tuple[float, float] = _REACH) -> Floats:
     """Keep of each tile only the wave that the flow expects there. Both images are at half resolution.
 
     The gain has one lobe, so the result is complex. It comes back as (3, height, width): the ridges, and their
@@ -41,7 +43,7 @@ def contextual(darkness: Floats, flow: Flow) -> Floats:
     rows, columns = rows[chequered], columns[chequered]
     turns = np.rint(flow.orientation[rows, columns] * (_ORIENTATIONS / np.pi)).astype(np.intp) % _ORIENTATIONS
     spacings = np.searchsorted(np.sqrt(_PERIODS[1:] * _PERIODS[:-1]), flow.period[rows, columns])
-    gains, window = _gains(), _window()
+    gains, window = _gains(*reach), _window()
     padded = np.pad(darkness, _MARGIN)
     waves = np.zeros((3, *padded.shape), np.float32)
     forward, backward = (plan((_BATCH, _HALF_TILE, _HALF_TILE), kind) for kind in ("forward", "backward"))
@@ -66,7 +68,7 @@ def _window() -> Floats:
 
 
 @functools.cache
-def _gains() -> Floats:
+def _gains(sigma_along: float, sigma_across: float) -> Floats:
     """(orientations, periods, tile, tile): oriented Gaussians, scaled so that the expected wave passes unchanged."""
     angle = (np.arange(_ORIENTATIONS) * np.pi / _ORIENTATIONS)[:, None, None, None]
     period = _PERIODS[:, None, None]
@@ -74,7 +76,7 @@ def _gains() -> Floats:
     x, y = frequencies, frequencies[:, None]
     along = (x * np.cos(angle) + y * np.sin(angle)) * period
     across = (y * np.cos(angle) - x * np.sin(angle)) * period - 1
-    gain = np.exp(-2 * np.pi**2 * ((_SIGMA_ALONG * along) ** 2 + (_SIGMA_ACROSS * across) ** 2))
+    gain = np.exp(-2 * np.pi**2 * ((sigma_along * along) ** 2 + (sigma_across * across) ** 2))
     scaled: Floats = (gain / _HALF_TILE**2).astype(np.float32)
     return scaled
 
