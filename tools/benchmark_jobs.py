@@ -1,55 +1,70 @@
-"""Times enroll, dedupe and evaluate on local cores and on a Dask cluster on loopback. Run it on an idle machine."""
+"""The processor time that enroll and evaluate take for a print, locally and on a Dask cluster on loopback."""
 
 import argparse
 import json
+import resource
 import subprocess
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from distributed import LocalCluster
+import numpy as np
+from distributed import Client, LocalCluster
 
 from edged.cli import single_threaded
 from edged.formats import manifest
+from edged.formats.spreadsheet import write_csv
 from edged.jobs.local import usable_cores
 from tools.benchmark.measuring import EDGED, table
 
-JOBS = ("enroll", "dedupe", "evaluate")
+JOBS = ("enroll", "evaluate")
+WARM_UP_FILES = 40
+"""Enough to reach every worker, which then has its kernels loaded."""
 
 
-def seconds_of_jobs(source: Path, *options: str) -> list[float]:
-    """Whole commands, start-up included."""
-    spent = []
+def clocks(client: Client | None) -> np.ndarray:
+    """Processor seconds of the commands that have ended, of the workers, and of the scheduler in this process."""
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    workers = sum(client.run(time.process_time).values()) if client else 0
+    return np.array([commands.ru_utime + commands.ru_stime, workers, time.process_time()])
+
+
+def seconds_of_jobs(rows: list[manifest.Row], client: Client | None) -> np.ndarray:
+    """(JOBS, clocks)"""
+    readings = [clocks(client)]
     with TemporaryDirectory() as scratch:
-        gallery = ["--data", f"{scratch}/gallery", "--json", *options]
+        source = Path(scratch, "manifest.csv")
+        with source.open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, ("path", "subject", "dpi"), ((row.path.resolve(), row.subject, row.dpi) for row in rows))
+        options = ["--data", f"{scratch}/gallery", "--json"]
+        options += ["--scheduler", client.scheduler.address] if client else []
         for command in (
-            ["enroll", source],
-            ["dedupe", "--resume", f"{scratch}/progress"],
+            ["enroll", source, "--allow-duplicate"],
             ["evaluate", source, "--no-html", "--output", f"{scratch}/report.html"],
         ):
-            start = time.perf_counter()
-            run = subprocess.run([*EDGED, *command, *gallery], stdout=subprocess.PIPE, check=False)
-            spent.append(time.perf_counter() - start)
+            run = subprocess.run([*EDGED, *command, *options], stdout=subprocess.PIPE, check=False)
             if "error" in json.loads(run.stdout):
                 raise SystemExit(f"edged {command[0]} failed")
-    return spent
+            readings.append(clocks(client))
+    return np.diff(readings, axis=0)
+
+
+def milliseconds_a_print(rows: list[manifest.Row], client: Client | None = None) -> np.ndarray:
+    seconds_of_jobs(rows[:WARM_UP_FILES], client)
+    return 1000 * seconds_of_jobs(rows, client) / len(rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", type=Path, help="a folder or manifest, such as images-10000 of tools.benchmark")
-    source = parser.parse_args().source
+    parser.add_argument("sources", type=Path, nargs="+", help="folders or manifests of images, some hundreds in all")
+    rows = [row for source in parser.parse_args().sources for row in manifest.rows(source)]
     single_threaded()
-    files = len(manifest.rows(source))
-    cores = usable_cores()
-    local = seconds_of_jobs(source)
-    with LocalCluster(n_workers=cores, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        remote = seconds_of_jobs(source, "--scheduler", cluster.scheduler_address)
-    rows = [
-        (f"`edged {job}`", here, 1000 * here / files, there, 1000 * there / files)
-        for job, here, there in zip(JOBS, local, remote, strict=True)
-    ]
-    print(table((f"{files:,} files on {cores} cores", "Local, s", "ms a print", "Dask, s", "ms a print"), rows))
+    local = milliseconds_a_print(rows)[:, 0]
+    loopback = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=usable_cores(), threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
+        remote = milliseconds_a_print(rows, client)
+    lines = ((f"`{job}`", here, *there) for job, here, there in zip(JOBS, local, remote, strict=True))
+    print(table((f"ms a print, {len(rows):,} prints", "Local", "Dask: command", "Workers", "Scheduler"), lines))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from edged.cli import run
 from edged.synthetic import Finger
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs" / "pictures"
+LEVEL_STEP = 15
+"""Fewer levels make the files much smaller, and unlike a palette keep greys neutral."""
 
 
 def main() -> None:
@@ -22,6 +24,8 @@ def main() -> None:
         for name, prints in (("stages.png", files[:1]), ("match.png", files)):
             if status := run(["inspect", *prints, "--output", str(FOLDER / name), "--data", f"{scratch}/none"]):
                 sys.exit(status)
+            coarse = Image.open(FOLDER / name).point(lambda level: round(level / LEVEL_STEP) * LEVEL_STEP)
+            coarse.save(FOLDER / name, optimize=True)
 
 
 if __name__ == "__main__":
