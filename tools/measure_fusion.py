@@ -2,12 +2,14 @@
 
     python -m tools.measure_fusion
 
-Each trial enrols some prints of one person of a Neurotechnology set, and offers some of another or of the same.
+Each trial enrols some prints of one person of a Neurotechnology set, and offers some of another or of the same. The
+matcher's scores are cautious on these sets, which would hide a fault in the fusion. So strangers' pair scores are first
+replaced by their exact ranks among pairs of one position.
 """
 
 import random
-from collections import defaultdict
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -19,9 +21,9 @@ from edged.template import Floats
 from tools.data import samples
 from tools.fill import extracted
 
-TRIALS = 20_000
+TRIALS = 10_000
 SOURCES = ("neurotech-crossmatch", "neurotech-uareu")
-LEVELS = (20, 30, 40)
+LEVELS = (10, 20, 30)
 MATE_LEVEL = 90
 """The threshold for a million subjects."""
 
@@ -52,13 +54,25 @@ class People:
         donors = extracted([sample for sample in samples() if sample.source == source])
         records = [donor.probe.record for donor in donors]
         self.scores: Floats = np.zeros((len(records),) * 2, np.float32)
-        self.prints: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        self.prints: dict[str, dict[int, list[int]]] = {}
         for index, donor in enumerate(donors):
             self.scores[index, :index] = self.scores[:index, index] = matcher.scores(
                 records[index], records[:index], Model.default()
             )
             person, position = donor.finger.rpartition("/")[2].split("_")
-            self.prints[person][int(position)].append(index)
+            self.prints.setdefault(person, {}).setdefault(int(position), []).append(index)
+
+        self.exact = self._ranked()
+
+    def _ranked(self) -> Floats:
+        strangers = [
+            self.scores[np.ix_(one[position], other[position])].ravel()
+            for one, other in combinations(self.prints.values(), 2)
+            for position in one.keys() & other.keys()
+        ]
+        known = np.sort(np.concatenate(strangers))
+        as_high = np.maximum(len(known) - np.searchsorted(known, self.scores), 1)
+        return (-10 * np.log10(as_high / len(known))).astype(np.float32)
 
     def trial(self, case: Case, same_person: bool, dice: random.Random) -> float:
         while True:
@@ -76,7 +90,8 @@ class People:
             list(map(Finger, positions, components(self.scores[np.ix_(side, side)] >= SAME_FINGER)))
             for side in (offered, enrolled)
         ]
-        return fused(self.scores[np.ix_(offered, enrolled)], *sides) or 0
+        scores = self.scores if same_person else self.exact
+        return fused(scores[np.ix_(offered, enrolled)], *sides) or 0
 
 
 def report(sensors: list[People]) -> None:

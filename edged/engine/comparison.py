@@ -109,9 +109,10 @@ class Comparison:
         candidates = []
         for subject, own in places.items():
             prints = [self._prints[ids[place]] for place in own]
-            score = fused(scores[:, own], self._fingers, [Finger(stored.finger, stored.group) for stored in prints])
+            pairs = scores.take(own, axis=1)
+            score = fused(pairs, self._fingers, [Finger(stored.finger, stored.group) for stored in prints])
             if score is not None:
-                best = int(scores[:, own].max(axis=0).argmax()) if len(own) > 1 else 0
+                best = int(pairs.max(axis=0).argmax()) if len(own) > 1 else 0
                 candidates.append(Candidate(subject, prints[best].finger, score, ids[own[best]]))
         return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.subject))
 

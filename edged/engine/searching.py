@@ -18,6 +18,9 @@ FIRST_HIT_RATE = 0.95
 """What the first look is set to keep. It only orders the search, so it is narrower than a candidate list's default."""
 CLEAR_MARGIN = 20.0
 """A match this far above the threshold ends the search: a stranger gets there 100 times less often than was asked."""
+VOTED_SHARE = 0.01
+WIDER_VOTED_SHARE = 0.03
+"""Of the gallery, in the first look and in the second. A vote costs about ten scans."""
 FIRST_MATCHED = 8
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
@@ -31,8 +34,8 @@ class Found:
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a full search hands to the matcher: 20 of 240 prints, 41 of 10,000, 266 of a million."""
-    return 16 + math.ceil(math.sqrt(prints) / 4)
+    """Subjects that a full search hands to the matcher: 19 of 240 prints, 39 of 10,000, 1,141 of a million."""
+    return 16 + math.ceil(math.sqrt(prints) / 8 + prints / 1000)
 
 
 def search(comparison: Comparison, threshold: float, limit: int) -> Found:
@@ -53,7 +56,7 @@ def search(comparison: Comparison, threshold: float, limit: int) -> Found:
         return Found(candidates, kept)
 
     most = max(limit, most_matched(snapshot.prints))
-    unlikely = [ranked(snapshot, probe, rows.others, most, watch) for probe, rows in pairs]
+    unlikely = [ranked(snapshot, probe, rows.others, most, watch, WIDER_VOTED_SHARE) for probe, rows in pairs]
     everywhere = [Ranking.joined(both).best(most) for both in zip(likely, unlikely, strict=True)]
     scored = [Ranking.joined(both) for both in zip(scored, _matched(comparison, everywhere), strict=True)]
     return Found(_fused(comparison, scored, limit), kept)
@@ -73,9 +76,16 @@ def search_everything(comparison: Comparison, limit: int) -> Found:
     return Found(_fused(comparison, [Ranking.joined(scored) for scored in pieces], limit), kept)
 
 
-def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: int, watch: Stopwatch) -> Ranking:
+def ranked(
+    snapshot: Snapshot,
+    probe: Probe,
+    rows: Sequence[Indices],
+    subjects: int,
+    watch: Stopwatch,
+    share: float = VOTED_SHARE,
+) -> Ranking:
     """Enough of the rows, with their votes, to hold that many subjects."""
-    prints = 2 * subjects
+    prints = max(2 * subjects, int(share * snapshot.prints))
     with watch("scan"):
         while True:
             ranking = rank(snapshot.parts, rows, probe.columns, prints)
@@ -103,6 +113,8 @@ def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]
 
 def _fused(comparison: Comparison, scored: list[Ranking], limit: int) -> list[Candidate]:
     """Scores in full the subjects whose best prints, one for each probe, add up to the most."""
+    if len(scored) == 1:
+        return comparison.candidates(scored[0].best(limit + RUNNERS_UP).owners)[:limit]
     bests = Ranking.joined([ranking.best(len(ranking.ids)) for ranking in scored])
     owners, places = np.unique(bests.owners, return_inverse=True)
     totals = np.bincount(places, bests.scores)

@@ -55,6 +55,8 @@ def combined(scores: Sequence[float]) -> float:
 
 def fused(scores: Floats, probes: Sequence[Finger], enrolled: Sequence[Finger]) -> float | None:
     """One score for a person from the (probes, enrolled) pair scores, or None if no pair can be of one finger."""
+    if scores.size == 1:
+        return float(scores[0, 0]) if may_be_same(probes[0].position, enrolled[0].position) else None
     by_fingers: dict[tuple[int, int], list[float]] = {}
     for probe, row in zip(probes, scores.tolist(), strict=True):
         for other, score in zip(enrolled, row, strict=True):

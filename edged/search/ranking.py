@@ -13,8 +13,6 @@ from edged.search.scan import distance_table, scan
 from edged.search.vote import vote
 from edged.template import Floats
 
-VOTED_SHARE = 0.01
-"""Of the prints scanned, at least. A vote costs about 15 scans, and mates that can match are rarely further down."""
 FEWEST_VOTED = 256
 
 
@@ -57,7 +55,7 @@ def rank(parts: Sequence[Columns], rows: Sequence[Indices], probe: Columns, prin
     """Votes on at least `prints` of the given rows of each part, or on all. Each part supplies its share."""
     table = distance_table(probe)
     scanned = sum(map(len, rows))
-    share = max(VOTED_SHARE, max(prints, FEWEST_VOTED) / max(scanned, 1))
+    share = max(prints, FEWEST_VOTED) / max(scanned, 1)
 
     def rank_part(index: int) -> Ranking:
         part = parts[index]
