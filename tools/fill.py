@@ -9,6 +9,7 @@ the made-up prints with the real ones instead. The gallery holds pieces of the t
 import argparse
 import multiprocessing
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ from edged.search.narrowing import narrow
 from edged.search.scan import distance_table, scan
 from edged.search.vote import vote
 from tools.data import TRAIN, Sample, samples
-from tools.fill_mosaic import Donor, Mosaic
+from tools.fill_mosaic import PREFIX, Donor, Mosaic
 
 BATCH = SEGMENT_PRINTS // 4
 HARDNESS_PROBES = 100
@@ -72,8 +73,8 @@ def fill(data: Path, prints: int, mosaic: Mosaic, workers: int = CORES) -> None:
     with multiprocessing.get_context("fork").Pool(workers) as pool, closing(Gallery(data, basis.model)) as gallery:
         if gallery.snapshot.basis.stamp != basis.stamp:
             raise SystemExit(f"{data} has its own classifier or cascade. Fill a new gallery.")
-        last = max(gallery.subjects("filler-"), key=lambda name: (name.startswith("filler-"), name), default="")
-        first = int(last.removeprefix("filler-")) + 1 if last.startswith("filler-") else 0
+        names = takewhile(lambda name: name.startswith(PREFIX), gallery.subjects(PREFIX))
+        first = max((int(name.removeprefix(PREFIX)) + 1 for name in names), default=0)
         numbers = range(first, first + prints - gallery.snapshot.prints)
         batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]
         for batch in progress(pool.imap(_batch, batches), len(batches), "Filling"):

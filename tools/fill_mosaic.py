@@ -1,6 +1,6 @@
 """Makes new fingers from real templates, fast: patches of several prints of like flow, inside the outline of one.
 
-A patch keeps its ridges, minutiae and descriptors, so it resembles a stranger's probe as often as real skin does.
+A patch brings its ridges, minutiae and descriptors, so no network has to run. The host lends its class and projections.
 """
 
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edged.engine.probes import Probe
 from edged.gallery.segment import Stored
 from edged.kernels import kernel
+from edged.minutiae.descriptors import to_integers, unit
 from edged.search import matcher, record
 from edged.search.columns import Basis, Columns, places
 from edged.search.cores import spread
@@ -19,15 +20,19 @@ from edged.search.record import CONFIDENCE, ORIENTATION
 from edged.search.vote import vote
 from edged.template import ANGLE, CELL, MOST_CODES, MOST_MINUTIAE, QUALITY, Description, RidgeField, Template, X, Y
 
+PREFIX = "filler-"
 CANVAS = 72
 """Cells on a side. Every donor lies on it with the middle of its mask in the middle."""
-PATCHES = 4
-DONORS = 24
+PATCHES = 16
+"""With far fewer, two made-up prints that share a patch would pass for one finger."""
+DONORS = 48
 """The prints of other fingers, nearest to the host by their vectors, that may supply its patches."""
+CLUSTERS = 512
 JUDGES = 200
-VOTE_POWER = 5
-SCORE_POWER = 6
-"""These two are set so that `--hardness` shows made-up prints scoring as high as real ones."""
+PULL = 0.7
+VOTE_POWER = 3.5
+SCORE_POWER = 9
+"""Small patches resemble strangers less than whole prints do. These three make up for that, as `--hardness` shows."""
 MOST_TRIES = 3
 LAYOUTS = 256
 LAYOUT_SPREAD = 11
@@ -55,14 +60,14 @@ class Mosaic:
         minutiae = [_lay_out(donor.template, canvas) for donor, canvas in zip(donors, self.planes, strict=True)]
         self.starts = np.cumsum([0, *map(len, minutiae)])
         self.minutiae = np.concatenate(minutiae)
-        self.descriptors = np.concatenate([donor.description.descriptors for donor in donors])
+        self.descriptors = _commoner(np.concatenate([donor.description.descriptors for donor in donors]), seed)
         signs = self.descriptors @ basis.model.describer.projections > 0
         self.codes = np.packbits(signs, axis=1).view(np.uint64).ravel()
         vectors = np.stack([donor.description.vector for donor in donors])
         fingers = np.unique([donor.finger for donor in donors], return_inverse=True)[1]
         likeness = np.where(fingers[:, None] == fingers, -np.inf, vectors @ vectors.T)
         spectra = np.fft.fft2(np.exp(2j * self.planes[..., ORIENTATION]) * (self.planes[..., CONFIDENCE] > 0))
-        shortlists = [_one_a_finger(np.argsort(-row), fingers)[: 3 * DONORS] for row in likeness]
+        shortlists = [_one_a_finger(np.argsort(-row), fingers)[: 2 * DONORS] for row in likeness]
         self.partners = [_aligned(spectra, host, others) for host, others in enumerate(shortlists)]
         self.weights = _confusability(donors, fingers, basis)
         self.seed = seed
@@ -85,7 +90,7 @@ class Mosaic:
             columns.codes[row, : len(codes)] = codes
             columns.places[row, :, : len(codes)] = places(template.minutiae[: len(codes)])
             packed = record.pack(template, Description(self.descriptors[sources], codes, np.empty(0, np.float32)))
-            prints.append(Stored(f"filler-{number:08}", 0, 0, template.quality, f"{number:032x}", packed))
+            prints.append(Stored(f"{PREFIX}{number:08}", 0, 0, template.quality, f"{number:032x}", packed))
         return prints, columns
 
     def _compose(self, host: int, dice: np.random.Generator) -> tuple[Template, NDArray[np.int64]]:
@@ -94,8 +99,7 @@ class Mosaic:
         # Some draws leave bare patches, where a real print of this outline would have had minutiae.
         enough = 0.8 * (self.starts[host + 1] - self.starts[host])
         while len(tries) < MOST_TRIES and not (tries and len(tries[-1][1]) >= enough):
-            weighted_order = np.argsort(dice.exponential(size=len(partners)) / self.weights[partners[:, 0]])
-            chosen = partners[weighted_order[:PATCHES]]
+            chosen = partners[np.resize(dice.permutation(len(partners)), PATCHES)]
             shifts = chosen[:, 1:] + dice.integers(-MOST_SHIFT, MOST_SHIFT + 1, (PATCHES, 2))
             layout = self.layouts[dice.integers(LAYOUTS)]
             tries.append(_patch(self.planes, self.minutiae, self.starts, host, chosen[:, 0].copy(), shifts, layout))
@@ -111,7 +115,7 @@ def _one_a_finger(order: NDArray[np.int64], fingers: NDArray[np.int64]) -> NDArr
 
 
 def _confusability(donors: Sequence[Donor], fingers: NDArray[np.int64], basis: Basis) -> NDArray[np.float64]:
-    """Weights that favour the donors whom other donors' fingers resemble. That makes up for what the seams break."""
+    """Weights that favour the hosts whom other donors' fingers resemble."""
     real = Columns.joined([donor.probe.columns for donor in donors])
     records = [donor.probe.record for donor in donors]
     rows = np.arange(len(donors))
@@ -124,6 +128,18 @@ def _confusability(donors: Sequence[Donor], fingers: NDArray[np.int64], basis: B
     )
     weights = high_vote.astype(np.float64) ** VOTE_POWER * high_score.astype(np.float64) ** SCORE_POWER
     return weights / weights.sum()
+
+
+def _commoner(descriptors: NDArray[np.int8], seed: int) -> NDArray[np.int8]:
+    """Draws each descriptor towards the middle of its k-means cluster, where more strangers' descriptors lie."""
+    vectors = unit(descriptors.astype(np.float32))
+    middles = np.random.default_rng(seed).permutation(vectors)[:CLUSTERS]
+    for _ in range(2):
+        nearest = np.concatenate([(some @ middles.T).argmax(axis=1) for some in np.array_split(vectors, 50)])
+        middles = np.zeros_like(middles)
+        np.add.at(middles, nearest, vectors)
+        middles = unit(middles)
+    return to_integers(unit(vectors + PULL * middles[nearest]))
 
 
 def _aligned(spectra: NDArray[np.complex64], host: int, others: NDArray[np.int64]) -> NDArray[np.int64]:

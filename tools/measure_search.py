@@ -3,6 +3,7 @@
     python -m tools.measure_search --data /var/tmp/million
 
 It enrols one impression of each finger, searches with the others and with their mirror images, and removes them again.
+Then it starts a daemon, for the time to be ready, the memory and the disk.
 """
 
 import argparse
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from edged.cli.output import show_table
+from edged.daemon.child import ChildDaemon
 from edged.engine.comparison import Comparison
 from edged.engine.enrolment import Enroller
 from edged.engine.searching import search
@@ -24,6 +26,7 @@ from edged.model import Model
 from edged.protocol import DEFAULT_FPIR, Enrolment
 from edged.search import matcher
 from edged.search.decision import threshold
+from edged.synthetic import Finger
 from tools.data import samples
 from tools.fill import extracted
 from tools.fill_mosaic import Donor
@@ -71,6 +74,19 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
     show_table(("stage", "mates' median, ms", "strangers' 95th percentile, ms"), rows)
 
 
+def measure_resources(data: Path) -> None:
+    start = time.perf_counter()
+    with ChildDaemon(data) as daemon:
+        ready = time.perf_counter() - start
+        prints = daemon.client.info()["prints"]
+        for seed in range(20):
+            daemon.client.identify(Finger(seed).impression(0))
+        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    private = int(status.partition("RssAnon:")[2].split()[0]) * 1024
+    disk = sum(path.stat().st_blocks for path in data.rglob("*")) * 512
+    print(f"Ready in {ready:.1f} s, {private / 1e6:.0f} MB private, {disk / prints / 1000:.1f} KB of disk a print")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
@@ -83,6 +99,7 @@ def main() -> None:
     with closing(Gallery(arguments.data, Model.default(), create=False)) as gallery:
         warm_up(gallery.snapshot.basis)
         measure(gallery, mates, strangers)
+    measure_resources(arguments.data)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from edged.search.cascade import Cascade
 from edged.search.columns import Basis, Columns, Indices
 from edged.search.decision import threshold
 
-MISSES_A_PRINT = 4
+MISSES_A_PRINT = 6
 """The matcher leaves a block's suspects after a run of failures. Those runs add up to this many for each print."""
 FEWEST_MISSES = 256
 

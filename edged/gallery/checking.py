@@ -80,7 +80,7 @@ def _check_pages(path: Path) -> None:
     if not path.exists():
         return  # opening it says what is missing
     try:
-        faults = lmdb.verify.verify(str(path), subdir=False)
+        faults = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
     except lmdb.verify.VerifyError as error:
         faults = [str(error)]
     if faults:

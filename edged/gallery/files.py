@@ -23,7 +23,7 @@ RESTORED = "restored"
 DRAFT = ".new"
 
 MAP_BYTES = 2**28
-"""Address space for one file: four times a segment of the largest records."""
+"""Address space for one file: four times a full segment, since one enrolment may overfill it."""
 MOST_READERS = 16
 LOCK_SECONDS = 10
 """How long a write waits for a backup or check to let go of the files. They hold them for one segment at a time."""

@@ -1,5 +1,7 @@
 """One LMDB file of prints. It only grows, until it is replaced whole; docs/storage.md lists its tables."""
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +13,7 @@ from typing import NamedTuple
 import lmdb
 import msgpack
 
+from edged.errors import StorageError
 from edged.gallery import files
 from edged.search.columns import Columns, row_type
 
@@ -59,6 +62,10 @@ def _key(number: int) -> bytes:
 class Segment:
     """Any thread may read at any time. The caller lets one thread at a time append or replace."""
 
+    header: Header
+    size: int
+    _tables: dict[bytes, lmdb._Database]
+
     def __init__(self, path: Path, *, readonly: bool = False) -> None:
         """A readonly segment takes no part in LMDB's locking, so keep it only while `files.at_rest` is held."""
         self.path = path
@@ -82,6 +89,8 @@ class Segment:
 
     def append(self, prints: Sequence[Stored], columns: Columns, removed: Iterable[int]) -> None:
         """One synced transaction. `columns.ids` counts up from the header's `next_id`."""
+        if self._stored_header() != self.header:
+            raise StorageError("An earlier change was cut short. Open the gallery again.", reason="io")
         header = replace(self.header, next_id=self.header.next_id + len(prints))
         with files.storage_errors(self.path):
             self.header = _append(self.path, self._database, self._tables, header, prints, columns, removed)
@@ -149,14 +158,17 @@ class Segment:
             try:
                 self.size = files.used_bytes(self._database)
                 self._tables = {name: self._database.open_db(name, create=False) for name in _TABLES}
-                with self._database.begin(self._tables[b"header"]) as transaction:
-                    self.header = Header(**msgpack.unpackb(files.unsealed(transaction.get(b"header"), self.path)))
+                self.header = self._stored_header()
             except BaseException:
                 self._database.close()
                 raise
 
+    def _stored_header(self) -> Header:
+        with files.storage_errors(self.path), self._database.begin(self._tables[b"header"]) as transaction:
+            return Header(**msgpack.unpackb(files.unsealed(transaction.get(b"header"), self.path)))
+
     @contextmanager
-    def _reading(self) -> Iterator[lmdb.Transaction]:
+    def _reading(self) -> Iterator[lmdb.Transaction[bytes]]:
         with self._in_use, files.storage_errors(self.path), self._database.begin() as transaction:
             yield transaction
 
@@ -194,13 +206,13 @@ def _append(
     return header_after
 
 
-def _pages(transaction: lmdb.Transaction, tables: dict[bytes, lmdb._Database]) -> int:
+def _pages(transaction: lmdb.Transaction[bytes], tables: dict[bytes, lmdb._Database]) -> int:
     counts = [transaction.stat(table) for table in tables.values()]
     return sum(count["branch_pages"] + count["leaf_pages"] + count["overflow_pages"] for count in counts)
 
 
 def _append_rows(
-    path: Path, transaction: lmdb.Transaction, table: lmdb._Database, header: Header, columns: Columns
+    path: Path, transaction: lmdb.Transaction[bytes], table: lmdb._Database, header: Header, columns: Columns
 ) -> None:
     first, begun = divmod(header.prints, BLOCK_ROWS)
     rows = columns.to_bytes()

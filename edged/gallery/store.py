@@ -22,6 +22,8 @@ from edged.search.cores import spread
 
 SEGMENT_PRINTS = 4096
 """About 40 MB: what erasing a print rewrites, and what is held in reserve for it."""
+SEGMENT_BYTES = 2**26
+"""Large prints fill a segment before their number does."""
 RESERVE_EXTRA = 2**21
 """Beyond the largest segment: room to write down removals on a full disk."""
 RESERVE_STEP = 2**17
@@ -128,7 +130,8 @@ class Store:
 
     def _segment_with_room(self, basis: Basis, count: int) -> Segment:
         for segment in self.segments:
-            if segment.header.prints + count <= SEGMENT_PRINTS and segment.header.stamp == basis.stamp:
+            has_room = segment.header.prints + count <= SEGMENT_PRINTS and segment.size < SEGMENT_BYTES
+            if has_room and segment.header.stamp == basis.stamp:
                 return segment
         number = len(self.segments)
         path = files.segment_path(self.folder, number)

@@ -40,7 +40,7 @@ def prefetch(_: Any, array: Any, row: Any, offset: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         start = _row_address(context, builder, signature.args[0], arguments[0], arguments[1])
         shape = ir.FunctionType(ir.VoidType(), [start.type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")  # type: ignore[no-untyped-call]
         for_reading, keep_close, of_data = _INT(0), _INT(3), _INT(1)
         builder.call(function, [builder.gep(start, [arguments[2]]), for_reading, keep_close, of_data])
 
@@ -58,7 +58,8 @@ def least_sums(_: Any, table: Any, codes: Any, row: Any, count: Any, least: Any)
 
         entries = start_of(0, _LONG(0), _VECTOR)
         words = start_of(1, arguments[2], _LONG)
-        running = cgutils.alloca_once_value(builder, ir.Constant(_VECTOR, [8 * CODE_BYTES] * LANES))
+        furthest = ir.Constant(_VECTOR, [8 * CODE_BYTES] * LANES)
+        running = cgutils.alloca_once_value(builder, furthest)  # type: ignore[no-untyped-call]
         with cgutils.for_range(builder, arguments[3]) as loop:
             word = builder.load(builder.gep(words, [loop.index]))
             total = ir.Constant(_VECTOR, [0] * LANES)

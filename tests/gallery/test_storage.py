@@ -130,6 +130,13 @@ def test_erased_room_is_used_again(closed, populate):
     assert len(list(closed.glob("segments/*.mdb"))) == 3
 
 
+def test_large_prints_fill_a_segment_by_size(data, populate, monkeypatch):
+    monkeypatch.setattr(store, "SEGMENT_BYTES", 1)
+    with Engine(data) as engine:
+        populate(engine, [1, 2])
+    assert len(list(data.glob("segments/*.mdb"))) == 2
+
+
 def test_files_are_private_whatever_the_umask(data, populate):
     previous = os.umask(0)
     try:
