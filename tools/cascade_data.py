@@ -32,10 +32,8 @@ def indexed_prints(signature: Reader) -> list[Indexed]:
     """Every whole training print and its mirror image."""
     model, classifier = Model.default(), Classifier.default()
     prints = []
-    for impression in corpus.load():
-        template = impression.template(model.minutia_quality)
-        wanted = impression.sample.source != THINNED and not impression.damaged
-        if wanted and len(template.minutiae) >= corpus.LEAST_MINUTIAE:
+    for impression, template in corpus.accepted(model.minutia_quality):
+        if impression.sample.source != THINNED and not impression.damaged:
             for mirrored, each in enumerate((template, corpus.mirrored(template))):
                 vector = features(signature, each, describe(each, model))
                 posterior = classifier.posterior(each)

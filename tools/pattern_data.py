@@ -19,9 +19,6 @@ from tools.data import THINNED
 from tools.pattern_copies import PLACES, Build, altered, clouds
 from tools.view_network import stored_views
 
-THINNED_SIDE = 296
-"""In pixels at 500 dpi, judging by their ridges' spacing. The files are 200 pixels wide."""
-
 
 @dataclass(frozen=True)
 class Field:
@@ -47,17 +44,15 @@ def real_fields() -> list[Field]:
     fingers: dict[str, int] = {}
     fields = []
     for impression in corpus.load():
-        sample, field = impression.sample, impression.field
+        sample, flow = impression.sample, directions(impression.field)
         finger = fingers.setdefault(sample.finger, len(fingers))
         label = CLASSES.index(sample.pattern) if sample.pattern else None
         if sample.source == THINNED:
-            scale = THINNED_SIDE / len(sample.image())
-            flow = cv2.resize(directions(replace(field, period=field.period * scale)), None, fx=scale, fy=scale)
             # Thinned crops are most of the fingers, so only a third of the held-out ones are spared.
             fields.append(Field(flow, "thinned", label, finger, sample.held_out and int(sample.subject) % 3 == 0))
         else:
             kind = "damaged" if impression.damaged else "rolled" if sample.pattern else "flat"
-            fields.append(Field(directions(field), kind, label, finger, sample.held_out))
+            fields.append(Field(flow, kind, label, finger, sample.held_out))
     return fields
 
 

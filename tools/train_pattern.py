@@ -18,7 +18,7 @@ from tools.pattern_copies import Build
 from tools.pattern_data import Field, examples_of, real_fields, synthetic_field
 from tools.view_network import VIEW_SCALE, ViewNetwork
 
-SHARES = {"rolled": 0.2, "damaged": 0.12, "thinned": 0.6, "synthetic": 0.08}
+SHARES = {"rolled": 0.14, "damaged": 0.06, "thinned": 0.73, "synthetic": 0.07}
 """Of the training copies. Rolled prints are few, but only they show the whole pattern."""
 PARTIAL = {"rolled": 0.4, "damaged": 0, "thinned": 0.3, "synthetic": 0.3}
 """The share of each kind's copies that are cut down to a flat scanner's view."""
@@ -28,6 +28,9 @@ SYNTHETIC_FIELDS = 2000
 FEATURES = 4
 PROTOTYPES = 5000
 BATCH = 384
+DROPOUT = 0.25
+DECAY = 0.4
+"""With less of these two, the network learns the doubtful loops and tented arches by heart, and grows too sure."""
 
 
 def copies(fields: list[Field], count: int, dice: Generator) -> Examples:
@@ -47,7 +50,7 @@ def copies(fields: list[Field], count: int, dice: Generator) -> Examples:
 
 def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embedding:
     """Its outputs are the classes' logits: the space in which distances say most about the class."""
-    network = ViewNetwork(hidden=192, pooled=96, outputs=len(CLASSES), dropout=0.1)
+    network = ViewNetwork(hidden=192, pooled=96, outputs=len(CLASSES), dropout=DROPOUT)
 
     def losses() -> dict[str, torch.Tensor]:
         batch = dice.integers(len(examples.labels), size=BATCH)
@@ -55,7 +58,7 @@ def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embeddin
         truth = torch.from_numpy(examples.labels[batch])
         return {"class": nn.functional.cross_entropy(logits, truth, label_smoothing=0.01)}
 
-    fit(network, losses, steps, decay=0.1)
+    fit(network, losses, steps, decay=DECAY)
     return Embedding(weights(network))
 
 
@@ -71,8 +74,8 @@ def report(classifier: Classifier, fields: list[Field]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--copies", type=int, default=160_000)
-    parser.add_argument("--steps", type=int, default=2500)
+    parser.add_argument("--copies", type=int, default=110_000)
+    parser.add_argument("--steps", type=int, default=1600)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)
     fields = [field for field in real_fields() if field.label is not None]

@@ -56,15 +56,15 @@ def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embeddi
         softplus = nn.functional.softplus
         return {"mates": MATE_WEIGHT * softplus(beyond[mates]).mean(), "strangers": softplus(-beyond[strangers]).mean()}
 
-    fit(network, losses, steps, decay=0.05)
+    fit(network, losses, steps, decay=0.1)
     return Embedding(weights(network))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--fingers", type=int, default=70_000)
-    parser.add_argument("--steps", type=int, default=3000)
+    parser.add_argument("--fingers", type=int, default=55_000)
+    parser.add_argument("--steps", type=int, default=2200)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)
     fingers = made_up_fingers([field for field in real_fields() if not field.held_out], arguments.fingers, dice)
