@@ -34,6 +34,17 @@ from tools.fill_mosaic import Donor
 MOST_STRANGERS = 200
 
 
+def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
+    for subject, donor in donors.items():
+        request = Enrolment(op="enroll", subject=subject, allow_duplicate=True)
+        Enroller(gallery).enroll(request, [donor.probe], Stopwatch())
+
+
+def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
+    for subject in donors:
+        gallery.commit(removed=gallery.prints_of(subject)[1])
+
+
 def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> str | None:
     stages: dict[str, float] = {}
     start = time.perf_counter()
@@ -46,10 +57,7 @@ def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str
 def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> None:
     first = {donor.finger: donor for donor in reversed(mates)}
     probes = [donor for donor in mates if donor is not first[donor.finger]]
-    for finger, donor in first.items():
-        Enroller(gallery).enroll(
-            Enrolment(op="enroll", subject=finger, allow_duplicate=True), [donor.probe], Stopwatch()
-        )
+    plant(gallery, first)
     least = threshold(DEFAULT_FPIR, gallery.snapshot.subjects)
     print(f"{gallery.snapshot.prints:,} prints, threshold {least:.1f}, {len(first)} fingers, {len(probes)} probes")
     mate_seconds: dict[str, list[float]] = defaultdict(list)
@@ -58,8 +66,7 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
         found = np.array([timed_search(gallery, probe, least, mate_seconds) == probe.finger for probe in probes])
         wrong = [timed_search(gallery, stranger, least, stranger_seconds) for stranger in strangers]
     finally:
-        for finger in first:
-            gallery.commit(removed=gallery.prints_of(finger)[1])
+        uproot(gallery, first)
     model = gallery.snapshot.basis.model
     scores = np.array(
         [matcher.scores(probe.probe.record, [first[probe.finger].probe.record], model)[0] for probe in probes]

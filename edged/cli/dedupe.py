@@ -9,6 +9,7 @@ from typer import Option
 from edged.cli.check import gallery_folder
 from edged.cli.options import Config, Data, Json, Scheduler
 from edged.cli.output import progress, say, show_json, show_table
+from edged.dedupe import DEFAULT_RATE
 from edged.errors import BadRequestError
 
 COLUMNS = ("subject", "finger", "other_subject", "other_finger", "score", "matches")
@@ -17,7 +18,7 @@ COLUMNS = ("subject", "finger", "other_subject", "other_finger", "score", "match
 def dedupe(
     output: Annotated[Path | None, Option(metavar="FILE", help="Write the pairs to this .csv or .json file.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with a picture of each pair.")] = None,
-    fpir: Annotated[float, Option(help="The chance that the whole job reports any pair of strangers.")] = 0.01,
+    fpir: Annotated[float, Option(help="The chance that the whole job reports any pair of strangers.")] = DEFAULT_RATE,
     resume: Annotated[
         Path | None,
         Option(metavar="FILE", help="Where progress is kept. [default: beside --output, or edged-dedupe.progress]"),
@@ -31,13 +32,11 @@ def dedupe(
     from edged.dedupe.job import find_duplicates
     from edged.dedupe.journal import Journal
     from edged.formats.spreadsheet import write_csv
-    from edged.gallery.root import require
     from edged.jobs import open_executor
     from edged.model import Model
 
     _refuse_early(output, html, fpir)
     folder = gallery_folder(config, data)
-    require(folder)
     journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
     with open_executor(scheduler) as jobs:
         outcome = find_duplicates(folder, jobs, journal, fpir, progress)
@@ -68,7 +67,7 @@ def dedupe(
         from edged.dedupe.page import page
 
         html.write_text(page(outcome, Model.default()), encoding="utf-8")
-    journal.path.unlink()
+    journal.path.unlink(missing_ok=True)
     if json:
         show_json(result)
         return
