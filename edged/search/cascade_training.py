@@ -30,6 +30,8 @@ BYTE_DEVIATIONS = 4
 """Projections this far from the mean fill a byte."""
 WITHIN_FLOOR = 0.1
 """Of the mean within-finger variance, added in every direction: a few hundred mates cannot show that one is quiet."""
+SUBSPACE_FLOOR = 2.0
+"""The same for the span of the random lines. Learned vectors are far steadier on training fingers than on new ones."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Recipe:
     lines: Lines = "random"
     windows: Windows = "spread"
     """"widest" is the paper's rule: just wide enough for every training mate."""
-    subspace: int | None = 12
+    subspace: int | None = 10
     """Draw random lines from the span of this many leading LDA lines. None draws from all directions, as the paper."""
 
 
@@ -90,21 +92,22 @@ def calibrated(cascade: Cascade, validation: Vectors, dice: np.random.Generator)
 
 def candidate_lines(centred: Floats, mates: Pairs, recipe: Recipe, dice: np.random.Generator) -> Floats:
     """(features, candidates)"""
-    discriminants = lda_lines(centred, mates)
-    span = np.eye(centred.shape[1]) if recipe.subspace is None else discriminants[:, : recipe.subspace]
+    span = np.eye(centred.shape[1])
+    if recipe.subspace is not None:
+        span = lda_lines(centred, mates, SUBSPACE_FLOOR)[:, : recipe.subspace]
     kinds = {
         "random": span @ dice.standard_normal((span.shape[1], RANDOM_LINES)),
         "pca": KarhunenLoeve.fit(centred, FITTED_LINES).basis,
-        "lda": discriminants[:, :FITTED_LINES],
+        "lda": lda_lines(centred, mates)[:, :FITTED_LINES],
     }
     return np.hstack([lines for kind, lines in kinds.items() if recipe.lines in (kind, "all")], dtype=np.float32)
 
 
-def lda_lines(centred: Floats, mates: Pairs) -> NDArray[np.float64]:
+def lda_lines(centred: Floats, mates: Pairs, floor: float = WITHIN_FLOOR) -> NDArray[np.float64]:
     """The maximisers of equation 2, best first, scaled to unit variance within a finger."""
     differences = (centred[mates[:, 0]] - centred[mates[:, 1]]).astype(np.float64)
     variances, axes = np.linalg.eigh(differences.T @ differences / (2 * len(mates)))
-    whitening = axes / np.sqrt(variances + WITHIN_FLOOR * variances.mean() + 1e-12)
+    whitening = axes / np.sqrt(variances + floor * variances.mean() + 1e-12)
     # Total scatter is between plus within, so it has the same eigenvectors once within is the identity.
     return np.asarray(whitening @ KarhunenLoeve.fit(centred @ whitening, centred.shape[1]).basis)
 
