@@ -3,6 +3,7 @@
 import io
 import itertools
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -170,6 +171,11 @@ def test_the_shipped_cascade_keeps_mates_and_drops_strangers():
     assert kept.trace() >= 13
     assert kept[~np.eye(14, dtype=bool)].mean() < 0.5
 
+    for poor in (
+        replace(templates[0], quality=10),
+        replace(templates[0], field=replace(templates[0].field, confidence=templates[0].field.confidence / 2)),
+    ):
+        assert (cascade.project(poor, describe(poor, model)) == ANY).all()
     record = from_minutiae(templates[0].minutiae)
     anywhere = cascade.project(record, describe(record, model))
     assert (anywhere == ANY).all()

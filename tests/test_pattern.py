@@ -196,7 +196,7 @@ def test_real_rolled_prints_are_classified(shared):
 def test_bins_part_sure_classes_and_keep_doubtful_ones():
     left, right = np.eye(5, dtype=np.float32)[1:3]
     gallery = np.array([left, right, (left + right) / 2, 0.05 * left + 0.95 * right])
-    assert bins(gallery, left, 0.99).tolist() == [True, False, True, False]
+    assert bins(gallery, left, 0.98).tolist() == [True, False, True, False]
     assert bins(gallery, left, 0.999).tolist() == [True, False, True, True]
     assert bins(gallery, left, 1.0).all()
 

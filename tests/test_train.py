@@ -73,7 +73,7 @@ def test_few_fingers_adjust_the_shipped_models(cli, prints, tmp_path):
 def test_too_few_prints_are_refused_with_what_is_needed(cli, prints, tmp_path):
     result = cli("train", prints / "few.csv", "--data", tmp_path)
     assert result.code == 2
-    assert "needs 20 fingers with two images or more each. Found 4." in result.err
+    assert "needs 20 fingers with two clear images or more each. Found 4." in result.err
     assert "missing.png" in result.err
     assert "`pattern` column" in cli("train", prints, "--data", tmp_path, "--fit", "both").err
     assert cli("train", "--data", tmp_path).code == 2

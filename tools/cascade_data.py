@@ -7,9 +7,9 @@ import numpy as np
 from edged.extraction import describe
 from edged.model import Model
 from edged.pattern import Classifier
-from edged.search.cascade import Reader, features
+from edged.search.cascade import Reader, features, placeable
 from edged.search.cascade_training import Vectors
-from edged.template import Floats, Template
+from edged.template import Description, Floats, Template
 from tools import corpus
 from tools.data import THINNED, Sample
 
@@ -19,7 +19,7 @@ class Indexed:
     sample: Sample
     mirrored: bool
     template: Template
-    vector: Floats
+    description: Description
     posterior: Floats
 
     @property
@@ -28,19 +28,20 @@ class Indexed:
         return f"{self.sample.source}/{self.sample.subject}/{self.mirrored}"
 
 
-def indexed_prints(signature: Reader) -> list[Indexed]:
+def indexed_prints() -> list[Indexed]:
     """Every whole training print and its mirror image."""
     model, classifier = Model.default(), Classifier.default()
     prints = []
     for impression, template in corpus.accepted(model.minutia_quality):
         if impression.sample.source != THINNED and not impression.damaged:
             for mirrored, each in enumerate((template, corpus.mirrored(template))):
-                vector = features(signature, each, describe(each, model))
+                description = describe(each, model)
                 posterior = classifier.posterior(each)
-                prints.append(Indexed(impression.sample, bool(mirrored), each, vector, posterior))
+                prints.append(Indexed(impression.sample, bool(mirrored), each, description, posterior))
     return prints
 
 
-def vectors_of(prints: list[Indexed]) -> Vectors:
+def vectors_of(signature: Reader, prints: list[Indexed]) -> Vectors:
+    prints = [each for each in prints if placeable(each.template)]
     _, fingers = np.unique([each.finger for each in prints], return_inverse=True)
-    return Vectors(np.array([each.vector for each in prints]), fingers)
+    return Vectors(np.array([features(signature, each.template, each.description) for each in prints]), fingers)

@@ -16,11 +16,12 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
     print(f"Held-out fingers at hit rate {hit_rate}: mates lost and strangers kept, by bins and by both")
     for source in sorted({each.sample.source for each in prints}):
         chosen = [each for each in prints if each.sample.source == source]
-        vectors, posteriors = vectors_of(chosen), np.array([each.posterior for each in chosen])
-        values = cascade.values(vectors.rows)
+        fingers = np.array([each.finger for each in chosen])
+        posteriors = np.array([each.posterior for each in chosen])
+        values = np.array([cascade.project(each.template, each.description) for each in chosen])
         binned = np.array([bins(posteriors, posterior, hit_rate) for posterior in posteriors])
         both = binned & np.array([survivors(values, probe, cascade.windows(hit_rate)) for probe in values])
-        same = vectors.fingers[:, None] == vectors.fingers
+        same = fingers[:, None] == fingers
         mates = same & ~np.eye(len(same), dtype=bool)
         figures = (f"{1 - kept[mates].mean():6.1%} {kept[~same].mean():6.1%}" for kept in (binned, both))
         print(f"{source:22}", *figures, sep="   ")
@@ -28,10 +29,10 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
 
 def rebuild(signature: Reader, seed: int) -> None:
     dice = np.random.default_rng(seed)
-    prints = indexed_prints(signature)
+    prints = indexed_prints()
     training = [each for each in prints if not each.sample.held_out]
     held_out = [each for each in prints if each.sample.held_out]
-    cascade = fit_cascade(signature, vectors_of(training), vectors_of(held_out), Recipe(), dice)
+    cascade = fit_cascade(signature, vectors_of(signature, training), vectors_of(signature, held_out), Recipe(), dice)
     report(cascade, held_out)
     (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
 

@@ -9,6 +9,8 @@ from numpy.random import Generator
 from torch import nn
 
 from edged.pattern.embedding import Embedding
+from edged.pattern.registration import mirrored
+from edged.pattern.views import views
 from tools import train_cascade
 from tools.learning import fit, seeded, weights
 from tools.pattern_copies import Build
@@ -60,6 +62,14 @@ def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embeddi
     return Embedding(weights(network))
 
 
+def centred(signature: Embedding, fields: list[Field]) -> Embedding:
+    """The loss sees only distances, but the cascade also reads a signature's length."""
+    flows = [field.flow for field in fields if field.kind in ("flat", "rolled")]
+    mean = np.mean([signature(views(each)) for flow in flows for each in (flow, mirrored(flow))], axis=0)
+    bias = signature.arrays["pooled.1.bias"]
+    return Embedding(signature.arrays | {"pooled.1.bias": (bias - mean).astype(bias.dtype)})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
@@ -67,8 +77,9 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=2200)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)
-    fingers = made_up_fingers([field for field in real_fields() if not field.held_out], arguments.fingers, dice)
-    train_cascade.rebuild(train_signature(fingers, arguments.steps, dice), arguments.seed)
+    training = [field for field in real_fields() if not field.held_out]
+    signature = train_signature(made_up_fingers(training, arguments.fingers, dice), arguments.steps, dice)
+    train_cascade.rebuild(centred(signature, training), arguments.seed)
 
 
 if __name__ == "__main__":

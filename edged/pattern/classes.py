@@ -17,7 +17,7 @@ NATURAL_SHARES: Floats = np.array([0.037, 0.338, 0.317, 0.029, 0.279], np.float3
 MIRRORED: Labels = np.array([CLASSES.index(name) for name in "ARLTW"])
 """The class of each class's mirror image."""
 
-BIN_MISS_SHARE = 0.3
+BIN_MISS_SHARE = 0.15
 """The part of a search's allowed misses that the bins may spend. The cascade's windows get the rest."""
 RATIO_PER_MISS = 100.0
 """Mates whose likelihood ratio is under a small t make up about t / 100 of validation pairs."""

@@ -29,6 +29,13 @@ LARGEST = 127
 WIDEST = 255
 """A half-width that drops nothing."""
 MOST_STAGES = 100
+LEAST_QUALITY = 30
+LEAST_CONFIDENCE = 0.6
+"""Below either, windows would lose over a tenth of a print's mates, whatever hit rate was asked."""
+SIGNATURE_FLATTENING = 0.6
+"""Full prints have long signatures that also vary more. Dividing by this power of the length evens out the misses."""
+VECTOR_WEIGHT = 0.6
+"""Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
 LEAST_MEASURED_MISSES = 3
 """A miss rate that rests on fewer validation pairs than this is extrapolated."""
 
@@ -108,9 +115,19 @@ def features(reader: Reader, template: Template, description: Description) -> Fl
     """The vector to project, or None for a print that has none."""
     if isinstance(reader, Codebook):
         return reader(template.minutiae)
-    if template.field is None:
+    if template.field is None or not placeable(template):
         return None
-    return np.concatenate([reader(views(directions(template.field))), description.vector])
+    signature = reader(views(directions(template.field)))
+    signature = signature / (np.linalg.norm(signature) + 1e-6) ** SIGNATURE_FLATTENING
+    return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32)
+
+
+def placeable(template: Template) -> bool:
+    """Whether the learned vector can be relied on. Without ridges there is none."""
+    field = template.field
+    if field is None or template.quality < LEAST_QUALITY or not field.mask.any():
+        return False
+    return bool(field.confidence[field.mask].mean() >= LEAST_CONFIDENCE)
 
 
 def survivors(values: Values, probe_values: Values, windows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:

@@ -36,7 +36,7 @@ SUBSPACE_FLOOR = 2.0
 
 @dataclass(frozen=True)
 class Recipe:
-    stages: int = 48
+    stages: int = 64
     lines: Lines = "random"
     windows: Windows = "spread"
     """"widest" is the paper's rule: just wide enough for every training mate."""
