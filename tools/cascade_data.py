@@ -29,15 +29,20 @@ class Indexed:
 
 
 def indexed_prints() -> list[Indexed]:
-    """Every whole training print and its mirror image."""
+    """Every whole print and its mirror image, and damaged copies of the flat ones that choose the lines.
+
+    The copies show which directions give way on a poor impression. The windows are set on real prints alone.
+    """
     model, classifier = Model.default(), Classifier.default()
     prints = []
     for impression, template in corpus.accepted(model.minutia_quality):
-        if impression.sample.source != THINNED and not impression.damaged:
+        sample = impression.sample
+        useful_copy = not (sample.held_out or sample.pattern or impression.small)
+        if sample.source != THINNED and (useful_copy or not impression.damaged):
             for mirrored, each in enumerate((template, corpus.mirrored(template))):
                 description = describe(each, model)
                 posterior = classifier.posterior(each)
-                prints.append(Indexed(impression.sample, bool(mirrored), each, description, posterior))
+                prints.append(Indexed(sample, bool(mirrored), each, description, posterior))
     return prints
 
 
