@@ -1,6 +1,7 @@
 """Fit the shipped cascade, edged/model/cascade.npz. Run it again whenever the descriptors or the classifier change."""
 
 import argparse
+from collections import Counter
 
 import numpy as np
 
@@ -27,12 +28,25 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
         print(f"{source:22}", *figures, sep="   ")
 
 
+def evenly_by_sensor(prints: list[Indexed]) -> list[Indexed]:
+    """The two Neurotechnology sets are easy, and hold two thirds of the pairs. Four impressions make them a third."""
+    seen: Counter[str] = Counter()
+    chosen = []
+    for each in prints:
+        seen[each.finger] += 1
+        if each.sample.family != "neurotech" or seen[each.finger] <= 4:
+            chosen.append(each)
+    return chosen
+
+
 def rebuild(signature: Reader, seed: int) -> None:
     dice = np.random.default_rng(seed)
     prints = indexed_prints()
     training = [each for each in prints if not each.sample.held_out]
     held_out = [each for each in prints if each.sample.held_out]
-    cascade = fit_cascade(signature, vectors_of(signature, training), vectors_of(signature, held_out), Recipe(), dice)
+    cascade = fit_cascade(
+        signature, vectors_of(signature, training), vectors_of(signature, evenly_by_sensor(held_out)), Recipe(), dice
+    )
     report(cascade, held_out)
     (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
 
