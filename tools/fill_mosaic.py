@@ -14,6 +14,7 @@ from edged.gallery.segment import Stored
 from edged.kernels import kernel
 from edged.minutiae.descriptors import to_integers, unit
 from edged.search import matcher, record
+from edged.search.cascade import ANY, LARGEST
 from edged.search.columns import Basis, Columns, places
 from edged.search.cores import spread
 from edged.search.record import CONFIDENCE, ORIENTATION
@@ -81,7 +82,8 @@ class Mosaic:
         hosts = dice.choice(len(self.real), len(numbers), p=self.weights)
         columns = self.real[hosts]
         jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
-        columns.projections[:] = np.clip(columns.projections + jitter, -127, 127)
+        placed = columns.projections != ANY
+        columns.projections[placed] = np.clip(columns.projections + jitter, -LARGEST, LARGEST)[placed]
         prints = []
         for row, (number, host) in enumerate(zip(numbers, hosts, strict=True)):
             template, sources = self._compose(host, dice)

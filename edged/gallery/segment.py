@@ -15,13 +15,13 @@ import msgpack
 
 from edged.errors import StorageError
 from edged.gallery import files
+from edged.gallery.read_ahead import PAGE_HEADER, read_ahead
 from edged.search.columns import Columns, row_type
 
 BLOCK_ROWS = 64
 """Rows in a stored block. An enrolment rewrites the last block, and a start reads each with one seek."""
 SERIAL_BITS = 32
 """A print's id is its segment's number, then a serial that the segment never gives out twice."""
-OVERFLOW_HEADER = 16
 SPARE_PAGES = 64
 """More than the tree pages that a transaction copies."""
 NAMES_AT_ONCE = 64
@@ -121,10 +121,19 @@ class Segment:
             found[int.from_bytes(key[:-1], "big")] = Stored(*fields)
         return found
 
+    def fetch_most(self, columns: Columns) -> list[Stored]:
+        """For a rewrite. Reading the file through first spares the disk a seek for every page."""
+        with files.storage_errors(self.path):
+            self.path.read_bytes()
+        return list(self.fetch(columns.ids.tolist()).values())
+
     def columns(self) -> Columns:
-        with self._reading() as transaction:
-            blocks = list(transaction.cursor(self._tables[b"columns"]).iternext(keys=False))
+        with self._in_use, files.storage_errors(self.path), self._database.begin(buffers=True) as transaction:
             header = self.header
+            cursor = transaction.cursor(self._tables[b"columns"])
+            for key in cursor.iternext(values=False):
+                read_ahead(key)
+            blocks = [bytes(block) for _, block in cursor.iternext()] if cursor.first() else []
         columns = Columns.from_bytes(b"".join(files.unsealed(block, self.path) for block in blocks), header.stages)
         if len(columns) != header.prints:
             raise files.damaged(self.path, f"it indexes {len(columns)} of its {header.prints} prints")
@@ -190,7 +199,7 @@ def _append(
         pages_before = _pages(transaction, tables)
         for print_id, stored, value in zip(ids, prints, values, strict=True):
             # A large value takes whole pages, so the last few bytes are kept apart and share a page with others.
-            cut = max((len(value) + OVERFLOW_HEADER) // page * page - OVERFLOW_HEADER, 0)
+            cut = max((len(value) + PAGE_HEADER) // page * page - PAGE_HEADER, 0)
             transaction.put(_key(print_id) + _HEAD, value[:cut], append=True, db=tables[b"prints"])
             transaction.put(_key(print_id) + _TAIL, value[cut:], append=True, db=tables[b"prints"])
             transaction.put(stored.subject.encode() + b"\0" + _key(print_id), b"", db=tables[b"names"])

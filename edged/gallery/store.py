@@ -4,6 +4,7 @@ import heapq
 import logging
 import resource
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
@@ -28,7 +29,10 @@ RESERVE_EXTRA = 2**21
 """Beyond the largest segment: room to write down removals on a full disk."""
 RESERVE_STEP = 2**17
 """The reserve is taken in steps, so that a nearly full disk still yields what it has."""
+READERS = 8
+"""Threads that fetch from many segments at once. Where the page cache is too small, they mostly wait for the disk."""
 
+_readers = ThreadPoolExecutor(READERS, "edged-reader")
 log = logging.getLogger("edged.gallery")
 
 
@@ -61,8 +65,10 @@ class Store:
     def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
         """Those of the prints that have not been erased."""
         found: dict[int, Stored] = {}
-        for number, in_segment in by_segment(ids).items():
-            found |= self.segments[number].fetch(in_segment)
+        wanted = by_segment(ids)
+        each = _readers.map if len(wanted) > 2 * READERS else map
+        for prints in each(lambda number: self.segments[number].fetch(wanted[number]), wanted):
+            found |= prints
         return found
 
     def subjects(self, after: str) -> Iterator[str]:
@@ -97,7 +103,7 @@ class Store:
         """Rewrites the one segment that holds these removed prints, without them."""
         segment = self.segments[segment_of(min(ids))]
         columns = without(segment.columns(), ids)
-        prints = list(segment.fetch(columns.ids.tolist()).values())
+        prints = segment.fetch_most(columns)
         self._rewrite(segment, segment.header, prints, columns, self.unerased - ids)
         self.unerased -= ids
         with suppress(StorageError):
@@ -109,7 +115,7 @@ class Store:
         for done, segment in enumerate(stale):
             log.info("Re-indexing segment %d of %d.", done + 1, len(stale))
             old = segment.columns()
-            prints, columns = _indexed(list(segment.fetch(old.ids.tolist()).values()), basis)
+            prints, columns = _indexed(segment.fetch_most(old), basis)
             columns = replace(columns, ids=old.ids, owners=old.owners)
             self._rewrite(segment, _header(basis, segment.header.next_id), prints, columns, self.unerased)
 
