@@ -27,6 +27,8 @@ VECTOR_LENGTH = 64
 FINGERS_A_BATCH = 128
 PAIRS_A_FINGER = 6
 VOTES = 20
+TEMPERATURE = 0.05
+"""Colder attends more to the likest strangers, which are the ones that a large gallery holds."""
 THINNED_WEIGHT = 0.12
 """How often a thinned crop's finger is drawn, beside a whole print's: it has a tenth of the minutiae."""
 
@@ -71,7 +73,7 @@ def image_inputs(dice: Generator, template: Template, chosen: np.ndarray, turn: 
     return np.c_[surroundings.neighbours(centres, kept), surroundings.ridges(centres, template.field)]
 
 
-def contrast(first: Tensor, second: Tensor, temperature: float) -> Tensor:
+def contrast(first: Tensor, second: Tensor, temperature: float = TEMPERATURE) -> Tensor:
     """Each row of `first` should pick out the same row of `second`, and the other way about."""
     logits = functional.normalize(first) @ functional.normalize(second).T / temperature
     rows = torch.arange(len(logits))
@@ -98,9 +100,9 @@ def train_with_ridges(training: Pairs, held_out: Pairs, steps: int) -> Perceptro
     validation = [image_batch(held_out, False) for _ in range(6)]
 
     def report() -> str:
-        return f"held out {np.mean([contrast(*network(batch), 0.07) for batch in validation]):.4f}"
+        return f"held out {np.mean([contrast(*network(batch)) for batch in validation]):.4f}"
 
-    fit(network, lambda: {"contrast": contrast(*network(image_batch(training, True)), 0.07)}, steps, report=report)
+    fit(network, lambda: {"contrast": contrast(*network(image_batch(training, True)))}, steps, report=report)
     return network
 
 
@@ -139,8 +141,8 @@ def train_minutiae_only(pairs: Pairs, with_ridges: inference.Perceptron, steps: 
                 rows.append(as_record(pairs.dice, pairs.templates[side][index].minutiae, vendors[side, index], column))
                 images.append(targets[side][index][column])
         records, images = network(stacked(rows)), stacked(images)
-        mixed = contrast(records[0], images[1], 0.07) + contrast(records[1], images[0], 0.07)
-        return {"mixed": mixed / 2, "records": 0.4 * contrast(*records, 0.07)}
+        mixed = contrast(records[0], images[1]) + contrast(records[1], images[0])
+        return {"mixed": mixed / 2, "records": 0.4 * contrast(*records)}
 
     fit(network, losses, steps)
     return network
@@ -184,19 +186,12 @@ def main() -> None:
     minutia_quality = inference.Perceptron.load(load_arrays("minutiae"), "quality")
     prints, templates = zip(*corpus.accepted(minutia_quality), strict=True)
 
-    def mined(network) -> list[Pairs]:
-        found = mining.alignments(dice, prints, templates, network)
-        parts = [
-            {k: v for k, v in found.items() if prints[v[0].first].sample.held_out == held} for held in (False, True)
-        ]
-        return [Pairs(prints, templates, part, dice) for part in parts]
-
-    training, held_out = mined(mining.untrained(dice, templates))
-    # Even a briefly trained descriptor aligns many poor and distorted pairs that the untrained one missed.
-    training, held_out = mined(inferred(train_with_ridges(training, held_out, steps // 20)))
+    found = mining.alignments(dice, prints, templates, mining.untrained(dice, templates))
+    parts = ({k: v for k, v in found.items() if prints[v[0].first].sample.held_out == held} for held in (False, True))
+    training, held_out = (Pairs(prints, templates, part, dice) for part in parts)
     networks = nn.ModuleDict({"with_ridges": train_with_ridges(training, held_out, steps)})
     networks["minutiae_only"] = train_minutiae_only(training, inferred(networks.with_ridges), steps)
-    networks["pooling"] = train_pooling(training, held_out, steps // 3)
+    networks["pooling"] = train_pooling(training, held_out, steps // 4)
     projections = np.linalg.qr(dice.standard_normal((LENGTH, 64)))[0].astype(np.float32)
     save("descriptors", weights(networks) | {"projections": projections})
 

@@ -8,12 +8,15 @@ from edged.ridges.analysis import analyse
 from edged.ridges.flow import USUAL_PERIOD, FlowNetwork
 from edged.template import CELL, DPI, Grey, RidgeField
 
-_USUAL_PERIODS = (6.3, 12.8)
-_POSSIBLE_PERIODS = (5.6, 15.0)
-_LARGEST_PRINT = 260_000
+_USUAL_PERIODS = (6.3, 13.4)
+"""The training prints range from 6.4 to 12.6."""
+_POSSIBLE_PERIODS = (5.9, 15.0)
+_LARGEST_PLAIN_PRINT = 180_000
 """Pixels. A print that is larger and has unusually wide ridges too was scanned finer than is claimed."""
 _CLEAR = 0.55
 """The mean confidence from which a reading of the period is believed."""
+_CLEARER = 0.1
+"""How much more confident a reading at another scale must be."""
 _SCALES = (0.5, 2.0, 0.25)
 _SAMPLE = 256
 _LEAST_CELLS = 150
@@ -31,9 +34,9 @@ def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> 
         return
     for scale in _SCALES:
         other_confidence, other_period = _reading(analyse(_sample(image, scale), network).field)
-        if other_confidence > confidence and _POSSIBLE_PERIODS[0] <= other_period <= _POSSIBLE_PERIODS[1]:
+        if other_confidence > confidence + _CLEARER and _POSSIBLE_PERIODS[0] <= other_period <= _POSSIBLE_PERIODS[1]:
             confidence, period = other_confidence, other_period / scale
-    oversized = np.count_nonzero(field.mask) * CELL**2 > _LARGEST_PRINT
+    oversized = np.count_nonzero(field.mask) * CELL**2 > _LARGEST_PLAIN_PRINT
     longest = _USUAL_PERIODS[1] if oversized else _POSSIBLE_PERIODS[1]
     if confidence < _CLEAR or _POSSIBLE_PERIODS[0] <= period <= longest:
         return

@@ -22,6 +22,9 @@ _TURN = 0.75
 _RELAXATIONS = 4
 _LEAST_AGREEMENT = 0.2
 """With the pairs already chosen, for one more to join them."""
+_USUAL_MINUTIAE = 30
+_SIZE_POWER = 0.8
+"""Large prints pair up more by chance. Allowing for that lets small prints' mates through to verification."""
 
 
 class Pairing(NamedTuple):
@@ -83,7 +86,8 @@ def pair_up(first: Minutiae, second: Minutiae, similarity: Floats) -> Pairing:
             chosen[size] = p
             size += 1
             strength += weighted * prior[p]
-    return Pairing(candidates[chosen[:size]], math.sqrt(strength))
+    fewer = max(min(len(first), len(second)), 1)
+    return Pairing(candidates[chosen[:size]], math.sqrt(strength) * (_USUAL_MINUTIAE / fewer) ** _SIZE_POWER)
 
 
 @kernel
