@@ -140,8 +140,8 @@ def figures(dice: Generator) -> dict[str, Any]:
         "figure_4": {name: {source: t.curve(source=source) for source in sets} for name, t in main.items()},
         "figure_4_at_99": {name: {source: t.penetration(source=source) for source in sets} for name, t in main.items()},
         "figure_5": {name: {size: microseconds(t, size) for size in GALLERY_SIZES} for name, t in main.items()},
-        "figure_6": {name: {n: t.penetration(stages=n) for n in STAGE_COUNTS} for name, t in main.items()},
-        "figure_7": {name: {n: t.penetration(enrolled=n) for n in range(1, 5)} for name, t in main.items()},
+        "figure_6": {name: {n: t.point(0.99, stages=n) for n in STAGE_COUNTS} for name, t in main.items()},
+        "figure_7": {name: {n: t.penetration(0.95, enrolled=n) for n in range(1, 5)} for name, t in main.items()},
         "figure_8": {name: {hit: t.penetration(hit) for hit in (0.9, 0.95, 0.99)} for name, t in trials.items()},
         "asked_and_found": {asked: main["edged"].point(asked, enrolled=1) for asked in (0.9, 0.95, 0.99, 0.999)},
     }
