@@ -30,12 +30,12 @@ def table(header: list[str], rows: list[list[object]]) -> None:
 def scores_of(trials: Trials, scorer) -> np.ndarray:
     evidence = np.zeros((len(trials.strength), trials.evidence.shape[1]), np.float32)
     evidence[trials.verified] = trials.evidence
-    return scorer(trials.strength, evidence)
+    return scorer(trials.strength, evidence, trials.poorer_quality())
 
 
 def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:
-    rows = []
-    for name, chosen in ({"all": np.ones(len(scores), bool)} | trials.conditions()).items():
+    rows, poor = [], {"quality under 25": trials.poorer_quality() < 25}
+    for name, chosen in ({"all": np.ones(len(scores), bool)} | trials.conditions() | poor).items():
         if not chosen.any():
             continue
         ratios = [f"{np.mean(scores[chosen] >= level) * 10 ** (level / 10):.2f}" for level in LEVELS]
@@ -44,7 +44,7 @@ def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:
 
 
 def quality(trials: Trials, scores: np.ndarray) -> None:
-    poorer = trials.both(lambda each: each.quality).min(axis=0)
+    poorer = trials.poorer_quality()
     held_out = trials.conditions()["held out"]
     rows = []
     for low, high in pairwise((0, 10, 20, 30, 40, 60, 80, 101)):

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from torch import nn
 
 from edged import network as inference
+from edged.search.calibration import BAND_EDGES, quality_bands
 from edged.search.verification import EVIDENCE
 from edged.template import Floats
 from tools.learning import Perceptron, fit, save, seeded, weights
@@ -47,25 +48,34 @@ def worst_scores(values: Floats, conditions: list[np.ndarray], knots: Floats, sl
     return np.min(curves, axis=0)
 
 
+def tail_knots(verdicts: Floats) -> tuple[Floats, Floats]:
+    """Verdicts at even steps of score, from the lowest of a verified pair to the highest that counts as measured."""
+    verified = verdicts[np.isfinite(verdicts)]
+    floor, reach = -10 * np.log10(np.array([len(verified), ENOUGH]) / len(verdicts))
+    scores = np.linspace(floor, reach, 30)
+    return np.quantile(verified, 1 - 10 ** ((floor - scores) / 10)), scores
+
+
 def calibrate(impostors: Trials, verifier: dict[str, np.ndarray], gate: float) -> dict[str, Floats]:
-    """Beyond the measured pairs, the curve is a straight line with the slope of their last two decades."""
-    count = len(impostors.strength)
-    verdicts = np.full(count, -np.inf)
+    """Beyond the measured pairs each curve is straight, with the slope of the last two decades of all bands together."""
+    verdicts = np.full(len(impostors.strength), -np.inf)
     evidence = impostors.evidence.clip(*verifier["evidence_range"])
     verdicts[impostors.verified] = inference.Perceptron.load(verifier, "verifier")(evidence)[:, 0]
-    conditions = [np.ones(count, bool), *impostors.conditions().values()]
+    knots, scores = tail_knots(verdicts)
+    tail = scores > scores[-1] - 20
+    slope = np.polyfit(knots[tail], scores[tail], 1)[0]
+    bands, kinds_of_pair = quality_bands(impostors.poorer_quality()), impostors.conditions().values()
     strengths = np.linspace(0, gate, 16)
-    floor, reach = -10 * np.log10(np.array([np.count_nonzero(impostors.verified), ENOUGH]) / count)
-    pooled = np.linspace(floor, reach, 30)
-    knots = np.quantile(verdicts[impostors.verified], 1 - 10 ** ((floor - pooled) / 10))
-    tail = pooled > reach - 20
-    slope = np.polyfit(knots[tail], pooled[tail], 1)[0]
-    scores = worst_scores(verdicts, conditions, knots, slope)
-    print(f"{count:,} impostor pairs: measured up to a score of {scores[-1]:.0f} ({reach:.0f} over all conditions)")
-    curves = {
-        "strength_curve": [strengths, worst_scores(impostors.strength, conditions, strengths, 0)],
-        "verdict_curve": [[*knots, knots[-1] + (HIGHEST_SCORE - scores[-1]) / slope], [*scores, HIGHEST_SCORE]],
-    }
+    curves = {"strength_curves": [], "verdict_curves": []}
+    for band in range(len(BAND_EDGES) + 1):
+        conditions = [bands == band, *((bands == band) & chosen for chosen in kinds_of_pair)]
+        conditions = [chosen for chosen in conditions if np.count_nonzero(chosen & impostors.verified) >= 10 * ENOUGH]
+        knots, measured = tail_knots(verdicts[bands == band])
+        scores = worst_scores(verdicts, conditions, knots, slope)
+        top = knots[-1] + (HIGHEST_SCORE - scores[-1]) / slope
+        curves["strength_curves"].append([strengths, worst_scores(impostors.strength, conditions, strengths, 0)])
+        curves["verdict_curves"].append([[*knots, top], [*scores, HIGHEST_SCORE]])
+        print(f"band {band}: {conditions[0].sum():,} pairs, measured to {scores[-1]:.0f} ({measured[-1]:.0f} pooled)")
     return {name: np.array(curve, np.float32) for name, curve in curves.items()}
 
 

@@ -48,6 +48,9 @@ class Trials:
         sides = ((self.probes, self.first), (self.others, self.second))
         return np.stack([np.array([*map(fact, prints)])[indices] for prints, indices in sides])
 
+    def poorer_quality(self) -> np.ndarray:
+        return self.both(lambda each: each.quality).min(axis=0)
+
     def conditions(self) -> dict[str, np.ndarray]:
         """Kinds of pair, which overlap. A score must keep its meaning in each."""
         whole = self.both(lambda each: each.form == "whole" and each.sample.source != THINNED).all(axis=0)
@@ -60,7 +63,6 @@ class Trials:
             "damaged": self.both(lambda each: each.form == "damaged").all(axis=0),
             "both small": small.all(axis=0),
             "one small": small.sum(axis=0) == 1,
-            "quality under 30": self.both(lambda each: each.quality < 30).any(axis=0),
             "one person's fingers": (person[0] == person[1]) & whole,
             "odd records": self.both(lambda each: each.form == "odd").any(axis=0),
             "held out": self.both(lambda each: each.sample.held_out).all(axis=0),
@@ -101,13 +103,14 @@ def packed_prints(dice: Generator) -> dict[str, tuple[list[Print], list[Print]]]
 
 
 def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bool, count: int, gate: float) -> Trials:
-    """Up to about `count` pairs of two images of one set. A probe's partners are mostly of its own form."""
+    """Up to about `count` pairs of two images of one set. Partners of the probe's form and person are favoured."""
     sets = defaultdict(list)
     for index, other in enumerate(others):
         sets[other.sample.source].append(index)
     sets = {source: np.array(members) for source, members in sets.items()}
     fingers = np.array([hash((each.sample.finger, each.mirrored)) for each in others])
     images = np.array([hash(each.sample.path) for each in others])
+    people = np.array([hash((each.sample.person, each.mirrored)) for each in others])
     forms = np.array([each.form for each in others])
     drawn = [index for index, each in enumerate(probes) if not each.mirrored and each.sample.source != THINNED]
     parts, gates = [], np.full(len(KINDS), gate, np.float32)
@@ -118,8 +121,11 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         members = members[(same_finger == mates) & (images[members] != hash(probe.sample.path))]
         if mates:
             members = members[(forms[members] != "odd") & (probe.form != "odd")]
-        order = np.argsort(dice.exponential(size=len(members)) * np.where(forms[members] == probe.form, 1, 5))
+        odds = np.where(forms[members] == probe.form, 5, 1) * np.where(
+            people[members] == hash((probe.sample.person, False)), 5, 1
+        )
+        order = np.argsort(dice.exponential(size=len(members)) / odds)
         members = members[order[: -(-count // len(drawn))]]
-        _, strength, evidence = examine(probe.record, [others[i].record for i in members], gates)
+        _, strength, evidence, _ = examine(probe.record, [others[i].record for i in members], gates)
         parts.append((np.full(len(members), index), members, strength, strength >= gate, evidence[strength >= gate]))
     return Trials(probes, others, *map(np.concatenate, zip(*parts, strict=True)))

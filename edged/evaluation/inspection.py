@@ -48,7 +48,7 @@ def inspect_pair(captures: list[Capture], templates: list[Template], basis: Basi
     probe, other = (pack(template, describe(template, model)) for template in templates)
     score = float(matcher.scores(probe, [other], model)[0])
     least = threshold(DEFAULT_FMR)
-    paired = len(matcher.pairs(probe, other, model))
+    paired = len(matcher.pairs(probe, other))
     facts = {"score": score, "threshold": least, "match": score >= least, "paired": paired}
     summary = f"{'Match' if score >= least else 'No match'}: score {score:.1f}, where verify needs {least:.0f}"
     return Inspection(

@@ -55,7 +55,7 @@ def pair_sheet(
     templates = [unpack(record) for record in records]
     canvases = [_faded(template, image) for template, image in zip(templates, images, strict=True)]
     first, second = (template.minutiae for template in templates)
-    pairs = matcher.pairs(records[0], records[1], model)
+    pairs = matcher.pairs(records[0], records[1])
     pairs = pairs[np.argsort(first[pairs[:, 0], Y], kind="stable")]
     turn = np.angle(np.exp(1j * (first[pairs[:, 0], ANGLE] - second[pairs[:, 1], ANGLE])).sum())
     panels = []

@@ -34,7 +34,7 @@ def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> 
         return
     for scale in _SCALES:
         other_confidence, other_period = _reading(analyse(_sample(image, scale), network).field)
-        if other_confidence > confidence + _CLEARER and _POSSIBLE_PERIODS[0] <= other_period <= _POSSIBLE_PERIODS[1]:
+        if other_confidence > confidence + _CLEARER and _USUAL_PERIODS[0] <= other_period <= _USUAL_PERIODS[1]:
             confidence, period = other_confidence, other_period / scale
     oversized = np.count_nonzero(field.mask) * CELL**2 > _LARGEST_PLAIN_PRINT
     longest = _USUAL_PERIODS[1] if oversized else _POSSIBLE_PERIODS[1]

@@ -20,14 +20,15 @@ def scores(probe: bytes, records: Sequence[bytes], model: Model) -> Floats:
     gates = np.array([scorer.gate for scorer in model.scorers], np.float32)
     result = np.empty(len(records), np.float32)
     for start in range(0, len(records), _CHUNK):
-        kinds, strengths, evidence = examine(probe, records[start : start + _CHUNK], gates)
+        kinds, strengths, evidence, qualities = examine(probe, records[start : start + _CHUNK], gates)
         for kind in set(kinds.tolist()):
             chosen = kinds == kind
-            result[start : start + _CHUNK][chosen] = model.scorers[kind](strengths[chosen], evidence[chosen])
+            scorer = model.scorers[kind]
+            result[start : start + _CHUNK][chosen] = scorer(strengths[chosen], evidence[chosen], qualities[chosen])
     return result
 
 
-def pairs(probe: bytes, record: bytes, model: Model | None = None) -> Indices:
+def pairs(probe: bytes, record: bytes) -> Indices:
     """(count, 2): the paired minutiae, as indices into the probe's and the record's."""
     first, second = view(np.frombuffer(probe, np.uint8)), view(np.frombuffer(record, np.uint8))
     similarity = similarities(first.descriptors, second.descriptors)
@@ -35,29 +36,31 @@ def pairs(probe: bytes, record: bytes, model: Model | None = None) -> Indices:
     return align(first.minutiae, second.minutiae, pairing.pairs, similarity)[0]
 
 
-def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats]:
-    """Each pair's kind and pairing strength, and its evidence if that strength reaches its kind's gate."""
+def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats, Indices]:
+    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and poorer quality."""
     bounds = np.cumsum([0, *map(len, records)])
     return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(b"".join(records), np.uint8), bounds, gates)
 
 
 @kernel
-def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats]:
+def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats, Indices]:
     count = len(bounds) - 1
     kinds = np.empty(count, np.intp)
+    qualities = np.empty(count, np.intp)
     strengths = np.empty(count, np.float32)
     evidence = np.zeros((count, EVIDENCE), np.float32)
     own = view(probe)
     for index in range(count):
         other = view(records[bounds[index] : bounds[index + 1]])
         kinds[index] = 2 - own.has_ridges - other.has_ridges
+        qualities[index] = min(own.quality, other.quality)
         first, second = (other, own) if _leads(records[bounds[index] : bounds[index + 1]], probe) else (own, other)
         similarity = similarities(first.descriptors, second.descriptors)
         pairing = pair_up(first.minutiae, second.minutiae, similarity)
         strengths[index] = pairing.strength
         if strengths[index] >= gates[kinds[index]]:
             evidence[index] = gather(first, second, pairing, similarity)
-    return kinds, strengths, evidence
+    return kinds, strengths, evidence, qualities
 
 
 @kernel

@@ -117,9 +117,9 @@ def test_minutiae_alone_match_images_and_each_other(model, score, image):
 
 def test_scores_never_fall_as_the_evidence_grows(model):
     for scorer in model.scorers:
-        assert (np.diff(scorer.strength_curve) >= 0).all()
-        assert (np.diff(scorer.verdict_curve) >= 0).all()
-        assert scorer.strength_curve[1, -1] <= scorer.verdict_curve[1, 0] + 0.01
+        assert (np.diff(scorer.strength_curves) >= 0).all()
+        assert (np.diff(scorer.verdict_curves) >= 0).all()
+        assert (scorer.strength_curves[:, 1, -1] <= scorer.verdict_curves[:, 1, 0] + 0.01).all()
 
 
 def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, packed):
