@@ -125,6 +125,7 @@ def tune_cascade(
     vectors = Vectors(
         np.array([features(reader, print_.template, print_.description) for print_ in training]),
         np.array([print_.finger for print_ in training]),
+        np.array([print_.template.quality for print_ in training]),
     )
     fingers = dice.permutation(np.unique(vectors.fingers))
     stages = stages or shipped.stages
@@ -142,8 +143,10 @@ def judge_cascade(cascade: Cascade, classifier: Classifier, prints: Sequence[Sit
     values = np.array([cascade.project(print_.template, print_.description) for print_ in judged])
     fingers = np.array([print_.finger for print_ in judged])
     probes = np.arange(len(judged))[:: 1 + len(judged) // MOST_PROBES]
-    windows = cascade.windows(HIT_RATE)
-    kept = np.array([bins(posteriors, posteriors[i], HIT_RATE) & survivors(values, values[i], windows) for i in probes])
+    windows = [cascade.windows(HIT_RATE, print_.template.quality) for print_ in judged]
+    kept = np.array(
+        [bins(posteriors, posteriors[i], HIT_RATE) & survivors(values, values[i], windows[i]) for i in probes]
+    )
     same = fingers[probes, None] == fingers
     mates = same & (probes[:, None] != np.arange(len(judged)))
     return {"mates_lost": float(1 - kept[mates].mean()), "strangers_kept": float(kept[~same].mean())}

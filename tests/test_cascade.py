@@ -83,7 +83,7 @@ def fingers(count, seed):
     who = np.repeat(np.arange(count), 4)
     rows = dice.normal(size=(len(who), 20)) * np.repeat([0.25, 1], [6, 14])
     rows[:, :6] += dice.normal(size=(count, 6))[who]
-    return Vectors(rows.astype(np.float32), who)
+    return Vectors(rows.astype(np.float32), who, np.full(len(who), 70))
 
 
 def fitted(recipe):
@@ -193,3 +193,8 @@ def test_a_damaged_cascade_is_refused_whichever_array_is_wrong():
         for damaged in (array[..., :2], array * np.nan, np.array("text")):
             with pytest.raises(BadRequestError, match="not a fitted cascade"):
                 Cascade.from_bytes(archive.packed(arrays | {name: damaged}))
+
+
+def test_a_poorer_probe_gets_wider_windows():
+    poor, good = (Cascade.default().windows(0.99, quality) for quality in (35, 95))
+    assert (poor > good).all()

@@ -49,4 +49,5 @@ def indexed_prints() -> list[Indexed]:
 def vectors_of(signature: Reader, prints: list[Indexed]) -> Vectors:
     prints = [each for each in prints if placeable(each.template)]
     _, fingers = np.unique([each.finger for each in prints], return_inverse=True)
-    return Vectors(np.array([features(signature, each.template, each.description) for each in prints]), fingers)
+    rows = np.array([features(signature, each.template, each.description) for each in prints])
+    return Vectors(rows, fingers, np.array([each.template.quality for each in prints]))

@@ -86,7 +86,9 @@ def hardness(probes: list[Probe], records: list[bytes], columns: Columns) -> lis
     """The share that passes the bins and windows, then quantiles of the scan's, the vote's and the matcher's scores."""
     basis = Basis.default()
     rows = np.arange(len(columns))
-    kept = np.mean([narrow([columns], probe.columns, basis, 0.99).in_windows for probe in probes]) / len(rows)
+    kept = np.mean([narrow([columns], probe.columns, basis, 0.99, probe.quality).in_windows for probe in probes]) / len(
+        rows
+    )
     stages = (
         [scan(distance_table(probe.columns), columns, rows) for probe in probes],
         [vote(probe.columns, columns, rows) for probe in probes],

@@ -63,6 +63,7 @@ class Trial:
         self.cascade = cascade
         self.values = np.array([cascade.project(each.template, each.description) for each in prints])
         self.posteriors = np.array([each.posterior if binned else NATURAL_SHARES for each in prints])
+        self.qualities = [each.template.quality for each in prints]
         self.numbers = np.array([each.number for each in prints])
         self.sources = np.array([each.sample.source for each in prints])
         self.subjects = np.array([each.sample.subject for each in prints])
@@ -71,9 +72,10 @@ class Trial:
         self, asked: float, source: str = "", enrolled: int = 4, stages: int | None = None
     ) -> tuple[float, float]:
         """The hit rate and the penetration."""
-        windows, hits, kept = self.cascade.windows(asked)[:stages], [], []
+        hits, kept = [], []
         for probe in np.flatnonzero((self.numbers >= 4) & np.char.endswith(self.sources, source)):
             gallery = (self.numbers < enrolled) & (self.sources == self.sources[probe])
+            windows = self.cascade.windows(asked, self.qualities[probe])[:stages]
             alive = survivors(self.values[gallery, :stages], self.values[probe, :stages], windows)
             alive &= bins(self.posteriors[gallery], self.posteriors[probe], asked)
             hits.append(alive[((self.subjects == self.subjects[probe]) & (self.numbers >= 0))[gallery]].any())
@@ -90,7 +92,8 @@ class Trial:
 
 def histogram_vectors(codebook: Codebook, prints: list[Print]) -> Vectors:
     _, fingers = np.unique([each.sample.source + each.sample.subject for each in prints], return_inverse=True)
-    return Vectors(np.array([features(codebook, each.template, each.description) for each in prints]), fingers)
+    rows = np.array([features(codebook, each.template, each.description) for each in prints])
+    return Vectors(rows, fingers, np.array([each.template.quality for each in prints]))
 
 
 def paper_cascades(training: list[Print], dice: Generator) -> dict[str, Cascade]:

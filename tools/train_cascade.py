@@ -21,7 +21,8 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
         posteriors = np.array([each.posterior for each in chosen])
         values = np.array([cascade.project(each.template, each.description) for each in chosen])
         binned = np.array([bins(posteriors, posterior, hit_rate) for posterior in posteriors])
-        both = binned & np.array([survivors(values, probe, cascade.windows(hit_rate)) for probe in values])
+        windows = [cascade.windows(hit_rate, each.template.quality) for each in chosen]
+        both = binned & np.array([survivors(values, *probe) for probe in zip(values, windows, strict=True)])
         same = fingers[:, None] == fingers
         mates = same & ~np.eye(len(same), dtype=bool)
         figures = (f"{1 - kept[mates].mean():6.1%} {kept[~same].mean():6.1%}" for kept in (binned, both))

@@ -33,7 +33,6 @@ def dedupe(
     from edged.dedupe.journal import Journal
     from edged.formats.spreadsheet import write_csv
     from edged.jobs import open_executor
-    from edged.model import Model
 
     _refuse_early(output, html, fpir)
     folder = gallery_folder(config, data)
@@ -66,7 +65,7 @@ def dedupe(
     if html:
         from edged.dedupe.page import page
 
-        html.write_text(page(outcome, Model.default()), encoding="utf-8")
+        html.write_text(page(outcome), encoding="utf-8")
     journal.path.unlink(missing_ok=True)
     if json:
         show_json(result)

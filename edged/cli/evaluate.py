@@ -57,7 +57,7 @@ def evaluate(
     written = [output.with_suffix(".json")]
     written[0].write_text(dumps(done.results, indent=1, allow_nan=False))
     if html:
-        drawn = report.worst_pictures(done, defaults, basis.model) if pictures else {}
+        drawn = report.worst_pictures(done, defaults) if pictures else {}
         output.write_text(report.page(str(source), done, drawn), "utf-8", errors="backslashreplace")
         written.insert(0, output)
     if unread := done.results["unread"]:

@@ -6,7 +6,6 @@ from html import escape
 from edged.dedupe.job import Duplicate, Outcome
 from edged.evaluation.pictures import pair_png
 from edged.formats.positions import FINGERS
-from edged.model import Model
 
 MOST_PICTURES = 200
 """Each takes about 100 KB. The pairs shown are those nearest the threshold, which most need a look."""
@@ -26,18 +25,18 @@ img { max-width: 100%; }
 """
 
 
-def page(outcome: Outcome, model: Model) -> str:
+def page(outcome: Outcome) -> str:
     shown = outcome.duplicates[::-1][:MOST_PICTURES]
     summary = (
         f"<p>Pairs of subjects among {outcome.prints:,} prints that score {outcome.threshold:.1f} or more:"
         f" {len(outcome.duplicates):,}. Shown here, weakest first: {len(shown):,}."
         " The ridges are redrawn from the stored templates, so guard this page as you would the prints.</p>\n"
     )
-    return _HEAD + summary + "".join(_figure(duplicate, model) for duplicate in shown) + "</html>\n"
+    return _HEAD + summary + "".join(_figure(duplicate) for duplicate in shown) + "</html>\n"
 
 
-def _figure(duplicate: Duplicate, model: Model) -> str:
-    picture = base64.b64encode(pair_png(duplicate.first.record, duplicate.second.record, model)).decode()
+def _figure(duplicate: Duplicate) -> str:
+    picture = base64.b64encode(pair_png(duplicate.first.record, duplicate.second.record)).decode()
     names = [
         f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.finger]})"
         for one in (duplicate.first, duplicate.second)

@@ -51,6 +51,4 @@ def inspect_pair(captures: list[Capture], templates: list[Template], basis: Basi
     paired = len(matcher.pairs(probe, other))
     facts = {"score": score, "threshold": least, "match": score >= least, "paired": paired}
     summary = f"{'Match' if score >= least else 'No match'}: score {score:.1f}, where verify needs {least:.0f}"
-    return Inspection(
-        pair_sheet((probe, other), model, [capture.image for capture in captures], summary), facts, summary
-    )
+    return Inspection(pair_sheet((probe, other), [capture.image for capture in captures], summary), facts, summary)

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from edged.model import Model
 from edged.search import matcher
 from edged.search.record import unpack
 from edged.template import ANGLE, CELL, KIND, Grey, Minutiae, RidgeField, Template, X, Y
@@ -49,7 +48,7 @@ def stages_sheet(stages: dict[str, Grey], template: Template | None, caption: st
 
 
 def pair_sheet(
-    records: Sequence[bytes], model: Model, images: Sequence[Grey | None] = (None, None), caption: str = ""
+    records: Sequence[bytes], images: Sequence[Grey | None] = (None, None), caption: str = ""
 ) -> Image.Image:
     """Two prints side by side, the second turned to lie as the first. Paired minutiae share a colour and a number."""
     templates = [unpack(record) for record in records]
@@ -69,10 +68,10 @@ def pair_sheet(
     return _sheet(panels, 2, caption)
 
 
-def pair_png(probe: bytes, record: bytes, model: Model) -> bytes:
+def pair_png(probe: bytes, record: bytes) -> bytes:
     """A pair from the stored records alone, with ridges redrawn from their fields."""
     file = io.BytesIO()
-    pair_sheet((probe, record), model).save(file, "PNG")
+    pair_sheet((probe, record)).save(file, "PNG")
     return file.getvalue()
 
 

@@ -22,7 +22,6 @@ from edged.evaluation.pictures import pair_sheet
 from edged.evaluation.samples import Sample, load
 from edged.evaluation.study import Study
 from edged.formats.positions import FINGERS
-from edged.model import Model
 from edged.protocol import Print
 from edged.template import Grey
 
@@ -39,14 +38,14 @@ def page(title: str, study: Study, pictures: dict[str, list[str]]) -> str:
     return template.render(title=title, charts=drawn, pictures=pictures, **names, **study.results)
 
 
-def worst_pictures(study: Study, defaults: dict[str, Any], model: Model) -> dict[str, list[str]]:
-    return {kind: [_pair(pair, defaults, model) for pair in pairs] for kind, pairs in study.worst.items()}
+def worst_pictures(study: Study, defaults: dict[str, Any]) -> dict[str, list[str]]:
+    return {kind: [_pair(pair, defaults) for pair in pairs] for kind, pairs in study.worst.items()}
 
 
-def _pair(pair: tuple[Sample, Sample], defaults: dict[str, Any], model: Model) -> str:
+def _pair(pair: tuple[Sample, Sample], defaults: dict[str, Any]) -> str:
     records = [sample.probe.record for sample in pair if sample.probe]
     file = io.BytesIO()
-    pair_sheet(records, model, [_image(sample, defaults) for sample in pair]).save(file, "JPEG", quality=85)
+    pair_sheet(records, [_image(sample, defaults) for sample in pair]).save(file, "JPEG", quality=85)
     return _address("image/jpeg", file.getvalue())
 
 

@@ -120,7 +120,7 @@ def _penetration(probe: Probe, mate: int, bench: Bench) -> float:
 
 
 def _kept(probe: Probe, mate: int, bench: Bench, hit_rate: float) -> tuple[bool, float]:
-    (rows,) = narrow([bench.columns], probe.columns, bench.basis, hit_rate).survivors
+    (rows,) = narrow([bench.columns], probe.columns, bench.basis, hit_rate, probe.quality).survivors
     return mate in rows, len(rows) / len(bench.enrolled)
 
 
@@ -128,7 +128,7 @@ def _kept_by_stage(probe: Probe, mate: int, bench: Bench) -> Shares:
     """By class and projections alone, as the papers count: finger positions drop nothing here."""
     values = bench.columns.projections
     own = probe.columns.projections[0]
-    inside = np.abs(values.astype(np.int16) - own) <= bench.basis.cascade.windows(STAGED_HIT_RATE)
+    inside = np.abs(values.astype(np.int16) - own) <= bench.basis.cascade.windows(STAGED_HIT_RATE, probe.quality)
     binned = bins(bench.columns.posteriors, probe.columns.posteriors[0], STAGED_HIT_RATE)
     kept = np.logical_and.accumulate(np.column_stack((binned, inside | (values == ANY) | (own == ANY))), axis=1)
     return np.column_stack((kept[mate], kept.mean(axis=0)))

@@ -36,6 +36,9 @@ SIGNATURE_FLATTENING = 0.6
 """Full prints have long signatures that also vary more. Dividing by this power of the length evens out the misses."""
 VECTOR_WEIGHT = 0.6
 """Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
+USUAL_QUALITY = 70
+SLACK_PER_QUALITY = 0.006
+"""A poorer probe lies farther from its mates, so each point of quality less widens its windows by this share."""
 LEAST_MEASURED_MISSES = 3
 """A miss rate that rests on fewer validation pairs than this is extrapolated."""
 
@@ -49,7 +52,7 @@ class Cascade:
     widths: Floats
     """(stages,): the half-widths that training gave."""
     reaches: Floats
-    """For each pair of validation mates, the multiple of `widths` that just keeps it. Largest first."""
+    """For each pair of validation mates, the multiple of `widths` that keeps it at the usual quality. Largest first."""
 
     def __post_init__(self) -> None:
         archive.require(self.mean.ndim == self.widths.ndim == self.reaches.ndim == 1, "the arrays must be vectors")
@@ -80,15 +83,15 @@ class Cascade:
         projected: Floats = (vectors - self.mean) @ self.lines
         return np.clip(np.rint(projected), -LARGEST, LARGEST).astype(np.int8)
 
-    def windows(self, hit_rate: float) -> NDArray[np.int32]:
-        """Half-widths that lose the share of mates which the class bins leave to them."""
+    def windows(self, hit_rate: float, quality: int = USUAL_QUALITY) -> NDArray[np.int32]:
+        """For a probe of this quality, half-widths that lose the share of mates which the class bins leave to them."""
         misses = (1 - hit_rate) * (1 - BIN_MISS_SHARE)
         if misses <= 0:
             return np.full(self.stages, WIDEST, np.int32)
         measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
         reach = self.reaches[int(measured * len(self.reaches))]
         gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
-        return np.clip(np.rint(self.widths * reach * gaussian_tail), 1, WIDEST).astype(np.int32)
+        return np.clip(np.rint(self.widths * reach * gaussian_tail * slack(quality)), 1, WIDEST).astype(np.int32)
 
     def stopped(self, stages: int) -> Self:
         """The first stages alone. They keep every print that the whole cascade keeps."""
@@ -109,6 +112,10 @@ class Cascade:
             floats = {name: array.astype(np.float32) for name, array in arrays.items()}
             reader = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else Embedding(arrays)
             return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+
+
+def slack(quality: int | NDArray[np.int64]) -> NDArray[np.float64]:
+    return np.exp(SLACK_PER_QUALITY * (USUAL_QUALITY - np.asarray(quality)), dtype=np.float64)
 
 
 def features(reader: Reader, template: Template, description: Description) -> Floats | None:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.pattern.karhunen_loeve import KarhunenLoeve
-from edged.search.cascade import LARGEST, Cascade, Reader
+from edged.search.cascade import LARGEST, Cascade, Reader, slack
 from edged.template import Floats
 
 Lines: TypeAlias = Literal["random", "pca", "lda", "all"]
@@ -46,13 +46,14 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Vectors:
-    """Feature vectors, and which finger each is of."""
+    """Feature vectors, with the finger and the quality of each one's print."""
 
     rows: Floats
     fingers: Fingers
+    qualities: NDArray[np.int64]
 
     def where(self, chosen: NDArray[np.bool_]) -> Self:
-        return type(self)(self.rows[chosen], self.fingers[chosen])
+        return type(self)(self.rows[chosen], self.fingers[chosen], self.qualities[chosen])
 
     def mates(self, most: int, dice: np.random.Generator) -> Pairs:
         """Pairs of one finger's prints. Each print pairs with at most the next seven, so many do not swamp few."""
@@ -87,6 +88,7 @@ def calibrated(cascade: Cascade, validation: Vectors, dice: np.random.Generator)
     values = cascade.values(validation.rows).astype(np.float32)
     first, second = validation.mates(MOST_MATES, dice).T
     reaches = (np.abs(values[first] - values[second]) / cascade.widths).max(axis=1)
+    reaches /= slack(validation.qualities[first])
     return replace(cascade, reaches=-np.sort(-reaches))
 
 

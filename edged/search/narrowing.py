@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.pattern import CLASSES, bin_weights
-from edged.search.cascade import ANY
+from edged.search.cascade import ANY, USUAL_QUALITY
 from edged.search.columns import Basis, Columns, Indices
 from edged.search.cores import spread
 from edged.template import Floats
@@ -27,12 +27,14 @@ class Narrowed:
         return sum(map(len, self.survivors))
 
 
-def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float) -> Narrowed:
+def narrow(
+    parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float, quality: int = USUAL_QUALITY
+) -> Narrowed:
     weights = bin_weights(probe.posteriors[0], hit_rate)
     least = 0.0 if weights is None else 1.0
     weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)
     values = probe.projections[0].astype(np.int32)
-    reach = np.where(values == ANY, 255, basis.cascade.windows(hit_rate))
+    reach = np.where(values == ANY, 255, basis.cascade.windows(hit_rate, quality))
     low = np.clip(values - reach, -128, 127).astype(np.int8)
     high = np.clip(values + reach, -128, 127).astype(np.int8)
 
