@@ -57,7 +57,7 @@ def tail_knots(verdicts: Floats) -> tuple[Floats, Floats]:
 
 
 def calibrate(impostors: Trials, verifier: dict[str, np.ndarray], gate: float) -> dict[str, Floats]:
-    """Beyond the measured pairs each curve is straight, with the slope of the last two decades of all bands together."""
+    """Beyond the measured pairs each curve is straight, with the slope of all bands' last two decades."""
     verdicts = np.full(len(impostors.strength), -np.inf)
     evidence = impostors.evidence.clip(*verifier["evidence_range"])
     verdicts[impostors.verified] = inference.Perceptron.load(verifier, "verifier")(evidence)[:, 0]

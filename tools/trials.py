@@ -70,7 +70,7 @@ class Trials:
 
 
 def odd_record(dice: Generator, minutiae: Minutiae) -> Minutiae:
-    """What a poor extractor or a wrong resolution gives: minutiae at any density, along a plausible or a trivial flow."""
+    """What a poor extractor or a wrong resolution gives: any density, along a plausible or a trivial flow."""
     odd = minutiae[dice.integers(len(minutiae), size=dice.integers(8, MOST_MINUTIAE + 1))]
     places = np.abs(odd[:, [X, Y]] + dice.normal(0, 15, (len(odd), 2)))
     odd[:, [X, Y]] = places * np.exp(dice.normal(0, 0.35))
