@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edged.engine.comparison import Candidate, Comparison, alike, same_position
+from edged.engine.comparison import Comparison, alike, same_position
 from edged.engine.probes import Probe
-from edged.engine.searching import search
+from edged.engine.searching import closest
 from edged.engine.stopwatch import Stopwatch
 from edged.errors import DuplicateError, ExistsError, MismatchError, NotFoundError, TooLargeError
 from edged.formats.positions import FINGERS
@@ -93,15 +93,13 @@ class Enroller:
         for probe in probes:
             anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
             comparison = Comparison(self._gallery, snapshot, [anywhere], watch, ignoring=owner_of(subject))
-            candidates: list[Candidate]
             if among is None:
-                candidates = search(comparison, least, limit=1).candidates
+                best = closest(comparison)
             else:
-                candidates = comparison.candidates(np.array(among, np.uint64))
-            if candidates and candidates[0].score >= least:
-                other = candidates[0].subject
-                message = f"This finger is already enrolled as {other!r}."
-                raise DuplicateError(message, subject=other, print=probe.source)
+                best = next(iter(comparison.candidates(np.array(among, np.uint64))), None)
+            if best and best.score >= least:
+                message = f"This finger is already enrolled as {best.subject!r}."
+                raise DuplicateError(message, subject=best.subject, print=probe.source)
 
 
 def _change(

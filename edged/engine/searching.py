@@ -19,8 +19,8 @@ FIRST_HIT_RATE = 0.95
 CLEAR_MARGIN = 20.0
 """A match this far above the threshold ends the search: a stranger gets there 100 times less often than was asked."""
 VOTED_SHARE = 0.01
-WIDER_VOTED_SHARE = 0.03
-"""Of the gallery, in the first look and in the second. A vote costs about ten scans."""
+WIDER_VOTED_SHARE = 0.1
+"""Of the gallery, in each look. A vote costs about ten scans, and finds mates of small overlap that scan poorly."""
 FIRST_MATCHED = 8
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
@@ -61,6 +61,16 @@ def search(comparison: Comparison, threshold: float, limit: int) -> Found:
     everywhere = [Ranking.joined(both).best(most) for both in zip(likely, unlikely, strict=True)]
     scored = [Ranking.joined(both) for both in zip(scored, _matched(comparison, everywhere), strict=True)]
     return Found(_fused(comparison, scored, limit), kept)
+
+
+def closest(comparison: Comparison) -> Candidate | None:
+    """The best subject for one probe that is expected to be a stranger's, so that a first look would be wasted."""
+    snapshot = comparison.snapshot
+    (probe,) = comparison.probes
+    most = most_matched(snapshot.prints)
+    everyone = [np.arange(len(part)) for part in snapshot.parts]
+    shortlist = ranked(snapshot, probe, everyone, most, comparison.watch, WIDER_VOTED_SHARE).best(most)
+    return next(iter(_fused(comparison, _matched(comparison, [shortlist]), 1)), None)
 
 
 def search_everything(comparison: Comparison, limit: int) -> Found:

@@ -72,7 +72,7 @@ def test_own_prints_do_not_hide_a_duplicate(engine, impression):
 )
 def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjects, fingers, code):
     both_have_searched = threading.Barrier(2, timeout=30)
-    real_search = enrolment.search
+    real_search = enrolment.closest
 
     def search_then_wait(*arguments, **options):
         found = real_search(*arguments, **options)
@@ -85,7 +85,7 @@ def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjec
         except EdgedError as error:
             return error.code
 
-    monkeypatch.setattr(enrolment, "search", search_then_wait)
+    monkeypatch.setattr(enrolment, "closest", search_then_wait)
     with ThreadPoolExecutor(2) as threads:
         assert set(threads.map(enroll, (0, 1))) == {"stored", code}
     assert engine.info()["prints"] == 1
