@@ -68,7 +68,7 @@ def reconstructed(images: NDArray[np.complex64]) -> Floats:
     """Each pixel from the orientation image that is strongest at most of the pixels around it."""
     power = images.real**2 + images.imag**2
     chosen = commonest(power == power.max(axis=0))
-    return np.take_along_axis(images.real, chosen[None], axis=0)[0]
+    return np.asarray(np.take_along_axis(images.real, chosen[None], axis=0)[0])
 
 
 def commonest(strongest: NDArray[np.bool_]) -> NDArray[np.intp]:

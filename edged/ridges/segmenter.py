@@ -66,7 +66,8 @@ def foreground(image: Grey) -> Blocks:
     plausible = [blocks for blocks in candidates if FOREGROUND_BLOCKS[0] <= blocks.sum() <= most]
     if not plausible:
         raise _no_print()
-    return min(plausible, key=lambda blocks: np.diff(blocks, axis=0).sum() + np.diff(blocks, axis=1).sum())
+    transitions = [np.diff(blocks, axis=0).sum() + np.diff(blocks, axis=1).sum() for blocks in plausible]
+    return np.asarray(plausible[np.argmin(transitions)])
 
 
 def cleaned(blocks: Blocks) -> Blocks:
@@ -99,7 +100,7 @@ def slope(blocks: Blocks, row: int, column: int) -> float:
 
 def left_edge(blocks: Blocks, middle: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Step 3: rows and their left-most columns, up and down from the middle until the edge jumps by more than one."""
-    leftmost, filled = blocks.argmax(axis=1), blocks.any(axis=1)
+    leftmost, filled = blocks.argmax(axis=1), np.asarray(blocks.any(axis=1))
     jumps = (np.abs(np.diff(leftmost)) > 1) | ~filled[1:] | ~filled[:-1]
     stretch = np.concatenate([[0], np.cumsum(jumps)])
     rows = np.flatnonzero(stretch == stretch[middle])

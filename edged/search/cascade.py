@@ -91,7 +91,8 @@ class Cascade:
         measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
         reach = self.reaches[int(measured * len(self.reaches))]
         gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
-        return np.clip(np.rint(self.widths * reach * gaussian_tail * slack(quality)), 1, WIDEST).astype(np.int32)
+        widths = self.widths * reach * gaussian_tail * slack(quality)
+        return np.asarray(np.clip(np.rint(widths), 1, WIDEST), np.int32)
 
     def stopped(self, stages: int) -> Self:
         """The first stages alone. They keep every print that the whole cascade keeps."""
@@ -115,7 +116,7 @@ class Cascade:
 
 
 def slack(quality: int | NDArray[np.int64]) -> NDArray[np.float64]:
-    return np.exp(SLACK_PER_QUALITY * (USUAL_QUALITY - np.asarray(quality)), dtype=np.float64)
+    return np.asarray(np.exp(SLACK_PER_QUALITY * (USUAL_QUALITY - quality)))
 
 
 def features(reader: Reader, template: Template, description: Description) -> Floats | None:

@@ -1,7 +1,7 @@
 """Learns a cascade: candidate lines, a window on each, and the greedy choice among them (the paper's Algorithm 1)."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +63,7 @@ class Vectors:
 
     def impostors(self, most: int, dice: np.random.Generator) -> Pairs:
         pairs = dice.integers(len(self.fingers), size=(most, 2))
-        return pairs[self.fingers[pairs[:, 0]] != self.fingers[pairs[:, 1]]]
+        return np.asarray(pairs[self.fingers[pairs[:, 0]] != self.fingers[pairs[:, 1]]])
 
 
 def fit_cascade(
@@ -97,7 +97,7 @@ def candidate_lines(centred: Floats, mates: Pairs, recipe: Recipe, dice: np.rand
     span = np.eye(centred.shape[1])
     if recipe.subspace is not None:
         span = lda_lines(centred, mates, SUBSPACE_FLOOR)[:, : recipe.subspace]
-    kinds = {
+    kinds: dict[str, NDArray[np.floating[Any]]] = {
         "random": span @ dice.standard_normal((span.shape[1], RANDOM_LINES)),
         "pca": KarhunenLoeve.fit(centred, FITTED_LINES).basis,
         "lda": lda_lines(centred, mates)[:, :FITTED_LINES],
@@ -131,7 +131,7 @@ def choose(projections: Floats, mates: Pairs, impostors: Pairs, recipe: Recipe) 
     outside = [_count_outside(projections, pairs, widths) for pairs in left]
     chosen: list[int] = []
     for _ in range(min(recipe.stages, projections.shape[1])):
-        scores = fitness(*(count / max(len(pairs), 1) for count, pairs in zip(outside, left, strict=True)))
+        scores = fitness(*(count / np.float32(max(len(pairs), 1)) for count, pairs in zip(outside, left, strict=True)))
         scores[chosen] = -1
         best = int(scores.argmax())
         chosen.append(best)

@@ -107,8 +107,8 @@ def grow(first: Minutiae, second: Minutiae, warp: Warp, similarity: Floats) -> t
                 if error < 1 and error - similarity[i, j] < cost[i]:
                     partner[i], misfit[i], cost[i] = j, error, error - similarity[i, j]
     owner = np.full(len(second), -1, np.intp)
-    for i, j in enumerate(partner):
-        if j >= 0 and (owner[j] < 0 or cost[i] < cost[owner[j]]):
-            owner[j] = i
+    for i, wanted in enumerate(partner):
+        if wanted >= 0 and (owner[wanted] < 0 or cost[i] < cost[owner[wanted]]):
+            owner[wanted] = i
     taken = np.flatnonzero(owner >= 0)
     return np.stack((owner[taken], taken), axis=1), misfit[owner[taken]]
