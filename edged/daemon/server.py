@@ -77,6 +77,7 @@ class Server:
             worker.start()
         try:
             self._warm.wait()
+            self.sockets.open_network()
             gc.freeze()  # a full collection would otherwise walk numba's heap in the middle of some request
             log("ready", listen=self.sockets.endpoints, workers=len(self.workers), **self.engine.info())
             self.notifier.send("READY=1")

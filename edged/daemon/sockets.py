@@ -41,6 +41,8 @@ class Sockets:
         self.endpoints: list[str] = []
         self.public_key: str | None = None
         self._files: list[Path] = []
+        wanted = dict.fromkeys((control_endpoint(settings.data), *settings.listen))
+        self._tcp = [endpoint for endpoint in wanted if endpoint.startswith("tcp://")]
         # CURVE admits anyone unless this socket answers for each handshake, so it is bound first.
         self.gate: zmq.Socket[bytes] = self.context.socket(zmq.REP)
         self.gate.bind("inproc://zeromq.zap.01")
@@ -48,11 +50,19 @@ class Sockets:
         self.network = self._router()
         self.connections = Connections(self.network)
         try:
-            for endpoint in dict.fromkeys((control_endpoint(settings.data), *settings.listen)):
-                self._bind(endpoint, keys)
+            if self._tcp:
+                self._encrypt(keys)
+            for endpoint in wanted:
+                if endpoint not in self._tcp:
+                    self._bind(endpoint)
         except BaseException:
             self.close()
             raise
+
+    def open_network(self) -> None:
+        """Call it once warm: a handshake that nobody answers times out, which a client takes for a wrong key."""
+        for endpoint in self._tcp:
+            self._bind(endpoint)
 
     def _router(self) -> zmq.Socket[bytes]:
         router: zmq.Socket[bytes] = self.context.socket(zmq.ROUTER)
@@ -64,19 +74,21 @@ class Sockets:
         router.tcp_keepalive_idle = 60
         return router
 
-    def _bind(self, endpoint: str, keys: Keys) -> None:
+    def _bind(self, endpoint: str) -> None:
         try:
-            router = self._bind_network(endpoint, keys) if endpoint.startswith("tcp://") else self._bind_local(endpoint)
+            router = self._bind_network(endpoint) if endpoint in self._tcp else self._bind_local(endpoint)
         except zmq.ZMQError as error:
             raise BadRequestError(f"Cannot listen on {endpoint}: {error}.", reason="settings") from None
         self.endpoints.append(router.getsockopt_string(zmq.LAST_ENDPOINT))
 
-    def _bind_network(self, endpoint: str, keys: Keys) -> zmq.Socket[bytes]:
+    def _encrypt(self, keys: Keys) -> None:
         public, secret = keys.server_pair()
         self.public_key = public.decode()
         self.network.curve_server = True
         self.network.curve_secretkey = secret
         self.network.zap_domain = b"edged"
+
+    def _bind_network(self, endpoint: str) -> zmq.Socket[bytes]:
         self.network.ipv6 = "[" in endpoint
         self.network.bind(endpoint)
         return self.network
