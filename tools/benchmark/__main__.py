@@ -68,8 +68,8 @@ def main() -> None:
     for name, text in sections(arguments):
         print(f"## {name}\n\n{text}", flush=True)
         if arguments.page:
-            between = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-            arguments.page.write_text(between.sub(f"\n{text}\n", arguments.page.read_text()))
+            between = re.compile(f"(<!-- {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+            arguments.page.write_text(between.sub(f"\\1\n{text}\n\\2", arguments.page.read_text()))
 
 
 if __name__ == "__main__":
