@@ -11,7 +11,7 @@ from edged.ridges.analysis import analyse
 from edged.ridges.contrast import SHRINK
 from edged.ridges.filters import to_grey
 from edged.ridges.resolution import require_resolution
-from edged.search import matcher, record
+from edged.search import record
 from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, Template
 
 RECORD_QUALITY = 0.8
@@ -50,17 +50,6 @@ def from_minutiae(minutiae: Minutiae) -> Template:
 
 def describe(template: Template, model: Model) -> Description:
     return model.describer(template)
-
-
-def warm_up(model: Model) -> None:
-    """Load every kernel of extraction and matching, and plan this thread's transforms."""
-    y, x = np.mgrid[:256, :256]
-    phase = np.hypot(x - 128, y - 128) * 2 * np.pi / 9
-    for index, (left, top) in enumerate(np.random.default_rng(0).uniform(30, 226, (20, 2))):
-        phase += (-1) ** index * np.arctan2(y - top, x - left)
-    template = extract((128 + 100 * np.cos(phase)).astype(np.uint8), model)
-    packed = record.pack(template, describe(template, model))
-    matcher.scores(packed, [packed], model)
 
 
 def _picture(darkness: Floats, image: Grey) -> Grey:

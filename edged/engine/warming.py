@@ -38,7 +38,6 @@ def require_fit(cascade: Cascade, model: Model) -> None:
 
 
 def warm_up(basis: Basis) -> None:
-    extraction.warm_up(basis.model)
     image = _sample()
     localized(image)
     directional(image, 10)
