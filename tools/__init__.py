@@ -1,1 +1,1 @@
-"""Commands that rebuild the shipped models, and benchmarks. Run them as `python -m tools.NAME`."""
+"""Commands that rebuild the shipped models and measure the product. Run them as `python -m tools.NAME`."""

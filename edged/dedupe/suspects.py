@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from edged.search.columns import Columns, Indices
+from edged.search.query import Query
 from edged.search.ranking import leaders
-from edged.search.scan import distance_table, scan
+from edged.search.scan import scan
 from edged.search.vote import vote
 
 VOTED = 32
@@ -28,10 +29,10 @@ def suspects(block: Block) -> tuple[str, Indices]:
     pairs = [np.empty((0, 2), np.int64)]
     votes = [np.empty(0, np.float32)]
     for row in range(len(block.first)):
-        probe = block.first[row : row + 1]
+        query = Query.from_codes(block.first, row)
         start = row + 1 if block.second is None else 0
-        rows = start + np.flatnonzero(second.owners[start:] != probe.owners[0])
-        rows = rows[leaders(scan(distance_table(probe), second, rows), VOTED)]
-        votes.append(vote(probe, second, rows))
-        pairs.append(np.column_stack([probe.ids.repeat(len(rows)), second.ids[rows]]))
+        rows = start + np.flatnonzero(second.owners[start:] != block.first.owners[row])
+        rows = rows[leaders(scan(query, second, rows), VOTED)]
+        votes.append(vote(query, second, rows))
+        pairs.append(np.column_stack([block.first.ids[row].repeat(len(rows)), second.ids[rows]]))
     return block.key, np.concatenate(pairs)[np.argsort(-np.concatenate(votes), kind="stable")]

@@ -12,6 +12,7 @@ from edged.engine.stopwatch import Stopwatch
 from edged.gallery.snapshot import Snapshot
 from edged.search.columns import Indices
 from edged.search.narrowing import Narrowed, narrow
+from edged.search.query import Query
 from edged.search.ranking import Ranking, rank
 
 FIRST_HIT_RATE = 0.95
@@ -98,8 +99,9 @@ def ranked(
     """Enough of the rows, with their votes, to hold that many subjects."""
     prints = max(2 * subjects, int(share * snapshot.prints))
     with watch("scan"):
+        query = Query.of(probe.record, probe.columns, snapshot.basis.model)
         while True:
-            ranking = rank(snapshot.parts, rows, probe.columns, prints)
+            ranking = rank(snapshot.parts, rows, query, prints)
             if len(ranking.ids) == sum(map(len, rows)) or len(ranking.best(subjects).ids) == subjects:
                 return ranking
             prints = 4 * len(ranking.ids)

@@ -16,7 +16,8 @@ from edged.search import matcher
 from edged.search.cascade import Cascade
 from edged.search.columns import Basis
 from edged.search.narrowing import narrow
-from edged.search.scan import distance_table, scan
+from edged.search.query import Query
+from edged.search.scan import scan
 from edged.search.vote import vote
 from edged.synthetic import Finger
 from edged.template import Grey
@@ -47,7 +48,8 @@ def warm_up(basis: Basis) -> None:
     matcher.scores(probe.record, [probe.record, bare.record], basis.model)
     snapshot = Snapshot.of(basis, [probe.columns])
     snapshot.owned_by(probe.columns.owners)
-    narrow(snapshot.parts, probe.columns, basis, 0.99)
+    narrow(snapshot.parts, probe.columns, basis, 0.99, probe.quality)
     rows = np.arange(1)
-    scan(distance_table(probe.columns), snapshot.parts[0], rows)
-    vote(probe.columns, snapshot.parts[0], rows)
+    query = Query.of(probe.record, probe.columns, basis.model)
+    scan(query, snapshot.parts[0], rows)
+    vote(query, snapshot.parts[0], rows)

@@ -114,7 +114,7 @@ def _search(trial: tuple[Probe | None, int], bench: Bench) -> Outcome:
 def _penetration(probe: Probe, mate: int, bench: Bench) -> float:
     """Ties count against the mate."""
     size = len(bench.enrolled)
-    rows = narrow(bench.snapshot.parts, probe.columns, bench.basis, 1.0).survivors
+    rows = narrow(bench.snapshot.parts, probe.columns, bench.basis, 1.0, probe.quality).survivors
     ranking = ranked(bench.snapshot, probe, rows, size, Stopwatch())
     return float(np.count_nonzero(ranking.scores >= ranking.scores[ranking.ids == mate]) / size)
 

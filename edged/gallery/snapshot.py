@@ -27,7 +27,7 @@ def count_distinct(owners: NDArray[np.uint64]) -> int:
 @dataclass(frozen=True)
 class _Part:
     room: Columns
-    """PART_ROWS long. Later snapshots fill the rows past `columns`, which earlier ones never look at."""
+    """At most PART_ROWS long. Later snapshots fill the rows past `columns`, which earlier ones never look at."""
     columns: Columns
 
 
@@ -75,7 +75,7 @@ class Snapshot:
         gone = np.flatnonzero(np.isin(part.columns.ids, ids)).tolist()
         if not gone:
             return part
-        rest = self._empty_part()
+        rest = self._empty_part(len(part.columns) - len(gone))
         for start, stop in zip([-1, *gone], [*gone, len(part.columns)], strict=True):
             rest = _filled(rest, part.columns[start + 1 : stop])
         return rest
@@ -85,16 +85,20 @@ class Snapshot:
         index = 0
         while len(added):
             if index == len(parts):
-                parts.append(self._empty_part())
-            free = PART_ROWS - len(parts[index].columns)
-            if free:
-                parts[index] = _filled(parts[index], added[:free])
-                added = added[free:]
+                parts.append(self._empty_part(PART_ROWS if parts else len(added)))
+            held = parts[index].columns
+            taken = min(PART_ROWS - len(held), len(added))
+            if len(held) + taken > len(parts[index].room):
+                parts[index] = _filled(self._empty_part(len(held) + taken), held)
+            if taken:
+                parts[index] = _filled(parts[index], added[:taken])
+                added = added[taken:]
             index += 1
         return replace(self, _parts=tuple(parts))
 
-    def _empty_part(self) -> _Part:
-        room = Columns.zeros(PART_ROWS, self.basis.cascade.stages)
+    def _empty_part(self, rows: int) -> _Part:
+        """With room for that many and as many again. A whole part's room would weigh on a small gallery's memory."""
+        room = Columns.zeros(min(2 * rows, PART_ROWS), self.basis.cascade.stages)
         return _Part(room, room[:0])
 
 

@@ -14,7 +14,7 @@ from edged.template import DESCRIPTOR_SCALE, MOST_CODES, QUALITY, Description, F
 
 @dataclass(frozen=True)
 class Describer:
-    """Trained by tools/train_descriptors.py."""
+    """Trained by tools/train/descriptors.py."""
 
     with_ridges: Perceptron
     minutiae_only: Perceptron
@@ -38,10 +38,13 @@ class Describer:
             vector = np.zeros(self.pooling.layers[-1].outputs, np.float32)
         else:
             ridges = surroundings.ridges(minutiae, template.field)
-            descriptors = unit(self.with_ridges(np.c_[neighbours, ridges]))
+            descriptors = unit(self.with_ridges(np.hstack([neighbours, ridges])))
             vector = unit(minutiae[:, QUALITY] @ self.pooling(ridges[:, : surroundings.FLOW_INPUTS]))
+        return Description(to_integers(descriptors), self.codes(descriptors), vector)
+
+    def codes(self, descriptors: Floats) -> NDArray[np.uint64]:
         signs = descriptors[:MOST_CODES] @ self.projections > 0
-        return Description(to_integers(descriptors), np.packbits(signs, axis=1).view("<u8").ravel(), vector)
+        return np.packbits(signs, axis=1).view("<u8").ravel()
 
 
 def unit(vectors: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""Where the print is and how its ridges run, estimated by a small U-Net that tools/train_flow.py trains."""
+"""Where the print is and how its ridges run, estimated by a small U-Net that tools/train/flow.py trains."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

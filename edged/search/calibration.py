@@ -19,7 +19,7 @@ BAND_EDGES = np.array([25, 40, 55, 70])
 
 @dataclass(frozen=True)
 class Scorer:
-    """Fitted by tools/train_scores.py."""
+    """Fitted by tools/train/scores.py."""
 
     gate: float
     """The pairing strength from which a pair is verified. Weaker ones score below every verified pair."""

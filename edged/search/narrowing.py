@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.pattern import CLASSES, bin_weights
-from edged.search.cascade import ANY, USUAL_QUALITY
+from edged.search.cascade import ANY
 from edged.search.columns import Basis, Columns, Indices
 from edged.search.cores import spread
 from edged.template import Floats
@@ -27,9 +27,7 @@ class Narrowed:
         return sum(map(len, self.survivors))
 
 
-def narrow(
-    parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float, quality: int = USUAL_QUALITY
-) -> Narrowed:
+def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float, quality: int) -> Narrowed:
     weights = bin_weights(probe.posteriors[0], hit_rate)
     least = 0.0 if weights is None else 1.0
     weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)

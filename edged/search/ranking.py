@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from edged.search.columns import Columns, Indices
 from edged.search.cores import spread
-from edged.search.scan import distance_table, scan
+from edged.search.query import Query
+from edged.search.scan import scan
 from edged.search.vote import vote
 from edged.template import Floats
 
@@ -35,11 +36,12 @@ class Ranking:
 
     def best(self, subjects: int) -> "Ranking":
         """The best print of each of the best subjects, best first."""
-        order = np.argsort(-self.scores, kind="stable")
-        looked_at = subjects
+        looked_at = 2 * subjects
         while True:
-            _, firsts = np.unique(self.owners[order[:looked_at]], return_index=True)
-            if len(firsts) >= subjects or looked_at >= len(order):
+            order = leaders(self.scores, looked_at)
+            order = order[np.argsort(-self.scores[order], kind="stable")]
+            _, firsts = np.unique(self.owners[order], return_index=True)
+            if len(firsts) >= subjects or looked_at >= len(self.scores):
                 return self[order[np.sort(firsts)[:subjects]]]
             looked_at *= 4
 
@@ -51,9 +53,8 @@ def leaders(scores: Floats, count: int) -> Indices:
     return np.sort(np.argpartition(scores, -count)[-count:])
 
 
-def rank(parts: Sequence[Columns], rows: Sequence[Indices], probe: Columns, prints: int) -> Ranking:
+def rank(parts: Sequence[Columns], rows: Sequence[Indices], query: Query, prints: int) -> Ranking:
     """Votes on at least `prints` of the given rows of each part, or on all. Each part supplies its share."""
-    table = distance_table(probe)
     scanned = sum(map(len, rows))
     share = max(prints, FEWEST_VOTED) / max(scanned, 1)
 
@@ -62,7 +63,7 @@ def rank(parts: Sequence[Columns], rows: Sequence[Indices], probe: Columns, prin
         chosen = rows[index]
         quota = max(math.ceil(share * len(chosen)), FEWEST_VOTED // len(parts), 1)
         if quota < len(chosen):
-            chosen = chosen[leaders(scan(table, part, chosen), quota)]
-        return Ranking(part.ids[chosen], part.owners[chosen], vote(probe, part, chosen))
+            chosen = chosen[leaders(scan(query, part, chosen), quota)]
+        return Ranking(part.ids[chosen], part.owners[chosen], vote(query, part, chosen))
 
     return Ranking.joined(spread(rank_part, range(len(parts))))

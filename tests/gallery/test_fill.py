@@ -6,7 +6,7 @@ from edged import Engine
 from edged.gallery.checking import check
 
 
-def test_a_filled_gallery_is_sound_and_its_prints_are_strangers(data, tmp_path, impression):
+def test_a_filled_gallery_is_sound_and_its_prints_are_strangers(data, tmp_path, impression, cli):
     prints = tmp_path / "sets/synthetic"
     prints.mkdir(parents=True)
     for finger in range(1, 15):
@@ -19,6 +19,7 @@ def test_a_filled_gallery_is_sound_and_its_prints_are_strangers(data, tmp_path, 
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
     report = check(data)
     assert (report.subjects, report.problems) == (300, [])
+    assert cli("dedupe", "--data", data, "--resume", tmp_path / "progress", "--json").json["pairs"] == []
     with Engine(data) as engine:
         assert engine.identify(impression(20, 1))["match"]["subject"] == "zed"
         assert engine.identify(impression(21))["match"] is None

@@ -3,16 +3,18 @@
 import numpy as np
 import pytest
 
+from edged.minutiae.descriptors import to_integers, unit
 from edged.pattern import bins
-from edged.search import scan
+from edged.search import record, scan
 from edged.search.cascade import ANY, survivors
-from edged.search.columns import Basis, Columns, places
+from edged.search.columns import PLACE_TURN, Basis, Columns, places
 from edged.search.cores import spread
 from edged.search.intrinsics import LANES
 from edged.search.narrowing import narrow
+from edged.search.query import COSINE_SCALE, Query
 from edged.search.ranking import Ranking, rank
-from edged.search.vote import vote
-from edged.template import MOST_CODES
+from edged.search.vote import TOLERANCES, vote
+from edged.template import MOST_CODES, Description, Template
 
 
 def random_columns(dice, count, stages=4):
@@ -29,23 +31,85 @@ def noisy(dice, codes, share):
     return codes ^ flips
 
 
-@pytest.mark.parametrize("probe_count", [1, 7, 32, 40])
-def test_scan_sums_the_cubed_gain_of_each_probe_code(probe_count):
-    dice = np.random.default_rng(probe_count)
+def corners(codes):
+    return np.where(np.unpackbits(codes.view(np.uint8)).reshape(-1, 64), 1 / 8, -1 / 8)
+
+
+def likeness(query, codes):
+    """(codes, lanes)"""
+    return query.table[np.arange(8), codes.view(np.uint8).reshape(-1, 8)].sum(axis=1)
+
+
+@pytest.mark.parametrize("minutiae", [5, 60])
+def test_a_query_gives_the_cosine_of_each_descriptor_with_any_code(minutiae):
+    dice = np.random.default_rng(minutiae)
+    model = Basis.default().model
+    descriptors = unit(dice.normal(size=(minutiae, 64)).astype(np.float32))
+    description = Description(to_integers(descriptors), model.describer.codes(descriptors), None)
+    packed = record.pack(Template(dice.uniform(0, 1, (minutiae, 5)).astype(np.float32), None, 50), description)
+    query = Query.of(packed, random_columns(dice, 1), model)
+    codes = np.r_[description.codes, noisy(dice, description.codes, 0.2), ~description.codes]
+    cosines = corners(codes) @ (descriptors[:LANES] @ model.describer.projections).T
+    found = likeness(query, codes)
+    np.testing.assert_allclose(found[:, :minutiae] / COSINE_SCALE, cosines, atol=0.035)
+    assert not found[:, minutiae:].any()
+
+
+def test_a_query_of_codes_counts_the_bits_that_differ():
+    dice = np.random.default_rng(0)
+    prints = random_columns(dice, 1)
+    prints.counts[0] = MOST_CODES
+    own = prints.codes[0]
+    codes = np.r_[own, noisy(dice, own, 0.2), ~own]
+    cosines = 1 - np.bitwise_count(codes[:, None] ^ own[:LANES]) / 32
+    np.testing.assert_allclose(likeness(Query.from_codes(prints, 0), codes) / COSINE_SCALE, cosines, atol=0.035)
+
+
+def probe_and_gallery(dice, probe_count):
+    """Half the prints have codes like the probe's, in the same places."""
     probe, gallery = random_columns(dice, 1), random_columns(dice, 200)
     probe.counts[0] = probe_count
     gallery.codes[:100] = noisy(dice, probe.codes.repeat(100, axis=0), 0.2)
+    gallery.places[:100] = probe.places + dice.integers(-3, 4, (100, 3, MOST_CODES))
     gallery.codes[100] = 0
-    rows = np.flatnonzero(dice.random(200) < 0.7)
+    return Query.from_codes(probe, 0), gallery, np.flatnonzero(dice.random(200) < 0.7)
+
+
+@pytest.mark.parametrize("probe_count", [1, 7, 32, 40])
+def test_scan_sums_the_cubed_gain_of_each_of_the_probes_minutiae(probe_count):
+    query, gallery, rows = probe_and_gallery(np.random.default_rng(probe_count), probe_count)
 
     def plainly(row):
-        own, other = probe.codes[0, : min(probe_count, LANES)], gallery.codes[row, : gallery.counts[row]]
-        least = np.bitwise_count(own[:, None] ^ other).min(axis=1).astype(int)
-        return (np.maximum(scan.REACH - least, 0) ** 3).sum() / np.sqrt(len(other) + scan.COUNT_OFFSET)
+        codes = gallery.codes[row, : gallery.counts[row]]
+        gains = np.maximum(likeness(query, codes).max(axis=0) - scan.FLOOR, 0)
+        return (gains**3).sum() / np.sqrt(len(codes) + scan.COUNT_OFFSET)
 
-    scores = scan.scan(scan.distance_table(probe), gallery, rows)
-    np.testing.assert_allclose(scores, [plainly(row) for row in rows], rtol=1e-5)
-    assert len(scan.scan(scan.distance_table(probe), gallery, rows[:0])) == 0
+    np.testing.assert_allclose(scan.scan(query, gallery, rows), [plainly(row) for row in rows], rtol=1e-5)
+    assert len(scan.scan(query, gallery, rows[:0])) == 0
+
+
+@pytest.mark.parametrize("probe_count", [1, 7, 32, 40])
+def test_vote_is_the_best_support_of_any_pair(probe_count):
+    query, gallery, rows = probe_and_gallery(np.random.default_rng(probe_count), probe_count)
+    floor, shift, stretch, turn, count_power = TOLERANCES
+
+    def plainly(row):
+        alike = likeness(query, gallery.codes[row, : gallery.counts[row]])
+        best = alike.max(axis=0)
+        claims = {alike[:, own].argmax(): own for own in np.argsort(best, kind="stable") if best[own] > floor}
+        own, other = (
+            query.places[:, list(claims.values())].astype(int),
+            gallery.places[row][:, list(claims)].astype(int),
+        )
+        here, there, turns = own[0] + 1j * own[1], other[0] + 1j * other[1], other[2] - own[2]
+        apart = here - here[:, None]
+        miss = there - there[:, None] - apart * np.exp(2j * np.pi * turns[:, None] / PLACE_TURN)
+        twist = (turns - turns[:, None] + PLACE_TURN / 2) % PLACE_TURN - PLACE_TURN / 2
+        fit = 1 - abs(miss) ** 2 / (shift**2 + abs(stretch * apart) ** 2) - (twist / turn) ** 2
+        support = np.maximum(fit, 0) @ (best[list(claims.values())] - floor)
+        return support.max(initial=0) / (min(probe_count, LANES) * len(alike)) ** count_power
+
+    np.testing.assert_allclose(vote(query, gallery, rows), [plainly(row) for row in rows], rtol=1e-4)
 
 
 @pytest.mark.parametrize("degrees", [0, 37, 180, 300])
@@ -60,7 +124,7 @@ def test_vote_needs_the_same_codes_in_the_same_arrangement_at_any_rotation(degre
     prints.counts[:] = MOST_CODES
     prints.codes[:3] = prints.codes[0]
     prints.places[:] = places(minutiae), places(turned), places(dice.permutation(turned)), places(minutiae)
-    itself, mate, rearranged, other_codes = vote(prints[:1], prints, np.arange(4))
+    itself, mate, rearranged, other_codes = vote(Query.from_codes(prints, 0), prints, np.arange(4))
     assert itself >= mate > 0.85 * itself
     assert max(rearranged, other_codes) < 0.15 * itself
 
@@ -81,8 +145,8 @@ def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
         probe.fingers[0] = finger
         possible = np.isin(gallery.fingers, [0, finger]) | (finger == 0)
         binned = possible & bins(gallery.posteriors, probe.posteriors[0], hit_rate)
-        kept = binned & survivors(gallery.projections, probe.projections[0], basis.cascade.windows(hit_rate))
-        narrowed = narrow([gallery], probe, basis, hit_rate)
+        kept = binned & survivors(gallery.projections, probe.projections[0], basis.cascade.windows(hit_rate, 55))
+        narrowed = narrow([gallery], probe, basis, hit_rate, 55)
         assert narrowed.in_bins == binned.sum()
         assert narrowed.survivors[0].tolist() == np.flatnonzero(kept).tolist()
         assert narrowed.others[0].tolist() == np.flatnonzero(possible & ~kept).tolist()
@@ -95,7 +159,7 @@ def test_ranking_finds_a_noisy_mate_in_any_part():
     probe = gallery[[4321]]
     probe.codes[:] = noisy(dice, probe.codes, 0.2)
     parts = [gallery[start : start + 2000] for start in (0, 2000, 4000)]
-    ranking = rank(parts, [np.arange(2000)] * 3, probe, 10)
+    ranking = rank(parts, [np.arange(2000)] * 3, Query.from_codes(probe, 0), 10)
     assert len(ranking.ids) < 600
     assert ranking.best(1).ids.tolist() == [4321]
 

@@ -1,4 +1,4 @@
-"""Times reading one synthetic print in each format: python -m tools.benchmark_formats"""
+"""Times reading one synthetic print in each format: python -m tools.benchmark.formats"""
 
 import io
 import statistics

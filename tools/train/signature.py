@@ -1,4 +1,4 @@
-"""Train the cascade's signature of the ridge flow, then fit the cascade on it. Run tools.train_pattern first."""
+"""Train the cascade's signature of the ridge flow, then fit the cascade on it. Run tools.train.pattern first."""
 
 import argparse
 from collections import defaultdict
@@ -11,11 +11,11 @@ from torch import nn
 from edged.pattern.embedding import Embedding
 from edged.pattern.registration import mirrored
 from edged.pattern.views import views
-from tools import train_cascade
-from tools.learning import fit, seeded, weights
-from tools.pattern_copies import Build
-from tools.pattern_data import Field, real_fields
-from tools.view_network import ViewNetwork
+from tools.train.cascade import rebuild
+from tools.train.learning import fit, seeded, weights
+from tools.train.pattern_copies import Build
+from tools.train.pattern_data import Field, real_fields
+from tools.train.view_network import ViewNetwork
 
 LENGTH = 12
 IMPRESSIONS = 3
@@ -79,7 +79,7 @@ def main() -> None:
     dice = seeded(arguments.seed)
     training = [field for field in real_fields() if not field.held_out]
     signature = train_signature(made_up_fingers(training, arguments.fingers, dice), arguments.steps, dice)
-    train_cascade.rebuild(centred(signature, training), arguments.seed)
+    rebuild(centred(signature, training), arguments.seed)
 
 
 if __name__ == "__main__":

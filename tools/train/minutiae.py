@@ -9,8 +9,8 @@ from torch import nn
 from edged.minutiae.detection import CUES, sample_cells
 from edged.search.warp import fit_warp, move
 from edged.template import MOST_MINUTIAE, QUALITY, Floats, Template, X, Y
-from tools import corpus, mining
-from tools.learning import Perceptron, fit, save, seeded, weights
+from tools.train import corpus, mining
+from tools.train.learning import Perceptron, fit, save, seeded, weights
 
 _CONFIDENCE, _OPPOSED = 1, 17
 """The cues that stand in for quality until the network exists."""

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.template import Floats, Grey
-from tools.teacher import blur
+from tools.train.teacher import blur
 
 _TEXTURE = 1024
 _FONTS = (cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_COMPLEX, cv2.FONT_HERSHEY_TRIPLEX)

@@ -11,8 +11,8 @@ from edged import network as inference
 from edged.search.calibration import BAND_EDGES, quality_bands
 from edged.search.verification import EVIDENCE
 from edged.template import Floats
-from tools.learning import Perceptron, fit, save, seeded, weights
-from tools.trials import Trials, compare, packed_prints
+from tools.train.learning import Perceptron, fit, save, seeded, weights
+from tools.train.trials import Trials, compare, packed_prints
 
 VERIFIED_SHARE = 0.1
 HIGHEST_SCORE = 300

@@ -16,8 +16,8 @@ from edged.search import record
 from edged.search.calibration import KINDS
 from edged.search.matcher import examine
 from edged.template import ANGLE, MOST_MINUTIAE, Floats, Minutiae, Template, X, Y
-from tools import corpus, vendor
 from tools.data import THINNED, Sample
+from tools.train import corpus, vendor
 
 _ODD_SHARE = 0.15
 

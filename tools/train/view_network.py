@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from edged.pattern.registration import Directions
 from edged.pattern.views import VIEW_LENGTH, views
-from tools.learning import Perceptron
+from tools.train.learning import Perceptron
 
 VIEW_SCALE = 80
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tools import papers_iqbal, papers_watson
+from tools.papers import iqbal, watson
 
-PAPERS = {"watson": papers_watson.table_two, "iqbal": papers_iqbal.figures}
+PAPERS = {"watson": watson.table_two, "iqbal": iqbal.figures}
 
 
 def main() -> None:

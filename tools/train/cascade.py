@@ -8,8 +8,8 @@ import numpy as np
 from edged.pattern import bins
 from edged.search.cascade import Cascade, Reader, survivors
 from edged.search.cascade_training import Recipe, fit_cascade
-from tools.cascade_data import Indexed, indexed_prints, vectors_of
 from tools.data import MODEL
+from tools.train.cascade_data import Indexed, indexed_prints, vectors_of
 
 
 def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> None:

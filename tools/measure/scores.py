@@ -14,7 +14,7 @@ from edged.search import matcher, record
 from edged.search.decision import threshold
 from edged.template import CELL
 from tools.data import samples
-from tools.trials import Trials, compare, packed_prints
+from tools.train.trials import Trials, compare, packed_prints
 
 LEVELS = (20, 30, 40, 50)
 VERIFY = threshold(1e-5)

@@ -19,8 +19,8 @@ from edged.minutiae import surroundings
 from edged.minutiae.surroundings import FLOW_INPUTS, NEIGHBOUR_INPUTS, RIDGE_INPUTS
 from edged.model import load_arrays
 from edged.template import ANGLE, QUALITY, Floats, Minutiae, Template, X, Y
-from tools import corpus, mining, vendor
-from tools.learning import Perceptron, fit, save, seeded, weights
+from tools.train import corpus, mining, vendor
+from tools.train.learning import Perceptron, fit, save, seeded, weights
 
 LENGTH = 64
 VECTOR_LENGTH = 64

@@ -1,7 +1,7 @@
 """Times `edged dedupe`'s job on a filled gallery, and counts how many planted real duplicates it finds.
 
     python -m tools.fill --data /var/tmp/hundred-thousand --prints 100000
-    python -m tools.measure_dedupe --data /var/tmp/hundred-thousand
+    python -m tools.measure.dedupe --data /var/tmp/hundred-thousand
 
 Two impressions of each held-out finger are enrolled under two names, and removed afterwards.
 """
@@ -21,8 +21,8 @@ from edged.jobs import open_executor
 from edged.model import Model
 from edged.search import matcher
 from tools.data import samples
-from tools.fill import extracted
-from tools.measure_search import plant, uproot
+from tools.fill.donors import extracted
+from tools.measure.search import plant, uproot
 
 
 def main() -> None:

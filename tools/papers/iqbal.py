@@ -18,13 +18,13 @@ from edged.extraction import describe, extract
 from edged.minutiae.histograms import BINS, Codebook
 from edged.model import Model
 from edged.pattern import NATURAL_SHARES, Classifier, bins
-from edged.search.cascade import MOST_STAGES, Cascade, features, survivors
+from edged.search.cascade import MOST_STAGES, USUAL_QUALITY, Cascade, features, survivors
 from edged.search.cascade_training import Recipe, Vectors, fit_cascade
 from edged.search.columns import Basis, Columns
 from edged.search.narrowing import narrow
 from edged.template import Description, Floats, Template
-from tools.corpus import mirrored
 from tools.data import TRAIN, Sample, samples
+from tools.train.corpus import mirrored
 
 PAPER = Recipe(MOST_STAGES, "random", "widest", None)
 ASKED_RATES = 1 - np.geomspace(0.8, 0.001, 40)
@@ -123,7 +123,7 @@ def microseconds(trial: Trial, size: int) -> float:
     basis, spans = replace(Basis.default(), cascade=trial.cascade), []
     for probe in range(15):
         start = time.process_time()
-        narrow([columns], columns[[probe]], basis, 0.99)
+        narrow([columns], columns[[probe]], basis, 0.99, USUAL_QUALITY)
         spans.append(time.process_time() - start)
     return float(np.median(spans)) * 1e6
 

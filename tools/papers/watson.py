@@ -18,7 +18,7 @@ from edged.pattern.watson import Pipeline
 from edged.ridges.segmenter import HEIGHT, WIDTH
 from edged.template import Floats, Grey
 from tools.data import samples
-from tools.pattern_data import examples_of, real_fields
+from tools.train.pattern_data import examples_of, real_fields
 
 CARD = (832, 768)
 ROWS = {

@@ -14,10 +14,10 @@ from edged.pattern.registration import Directions, directions, mirrored
 from edged.pattern.training import Examples
 from edged.synthetic import random_flow
 from edged.template import CELL
-from tools import corpus
 from tools.data import THINNED
-from tools.pattern_copies import PLACES, Build, altered, clouds
-from tools.view_network import stored_views
+from tools.train import corpus
+from tools.train.pattern_copies import PLACES, Build, altered, clouds
+from tools.train.view_network import stored_views
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ from edged.quality import LEAST_MINUTIAE, quality, require_minutiae, require_rid
 from edged.ridges.analysis import analyse
 from edged.ridges.flow import FlowNetwork
 from edged.template import ANGLE, CELL, Floats, Grey, Minutiae, RidgeField, Template, X
-from tools import damage
 from tools.data import THINNED, WORK, Sample, samples
-from tools.teacher import blur
+from tools.train import damage
+from tools.train.teacher import blur
 
 Form = Literal["whole", "damaged", "small", "odd"]
 
@@ -138,6 +138,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    from tools.corpus import main  # so that the pickle names this module, not __main__
+    from tools.train.corpus import main  # so that the pickle names this module, not __main__
 
     main()

@@ -1,4 +1,4 @@
-"""Train the shipped pattern classifier, edged/model/pattern.npz. Run tools.corpus first."""
+"""Train the shipped pattern classifier, edged/model/pattern.npz. Run tools.train.corpus first."""
 
 import argparse
 
@@ -13,10 +13,10 @@ from edged.pattern.classifier import read
 from edged.pattern.embedding import Embedding
 from edged.pattern.training import Examples, fit_classifier
 from tools.data import MODEL
-from tools.learning import fit, seeded, weights
-from tools.pattern_copies import Build
-from tools.pattern_data import Field, examples_of, real_fields, synthetic_field
-from tools.view_network import VIEW_SCALE, ViewNetwork
+from tools.train.learning import fit, seeded, weights
+from tools.train.pattern_copies import Build
+from tools.train.pattern_data import Field, examples_of, real_fields, synthetic_field
+from tools.train.view_network import VIEW_SCALE, ViewNetwork
 
 SHARES = {"rolled": 0.14, "damaged": 0.06, "thinned": 0.73, "synthetic": 0.07}
 """Of the training copies. Rolled prints are few, but only they show the whole pattern."""

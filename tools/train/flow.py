@@ -14,10 +14,10 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 from edged.ridges.contrast import SHRINK, normalise
 from edged.ridges.flow import USUAL_PERIOD
 from edged.template import CELL, Floats, Grey
-from tools import damage
 from tools.data import Sample, samples
-from tools.learning import fit, save, seeded, weights
-from tools.teacher import COSINE, INSIDE, LOG_PERIOD, OUTSIDE, SINE, TRUST, blur, labels
+from tools.train import damage
+from tools.train.learning import fit, save, seeded, weights
+from tools.train.teacher import COSINE, INSIDE, LOG_PERIOD, OUTSIDE, SINE, TRUST, blur, labels
 
 CROP = 192
 BATCH = 16

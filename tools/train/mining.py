@@ -13,7 +13,7 @@ from edged.minutiae.descriptors import to_integers, unit
 from edged.search.pairing import Indices, pair_up, similarities
 from edged.search.verification import align
 from edged.template import Floats, Template
-from tools.corpus import Impression
+from tools.train.corpus import Impression
 
 _PAIRS_A_FINGER = 250
 _SURE = 0.998

@@ -1,6 +1,6 @@
 """Searches a filled gallery for held-out real fingers: what the default search loses, and where its time goes.
 
-    python -m tools.measure_search --data /var/tmp/million
+    python -m tools.measure.search --data /var/tmp/million
 
 It enrols one impression of each finger, searches with the others and with their mirror images, and removes them again.
 Then it starts a daemon, for the time to be ready, the memory and the disk.
@@ -28,8 +28,7 @@ from edged.search import matcher
 from edged.search.decision import threshold
 from edged.synthetic import Finger
 from tools.data import samples
-from tools.fill import extracted
-from tools.fill_mosaic import Donor
+from tools.fill.donors import Donor, extracted
 
 MOST_STRANGERS = 200
 

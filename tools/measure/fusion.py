@@ -1,6 +1,6 @@
 """Checks that fused scores mean what they say, on real people with several fingers and impressions.
 
-    python -m tools.measure_fusion
+    python -m tools.measure.fusion
 
 Each trial enrols some prints of one person of a Neurotechnology set, and offers some of another or of the same. The
 matcher's scores are cautious on these sets, which would hide a fault in the fusion. So strangers' pair scores are first
@@ -19,7 +19,7 @@ from edged.search import matcher
 from edged.search.decision import SAME_FINGER, Finger, components, fused
 from edged.template import Floats
 from tools.data import samples
-from tools.fill import extracted
+from tools.fill.donors import extracted
 
 TRIALS = 10_000
 SOURCES = ("neurotech-crossmatch", "neurotech-uareu")

@@ -10,8 +10,8 @@ from edged.pattern import Classifier
 from edged.search.cascade import Reader, features, placeable
 from edged.search.cascade_training import Vectors
 from edged.template import Description, Floats, Template
-from tools import corpus
 from tools.data import THINNED, Sample
+from tools.train import corpus
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Commands that measure accuracy and yield on the training prints."""
