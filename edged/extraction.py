@@ -12,7 +12,7 @@ from edged.ridges.contrast import SHRINK
 from edged.ridges.filters import to_grey
 from edged.ridges.resolution import require_resolution
 from edged.search import record
-from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, Template
+from edged.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, RidgeField, Template
 
 RECORD_QUALITY = 0.8
 """Given to every minutia of a record: vendors' own figures share no scale."""
@@ -30,8 +30,7 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None) 
     require_ridges(ridges.field)
     candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
-    require_minutiae(minutiae)
-    return record.rounded(Template(minutiae, ridges.field, quality(minutiae)))
+    return _accepted(minutiae, ridges.field)
 
 
 def enhance(image: Grey, model: Model) -> Grey:
@@ -44,12 +43,17 @@ def from_minutiae(minutiae: Minutiae) -> Template:
     best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]]
     best = best[~np.tril(distances(best) < _SAME_MINUTIA, -1).any(axis=1)]
     best[:, QUALITY] = RECORD_QUALITY
-    require_minutiae(best)
-    return record.rounded(Template(best, None, quality(best)))
+    return _accepted(best, None)
 
 
 def describe(template: Template, model: Model) -> Description:
     return model.describer(template)
+
+
+def _accepted(minutiae: Minutiae, field: RidgeField | None) -> Template:
+    template = Template(minutiae, field, quality(minutiae))
+    require_minutiae(template)
+    return record.rounded(template)
 
 
 def _picture(darkness: Floats, image: Grey) -> Grey:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edged.errors import PoorQualityError
-from edged.template import CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
+from edged.template import CELL, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
 
 _USEFUL_MINUTIAE = 15.0
 """This many sure minutiae earn 63% of full quality."""
@@ -39,8 +39,9 @@ def require_ridges(field: RidgeField) -> None:
         )
 
 
-def require_minutiae(minutiae: Minutiae) -> None:
-    if len(minutiae) < LEAST_MINUTIAE or quality(minutiae) < _LEAST_QUALITY:
+def require_minutiae(template: Template) -> None:
+    minutiae = template.minutiae
+    if len(minutiae) < LEAST_MINUTIAE or template.quality < _LEAST_QUALITY:
         raise PoorQualityError(
             f"Too few clear minutiae ({len(minutiae)} found): lay the pad of the finger, not its tip, on the sensor.",
             reason="few_minutiae",

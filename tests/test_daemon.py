@@ -3,6 +3,7 @@
 import json
 import socket
 import stat
+import sys
 from collections import Counter
 
 import msgpack
@@ -142,6 +143,23 @@ def test_a_client_carries_on_through_a_kill_and_a_restart(start_daemon, impressi
         assert cli("list", "--data", first.data).out == "ada\n"
         start_daemon()
         assert client.identify(impression(0, 1))["match"]["subject"] == "ada"
+
+
+def test_tcp_opens_only_once_the_daemon_can_answer_a_handshake(start_daemon, free_port):
+    port = free_port()
+    script = f"""
+import socket
+from edged.cli import main
+from edged.engine import Engine
+
+def warm_up(engine):
+    assert socket.socket().connect_ex(("127.0.0.1", {port})), "TCP is open during the warm-up"
+
+Engine.warm_up = warm_up
+main()
+"""
+    start_daemon("--listen", f"tcp://127.0.0.1:{port}", program=(sys.executable, "-c", script))
+    socket.create_connection(("127.0.0.1", port)).close()
 
 
 @pytest.mark.parametrize("occupant", ["file", "daemon"])

@@ -23,11 +23,6 @@ def test_equal_error_and_misses():
     assert (curve.misses_at(0), curve.misses_at(0.25)) == (0.25, 0)
 
 
-def test_each_pair_counts_once():
-    genuine, impostor = rates.split_pairs(np.arange(9).reshape(3, 3), ["a", "b", "a"])
-    assert (list(genuine), list(impostor)) == ([2], [1, 5])
-
-
 def test_a_mate_that_was_never_found_is_within_no_depth():
     assert list(rates.found_within([1, 1, 3, np.inf], [1, 2, 3, 99])) == [0.5, 0.5, 0.75, 0.75]
 

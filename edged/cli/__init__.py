@@ -17,6 +17,7 @@ from edged.cli.demo import demo
 from edged.cli.evaluate import evaluate
 from edged.cli.export import export
 from edged.cli.inspect import inspect
+from edged.cli.options import ungrouped
 from edged.cli.output import ERROR_EXIT, complain, show_json
 from edged.cli.restore import restore
 from edged.cli.train import train
@@ -46,7 +47,7 @@ for command in (
     restore,
     check,
 ):
-    app.command(command.__name__.rstrip("_"))(command)
+    app.command(command.__name__.rstrip("_"))(ungrouped(command))
 app.add_typer(keys.app, name="keys")
 
 

@@ -4,23 +4,18 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from edged.control import control_endpoint, is_served
 from edged.errors import EdgedError, ForbiddenError
-from edged.operations import Operations, given, print_fields
+from edged.operations import Operations
 from edged.settings import Settings
 
 TIMEOUT_SECONDS = 600
 """An exhaustive search of a million prints takes about a minute. A daemon that dies is noticed at once."""
 
 
-def open_gallery(*, create: bool = False, timeout: float = TIMEOUT_SECONDS, **flags: Any) -> Operations:
-    """`flags` are those of `Settings.load`. Without `create`, a mistyped folder is an error, not an empty gallery."""
-    return reach(Settings.load(**flags), create=create, timeout=timeout)
-
-
 def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_SECONDS) -> Operations:
+    """Without `create`, a mistyped folder is an error, not an empty gallery."""
     from edged.client import Client
 
     if settings.connect or settings.key:
@@ -39,10 +34,6 @@ def refuse_foreign(data: Path) -> None:
     if data.exists() and os.geteuid() == 0 and (owner := data.stat().st_uid) != 0:
         message = f"{data} belongs to another user. Run this as that user: sudo -u '#{owner}' edged ..."
         raise ForbiddenError(message, reason="owner")
-
-
-def read_prints(files: Sequence[Path], **options: Any) -> list[dict[str, Any]]:
-    return [print_fields(file) | given(**options) for file in files]
 
 
 @contextmanager

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from edged.cli.check import gallery_folder
-from edged.cli.options import Config, Data, Json
+from edged.cli import options
 from edged.cli.output import progress, say, show_json
 
 
@@ -15,15 +14,15 @@ def backup(
     keep: Annotated[
         int | None, Option(min=1, metavar="N", help="Make a dated backup inside FOLDER, and keep the newest N.")
     ] = None,
-    data: Data = None,
-    config: Config = None,
-    json: Json = False,
+    *,
+    local: options.Local,
+    json: options.Json = False,
 ) -> None:
     """Copy the gallery as of one moment, also while it is served, and check the copy. Keys are not copied."""
     from edged.gallery import backups
 
     path = backups.dated(destination) if keep else destination
-    report = backups.back_up(gallery_folder(config, data), path, progress)
+    report = backups.back_up(local.folder(), path, progress)
     deleted = backups.prune(destination, keep) if keep else []
     if json:
         counts = {"subjects": report.subjects, "prints": report.prints}

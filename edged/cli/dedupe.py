@@ -6,8 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edged.cli.check import gallery_folder
-from edged.cli.options import Config, Data, Json, Scheduler
+from edged.cli import options
 from edged.cli.output import progress, say, show_json, show_table
 from edged.dedupe import DEFAULT_RATE
 from edged.errors import BadRequestError
@@ -23,10 +22,10 @@ def dedupe(
         Path | None,
         Option(metavar="FILE", help="Where progress is kept. [default: beside --output, or edged-dedupe.progress]"),
     ] = None,
-    scheduler: Scheduler = None,
-    data: Data = None,
-    config: Config = None,
-    json: Json = False,
+    scheduler: options.Scheduler = None,
+    *,
+    local: options.Local,
+    json: options.Json = False,
 ) -> None:
     """Find the subjects who share a finger. It changes nothing, and goes on where it stopped if run again."""
     from edged.dedupe.job import find_duplicates
@@ -35,7 +34,7 @@ def dedupe(
     from edged.jobs import open_executor
 
     _refuse_early(output, html, fpir)
-    folder = gallery_folder(config, data)
+    folder = local.folder()
     journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
     with open_executor(scheduler) as jobs:
         outcome = find_duplicates(folder, jobs, journal, fpir, progress)

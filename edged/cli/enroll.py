@@ -8,11 +8,10 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from edged.cli import options
-from edged.cli.access import naming, reach, read_prints
+from edged.cli.access import naming, reach
 from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
 from edged.cli.roster import show_prints
 from edged.errors import BadRequestError
-from edged.operations import given
 from edged.settings import Settings
 from edged.wire import Mode, error_fields
 
@@ -24,16 +23,10 @@ def enroll(
     allow_duplicate: Annotated[
         bool, Option("--allow-duplicate", help="Accept a finger that is enrolled under another name.")
     ] = False,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    finger: options.Finger = None,
-    mirrored: options.Mirrored = None,
+    *,
+    capture: options.Capture,
     scheduler: options.Scheduler = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Enrol one subject's files, a folder or a manifest.
@@ -41,16 +34,15 @@ def enroll(
     A folder has a subfolder for each subject, or names such as 101_1.tif. A manifest is a CSV file with the columns
     path and subject. Refused files are listed and the rest are stored. After an interruption, run it again.
     """
-    settings = Settings.load(config, data=data, connect=connect, key=key)
-    fields = given(dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
+    settings = target.settings()
     if not files:
-        _enroll_bulk(settings, Path(source), fields, mode, allow_duplicate, scheduler, json)
+        _enroll_bulk(settings, Path(source), capture.defaults(settings), mode, allow_duplicate, scheduler, json)
         return
     if scheduler:
         raise BadRequestError("--scheduler is for a folder or a manifest.")
     if Path(source).suffix and os.path.isfile(source):  # noqa: PTH113 (a long name must not raise)
         raise BadRequestError(f"{source} is a file. The subject's name comes first: edged enroll SUBJECT FILE...")
-    prints = read_prints(files, **fields)
+    prints = capture.read(files)
     with reach(settings, create=True) as gallery, naming(files):
         reply = gallery.enroll(source, prints, mode=mode, allow_duplicate=allow_duplicate)
     if json:
@@ -65,7 +57,7 @@ def enroll(
 def _enroll_bulk(
     settings: Settings,
     source: Path,
-    fields: dict[str, Any],
+    defaults: dict[str, Any],
     mode: Mode,
     allow_duplicate: bool,
     scheduler: str | None,
@@ -78,7 +70,6 @@ def _enroll_bulk(
 
     if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
-    defaults = {"default_dpi": settings.dpi, **fields}
     validated(Print, {"data": b"", **defaults})  # a bad option is one error, not one for every file
     rows = manifest.rows(source)
     counts = Counter(enrolled=0, already_enrolled=0)

@@ -10,8 +10,6 @@ from edged.cli import options
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import complain, progress, say, show_json, show_table
 from edged.errors import BadRequestError
-from edged.operations import given
-from edged.settings import Settings
 
 DEFAULT_IMPOSTORS = 1_000_000
 """Enough to check a false match rate of 1 in 30,000, in about a minute of one core."""
@@ -27,15 +25,10 @@ def evaluate(
     impostors: Annotated[
         int, Option(min=1000, max=50_000_000, help="Sample about this many pairs of strangers, if there are more.")
     ] = DEFAULT_IMPOSTORS,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    mirrored: options.Mirrored = None,
+    *,
+    sensor: options.Sensor,
     scheduler: options.Scheduler = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Measure accuracy and speed on labelled prints, and write a report. The gallery is not changed."""
@@ -47,8 +40,8 @@ def evaluate(
         from edged.evaluation import report
     if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
         raise BadRequestError(f"--output must be an .html file in a folder that exists, not {output}.")
-    settings = Settings.load(config, data=data, connect=connect, key=key)
-    defaults = {"default_dpi": settings.dpi, **given(dpi=dpi, width=width, height=height, mirrored=mirrored)}
+    settings = target.settings()
+    defaults = sensor.defaults(settings)
     rows = manifest.rows(source)
     basis = gallery_basis(settings)
     with open_executor(scheduler) as jobs:

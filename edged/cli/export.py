@@ -1,14 +1,13 @@
 """`edged export`: enrolled prints as standard minutiae records."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from edged.cli.access import open_gallery
-from edged.cli.options import Config, Connect, Data, Json, Key
+from edged.cli import options
+from edged.cli.access import reach
 from edged.cli.output import progress, say, show_json
 from edged.errors import BadRequestError, NotFoundError
 from edged.operations import Operations
@@ -23,19 +22,17 @@ def export(
     subjects: Annotated[list[str] | None, Argument(metavar="[SUBJECT]...", help="Everyone, if none is named.")] = None,
     edition: Annotated[Edition, Option("--format", help="ISO/IEC 19794-2 or ANSI 378, by year.")] = "iso2005",
     per_subject: Annotated[bool, Option("--per-subject", help="One record a subject, with a view a print.")] = False,
-    data: Data = None,
-    config: Config = None,
-    connect: Connect = None,
-    key: Key = None,
-    json: Json = False,
+    *,
+    target: options.Target,
+    json: options.Json = False,
 ) -> None:
     """Write enrolled prints as ISO or ANSI minutiae records, with a manifest that `edged enroll` reads."""
     from edged.formats.spreadsheet import write_csv
 
     if folder.exists() and any(folder.iterdir()):
         raise BadRequestError(f"{folder} is not empty: name a new folder.")
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
-        names = list(dict.fromkeys(gallery.get(name)["subject"] for name in subjects or ())) or list(_roster(gallery))
+    with reach(target.settings()) as gallery:
+        names = list(dict.fromkeys(gallery.get(name)["subject"] for name in subjects or ())) or list(gallery.subjects())
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         rows: list[tuple[str, str, int | None]] = []
         for name in progress(names, len(names), "Exporting"):
@@ -53,14 +50,6 @@ def export(
         show_json({"subjects": exported, "records": len(rows), "manifest": str(manifest)})
     else:
         say(f"Subjects: {exported:,}. Records: {len(rows):,}, listed in {manifest}.")
-
-
-def _roster(gallery: Operations) -> Iterator[str]:
-    page = gallery.list()
-    yield from page["subjects"]
-    while page["next"] is not None:
-        page = gallery.list(after=page["next"])
-        yield from page["subjects"]
 
 
 def _records(gallery: Operations, subject: str, edition: str, together: bool) -> list[tuple[int | None, bytes]]:

@@ -13,8 +13,6 @@ if TYPE_CHECKING:
 def gallery_basis(settings: Settings) -> "Basis":
     """With the gallery's classifier and cascade, which `edged train` may have replaced, or else the shipped ones."""
     from edged.model import Model
-    from edged.pattern import Classifier
-    from edged.search.cascade import Cascade
     from edged.search.columns import Basis
 
     try:
@@ -23,4 +21,4 @@ def gallery_basis(settings: Settings) -> "Basis":
         return Basis.default()
     with gallery:
         fitted = gallery.call("fitted")
-    return Basis(Model.default(), Classifier.from_bytes(fitted["classifier"]), Cascade.from_bytes(fitted["cascade"]))
+    return Basis.of(Model.default(), fitted["classifier"], fitted["cascade"])

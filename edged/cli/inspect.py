@@ -6,11 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from edged.cli import options
-from edged.cli.access import naming, read_prints
+from edged.cli.access import naming
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import say, show_json
 from edged.errors import BadRequestError
-from edged.settings import Settings
 
 
 def inspect(
@@ -19,15 +18,9 @@ def inspect(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="PNG", help="By default NAME-inspected.png, in this folder.")
     ] = None,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    finger: options.Finger = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Draw each stage of a print, or the paired minutiae of two. A refused print is drawn as far as it got."""
@@ -37,11 +30,11 @@ def inspect(
     from edged.protocol import Print, validated
 
     files = [file, other] if other else [file]
-    prints = read_prints(files, dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
+    prints = capture.read(files)
     output = output or Path(f"{file.stem}-inspected.png")
     if output.exists() and any(map(output.samefile, files)):
         raise BadRequestError(f"{output} is the print itself. Name another output.")
-    settings = Settings.load(config, data=data, connect=connect, key=key)
+    settings = target.settings()
     basis = gallery_basis(settings)
     captures = []
     templates = []

@@ -19,6 +19,7 @@ app = Typer(help="Add, list and revoke the keys of devices.", no_args_is_help=Tr
 
 
 @app.command()
+@options.ungrouped
 def add(
     name: Name,
     role: Annotated[Role, Option(help="What the device may do and see.")] = "scanner",
@@ -29,8 +30,8 @@ def add(
         str | None, Option(metavar="tcp://HOST:PORT", help="Where it reaches the daemon. By default from `listen`.")
     ] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="By default NAME.key.")] = None,
-    data: options.Data = None,
-    config: options.Config = None,
+    *,
+    local: options.Local,
     json: options.Json = False,
 ) -> None:
     """Write the one file that a device needs."""
@@ -40,7 +41,7 @@ def add(
     from edged.daemon.keys import Device, Keys
     from edged.protocol import validated
 
-    settings = Settings.load(config, data=data)
+    settings = local.settings()
     device = validated(Device, {"name": name, "role": role, "rate": rate, "dpi": dpi, "mirrored": mirrored})
     endpoint = endpoint or _public_endpoint(settings)
     if not endpoint.startswith("tcp://") or not endpoint.isprintable() or set(endpoint) & set(' "\\'):
@@ -79,11 +80,12 @@ def _write_new(path: Path, text: str) -> None:
 
 
 @app.command("list")
-def list_(data: options.Data = None, config: options.Config = None, json: options.Json = False) -> None:
+@options.ungrouped
+def list_(local: options.Local, json: options.Json = False) -> None:
     """List the devices that are let in."""
     from edged.daemon.keys import Device, Keys
 
-    listed = Keys(Settings.load(config, data=data).data).devices().values()
+    listed = Keys(local.settings().data).devices().values()
     devices = [device.model_dump() for device in sorted(listed, key=lambda device: device.name)]
     if json:
         show_json({"devices": devices})
@@ -97,11 +99,12 @@ def _cell(value: object) -> str:
 
 
 @app.command()
-def revoke(name: Name, data: options.Data = None, config: options.Config = None, json: options.Json = False) -> None:
+@options.ungrouped
+def revoke(name: Name, local: options.Local, json: options.Json = False) -> None:
     """Shut a device out, on its open connections too."""
     from edged.daemon.keys import Keys
 
-    Keys(Settings.load(config, data=data).data).revoke(name)
+    Keys(local.settings().data).revoke(name)
     if json:
         show_json({"revoked": name})
     else:

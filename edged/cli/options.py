@@ -1,14 +1,18 @@
-"""The options that several commands share."""
+"""The options that several commands share, alone or in groups."""
 
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-Data = Annotated[Path | None, Option("--data", metavar="DIR", help="The gallery's folder.")]
-Config = Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")]
-Connect = Annotated[str | None, Option("--connect", metavar="ENDPOINT", help="Use the daemon at this endpoint.")]
-Key = Annotated[Path | None, Option("--key", metavar="FILE", help="A device's file from `edged keys add`.")]
+from edged.errors import BadRequestError
+from edged.operations import given, print_fields
+from edged.settings import Settings
+
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, not on local cores.")]
 
@@ -17,8 +21,70 @@ File = Annotated[Path, Argument(metavar="FILE", help="An image, a standard recor
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="One to ten prints of one person.")]
 Limit = Annotated[int | None, Option(help="The most rows to list.")]
 
-Dpi = Annotated[float | None, Option(help="The resolution, where the file states none or a wrong one.")]
-Width = Annotated[int | None, Option(help="The width of raw pixels.")]
-Height = Annotated[int | None, Option(help="The height of raw pixels.")]
-Finger = Annotated[int | None, Option(help="The ISO position, 1 (right thumb) to 10 (left little finger).")]
-Mirrored = Annotated[bool | None, Option("--mirrored", help="The sensor flips its image.")]
+
+@dataclass(frozen=True)
+class Local:
+    """Names a gallery on this machine."""
+
+    data: Annotated[Path | None, Option("--data", metavar="DIR", help="The gallery's folder.")] = None
+    config: Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")] = None
+
+    def settings(self, **flags: Any) -> Settings:
+        return Settings.load(**vars(self), **flags)
+
+    def folder(self) -> Path:
+        """For the commands that read the gallery's files, which a remote daemon does not hand out."""
+        settings = self.settings()
+        if settings.connect:
+            raise BadRequestError(
+                "This command reads the gallery's files. Run it on the daemon's machine, with --data."
+            )
+        return settings.data
+
+
+@dataclass(frozen=True)
+class Target(Local):
+    """Names a gallery here or behind a daemon."""
+
+    connect: Annotated[str | None, Option(metavar="ENDPOINT", help="Use the daemon at this endpoint.")] = None
+    key: Annotated[Path | None, Option(metavar="FILE", help="A device's file from `edged keys add`.")] = None
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """What a print's file may not say of itself."""
+
+    dpi: Annotated[float | None, Option(help="The resolution, where the file states none or a wrong one.")] = None
+    width: Annotated[int | None, Option(help="The width of raw pixels.")] = None
+    height: Annotated[int | None, Option(help="The height of raw pixels.")] = None
+    mirrored: Annotated[bool | None, Option("--mirrored", help="The sensor flips its image.")] = None
+
+    def read(self, files: Sequence[Path]) -> list[dict[str, Any]]:
+        return [print_fields(file) | given(**vars(self)) for file in files]
+
+    def defaults(self, settings: Settings) -> dict[str, Any]:
+        """For prints that this process extracts itself, where no daemon fills in the configured resolution."""
+        return {"default_dpi": settings.dpi, **given(**vars(self))}
+
+
+@dataclass(frozen=True)
+class Capture(Sensor):
+    finger: Annotated[int | None, Option(help="The ISO position, 1 (right thumb) to 10 (left little finger).")] = None
+
+
+def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer must see it: each field of a parameter that is a dataclass becomes an option."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {each.name: each.annotation for each in own if is_dataclass(each.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{member: values.pop(member) for member in members[name]})
+        command(**values)
+
+    flat = [member for each in own for member in members.get(each.name, {each.name: each}).values()]
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run

@@ -6,9 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edged.cli import options
 from edged.cli.access import refuse_foreign
-from edged.cli.check import gallery_folder
-from edged.cli.options import Config, Data, Json
 from edged.cli.output import progress, say, show_json
 from edged.errors import EdgedError
 
@@ -19,14 +18,14 @@ def restore(
     backup: Annotated[Path, Argument(metavar="BACKUP", help="A folder made by `edged backup`.")],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a gallery that is there.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Verify and name the changes, but make none.")] = False,
-    data: Data = None,
-    config: Config = None,
-    json: Json = False,
+    *,
+    local: options.Local,
+    json: options.Json = False,
 ) -> None:
     """Verify a backup, name the subjects that it brings back, and make it the gallery. Stop the daemon first."""
     from edged.gallery import backups
 
-    folder = gallery_folder(config, data)
+    folder = local.folder()
     refuse_foreign(folder)
     report = backups.verified(backup, progress)
     changes = backups.differences(backup, folder)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from edged.cli import options
-from edged.cli.access import open_gallery
+from edged.cli.access import reach
 from edged.cli.output import PATTERNS, plain, say, show_json, show_table
 from edged.formats.positions import FINGERS
 from edged.wire import Reply
@@ -15,14 +15,12 @@ from edged.wire import Reply
 def list_(
     after: Annotated[str | None, Option(metavar="SUBJECT", help="Start after this subject.")] = None,
     limit: Annotated[int | None, Option(min=1, help="The most subjects to list. By default all.")] = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """List the subjects, one a line."""
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
+    with reach(target.settings()) as gallery:
         everyone = gallery.subjects(after)
         subjects = list(islice(everyone, limit))
         more = next(everyone, None) is not None
@@ -34,14 +32,12 @@ def list_(
 
 def show(
     subject: options.Subject,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Show a subject's prints."""
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
+    with reach(target.settings()) as gallery:
         reply = gallery.get(subject)
     if json:
         show_json(reply)
@@ -58,14 +54,12 @@ def show_prints(reply: Reply) -> None:
 def remove(
     subject: options.Subject,
     finger: Annotated[int | None, Option(help="Remove only the prints of this ISO position.")] = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Remove a subject, or one of their fingers."""
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
+    with reach(target.settings()) as gallery:
         reply = gallery.remove(subject, finger=finger)
     if json:
         show_json(reply)
@@ -74,14 +68,12 @@ def remove(
 
 
 def info(
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Show the gallery's size and model."""
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery:
+    with reach(target.settings()) as gallery:
         reply = gallery.info()
     if json:
         show_json(reply)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from edged.cli import options
-from edged.cli.access import naming, open_gallery, read_prints
+from edged.cli.access import naming, reach
 from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
 from edged.formats.positions import FINGERS
 from edged.wire import Search
@@ -16,20 +16,14 @@ def identify(
     fpir: Annotated[float | None, Option(help="The chance that a stranger matches anyone.")] = None,
     limit: options.Limit = None,
     search: Annotated[Search | None, Option(help="exhaustive scores every print.")] = None,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    finger: options.Finger = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Find whose prints these are."""
-    prints = read_prints(files, dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming(files):
+    prints = capture.read(files)
+    with reach(target.settings()) as gallery, naming(files):
         reply = gallery.identify(prints, fpir=fpir, limit=limit, search=search)
     if json:
         show_json(reply)
@@ -46,20 +40,14 @@ def verify(
     subject: options.Subject,
     files: options.Files,
     fmr: Annotated[float | None, Option(help="The chance that a stranger passes.")] = None,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    finger: options.Finger = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Check that prints are a subject's."""
-    prints = read_prints(files, dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming(files):
+    prints = capture.read(files)
+    with reach(target.settings()) as gallery, naming(files):
         reply = gallery.verify(subject, prints, fmr=fmr)
     if json:
         show_json(reply)
@@ -74,20 +62,14 @@ def candidates(
     file: options.File,
     hit_rate: Annotated[float | None, Option(help="The share of true mates that the filters keep.")] = None,
     limit: options.Limit = None,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    finger: options.Finger = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """List the likeliest subjects, with no decision."""
-    (probe,) = read_prints([file], dpi=dpi, width=width, height=height, finger=finger, mirrored=mirrored)
-    with open_gallery(config=config, data=data, connect=connect, key=key) as gallery, naming([file]):
+    (probe,) = capture.read([file])
+    with reach(target.settings()) as gallery, naming([file]):
         reply = gallery.candidates(probe, hit_rate=hit_rate, limit=limit)
     if json:
         show_json(reply)

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Option
 
 from edged.cli import options
-from edged.cli.access import naming, reach, read_prints
+from edged.cli.access import naming, reach
 from edged.cli.output import PATTERNS, say, show_json, show_table
 from edged.errors import BadRequestError, NotFoundError
 from edged.operations import Operations
@@ -20,19 +20,14 @@ from edged.wire import Filter
 
 def classify(
     file: options.File,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    sensor: options.Sensor,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Name a print's pattern class."""
-    (probe,) = read_prints([file], dpi=dpi, width=width, height=height, mirrored=mirrored)
-    with _any_gallery(Settings.load(config, data=data, connect=connect, key=key)) as gallery, naming([file]):
+    (probe,) = sensor.read([file])
+    with _any_gallery(target.settings()) as gallery, naming([file]):
         reply = gallery.classify(probe)
     if json:
         show_json(reply)
@@ -48,22 +43,17 @@ def enhance(
         Path | None, Option("--output", "-o", metavar="PNG", help="By default NAME-enhanced.png, in this folder.")
     ] = None,
     filter: Annotated[Filter | None, Option(help="By default contextual.")] = None,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    sensor: options.Sensor,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Write a print with its ridges cleaned up."""
-    (probe,) = read_prints([file], dpi=dpi, width=width, height=height, mirrored=mirrored)
+    (probe,) = sensor.read([file])
     output = output or Path(f"{file.stem}-enhanced.png")
     if output.exists() and output.samefile(file):
         raise BadRequestError(f"{output} is the print itself. Name another output.")
-    with _any_gallery(Settings.load(config, data=data, connect=connect, key=key)) as gallery, naming([file]):
+    with _any_gallery(target.settings()) as gallery, naming([file]):
         output.write_bytes(gallery.enhance(probe, filter=filter)["image"])
     if json:
         show_json({"output": str(output)})

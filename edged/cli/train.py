@@ -12,7 +12,6 @@ from edged.cli.access import reach
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import complain, progress, say, show_json, show_table
 from edged.errors import BadRequestError
-from edged.operations import given
 from edged.settings import Settings
 
 if TYPE_CHECKING:
@@ -46,14 +45,9 @@ def train(
     dry_run: Annotated[bool, Option("--dry-run", help="Report, and install nothing.")] = False,
     force: Annotated[bool, Option("--force", help="Install even what did worse on the held-out prints.")] = False,
     reset: Annotated[bool, Option("--reset", help="Put the shipped PNN and cascade back.")] = False,
-    dpi: options.Dpi = None,
-    width: options.Width = None,
-    height: options.Height = None,
-    mirrored: options.Mirrored = None,
-    data: options.Data = None,
-    connect: options.Connect = None,
-    key: options.Key = None,
-    config: options.Config = None,
+    *,
+    sensor: options.Sensor,
+    target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Fit the pattern classifier and the cascade to a site's prints, and install them if they do no worse."""
@@ -64,7 +58,7 @@ def train(
     from edged.formats import manifest
     from edged.jobs import open_executor
 
-    settings = Settings.load(config, data=data, connect=connect, key=key)
+    settings = target.settings()
     if reset == (source is not None):
         raise BadRequestError("Give either a manifest or folder of prints, or --reset.")
     if source is None:
@@ -75,7 +69,7 @@ def train(
     subjects = tuning.some_subjects([row.subject for row in rows], dice)
     rows = [row for row in rows if row.subject in subjects]
     basis = gallery_basis(settings)
-    defaults = {"default_dpi": settings.dpi, **given(dpi=dpi, width=width, height=height, mirrored=mirrored)}
+    defaults = sensor.defaults(settings)
     with open_executor(None) as jobs:
         extracted = progress(extract_rows(rows, defaults, basis, jobs), len(rows), "Extracting")
         samples = [sample for group in extracted for sample in group]

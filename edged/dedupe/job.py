@@ -10,15 +10,13 @@ from pathlib import Path
 from edged.dedupe.journal import Journal, Match
 from edged.dedupe.suspects import Block, suspects
 from edged.errors import StorageError
-from edged.gallery.checking import Progress, quietly
 from edged.gallery.reader import Reader
 from edged.gallery.segment import Stored
 from edged.gallery.store import without
 from edged.jobs import Executor
 from edged.model import Model
-from edged.pattern import Classifier
+from edged.progress import Progress, quietly
 from edged.search import matcher
-from edged.search.cascade import Cascade
 from edged.search.columns import Basis, Columns, Indices
 from edged.search.decision import threshold
 
@@ -52,7 +50,7 @@ def find_duplicates(
     """`rate` is the chance that the whole job reports any pair of strangers. The gallery may be in use."""
     reader = Reader(folder)
     model = Model.default()
-    stamp = Basis(model, Classifier.from_bytes(reader.root.classifier), Cascade.from_bytes(reader.root.cascade)).stamp
+    stamp = Basis.of(model, reader.root.classifier, reader.root.cascade).stamp
     removed = reader.removed()
 
     def columns(number: int) -> Columns:

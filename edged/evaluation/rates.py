@@ -42,14 +42,6 @@ class Tradeoff:
         return float(self.misses[self.false_matches <= false_match_rate].min())
 
 
-def split_pairs(scores: ArrayLike, fingers: ArrayLike) -> tuple[Shares, Shares]:
-    """The genuine and the impostor scores of a square matrix, each pair once, with the earlier print as the probe."""
-    matrix, labels = np.asarray(scores, np.float64), np.asarray(fingers)
-    once = np.triu(np.ones(matrix.shape, bool), 1)
-    same = labels[:, None] == labels
-    return matrix[once & same], matrix[once & ~same]
-
-
 def found_within(places: ArrayLike, depths: ArrayLike) -> Shares:
     """The share of searches whose mate lies within each depth: the rank curve, or hit against penetration.
 

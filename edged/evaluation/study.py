@@ -1,8 +1,8 @@
 """An evaluation from start to end: extract, score the pairs, search, and sum up."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,20 +16,15 @@ from edged.evaluation.searches import Bench, Outcome, run_searches
 from edged.formats.limits import at_most
 from edged.formats.manifest import Row
 from edged.jobs import Executor
+from edged.progress import Progress
 from edged.search.columns import Basis
 from edged.wire import error_fields
-
-Item = TypeVar("Item")
 
 MOST_FILES = 100_000
 """Every worker holds all the records, at about 10 KB each."""
 MOST_GENUINE_PAIRS = 10_000_000
 MOST_SEARCHES = 5000
 """Enough to see a miss rate of 0.1%. More probes are sampled down to this."""
-
-
-class Progress(Protocol):
-    def __call__(self, items: Iterable[Item], total: int, label: str) -> Iterator[Item]: ...
 
 
 @dataclass(frozen=True)

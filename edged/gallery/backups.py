@@ -10,11 +10,12 @@ from pathlib import Path
 
 from edged.errors import BadRequestError, ExistsError, StorageError
 from edged.gallery import files
-from edged.gallery.checking import Progress, Report, check, quietly
+from edged.gallery.checking import Report, check
 from edged.gallery.reader import Reader
 from edged.gallery.root import Root, exists, finish_restore
 from edged.gallery.segment import by_segment
 from edged.gallery.store import Store
+from edged.progress import Progress, quietly
 
 UNFINISHED = ".unfinished"
 _DATED = re.compile(r"\d{8}T\d{6}Z")

@@ -1,9 +1,7 @@
 """Reads every byte that a gallery relies on, and reports what is wrong."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 import lmdb.verify
 import numpy as np
@@ -13,14 +11,8 @@ from edged.gallery import files
 from edged.gallery.reader import Reader
 from edged.gallery.segment import segment_of
 from edged.gallery.snapshot import count_distinct, owner_of
+from edged.progress import Progress, quietly
 from edged.search.columns import Columns
-
-Progress: TypeAlias = Callable[[range, int, str], Iterable[int]]
-"""Given the steps, their number and a label, yields the steps."""
-
-
-def quietly(steps: range, total: int, label: str) -> range:
-    return steps
 
 
 @dataclass(frozen=True)

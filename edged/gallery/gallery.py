@@ -117,7 +117,7 @@ class Gallery:
             classifier = root.classifier if root.site_classifier else fresh.classifier
             root = replace(root, model=model.name, classifier=classifier, cascade=fresh.cascade)
             self._store.set_root(root)
-        return Basis(model, Classifier.from_bytes(root.classifier), Cascade.from_bytes(root.cascade))
+        return Basis.of(model, root.classifier, root.cascade)
 
     def _indexed_with(self, basis: Basis) -> Snapshot:
         self._store.index_with(basis)

@@ -106,6 +106,11 @@ class Basis:
     classifier: Classifier
     cascade: Cascade
 
+    @classmethod
+    def of(cls, model: Model, classifier: bytes, cascade: bytes) -> "Basis":
+        """From the stored forms of a gallery's classifier and cascade."""
+        return cls(model, Classifier.from_bytes(classifier), Cascade.from_bytes(cascade))
+
     @staticmethod
     @cache
     def default() -> "Basis":

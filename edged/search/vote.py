@@ -1,7 +1,7 @@
 """A cheap vote on rotation and shift, which reorders the scan's best before the matcher sees them.
 
-Each of the probe's minutiae is paired with the print's nearest code. A pair lays one print on the other, and gathers the
-weight of the pairs that then fall into place. Strangers have near codes too, but not in an arrangement that agrees.
+Each of the probe's minutiae is paired with the print's nearest code. A pair lays one print on the other, and gathers
+the weight of the pairs that then fall into place. Strangers have near codes too, but not in an arrangement that agrees.
 """
 
 from typing import NamedTuple
@@ -18,11 +18,11 @@ from edged.template import Floats
 
 
 class Tolerances(NamedTuple):
-    floor: int = round(0.28 * COSINE_SCALE)
+    floor: int = round(0.3 * COSINE_SCALE)
     """A code that is no more alike than this makes no pair."""
     shift: float = 16 / PLACE_STEP
     """How far from its predicted place a neighbouring minutia may lie."""
-    stretch: float = 0.15
+    stretch: float = 0.11
     """What is added to `shift` for each unit of distance: skin stretches, and one minutia's angle is rough."""
     turn: float = 27 / 360 * PLACE_TURN
     """The most that two pairs' rotations may differ."""
@@ -86,7 +86,7 @@ def _pair_up(
     floor: int,
     pairs: Floats,
 ) -> int:
-    """Fills `pairs` and counts them. A code goes to the likest minutia that claims it. No branch depends on the data."""
+    """Fills `pairs` and counts them. A code goes to the likest minutia that claims it."""
     claims[:] = 0
     for own in range(LANES):
         claims[nearest[own]] = max(claims[nearest[own]], likeness[own] * LANES + own)

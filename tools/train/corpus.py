@@ -121,7 +121,7 @@ def accepted(minutia_quality: Perceptron) -> list[tuple[Impression, Template]]:
         with contextlib.suppress(PoorQualityError):
             require_ridges(impression.field)
             template = impression.template(minutia_quality)
-            require_minutiae(template.minutiae)
+            require_minutiae(template)
             found.append((impression, template))
     return found
 
