@@ -37,3 +37,7 @@ if [ -d /run/systemd/system ]; then
 else
     echo "Installed. systemd is not running here, so edged starts at the next boot."
 fi
+
+# Root must not load code from the daemon's cache, so commands under sudo have their own.
+echo "Compiling the kernels for commands."
+edged demo >/dev/null

@@ -1,11 +1,14 @@
 """How every numba kernel is compiled."""
 
+import functools
+import logging
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,6 +30,25 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no cache folder is writable
         return cast(Function, numba.njit(**options)(function))
+
+
+class _Announcer(event.Listener):
+    """Explains the wait of a first run. numba tells it only of what the cache lacks."""
+
+    def on_start(self, compilation: Any) -> None:
+        if compilation.data["dispatcher"].py_func.__module__.startswith("edged."):
+            _announce()
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("edged").warning("edged is compiling kernels for this machine, which can take a minute.")
+
+
+event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
 
 
 def _imported_sources(function: Callable[..., Any]) -> set[str]:

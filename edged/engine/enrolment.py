@@ -93,11 +93,8 @@ class Enroller:
         for probe in probes:
             anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
             comparison = Comparison(self._gallery, snapshot, [anywhere], watch, ignoring=owner_of(subject))
-            if among is None:
-                best = closest(comparison)
-            else:
-                best = next(iter(comparison.candidates(np.array(among, np.uint64))), None)
-            if best and best.score >= least:
+            found = closest(comparison, least) if among is None else comparison.candidates(np.array(among, np.uint64))
+            if found and (best := found[0]).score >= least:
                 message = f"This finger is already enrolled as {best.subject!r}."
                 raise DuplicateError(message, subject=best.subject, print=probe.source)
 

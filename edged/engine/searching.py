@@ -21,7 +21,7 @@ CLEAR_MARGIN = 20.0
 """A match this far above the threshold ends the search: a stranger gets there 100 times less often than was asked."""
 VOTED_SHARE = 0.01
 WIDER_VOTED_SHARE = 0.1
-"""Of the gallery, in each look. A vote costs about ten scans, and finds mates of small overlap that scan poorly."""
+"""Of the gallery, in each look. A vote costs about three scans, and finds mates of small overlap that scan poorly."""
 FIRST_MATCHED = 8
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
@@ -64,14 +64,20 @@ def search(comparison: Comparison, threshold: float, limit: int) -> Found:
     return Found(_fused(comparison, scored, limit), kept)
 
 
-def closest(comparison: Comparison) -> Candidate | None:
-    """The best subject for one probe that is expected to be a stranger's, so that a first look would be wasted."""
+def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
+    """The subjects who may reach enrolment's threshold with one probe, best first.
+
+    The probe is expected to be a stranger's, so a first look would be wasted. The threshold is stricter than
+    identify's, and mates that reach it vote high too, so half as many need the matcher.
+    """
     snapshot = comparison.snapshot
     (probe,) = comparison.probes
-    most = most_matched(snapshot.prints)
+    most = most_matched(snapshot.prints) // 2
     everyone = [np.arange(len(part)) for part in snapshot.parts]
     shortlist = ranked(snapshot, probe, everyone, most, comparison.watch, WIDER_VOTED_SHARE).best(most)
-    return next(iter(_fused(comparison, _matched(comparison, [shortlist]), 1)), None)
+    (scored,) = _matched(comparison, [shortlist])
+    promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
+    return comparison.candidates(promising) if len(promising) else []
 
 
 def search_everything(comparison: Comparison, limit: int) -> Found:
