@@ -94,4 +94,5 @@ def single_threaded() -> None:
 def main() -> None:
     single_threaded()
     os.umask(0o077)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # for names that the locale lacks
     sys.exit(run(sys.argv[1:]))

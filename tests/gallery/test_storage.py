@@ -20,7 +20,7 @@ from edged.model import Model
 from edged.search.cascade import Cascade
 from edged.search.columns import Columns
 from edged.synthetic import Finger
-from tools.train import fixture
+from tools import fixture
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 

@@ -22,10 +22,14 @@ class Build:
     size: float
     shear: complex
     spacing: float
+    swell: complex = 0j
+    bend: complex = 0j
+    twist: complex = 0j
 
     @classmethod
-    def random(cls, dice: Generator) -> "Build":
-        return cls(dice.normal(0, 0.09), _normal(dice, 0.04), dice.normal(0, 0.06))
+    def random(cls, dice: Generator, curving: float = 0) -> "Build":
+        curves = [_normal(dice, curving) for _ in range(3)] if curving else []
+        return cls(dice.normal(0, 0.09), _normal(dice, 0.04), dice.normal(0, 0.06), *curves)
 
 
 def altered(flow: Directions, centre: complex, build: Build, partial: bool, dice: Generator) -> Directions:
@@ -43,7 +47,8 @@ def warped(flow: Directions, centre: complex, build: Build, dice: Generator) -> 
     turn = complex(np.exp(1j * dice.normal(0, 0.3)))
     scaled = turn * float(np.exp(dice.normal(-build.size, 0.015)))
     shear = build.shear * turn.conjugate() + _normal(dice, 0.022)
-    swell, bend, twist = (_normal(dice, 0.0011) for _ in range(3))
+    curves = (build.swell * turn**2, build.bend / turn**2, build.twist)
+    swell, bend, twist = (curve + _normal(dice, 0.0011) for curve in curves)
     flipped = PLACES.conj()
     forward = scaled + swell * PLACES + twist * flipped
     source = centre + _normal(dice, 1) + forward * PLACES + (shear + bend * flipped) * flipped
