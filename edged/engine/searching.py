@@ -35,8 +35,8 @@ class Found:
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a full search hands to the matcher: 21 of 240 prints, 46 of 10,000, 316 of a million."""
-    return 16 + math.ceil(0.3 * math.sqrt(prints))
+    """Subjects that a full search hands to the matcher: 19 of 240 prints, 31 of 10,000, 166 of a million."""
+    return 16 + math.ceil(0.15 * math.sqrt(prints))
 
 
 def search(comparison: Comparison, threshold: float, limit: int) -> Found:

@@ -14,7 +14,8 @@ from edged.formats.mistakes import diagnose
 from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
 from edged.formats.positions import FINGERS, PLAIN_THUMBS, position_name
 from edged.formats.resolution import Stated
-from edged.template import DPI, QUALITY, Grey, Minutiae
+from edged.quality import LEAST_MINUTIAE
+from edged.template import ANGLE, DPI, QUALITY, Grey, Minutiae
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ def read(
     for part in _chosen(_single_fingers(_parts(data, width, height), skipped), finger):
         stated = Stated(dpi, part.resolution, default_dpi)
         if isinstance(part, MinutiaePart):
-            minutiae = rescale_minutiae(part.minutiae, stated.scale())
-            minutiae = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")]
+            minutiae = _minutiae(part, stated)
             captures.append(Capture(None, mirror_minutiae(minutiae) if mirrored else minutiae, part.position))
             continue
         picture = _picture(part, stated)
@@ -115,6 +115,16 @@ def _chosen(parts: list[ImagePart | MinutiaePart], finger: int) -> list[ImagePar
         raise UnreadableError(f"The file holds several fingers, but no {position_name(finger)}.", reason="no_fingers")
     limits.at_most(limits.MOST_PRINTS_A_FILE, len(parts), "prints in one file", "prints")
     return parts
+
+
+def _minutiae(part: MinutiaePart, stated: Stated) -> Minutiae:
+    """Two records that lack their angles would agree in every one, and score far higher than strangers should."""
+    if len(part.minutiae) >= LEAST_MINUTIAE and np.ptp(part.minutiae[:, ANGLE]) == 0:
+        raise UnreadableError(
+            "Every minutia of the record has the same angle: export it with angles.", reason="damaged"
+        )
+    minutiae = rescale_minutiae(part.minutiae, stated.scale())
+    return minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")]
 
 
 def _picture(part: ImagePart, stated: Stated) -> Picture:

@@ -32,6 +32,16 @@ def _row_address(context: Any, builder: Any, kind: Any, array: Any, row: Any) ->
 
 
 @_operation
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """Of a word that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.trunc(builder.cttz(arguments[0], cgutils.true_bit), _BYTE)
+
+    return types.uint8(types.int64), generate
+
+
+@_operation
 def prefetch(_: Any, array: Any, row: Any) -> Any:
     """Starts loading `array[row]` into the cache."""
 

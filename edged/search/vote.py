@@ -7,12 +7,11 @@ the weight of the pairs that then fall into place. Strangers have near codes too
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.search.columns import PLACE_STEP, PLACE_TURN, Columns, Indices
-from edged.search.intrinsics import LANES, greatest_sums, prefetch
+from edged.search.intrinsics import LANES, greatest_sums, prefetch, trailing_zeros
 from edged.search.query import COSINE_SCALE, Query
 from edged.template import Floats
 
@@ -95,7 +94,7 @@ def _pair_up(
         kept |= ((likeness[own] > floor) & (claims[nearest[own]] == likeness[own] * LANES + own)) << own
     count = 0
     while kept:
-        own = np.uintp(trailing_zeros(kept))
+        own = trailing_zeros(kept)
         kept &= kept - 1
         other = nearest[own]
         turn = np.uint8(places[2, other] - probe_places[2, own])

@@ -84,6 +84,11 @@ def test_xyt_in_both_conventions_of_nbis():
     assert np.allclose(m1, default)
 
 
+def test_a_record_without_angles_is_refused():
+    with pytest.raises(UnreadableError, match="same angle"):
+        read(b"".join(b"%d %d 0 50\n" % (50 + 30 * n, 50 + n * 37 % 200) for n in range(6)))
+
+
 def test_bad_xyt():
     with pytest.raises(UnreadableError, match="line 2"):
         read(b"1 2 3 4\n1 2 x\n")

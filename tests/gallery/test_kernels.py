@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edged.gallery import snapshot
 from edged.minutiae.descriptors import to_integers, unit
 from edged.pattern import bins
 from edged.search import record, scan
@@ -175,6 +176,25 @@ def test_columns_survive_their_stored_form():
     columns = random_columns(np.random.default_rng(0), 9)
     again = Columns.from_bytes(columns.to_bytes(), 4)
     assert all(np.array_equal(array, vars(again)[name]) for name, array in vars(columns).items())
+
+
+def test_a_snapshot_holds_what_was_added_and_never_changes(monkeypatch):
+    monkeypatch.setattr(snapshot, "PART_ROWS", 16)
+    dice = np.random.default_rng(0)
+    basis = Basis.default()
+    everyone = random_columns(dice, 400, basis.cascade.stages)
+    history = [(snapshot.Snapshot(basis), [])]
+    start = 0
+    for _ in range(80):
+        latest, held = history[-1]
+        added = list(range(start, start := start + dice.integers(5)))
+        removed = [row for row in held if dice.random() < 0.04]
+        history.append((latest.changed(everyone[added], everyone[removed]), sorted({*held, *added} - {*removed})))
+    for past, held in history:
+        found = Columns.joined([everyone[:0], *past.parts])
+        assert found[np.argsort(found.ids)].to_bytes() == everyone[held].to_bytes()
+        assert past.subjects == len(held)
+    assert len(history[-1][0].parts) > 2
 
 
 def test_spread_keeps_the_order_and_raises_what_a_helper_raised():

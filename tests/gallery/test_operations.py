@@ -158,7 +158,7 @@ def test_classify_and_enhance(engine, impression):
     assert len(images) == 4
     assert {Image.open(io.BytesIO(png)).size for png in images} == {Image.open(io.BytesIO(impression(1))).size}
     with pytest.raises(BadRequestError, match="minutiae record"):
-        engine.enhance(b"".join(b"%d %d 90 50\n" % (50 + 9 * n, 50 + n * 37 % 200) for n in range(30)))
+        engine.enhance(b"".join(b"%d %d %d 50\n" % (50 + 9 * n, 50 + n * 37 % 200, 11 * n) for n in range(30)))
 
 
 def test_stages_are_timed(twelve, impression):

@@ -16,7 +16,7 @@ import numpy as np
 
 from edged.cli.output import show_table
 from edged.daemon.child import ChildDaemon
-from edged.engine.comparison import Comparison
+from edged.engine.comparison import Candidate, Comparison
 from edged.engine.enrolment import Enroller
 from edged.engine.searching import search
 from edged.engine.stopwatch import Stopwatch
@@ -30,8 +30,6 @@ from edged.synthetic import Finger
 from tools.data import samples
 from tools.fill.donors import Donor, extracted
 
-MOST_STRANGERS = 200
-
 
 def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
     for subject, donor in donors.items():
@@ -44,13 +42,13 @@ def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
         gallery.commit(removed=gallery.prints_of(subject)[1])
 
 
-def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> str | None:
+def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> Candidate:
     stages: dict[str, float] = {}
     start = time.perf_counter()
     best = search(Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), least, 10).candidates[0]
     for stage, taken in (stages | {"whole search": time.perf_counter() - start}).items():
         seconds[stage].append(taken)
-    return best.subject if best.score >= least else None
+    return best
 
 
 def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> None:
@@ -62,17 +60,20 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
     mate_seconds: dict[str, list[float]] = defaultdict(list)
     stranger_seconds: dict[str, list[float]] = defaultdict(list)
     try:
-        found = np.array([timed_search(gallery, probe, least, mate_seconds) == probe.finger for probe in probes])
-        wrong = [timed_search(gallery, stranger, least, stranger_seconds) for stranger in strangers]
+        leaders = [timed_search(gallery, probe, least, mate_seconds) for probe in probes]
+        chances = np.array([timed_search(gallery, stranger, least, stranger_seconds).score for stranger in strangers])
     finally:
         uproot(gallery, first)
+    found = np.array([best.subject == probe.finger for best, probe in zip(leaders, probes, strict=True)])
     model = gallery.snapshot.basis.model
     scores = np.array(
         [matcher.scores(probe.probe.record, [first[probe.finger].probe.record], model)[0] for probe in probes]
     )
     print(f"Reach the threshold with their mate: {np.sum(scores >= least)}")
     print(f"Of those, lost by the search: {np.sum((scores >= least) & ~found)}")
-    print(f"Strangers matched: {len(wrong) - wrong.count(None)} of {len(wrong)}")
+    for fpir in (0.5, 0.1, 0.01, DEFAULT_FPIR):
+        needed = threshold(fpir, gallery.snapshot.subjects)
+        print(f"Strangers matched at fpir {fpir:g} (score {needed:.0f}): {np.sum(chances >= needed)} of {len(chances)}")
     rows = [
         (stage, 1000 * float(np.median(taken)), 1000 * float(np.quantile(stranger_seconds[stage], 0.95)))
         for stage, taken in mate_seconds.items()
@@ -101,7 +102,7 @@ def main() -> None:
     # The two Neurotechnology sensors saw the same fingers, which would make some mates cross-sensor.
     held_out = [sample for sample in held_out if sample.source != "neurotech-crossmatch"]
     mates = extracted(held_out)
-    strangers = extracted(held_out[:: len(held_out) // MOST_STRANGERS + 1], mirrored=True)
+    strangers = extracted(held_out, mirrored=True)
     with closing(Gallery(arguments.data, Model.default(), create=False)) as gallery:
         warm_up(gallery.snapshot.basis)
         measure(gallery, mates, strangers)
