@@ -119,7 +119,7 @@ def _best_support(pairs: Floats, count: int, shift: np.float32, stretch: np.floa
             other_x, other_y = pairs[_OTHER_X + pair], pairs[_OTHER_Y + pair]
             turned, weight = pairs[_TURN + pair], pairs[_WEIGHT + pair]
             for lane in range(_ANCHORS):
-                anchor = (first & _ANCHORS) + lane
+                anchor = (first & _ANCHORS) + lane  # the mask shows the compiler that no two fields overlap
                 across = x - pairs[_X + anchor]
                 down = y - pairs[_Y + anchor]
                 cosine, sine = pairs[_COSINE + anchor], pairs[_SINE + anchor]

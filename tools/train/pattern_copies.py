@@ -25,6 +25,7 @@ class Build:
     swell: complex = 0j
     bend: complex = 0j
     twist: complex = 0j
+    """The warp's terms in z^2, conj(z)^2 and |z|^2, for z in cells."""
 
     @classmethod
     def random(cls, dice: Generator, curving: float = 0) -> "Build":

@@ -19,7 +19,7 @@ from tools.train.view_network import ViewNetwork
 
 LENGTH = 12
 IMPRESSIONS = 3
-"""Of each made-up finger: a real one, mirrored or not, with a new size and ridge spacing."""
+"""Of each made-up finger: a real one, mirrored or not, with a new size, shape and ridge spacing."""
 FINGER_WEIGHTS = {"flat": 5, "rolled": 3, "thinned": 1}
 """Flat fingers are few, and are what a scanner sends."""
 PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6}
@@ -27,6 +27,9 @@ DAMAGED_WEIGHT = 0.25
 MATE_WEIGHT = 6
 """A lost mate costs this many kept strangers. So a print that shows little is put near many others."""
 BATCH = 128
+DROPOUT = 0.2
+CURVING = 0.0015
+"""How much a made-up finger is bent from its real one. Without it the network learns the few real fingers by heart."""
 
 
 def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndarray:
@@ -38,7 +41,7 @@ def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndar
     chances = np.array([FINGER_WEIGHTS.get(group[0].kind, 1) for group in groups])
     fingers = []
     for index in dice.choice(len(groups), count, p=chances / chances.sum()):
-        group, build, flipped = groups[index], Build.random(dice), dice.random() < 0.5
+        group, build, flipped = groups[index], Build.random(dice, CURVING), dice.random() < 0.5
         order = np.argsort([dice.exponential() / (DAMAGED_WEIGHT if f.kind == "damaged" else 1) for f in group])
         chosen = (group[place] for place in np.resize(order, IMPRESSIONS))
         fingers.append(np.array([f.copy(build, dice.random() < PARTIAL[f.kind], flipped, dice) for f in chosen]))
@@ -47,7 +50,7 @@ def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndar
 
 def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embedding:
     """Mates are drawn within one fixed distance and strangers pushed beyond it, which is what windows test."""
-    network = ViewNetwork(hidden=224, pooled=128, outputs=LENGTH, dropout=0.05)
+    network = ViewNetwork(hidden=448, pooled=192, outputs=LENGTH, dropout=DROPOUT)
     owner = torch.arange(BATCH).repeat_interleave(IMPRESSIONS)
     strangers = owner[:, None] != owner
     mates = ~strangers & ~torch.eye(len(owner), dtype=torch.bool)
@@ -58,7 +61,7 @@ def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embeddi
         softplus = nn.functional.softplus
         return {"mates": MATE_WEIGHT * softplus(beyond[mates]).mean(), "strangers": softplus(-beyond[strangers]).mean()}
 
-    fit(network, losses, steps, decay=0.1)
+    fit(network, losses, steps, decay=0.15)
     return Embedding(weights(network))
 
 
@@ -73,8 +76,8 @@ def centred(signature: Embedding, fields: list[Field]) -> Embedding:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--fingers", type=int, default=55_000)
-    parser.add_argument("--steps", type=int, default=2200)
+    parser.add_argument("--fingers", type=int, default=80_000)
+    parser.add_argument("--steps", type=int, default=4000)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)
     training = [field for field in real_fields() if not field.held_out]
