@@ -23,6 +23,7 @@ COSINE_SCALE = 120
 """A cosine of 1. It leaves room in a signed byte for each byte's rounding."""
 _CORNER = 1 / 8
 """Each coordinate of a unit vector towards a corner, in 64 dimensions."""
+_BYTE_CORNERS = np.where(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1), 1, -1).astype(np.float32) / 8
 
 
 @dataclass(frozen=True)
@@ -42,41 +43,33 @@ class Query:
     def from_codes(cls, columns: Columns, row: int) -> Self:
         """For a print whose record is not at hand."""
         codes = columns.codes[row, : min(columns.counts[row], LANES)]
-        bits = np.unpackbits(codes.view(np.uint8)).reshape(len(codes), -1)
-        return cls._along(np.where(bits, np.float32(_CORNER), np.float32(-_CORNER)), columns.places[row])
+        return cls._along(_BYTE_CORNERS.take(codes.view(np.uint8), axis=0).reshape(len(codes), -1), columns.places[row])
 
     @classmethod
     def _along(cls, projected: Floats, places: NDArray[np.int8]) -> Self:
-        size = CODE_BYTES * 256 * LANES
-        padded = np.empty(size + CACHE_LINE, np.int8)
-        start = -padded.ctypes.data % CACHE_LINE
-        table = padded[start : start + size].reshape(CODE_BYTES, 256, LANES)
-        _fill(table, projected)
-        return cls(table, places[:, : len(projected)].copy())
+        return cls(_table(projected, LANES), places[:, : len(projected)].copy())
 
 
 @kernel
-def _fill(table: NDArray[np.int8], projected: Floats) -> None:
-    weights = np.zeros((CODE_BYTES, 8, LANES), np.float32)
+def _table(projected: Floats, lanes: int) -> NDArray[np.int8]:
+    """`lanes` is an argument because a loop of a constant length would be unrolled, not vectorised."""
+    size = CODE_BYTES * 256 * lanes
+    padded = np.empty(size + CACHE_LINE, np.int8)
+    start = np.intp(-np.intp(padded.ctypes.data) % CACHE_LINE)
+    table = padded[start : start + size].reshape(CODE_BYTES, 256, lanes)
+    weights = np.zeros((CODE_BYTES * 8, lanes), np.float32)
     for lane in range(len(projected)):
         for axis in range(projected.shape[1]):
-            weights[axis >> 3, axis & 7, lane] = projected[lane, axis] * (COSINE_SCALE * _CORNER)
-    high = np.empty((16, LANES), np.float32)
-    low = np.empty((16, LANES), np.float32)
+            weights[axis, lane] = projected[lane, axis] * np.float32(COSINE_SCALE * _CORNER)
+    sums = np.empty((256, lanes), np.float32)
     for index in range(CODE_BYTES):
-        _signed_sums(weights[index, :4], high)
-        _signed_sums(weights[index, 4:], low)
+        own = weights[8 * index : 8 * index + 8]
+        sums[0] = -own.sum(axis=0)
+        for bit in range(8):
+            for value in range(1 << bit):
+                for lane in range(lanes):
+                    sums[value + (1 << bit), lane] = sums[value, lane] + np.float32(2) * own[7 - bit, lane]
         for value in range(256):
-            for lane in range(table.shape[2]):
-                table[index, value, lane] = np.int32(np.rint(high[value >> 4, lane] + low[value & 15, lane]))
-
-
-@kernel
-def _signed_sums(weights: Floats, sums: Floats) -> None:
-    """For each value of four bits, highest first: the weights of its ones, less those of its zeros."""
-    sums[:] = 0
-    for value in range(16):
-        for bit in range(4):
-            sign = np.float32(1 if value & 8 >> bit else -1)
-            for lane in range(sums.shape[1]):
-                sums[value, lane] += sign * weights[bit, lane]
+            for lane in range(lanes):
+                table[index, value, lane] = np.int32(np.rint(sums[value, lane]))
+    return table
