@@ -23,7 +23,8 @@ COSINE_SCALE = 120
 """A cosine of 1. It leaves room in a signed byte for each byte's rounding."""
 _CORNER = 1 / 8
 """Each coordinate of a unit vector towards a corner, in 64 dimensions."""
-_BYTE_CORNERS = np.where(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1), 1, -1).astype(np.float32) / 8
+_BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+_BYTE_CORNERS: Floats = np.where(_BYTE_BITS, _CORNER, -_CORNER).astype(np.float32)
 
 
 @dataclass(frozen=True)
