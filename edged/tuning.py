@@ -17,7 +17,7 @@ from edged.pattern.grids import Grid
 from edged.pattern.registration import directions
 from edged.pattern.training import MOST_PROTOTYPES, REJECTED, Examples, fit_to_site
 from edged.search import record
-from edged.search.cascade import Cascade, features, placeable, survivors
+from edged.search.cascade import Cascade, placeable
 from edged.search.cascade_training import MOST_PRINTS, Lines, Recipe, Vectors, Windows, calibrated, fit_cascade
 from edged.template import Description, Template
 
@@ -122,11 +122,8 @@ def tune_cascade(
     minutiae = [print_.template.minutiae for print_ in training]
     shipped, learned = Cascade.default(), kind == "learned"
     reader = shipped.reader if learned else Codebook.fit(minutiae, dice, _BINS[kind])
-    vectors = Vectors(
-        np.array([features(reader, print_.template, print_.description) for print_ in training]),
-        np.array([print_.finger for print_ in training]),
-        np.array([print_.template.quality for print_ in training]),
-    )
+    described = [(print_.template, print_.description) for print_ in training]
+    vectors = Vectors.of(reader, described, [print_.finger for print_ in training])
     fingers = dice.permutation(np.unique(vectors.fingers))
     stages = stages or shipped.stages
     if learned and not (lines or windows) and len(fingers) < FINGERS_FOR_NEW_LINES and stages <= shipped.stages:
@@ -140,12 +137,11 @@ def judge_cascade(cascade: Cascade, classifier: Classifier, prints: Sequence[Sit
     """Of held-out pairs, the mates that bins and windows lose and the strangers that they keep."""
     judged = [print_ for print_ in prints if print_.held_out]
     posteriors = np.array([classifier.posterior(print_.template) for print_ in judged])
-    values = np.array([cascade.project(print_.template, print_.description) for print_ in judged])
+    placed = cascade.place([(print_.template, print_.description) for print_ in judged])
     fingers = np.array([print_.finger for print_ in judged])
     probes = np.arange(len(judged))[:: 1 + len(judged) // MOST_PROBES]
-    windows = [cascade.windows(HIT_RATE, print_.template.quality) for print_ in judged]
     kept = np.array(
-        [bins(posteriors, posteriors[i], HIT_RATE) & survivors(values, values[i], windows[i]) for i in probes]
+        [bins(posteriors, posteriors[i], HIT_RATE) & cascade.survivors(placed, placed[[i]], HIT_RATE) for i in probes]
     )
     same = fingers[probes, None] == fingers
     mates = same & (probes[:, None] != np.arange(len(judged)))

@@ -15,8 +15,8 @@ from edged.minutiae.histograms import Codebook, quadruplets, triplets
 from edged.model import Model
 from edged.pattern import archive
 from edged.pattern.classes import BIN_MISS_SHARE
-from edged.search.cascade import ANY, Cascade, survivors
-from edged.search.cascade_training import SPREAD_REACH, Recipe, Vectors, choose, fit_cascade, lda_lines
+from edged.search.cascade import ANYWHERE, RADII, USUAL, Cascade, Placement
+from edged.search.cascade_training import SPREAD_REACH, Recipe, Vectors, calibrated, choose, fit_cascade, lda_lines
 from edged.synthetic import Finger
 
 
@@ -77,25 +77,28 @@ def test_histograms_count_800_and_1200_figures_in_50_bins_each_at_any_rotation()
     assert np.abs(codebook(turned) - counts).sum() <= 30  # only the figures of the last pair may differ
 
 
-def fingers(count, seed):
-    """Four prints each. Six directions tell fingers apart, and the other fourteen are noise."""
+def fingers(count, seed, spread=0):
+    """Four prints each. Six directions tell fingers apart, and the other fourteen are noise. Radii are true."""
     dice = np.random.default_rng(seed)
     who = np.repeat(np.arange(count), 4)
-    rows = dice.normal(size=(len(who), 20)) * np.repeat([0.25, 1], [6, 14])
+    grades = dice.integers(USUAL - spread, USUAL + spread + 1, len(who), np.uint8)
+    rows = dice.normal(size=(len(who), 20)) * np.repeat([0.25, 1], [6, 14]) * 2 * RADII[grades, None]
     rows[:, :6] += dice.normal(size=(count, 6))[who]
-    return Vectors(rows.astype(np.float32), who, np.full(len(who), 70))
+    return Vectors(rows.astype(np.float32), who, grades)
+
+
+def placed(templates):
+    return Cascade.default().place([(template, describe(template, Model.default())) for template in templates])
 
 
 def fitted(recipe):
     return fit_cascade(Cascade.default().reader, fingers(200, 0), fingers(800, 1), recipe, np.random.default_rng(0))
 
 
-def lost_and_kept(cascade, hit_rate):
-    fresh = fingers(400, 2)
-    values = cascade.values(fresh.rows)
-    kept = np.array(
-        [survivors(values[::4], probe, cascade.windows(hit_rate)) for probe in values[np.arange(1600) % 4 > 0]]
-    )
+def lost_and_kept(cascade, hit_rate, fresh=None):
+    fresh = fresh or fingers(400, 2)
+    prints = Placement(cascade.values(fresh.rows), fresh.grades)
+    kept = np.array([cascade.survivors(prints[::4], prints[[row]], hit_rate) for row in range(1600) if row % 4])
     same = np.repeat(np.eye(400, dtype=bool), 3, axis=0)
     return 1 - kept[same].mean(), kept[~same].mean()
 
@@ -155,32 +158,49 @@ def test_stopping_earlier_keeps_more():
 
 def test_windows_widen_with_the_hit_rate_until_nothing_drops():
     cascade = Cascade.default()
-    widths = np.array([cascade.windows(rate) for rate in (1e-9, 0.5, 0.9, 0.99, 0.999, 0.999999, 1)])
+    widths = np.array([cascade.windows(rate, USUAL)[USUAL] for rate in (1e-9, 0.5, 0.9, 0.99, 0.999, 0.999999, 1)])
     assert (np.diff(widths, axis=0) >= 0).all()
     assert (np.diff(widths.sum(axis=1)) > 0).all()
-    assert survivors(
-        np.full((1, cascade.stages), -127, np.int8), np.full(cascade.stages, 127, np.int8), widths[-1]
-    ).all()
+    corners = Placement(np.repeat(np.int8([[-127], [127]]), cascade.stages, axis=1), np.zeros(2, np.uint8))
+    assert cascade.survivors(corners, corners[[1]], 1).all()
+
+
+def test_true_radii_keep_fewer_strangers_at_the_same_hit_rate():
+    cascade, dice = fitted(Recipe(subspace=6)), np.random.default_rng(0)
+    graded = [fingers(count, seed, spread=14) for count, seed in ((800, 1), (400, 2))]
+    alike = [replace(prints, grades=np.full_like(prints.grades, USUAL)) for prints in graded]
+    (lost, kept), (_, kept_alike) = (
+        lost_and_kept(calibrated(cascade, validation, dice), 0.99, fresh) for validation, fresh in (graded, alike)
+    )
+    assert lost < 0.015
+    assert kept < 0.7 * kept_alike
 
 
 def test_the_shipped_cascade_keeps_mates_and_drops_strangers():
-    cascade, model = Cascade.default(), Model.default()
-    templates = [extract(finger.impression(number), model) for finger in map(Finger, range(14)) for number in (0, 1)]
-    values = np.array([cascade.project(template, describe(template, model)) for template in templates])
-    kept = np.array([survivors(values[::2], probe, cascade.windows(0.99)) for probe in values[1::2]])
+    templates = [
+        extract(finger.impression(number), Model.default()) for finger in map(Finger, range(14)) for number in (0, 1)
+    ]
+    prints = placed(templates)
+    kept = np.array([Cascade.default().survivors(prints[::2], prints[[row]], 0.99) for row in range(1, 28, 2)])
     assert kept.trace() >= 13
     assert kept[~np.eye(14, dtype=bool)].mean() < 0.5
 
-    for poor in (
-        replace(templates[0], quality=10),
-        replace(templates[0], field=replace(templates[0].field, confidence=templates[0].field.confidence / 2)),
-    ):
-        assert (cascade.project(poor, describe(poor, model)) == ANY).all()
-    record = from_minutiae(templates[0].minutiae)
-    anywhere = cascade.project(record, describe(record, model))
-    assert (anywhere == ANY).all()
-    assert survivors(values, anywhere, cascade.windows(0.5)).all()
-    assert survivors(anywhere[None], values[5], cascade.windows(0.5)).all()
+
+def test_a_print_that_cannot_be_placed_passes_every_window_on_either_side():
+    good = extract(Finger(0).impression(0), Model.default())
+    unclear = replace(good, field=replace(good.field, confidence=good.field.confidence / 2))
+    prints = placed([good, replace(good, quality=10), unclear, from_minutiae(good.minutiae)])
+    assert (prints.grades == ANYWHERE).tolist() == [False, True, True, True]
+    for row in range(4):
+        assert Cascade.default().survivors(prints, prints[[row]], 1e-9).all()
+
+
+def test_the_tip_of_a_finger_has_a_larger_radius_than_the_whole():
+    images = [Finger(seed).impression(0) for seed in range(6)]
+    wholes = placed([extract(image, Model.default()) for image in images])
+    tips = placed([extract(image[: len(image) * 2 // 5], Model.default()) for image in images])
+    assert (tips.grades < ANYWHERE).sum() >= 3
+    assert (tips.grades > wholes.grades).all()
 
 
 def test_storage_is_exact():
@@ -193,8 +213,3 @@ def test_a_damaged_cascade_is_refused_whichever_array_is_wrong():
         for damaged in (array[..., :2], array * np.nan, np.array("text")):
             with pytest.raises(BadRequestError, match="not a fitted cascade"):
                 Cascade.from_bytes(archive.packed(arrays | {name: damaged}))
-
-
-def test_a_poorer_probe_gets_wider_windows():
-    poor, good = (Cascade.default().windows(0.99, quality) for quality in (35, 95))
-    assert (poor > good).all()

@@ -119,7 +119,7 @@ class Engine(Operations):
             capture = only_capture(request.print, watch)
             probe = Probe.of(template_of(capture, snapshot.basis.model, watch), capture.finger, snapshot.basis, watch)
         with watch("narrow"):
-            narrowed = narrow(snapshot.parts, probe.columns, snapshot.basis, request.hit_rate, probe.quality)
+            narrowed = narrow(snapshot.parts, probe.columns, snapshot.basis, request.hit_rate)
         ranking = ranked(snapshot, probe, narrowed.survivors, request.limit, watch).best(request.limit)
         with watch("fetch"):
             prints = self._gallery.fetch(ranking.ids.tolist())

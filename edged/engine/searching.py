@@ -44,8 +44,7 @@ def search(comparison: Comparison, threshold: float, limit: int) -> Found:
     watch = comparison.watch
     with watch("narrow"):
         narrowed = [
-            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE, probe.quality)
-            for probe in comparison.probes
+            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE) for probe in comparison.probes
         ]
     kept = kept_counts(snapshot, narrowed)
     pairs = list(zip(comparison.probes, narrowed, strict=True))

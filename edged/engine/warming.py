@@ -33,7 +33,7 @@ def require_fit(cascade: Cascade, model: Model) -> None:
     template = extraction.extract(_sample(), model)
     description = extraction.describe(template, model)
     try:
-        cascade.project(template, description)
+        cascade.place([(template, description)])
     except ValueError:
         raise BadRequestError("The cascade was fitted to another model's vectors.", reason="other_model") from None
 
@@ -48,7 +48,7 @@ def warm_up(basis: Basis) -> None:
     matcher.scores(probe.record, [probe.record, bare.record], basis.model)
     snapshot = Snapshot.of(basis, [probe.columns])
     snapshot.owned_by(probe.columns.owners)
-    narrow(snapshot.parts, probe.columns, basis, 0.99, probe.quality)
+    narrow(snapshot.parts, probe.columns, basis, 0.99)
     rows = np.arange(1)
     query = Query.of(probe.record, probe.columns, basis.model)
     scan(query, snapshot.parts[0], rows)

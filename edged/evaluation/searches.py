@@ -16,7 +16,6 @@ from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Snapshot, owner_of
 from edged.jobs import Executor
 from edged.pattern import bins
-from edged.search.cascade import ANY
 from edged.search.columns import Basis, Columns
 from edged.search.decision import threshold
 from edged.search.narrowing import narrow
@@ -114,21 +113,19 @@ def _search(trial: tuple[Probe | None, int], bench: Bench) -> Outcome:
 def _penetration(probe: Probe, mate: int, bench: Bench) -> float:
     """Ties count against the mate."""
     size = len(bench.enrolled)
-    rows = narrow(bench.snapshot.parts, probe.columns, bench.basis, 1.0, probe.quality).survivors
+    rows = narrow(bench.snapshot.parts, probe.columns, bench.basis, 1.0).survivors
     ranking = ranked(bench.snapshot, probe, rows, size, Stopwatch())
     return float(np.count_nonzero(ranking.scores >= ranking.scores[ranking.ids == mate]) / size)
 
 
 def _kept(probe: Probe, mate: int, bench: Bench, hit_rate: float) -> tuple[bool, float]:
-    (rows,) = narrow([bench.columns], probe.columns, bench.basis, hit_rate, probe.quality).survivors
+    (rows,) = narrow([bench.columns], probe.columns, bench.basis, hit_rate).survivors
     return mate in rows, len(rows) / len(bench.enrolled)
 
 
 def _kept_by_stage(probe: Probe, mate: int, bench: Bench) -> Shares:
     """By class and projections alone, as the papers count: finger positions drop nothing here."""
-    values = bench.columns.projections
-    own = probe.columns.projections[0]
-    inside = np.abs(values.astype(np.int16) - own) <= bench.basis.cascade.windows(STAGED_HIT_RATE, probe.quality)
+    inside = bench.basis.cascade.inside(bench.columns.placement, probe.columns.placement, STAGED_HIT_RATE)
     binned = bins(bench.columns.posteriors, probe.columns.posteriors[0], STAGED_HIT_RATE)
-    kept = np.logical_and.accumulate(np.column_stack((binned, inside | (values == ANY) | (own == ANY))), axis=1)
+    kept = np.logical_and.accumulate(np.column_stack((binned, inside)), axis=1)
     return np.column_stack((kept[mate], kept.mean(axis=0)))

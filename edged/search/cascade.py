@@ -1,7 +1,11 @@
-"""Iqbal and Namboodiri's cascade: a print is projected onto a few lines, and a mate lies within a window on each."""
+"""Iqbal and Namboodiri's cascade: a print is projected onto a few lines, and a mate lies within a window on each.
+
+A print also has a radius, which says how far its other impressions may lie. A pair's windows follow the sum of the two.
+"""
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -17,14 +21,19 @@ from edged.pattern.views import views
 from edged.template import Description, Floats, Template
 
 Values: TypeAlias = NDArray[np.int8]
+Grades: TypeAlias = NDArray[np.uint8]
+"""Indices into RADII."""
 
 Reader: TypeAlias = Embedding | Codebook
 """Where the vector comes from: a learned signature of the ridge flow beside the model's own vector, or the paper's
 histograms.
 """
 
-ANY = -128
-"""The value, at every stage, of a print that the cascade cannot place. It passes every window."""
+USUAL = 16
+ANYWHERE = 32
+"""The grade of a print that the cascade cannot place. It passes every window."""
+RADIUS_STEP = 0.06
+RADII = np.append(np.exp(RADIUS_STEP * (np.arange(ANYWHERE) - USUAL)) / 2, np.inf)
 LARGEST = 127
 WIDEST = 255
 """A half-width that drops nothing."""
@@ -32,15 +41,21 @@ MOST_STAGES = 100
 LEAST_QUALITY = 30
 LEAST_CONFIDENCE = 0.6
 """Below either, windows would lose over a tenth of a print's mates, whatever hit rate was asked."""
-SIGNATURE_FLATTENING = 0.6
-"""Full prints have long signatures that also vary more. Dividing by this power of the length evens out the misses."""
-VECTOR_WEIGHT = 0.6
+VECTOR_WEIGHT = 0.45
 """Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
-USUAL_QUALITY = 70
-SLACK_PER_QUALITY = 0.006
-"""A poorer probe lies farther from its mates, so each point of quality less widens its windows by this share."""
 LEAST_MEASURED_MISSES = 3
 """A miss rate that rests on fewer validation pairs than this is extrapolated."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where prints lie. The first axis is the print."""
+
+    values: Values
+    grades: Grades
+
+    def __getitem__(self, rows: slice | NDArray[Any] | list[int]) -> "Placement":
+        return Placement(self.values[rows], self.grades[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +67,7 @@ class Cascade:
     widths: Floats
     """(stages,): the half-widths that training gave."""
     reaches: Floats
-    """For each pair of validation mates, the multiple of `widths` that keeps it at the usual quality. Largest first."""
+    """For each pair of validation mates, the multiple of `widths` times its radii that keeps it. Largest first."""
 
     def __post_init__(self) -> None:
         archive.require(self.mean.ndim == self.widths.ndim == self.reaches.ndim == 1, "the arrays must be vectors")
@@ -73,26 +88,38 @@ class Cascade:
     def stages(self) -> int:
         return len(self.widths)
 
-    def project(self, template: Template, description: Description) -> Values:
+    def place(self, prints: Sequence[tuple[Template, Description]]) -> Placement:
         """Equation 7 for every stage."""
-        vector = features(self.reader, template, description)
-        return np.full(self.stages, ANY, np.int8) if vector is None else self.values(vector)
+        found = (features(self.reader, *print_) or (self.mean, ANYWHERE) for print_ in prints)
+        vectors, grades = zip(*found, strict=True)
+        return Placement(self.values(np.array(vectors)), np.array(grades, np.uint8))
 
     def values(self, vectors: Floats) -> Values:
-        """For what `features` gave: one vector, or rows of them."""
         projected: Floats = (vectors - self.mean) @ self.lines
         return np.clip(np.rint(projected), -LARGEST, LARGEST).astype(np.int8)
 
-    def windows(self, hit_rate: float, quality: int = USUAL_QUALITY) -> NDArray[np.int32]:
-        """For a probe of this quality, half-widths that lose the share of mates which the class bins leave to them."""
+    def windows(self, hit_rate: float, grade: int) -> NDArray[np.int16]:
+        """(grades, stages): half-widths between a probe of this grade and a print of each.
+
+        They lose the share of mates which the class bins leave to them.
+        """
         misses = (1 - hit_rate) * (1 - BIN_MISS_SHARE)
         if misses <= 0:
-            return np.full(self.stages, WIDEST, np.int32)
+            return np.full((len(RADII), self.stages), WIDEST, np.int16)
         measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
         reach = self.reaches[int(measured * len(self.reaches))]
         gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
-        widths = self.widths * reach * gaussian_tail * slack(quality)
-        return np.asarray(np.clip(np.rint(widths), 1, WIDEST), np.int32)
+        widths = np.outer(RADII + RADII[grade], np.maximum(self.widths * reach * gaussian_tail, 1))
+        return np.asarray(np.minimum(np.rint(widths), WIDEST), np.int16)
+
+    def inside(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
+        """(prints, stages): which lie in one probe's window at each stage."""
+        windows = self.windows(hit_rate, probe.grades[0])[gallery.grades]
+        return np.asarray(np.abs(gallery.values.astype(np.int16) - probe.values) <= windows)
+
+    def survivors(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
+        """Algorithm 2."""
+        return np.asarray(self.inside(gallery, probe, hit_rate).all(axis=1))
 
     def stopped(self, stages: int) -> Self:
         """The first stages alone. They keep every print that the whole cascade keeps."""
@@ -115,19 +142,16 @@ class Cascade:
             return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
 
 
-def slack(quality: int | NDArray[np.int64]) -> NDArray[np.float64]:
-    return np.asarray(np.exp(SLACK_PER_QUALITY * (USUAL_QUALITY - quality)))
-
-
-def features(reader: Reader, template: Template, description: Description) -> Floats | None:
-    """The vector to project, or None for a print that has none."""
+def features(reader: Reader, template: Template, description: Description) -> tuple[Floats, int] | None:
+    """The vector to project and the grade of its radius, or None for a print that has none."""
     if isinstance(reader, Codebook):
-        return reader(template.minutiae)
+        return reader(template.minutiae), USUAL
     if template.field is None or not placeable(template):
         return None
-    signature = reader(views(directions(template.field)))
-    signature = signature / (np.linalg.norm(signature) + 1e-6) ** SIGNATURE_FLATTENING
-    return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32)
+    outputs = reader(views(directions(template.field)))
+    signature, log_radius = outputs[:-1], float(outputs[-1])
+    grade = min(max(USUAL + round(log_radius / RADIUS_STEP), 0), ANYWHERE - 1)
+    return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32), grade
 
 
 def placeable(template: Template) -> bool:
@@ -136,9 +160,3 @@ def placeable(template: Template) -> bool:
     if field is None or template.quality < LEAST_QUALITY or not field.mask.any():
         return False
     return bool(field.confidence[field.mask].mean() >= LEAST_CONFIDENCE)
-
-
-def survivors(values: Values, probe_values: Values, windows: NDArray[np.integer[Any]]) -> NDArray[np.bool_]:
-    """Algorithm 2: which of the prints with these values, (count, stages), lie in the probe's window at every stage."""
-    inside = np.abs(values.astype(np.int16) - probe_values) <= windows
-    return np.asarray((inside | (values == ANY) | (probe_values == ANY)).all(axis=1))

@@ -1,5 +1,6 @@
 """Learns a cascade: candidate lines, a window on each, and the greedy choice among them (the paper's Algorithm 1)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -8,8 +9,8 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.pattern.karhunen_loeve import KarhunenLoeve
-from edged.search.cascade import LARGEST, Cascade, Reader, slack
-from edged.template import Floats
+from edged.search.cascade import LARGEST, RADII, Cascade, Grades, Reader, features
+from edged.template import Description, Floats, Template
 
 Lines: TypeAlias = Literal["random", "pca", "lda", "all"]
 Windows: TypeAlias = Literal["spread", "widest"]
@@ -46,14 +47,21 @@ class Recipe:
 
 @dataclass(frozen=True)
 class Vectors:
-    """Feature vectors, with the finger and the quality of each one's print."""
+    """Feature vectors, with the finger and the radius of each one's print."""
 
     rows: Floats
     fingers: Fingers
-    qualities: NDArray[np.int64]
+    grades: Grades
+
+    @classmethod
+    def of(cls, reader: Reader, prints: Sequence[tuple[Template, Description]], fingers: Sequence[Any]) -> Self:
+        """Of the prints that have a vector. `fingers` has a name or number for each print."""
+        found = ((features(reader, *print_), finger) for print_, finger in zip(prints, fingers, strict=True))
+        rows, grades, names = zip(*((*pair, finger) for pair, finger in found if pair), strict=True)
+        return cls(np.array(rows), np.unique(names, return_inverse=True)[1], np.array(grades, np.uint8))
 
     def where(self, chosen: NDArray[np.bool_]) -> Self:
-        return type(self)(self.rows[chosen], self.fingers[chosen], self.qualities[chosen])
+        return type(self)(self.rows[chosen], self.fingers[chosen], self.grades[chosen])
 
     def mates(self, most: int, dice: np.random.Generator) -> Pairs:
         """Pairs of one finger's prints. Each print pairs with at most the next seven, so many do not swamp few."""
@@ -88,7 +96,7 @@ def calibrated(cascade: Cascade, validation: Vectors, dice: np.random.Generator)
     values = cascade.values(validation.rows).astype(np.float32)
     first, second = validation.mates(MOST_MATES, dice).T
     reaches = (np.abs(values[first] - values[second]) / cascade.widths).max(axis=1)
-    reaches /= slack(validation.qualities[first])
+    reaches /= RADII[validation.grades[first]] + RADII[validation.grades[second]]
     return replace(cascade, reaches=-np.sort(-reaches))
 
 

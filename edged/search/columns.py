@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edged.model import Model
 from edged.pattern import CLASSES, Classifier
-from edged.search.cascade import Cascade
+from edged.search.cascade import Cascade, Grades, Placement
 from edged.template import ANGLE, MOST_CODES, Description, Floats, Minutiae, Template, X, Y
 
 Indices: TypeAlias = NDArray[np.int64]
@@ -33,6 +33,7 @@ def row_type(stages: int) -> np.dtype[np.void]:
             ("counts", "u1"),
             ("posteriors", "<f4", (len(CLASSES),)),
             ("projections", "i1", (stages,)),
+            ("grades", "u1"),
             ("codes", "<u8", (MOST_CODES,)),
             ("places", "i1", (3, MOST_CODES)),
         ]
@@ -51,6 +52,7 @@ class Columns:
     """How many of the codes and places are in use."""
     posteriors: Floats
     projections: NDArray[np.int8]
+    grades: Grades
     codes: NDArray[np.uint64]
     places: NDArray[np.int8]
     """(prints, 3, MOST_CODES): x, y and angle of each code's minutia, about the middle of them all."""
@@ -74,6 +76,10 @@ class Columns:
         for name, array in vars(self).items():
             rows[name] = array
         return rows.tobytes()
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.projections, self.grades)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -130,7 +136,8 @@ class Basis:
         row.fingers[0] = finger
         row.counts[0] = count
         row.posteriors[0] = self.classifier.posterior(template)
-        row.projections[0] = self.cascade.project(template, description)
+        placement = self.cascade.place([(template, description)])
+        row.projections[:], row.grades[:] = placement.values, placement.grades
         row.codes[0, :count] = description.codes
         row.places[0, :, :count] = places(template.minutiae[:count])
         return row

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edged.kernels import kernel
 from edged.pattern import CLASSES, bin_weights
-from edged.search.cascade import ANY
+from edged.search.cascade import Grades
 from edged.search.columns import Basis, Columns, Indices
 from edged.search.cores import spread
 from edged.template import Floats
@@ -27,17 +27,17 @@ class Narrowed:
         return sum(map(len, self.survivors))
 
 
-def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float, quality: int) -> Narrowed:
+def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float) -> Narrowed:
     weights = bin_weights(probe.posteriors[0], hit_rate)
     least = 0.0 if weights is None else 1.0
     weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)
-    values = probe.projections[0].astype(np.int32)
-    reach = np.where(values == ANY, 255, basis.cascade.windows(hit_rate, quality))
-    low = np.clip(values - reach, -128, 127).astype(np.int8)
-    high = np.clip(values + reach, -128, 127).astype(np.int8)
+    windows = basis.cascade.windows(hit_rate, probe.grades[0])
+    lows = np.maximum(probe.projections - windows, -128).astype(np.int8)
+    highs = np.minimum(probe.projections + windows, 127).astype(np.int8)
+    finger = probe.fingers[0]
 
     def split(part: Columns) -> tuple[Indices, Indices, int]:
-        return _split(part.fingers, part.posteriors, part.projections, probe.fingers[0], weights, least, low, high, ANY)
+        return _split(part.fingers, part.posteriors, part.projections, part.grades, finger, weights, least, lows, highs)
 
     pieces = spread(split, parts)
     return Narrowed([piece[0] for piece in pieces], [piece[1] for piece in pieces], sum(piece[2] for piece in pieces))
@@ -48,12 +48,12 @@ def _split(
     fingers: NDArray[np.uint8],
     posteriors: Floats,
     projections: NDArray[np.int8],
+    grades: Grades,
     finger: int,
     weights: Floats,
     least: float,
-    low: NDArray[np.int8],
-    high: NDArray[np.int8],
-    unplaced: int,
+    lows: NDArray[np.int8],
+    highs: NDArray[np.int8],
 ) -> tuple[Indices, Indices, int]:
     """Free of branches, because whether a print passes is as hard to predict as a coin."""
     survivors = np.empty(len(fingers), np.int64)
@@ -67,10 +67,11 @@ def _split(
         for pattern in range(len(CLASSES)):
             evidence += posteriors[row, pattern] * weights[pattern]
         outside = False
-        for stage in range(len(low)):
-            outside |= (projections[row, stage] < low[stage]) | (projections[row, stage] > high[stage])
+        grade = min(grades[row], len(lows) - 1)
+        for stage in range(lows.shape[1]):
+            outside |= (projections[row, stage] < lows[grade, stage]) | (projections[row, stage] > highs[grade, stage])
         binned = possible & (evidence >= least)
-        survives = binned & ((not outside) | (projections[row, 0] == unplaced))
+        survives = binned & (not outside)
         survivors[survivor_count] = row
         others[other_count] = row
         in_bins += binned

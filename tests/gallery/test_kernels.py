@@ -7,7 +7,7 @@ from edged.gallery import snapshot
 from edged.minutiae.descriptors import to_integers, unit
 from edged.pattern import bins
 from edged.search import record, scan
-from edged.search.cascade import ANY, survivors
+from edged.search.cascade import ANYWHERE, USUAL
 from edged.search.columns import PLACE_TURN, Basis, Columns, places
 from edged.search.cores import spread
 from edged.search.intrinsics import LANES
@@ -138,16 +138,17 @@ def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
     gallery = random_columns(dice, 600, basis.cascade.stages)
     gallery.fingers[:] = dice.choice([0, 3, 8], 600)
     gallery.posteriors[:] = dice.dirichlet(np.full(5, 0.1), 600)
-    spreads = dice.uniform(0, 1, (600, 1)) * basis.cascade.windows(0.9)
+    spreads = dice.uniform(0, 1, (600, 1)) * basis.cascade.windows(0.9, USUAL)[USUAL]
     gallery.projections[:] = np.clip(dice.normal(0, spreads), -127, 127)
-    gallery.projections[::50] = ANY
+    gallery.grades[:] = dice.integers(0, ANYWHERE, 600)
+    gallery.grades[::50] = ANYWHERE
     for row in (0, 1, 2):
         probe = gallery[[row]]
         probe.fingers[0] = finger
         possible = np.isin(gallery.fingers, [0, finger]) | (finger == 0)
         binned = possible & bins(gallery.posteriors, probe.posteriors[0], hit_rate)
-        kept = binned & survivors(gallery.projections, probe.projections[0], basis.cascade.windows(hit_rate, 55))
-        narrowed = narrow([gallery], probe, basis, hit_rate, 55)
+        kept = binned & basis.cascade.survivors(gallery.placement, probe.placement, hit_rate)
+        narrowed = narrow([gallery], probe, basis, hit_rate)
         assert narrowed.in_bins == binned.sum()
         assert narrowed.survivors[0].tolist() == np.flatnonzero(kept).tolist()
         assert narrowed.others[0].tolist() == np.flatnonzero(possible & ~kept).tolist()

@@ -32,7 +32,7 @@ def _hardness(donors: list[Donor], records: list[bytes], columns: Columns) -> li
     """The share that passes the bins and windows, then the quantiles of each stage's scores."""
     basis = Basis.default()
     rows = np.arange(len(columns))
-    kept = [narrow([columns], donor.probe.columns, basis, 0.99, donor.probe.quality).in_windows for donor in donors]
+    kept = [narrow([columns], donor.probe.columns, basis, 0.99).in_windows for donor in donors]
     stages = (
         [scan(donor.query, columns, rows) for donor in donors],
         [vote(donor.query, columns, rows) for donor in donors],

@@ -15,7 +15,7 @@ from edged.gallery.segment import Stored
 from edged.kernels import kernel
 from edged.minutiae.descriptors import to_integers, unit
 from edged.search import record
-from edged.search.cascade import ANY, LARGEST
+from edged.search.cascade import LARGEST
 from edged.search.columns import Basis, Columns, places
 from edged.template import ANGLE, CELL, Description, Floats, Minutiae, Template, X, Y
 from tools.fill.donors import Donor
@@ -52,8 +52,7 @@ class Strangers:
         hosts = dice.choice(len(self.real), len(numbers), p=self.weights)
         columns = self.real[hosts]
         jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
-        placed = columns.projections != ANY
-        columns.projections[placed] = np.clip(columns.projections + jitter, -LARGEST, LARGEST)[placed]
+        columns.projections[:] = np.clip(columns.projections + jitter, -LARGEST, LARGEST)
         prints = []
         for row, (number, host) in enumerate(zip(numbers, hosts, strict=True)):
             template = _rearranged(self.templates[host], dice)

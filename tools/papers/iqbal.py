@@ -18,7 +18,7 @@ from edged.extraction import describe, extract
 from edged.minutiae.histograms import BINS, Codebook
 from edged.model import Model
 from edged.pattern import NATURAL_SHARES, Classifier, bins
-from edged.search.cascade import MOST_STAGES, USUAL_QUALITY, Cascade, features, survivors
+from edged.search.cascade import MOST_STAGES, Cascade
 from edged.search.cascade_training import Recipe, Vectors, fit_cascade
 from edged.search.columns import Basis, Columns
 from edged.search.narrowing import narrow
@@ -61,9 +61,8 @@ class Trial:
 
     def __init__(self, cascade: Cascade, prints: list[Print], binned: bool = False) -> None:
         self.cascade = cascade
-        self.values = np.array([cascade.project(each.template, each.description) for each in prints])
+        self.placed = cascade.place([(each.template, each.description) for each in prints])
         self.posteriors = np.array([each.posterior if binned else NATURAL_SHARES for each in prints])
-        self.qualities = [each.template.quality for each in prints]
         self.numbers = np.array([each.number for each in prints])
         self.sources = np.array([each.sample.source for each in prints])
         self.subjects = np.array([each.sample.subject for each in prints])
@@ -75,8 +74,7 @@ class Trial:
         hits, kept = [], []
         for probe in np.flatnonzero((self.numbers >= 4) & np.char.endswith(self.sources, source)):
             gallery = (self.numbers < enrolled) & (self.sources == self.sources[probe])
-            windows = self.cascade.windows(asked, self.qualities[probe])[:stages]
-            alive = survivors(self.values[gallery, :stages], self.values[probe, :stages], windows)
+            alive = self.cascade.inside(self.placed[gallery], self.placed[[probe]], asked)[:, :stages].all(axis=1)
             alive &= bins(self.posteriors[gallery], self.posteriors[probe], asked)
             hits.append(alive[((self.subjects == self.subjects[probe]) & (self.numbers >= 0))[gallery]].any())
             kept.append(alive.mean())
@@ -90,15 +88,10 @@ class Trial:
         return min((kept for hit, kept in self.curve(**options) if hit >= hit_rate), default=1.0)
 
 
-def histogram_vectors(codebook: Codebook, prints: list[Print]) -> Vectors:
-    _, fingers = np.unique([each.sample.source + each.sample.subject for each in prints], return_inverse=True)
-    rows = np.array([features(codebook, each.template, each.description) for each in prints])
-    return Vectors(rows, fingers, np.array([each.template.quality for each in prints]))
-
-
 def paper_cascades(training: list[Print], dice: Generator) -> dict[str, Cascade]:
     both = Codebook.fit([each.template.minutiae for each in training], dice)
-    vectors = histogram_vectors(both, training)
+    described = [(each.template, each.description) for each in training]
+    vectors = Vectors.of(both, described, [each.sample.source + each.sample.subject for each in training])
 
     def fitted(codebook: Codebook, columns: slice, recipe: Recipe = PAPER) -> Cascade:
         chosen = replace(vectors, rows=vectors.rows[:, columns])
@@ -118,12 +111,13 @@ def paper_cascades(training: list[Print], dice: Generator) -> dict[str, Cascade]
 def microseconds(trial: Trial, size: int) -> float:
     """For the engine's own kernel to filter this many prints for one probe."""
     columns = Columns.zeros(size, trial.cascade.stages)
-    columns.projections[:] = np.resize(trial.values, columns.projections.shape)
+    columns.projections[:] = np.resize(trial.placed.values, columns.projections.shape)
+    columns.grades[:] = np.resize(trial.placed.grades, size)
     columns.posteriors[:] = np.resize(trial.posteriors, columns.posteriors.shape)
     basis, spans = replace(Basis.default(), cascade=trial.cascade), []
     for probe in range(15):
         start = time.process_time()
-        narrow([columns], columns[[probe]], basis, 0.99, USUAL_QUALITY)
+        narrow([columns], columns[[probe]], basis, 0.99)
         spans.append(time.process_time() - start)
     return float(np.median(spans)) * 1e6
 

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 
 from edged.pattern import bins
-from edged.search.cascade import Cascade, Reader, survivors
+from edged.search.cascade import Cascade, Reader
 from edged.search.cascade_training import Recipe, fit_cascade
 from tools.data import MODEL
 from tools.train.cascade_data import Indexed, indexed_prints, vectors_of
@@ -19,10 +19,9 @@ def report(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> N
         chosen = [each for each in prints if each.sample.source == source]
         fingers = np.array([each.finger for each in chosen])
         posteriors = np.array([each.posterior for each in chosen])
-        values = np.array([cascade.project(each.template, each.description) for each in chosen])
+        placed = cascade.place([(each.template, each.description) for each in chosen])
         binned = np.array([bins(posteriors, posterior, hit_rate) for posterior in posteriors])
-        windows = [cascade.windows(hit_rate, each.template.quality) for each in chosen]
-        both = binned & np.array([survivors(values, *probe) for probe in zip(values, windows, strict=True)])
+        both = binned & np.array([cascade.survivors(placed, placed[[row]], hit_rate) for row in range(len(chosen))])
         same = fingers[:, None] == fingers
         mates = same & ~np.eye(len(same), dtype=bool)
         figures = (f"{1 - kept[mates].mean():6.1%} {kept[~same].mean():6.1%}" for kept in (binned, both))

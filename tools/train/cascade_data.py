@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from edged.extraction import describe
 from edged.model import Model
 from edged.pattern import Classifier
-from edged.search.cascade import Reader, features, placeable
+from edged.search.cascade import Reader
 from edged.search.cascade_training import Vectors
 from edged.template import Description, Floats, Template
 from tools.data import THINNED, Sample
@@ -47,7 +45,5 @@ def indexed_prints() -> list[Indexed]:
 
 
 def vectors_of(signature: Reader, prints: list[Indexed]) -> Vectors:
-    prints = [each for each in prints if placeable(each.template)]
-    _, fingers = np.unique([each.finger for each in prints], return_inverse=True)
-    rows = np.array([features(signature, each.template, each.description) for each in prints])
-    return Vectors(rows, fingers, np.array([each.template.quality for each in prints]))
+    described = [(each.template, each.description) for each in prints]
+    return Vectors.of(signature, described, [each.finger for each in prints])

@@ -25,7 +25,9 @@ FINGER_WEIGHTS = {"flat": 5, "rolled": 3, "thinned": 1}
 PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6}
 DAMAGED_WEIGHT = 0.25
 MATE_WEIGHT = 6
-"""A lost mate costs this many kept strangers. So a print that shows little is put near many others."""
+"""A lost mate costs this many kept strangers. So a print that shows little gets a large radius."""
+RADIUS_POWER = 1.5
+"""Real prints differ more in how far their mates lie than made-up ones do."""
 BATCH = 128
 DROPOUT = 0.2
 CURVING = 0.0015
@@ -49,15 +51,19 @@ def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndar
 
 
 def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embedding:
-    """Mates are drawn within one fixed distance and strangers pushed beyond it, which is what windows test."""
-    network = ViewNetwork(hidden=448, pooled=192, outputs=LENGTH, dropout=DROPOUT)
+    """Each print is a ball. Mates' are drawn to overlap and strangers' pushed apart, which is what windows test.
+
+    The last output is twice the logarithm of the diameter.
+    """
+    network = ViewNetwork(hidden=448, pooled=192, outputs=LENGTH + 1, dropout=DROPOUT)
     owner = torch.arange(BATCH).repeat_interleave(IMPRESSIONS)
     strangers = owner[:, None] != owner
     mates = ~strangers & ~torch.eye(len(owner), dtype=torch.bool)
 
     def losses() -> dict[str, torch.Tensor]:
-        signatures = network(fingers[dice.choice(len(fingers), BATCH, replace=False)]).flatten(0, 1)
-        beyond = 6 * (torch.cdist(signatures, signatures) - 1)
+        outputs = network(fingers[dice.choice(len(fingers), BATCH, replace=False)]).flatten(0, 1)
+        signatures, radii = outputs[:, :-1], (outputs[:, -1] / 2).exp() / 2
+        beyond = 6 * (torch.cdist(signatures, signatures) / (radii[:, None] + radii) - 1)
         softplus = nn.functional.softplus
         return {"mates": MATE_WEIGHT * softplus(beyond[mates]).mean(), "strangers": softplus(-beyond[strangers]).mean()}
 
@@ -65,12 +71,16 @@ def train_signature(fingers: np.ndarray, steps: int, dice: Generator) -> Embeddi
     return Embedding(weights(network))
 
 
-def centred(signature: Embedding, fields: list[Field]) -> Embedding:
-    """The loss sees only distances, but the cascade also reads a signature's length."""
-    flows = [field.flow for field in fields if field.kind in ("flat", "rolled")]
-    mean = np.mean([signature(views(each)) for flow in flows for each in (flow, mirrored(flow))], axis=0)
-    bias = signature.arrays["pooled.1.bias"]
-    return Embedding(signature.arrays | {"pooled.1.bias": (bias - mean).astype(bias.dtype)})
+def standardised(signature: Embedding, fields: list[Field]) -> Embedding:
+    """The loss sees only ratios. This makes the usual length of a signature 1, and the usual radius too."""
+    flows = [field.flow for field in fields if field.kind != "thinned"]
+    outputs = np.array([signature(views(each)) for flow in flows for each in (flow, mirrored(flow))])
+    mean = outputs.mean(axis=0)
+    length = np.linalg.norm((outputs - mean)[:, :-1], axis=1).mean()
+    gains = np.append(np.full(LENGTH, 1 / length), RADIUS_POWER / 2)
+    weight, bias = (signature.arrays[f"pooled.1.{name}"] for name in ("weight", "bias"))
+    last = {"pooled.1.weight": gains[:, None] * weight, "pooled.1.bias": gains * (bias - mean)}
+    return Embedding(signature.arrays | {name: array.astype(weight.dtype) for name, array in last.items()})
 
 
 def main() -> None:
@@ -82,7 +92,7 @@ def main() -> None:
     dice = seeded(arguments.seed)
     training = [field for field in real_fields() if not field.held_out]
     signature = train_signature(made_up_fingers(training, arguments.fingers, dice), arguments.steps, dice)
-    rebuild(centred(signature, training), arguments.seed)
+    rebuild(standardised(signature, training), arguments.seed)
 
 
 if __name__ == "__main__":
