@@ -17,7 +17,7 @@ from edged.pattern.grids import Grid
 from edged.pattern.registration import directions
 from edged.pattern.training import MOST_PROTOTYPES, REJECTED, Examples, fit_to_site
 from edged.search import record
-from edged.search.cascade import Cascade, placeable
+from edged.search.cascade import Cascade, reliable
 from edged.search.cascade_training import MOST_PRINTS, Lines, Recipe, Vectors, Windows, calibrated, fit_cascade
 from edged.template import Description, Template
 
@@ -74,7 +74,7 @@ def labelled(prints: Sequence[SitePrint]) -> list[SitePrint]:
 
 
 def repeated(prints: Sequence[SitePrint], kind: Features) -> list[SitePrint]:
-    usable = [print_ for print_ in prints if kind != "learned" or placeable(print_.template)]
+    usable = [print_ for print_ in prints if kind != "learned" or reliable(print_.template)]
     counts = np.bincount([print_.finger for print_ in usable] or [0])
     chosen = [print_ for print_ in usable if counts[print_.finger] > 1]
     _require_fingers(chosen, f"The cascade needs {LEAST_FINGERS} fingers with two clear images or more each")

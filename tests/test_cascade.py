@@ -15,7 +15,7 @@ from edged.minutiae.histograms import Codebook, quadruplets, triplets
 from edged.model import Model
 from edged.pattern import archive
 from edged.pattern.classes import BIN_MISS_SHARE
-from edged.search.cascade import ANYWHERE, RADII, USUAL, Cascade, Placement
+from edged.search.cascade import ANYWHERE, DOUBT, RADII, USUAL, Cascade, Placement, reliable
 from edged.search.cascade_training import SPREAD_REACH, Recipe, Vectors, calibrated, choose, fit_cascade, lda_lines
 from edged.synthetic import Finger
 
@@ -186,21 +186,26 @@ def test_the_shipped_cascade_keeps_mates_and_drops_strangers():
     assert kept[~np.eye(14, dtype=bool)].mean() < 0.5
 
 
-def test_a_print_that_cannot_be_placed_passes_every_window_on_either_side():
+def test_a_record_passes_every_window_on_either_side():
+    templates = [extract(Finger(seed).impression(0), Model.default()) for seed in (0, 1)]
+    prints = placed([*templates, from_minutiae(templates[0].minutiae)])
+    kept = [Cascade.default().survivors(prints, prints[[row]], 1e-9).tolist() for row in range(3)]
+    assert kept == [[True, False, True], [False, True, True], [True, True, True]]
+
+
+def test_a_poor_or_unclear_print_has_a_larger_radius():
     good = extract(Finger(0).impression(0), Model.default())
     unclear = replace(good, field=replace(good.field, confidence=good.field.confidence / 2))
-    prints = placed([good, replace(good, quality=10), unclear, from_minutiae(good.minutiae)])
-    assert (prints.grades == ANYWHERE).tolist() == [False, True, True, True]
-    for row in range(4):
-        assert Cascade.default().survivors(prints, prints[[row]], 1e-9).all()
+    usual, *doubtful = placed([good, replace(good, quality=10), unclear]).grades
+    assert all(usual + DOUBT <= grade < ANYWHERE for grade in doubtful)
 
 
 def test_the_tip_of_a_finger_has_a_larger_radius_than_the_whole():
     images = [Finger(seed).impression(0) for seed in range(6)]
     wholes = placed([extract(image, Model.default()) for image in images])
-    tips = placed([extract(image[: len(image) * 2 // 5], Model.default()) for image in images])
-    assert (tips.grades < ANYWHERE).sum() >= 3
-    assert (tips.grades > wholes.grades).all()
+    tips = [extract(image[: len(image) * 2 // 5], Model.default()) for image in images]
+    assert sum(map(reliable, tips)) >= 3
+    assert (placed(tips).grades > wholes.grades).all()
 
 
 def test_storage_is_exact():

@@ -30,8 +30,8 @@ histograms.
 """
 
 USUAL = 16
-ANYWHERE = 32
-"""The grade of a print that the cascade cannot place. It passes every window."""
+ANYWHERE = 48
+"""The grade of a print with no ridges to read. It passes every window."""
 RADIUS_STEP = 0.06
 RADII = np.append(np.exp(RADIUS_STEP * (np.arange(ANYWHERE) - USUAL)) / 2, np.inf)
 LARGEST = 127
@@ -40,7 +40,8 @@ WIDEST = 255
 MOST_STAGES = 100
 LEAST_QUALITY = 30
 LEAST_CONFIDENCE = 0.6
-"""Below either, windows would lose over a tenth of a print's mates, whatever hit rate was asked."""
+DOUBT = 9
+"""Grades added to a print that is below either. Without them it loses several times the asked share of its mates."""
 VECTOR_WEIGHT = 0.45
 """Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
 LEAST_MEASURED_MISSES = 3
@@ -146,16 +147,17 @@ def features(reader: Reader, template: Template, description: Description) -> tu
     """The vector to project and the grade of its radius, or None for a print that has none."""
     if isinstance(reader, Codebook):
         return reader(template.minutiae), USUAL
-    if template.field is None or not placeable(template):
+    if template.field is None or not template.field.mask.any():
         return None
     outputs = reader(views(directions(template.field)))
     signature, log_radius = outputs[:-1], float(outputs[-1])
-    grade = min(max(USUAL + round(log_radius / RADIUS_STEP), 0), ANYWHERE - 1)
+    grade = USUAL + round(log_radius / RADIUS_STEP) + (0 if reliable(template) else DOUBT)
+    grade = min(max(grade, 0), ANYWHERE - 1)
     return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32), grade
 
 
-def placeable(template: Template) -> bool:
-    """Whether the learned vector can be relied on. Without ridges there is none."""
+def reliable(template: Template) -> bool:
+    """Whether the learned vector is good enough to fit on, and its radius to be taken as it is."""
     field = template.field
     if field is None or template.quality < LEAST_QUALITY or not field.mask.any():
         return False

@@ -55,10 +55,9 @@ class Vectors:
 
     @classmethod
     def of(cls, reader: Reader, prints: Sequence[tuple[Template, Description]], fingers: Sequence[Any]) -> Self:
-        """Of the prints that have a vector. `fingers` has a name or number for each print."""
-        found = ((features(reader, *print_), finger) for print_, finger in zip(prints, fingers, strict=True))
-        rows, grades, names = zip(*((*pair, finger) for pair, finger in found if pair), strict=True)
-        return cls(np.array(rows), np.unique(names, return_inverse=True)[1], np.array(grades, np.uint8))
+        """Every print must have a vector, and a name or number in `fingers`."""
+        rows, grades = zip(*(features(reader, *print_) or () for print_ in prints), strict=True)
+        return cls(np.array(rows), np.unique(fingers, return_inverse=True)[1], np.array(grades, np.uint8))
 
     def where(self, chosen: NDArray[np.bool_]) -> Self:
         return type(self)(self.rows[chosen], self.fingers[chosen], self.grades[chosen])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from edged.extraction import describe
 from edged.model import Model
 from edged.pattern import Classifier
-from edged.search.cascade import Reader
+from edged.search.cascade import Reader, reliable
 from edged.search.cascade_training import Vectors
 from edged.template import Description, Floats, Template
 from tools.data import THINNED, Sample
@@ -45,5 +45,6 @@ def indexed_prints() -> list[Indexed]:
 
 
 def vectors_of(signature: Reader, prints: list[Indexed]) -> Vectors:
+    prints = [each for each in prints if reliable(each.template)]
     described = [(each.template, each.description) for each in prints]
     return Vectors.of(signature, described, [each.finger for each in prints])
