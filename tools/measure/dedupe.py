@@ -47,10 +47,12 @@ def main() -> None:
     scores = [
         matcher.scores(first[finger].probe.record, [again.probe.record], model)[0] for finger, again in second.items()
     ]
-    found = sum(pair.second.subject == f"{pair.first.subject} again" for pair in outcome.duplicates)
+    others = [pair for pair in outcome.duplicates if pair.second.subject != f"{pair.first.subject} again"]
     print(f"{outcome.prints:,} prints in {minutes:.1f} minutes, threshold {outcome.threshold:.1f}")
     print(f"Planted {len(second)}, of which {sum(score >= outcome.threshold for score in scores)} reach the threshold")
-    print(f"Found {found}, and {len(outcome.duplicates) - found} other pairs")
+    print(f"Found {len(outcome.duplicates) - len(others)}, and {len(others)} other pairs")
+    for pair in others[:10]:
+        print(f"  {pair.first.subject} and {pair.second.subject}: {pair.score:.0f}")
 
 
 if __name__ == "__main__":
