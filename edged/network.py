@@ -1,11 +1,12 @@
 """Inference for the small learned networks: convolutions and dense layers on one thread.
 
 BLAS would bring its own thread pool, and results that depend on the batch. One register-blocked product serves instead.
+A whole network runs in one kernel, which leaves the GIL to the other workers for all that time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from llvmlite import ir
@@ -53,10 +54,38 @@ def _accumulate(typing: Any, sums: Any, inputs: Any, start: Any, step: Any, pane
     return types.void(sums, inputs, types.intp, types.intp, panel), generate
 
 
+class Layer(NamedTuple):
+    """A square convolution, zero-padded so that the output is the input's size over the stride."""
+
+    panels: Floats
+    """(groups, kernel rows, kernel columns * inputs, _LANES)."""
+    bias: Floats
+    outputs: int
+    stride: int
+    floor: np.float32
+    """The least output: zero for a rectifier."""
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, Any], name: str, stride: int = 1, rectify: bool = True) -> Self:
+        """From `name.weight`, which is (outputs, inputs) or (outputs, inputs, size, size), and `name.bias`."""
+        weight = arrays[f"{name}.weight"].astype(np.float32)
+        weight = weight.reshape(*weight.shape, *(1,) * (4 - weight.ndim))
+        outputs, inputs, size, _ = weight.shape
+        spare = -outputs % _LANES
+        weight = np.pad(weight, ((0, spare), (0, 0), (0, 0), (0, 0))).reshape(-1, _LANES, inputs, size, size)
+        panels = weight.transpose(0, 3, 4, 2, 1).reshape(-1, size, size * inputs, _LANES)
+        bias = np.pad(arrays[f"{name}.bias"].astype(np.float32), (0, spare)).reshape(-1, _LANES)
+        return cls(np.ascontiguousarray(panels), bias, outputs, stride, np.float32(0 if rectify else -np.inf))
+
+
 @kernel
-def _convolve(inputs: Floats, panels: Floats, bias: Floats, stride: int, floor: np.float32) -> Floats:
+def convolve(layer: Layer, inputs: Floats) -> Floats:
+    """(rows, columns, inputs) to (rows / stride, columns / stride, outputs), padded to a multiple of 16 outputs."""
+    panels, bias, _, stride, floor = layer
     height, width, channels = inputs.shape
     size = panels.shape[1]
+    if channels * size != panels.shape[2]:
+        raise ValueError("The layer takes another number of channels.")
     margin = (size - stride) // 2
     rows, columns = height // stride, width // stride
     line = (width + 2 * margin + _ROWS * stride) * channels  # with room for a last, partial block
@@ -85,53 +114,28 @@ def _convolve(inputs: Floats, panels: Floats, bias: Floats, stride: int, floor: 
 
 
 @dataclass(frozen=True)
-class Layer:
-    """A square convolution, zero-padded so that the output is the input's size over the stride."""
-
-    panels: Floats
-    """(groups, kernel rows, kernel columns * inputs, _LANES)."""
-    bias: Floats
-    outputs: int
-
-    @classmethod
-    def load(cls, arrays: Mapping[str, Any], name: str) -> Self:
-        """From `name.weight`, which is (outputs, inputs) or (outputs, inputs, size, size), and `name.bias`."""
-        weight = arrays[f"{name}.weight"].astype(np.float32)
-        weight = weight.reshape(*weight.shape, *(1,) * (4 - weight.ndim))
-        outputs, inputs, size, _ = weight.shape
-        spare = -outputs % _LANES
-        weight = np.pad(weight, ((0, spare), (0, 0), (0, 0), (0, 0))).reshape(-1, _LANES, inputs, size, size)
-        panels = weight.transpose(0, 3, 4, 2, 1).reshape(-1, size, size * inputs, _LANES)
-        bias = np.pad(arrays[f"{name}.bias"].astype(np.float32), (0, spare)).reshape(-1, _LANES)
-        return cls(np.ascontiguousarray(panels), bias, outputs)
-
-    def __call__(self, inputs: Floats, stride: int = 1, rectify: bool = True) -> Floats:
-        """(rows, columns, inputs) to (rows / stride, columns / stride, outputs)."""
-        if inputs.shape[2] * self.panels.shape[1] != self.panels.shape[2]:
-            raise ValueError(f"The layer does not take {inputs.shape[2]} channels.")
-        floor = np.float32(0 if rectify else -np.inf)
-        outputs = _convolve(np.ascontiguousarray(inputs, np.float32), self.panels, self.bias, stride, floor)
-        return outputs[..., : self.outputs]
-
-
-@dataclass(frozen=True)
 class Perceptron:
     """Dense layers with rectifiers between them."""
 
-    layers: Sequence[Layer]
+    layers: tuple[Layer, ...]
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any], name: str) -> Self:
         """From the layers `name.0`, `name.1` and so on."""
         count = sum(key.startswith(f"{name}.") and key.endswith(".weight") for key in arrays)
-        return cls([Layer.load(arrays, f"{name}.{index}") for index in range(count)])
+        return cls(tuple(Layer.load(arrays, f"{name}.{index}", rectify=index < count - 1) for index in range(count)))
 
     def __call__(self, inputs: Floats) -> Floats:
         """(count, inputs) to (count, outputs)."""
-        values = inputs[None]
-        for layer in self.layers:
-            values = layer(values, rectify=layer is not self.layers[-1])
-        return np.ascontiguousarray(values[0])
+        return _through(self.layers, np.ascontiguousarray(inputs[None], np.float32))
+
+
+@kernel
+def _through(layers: tuple[Layer, ...], values: Floats) -> Floats:
+    for layer in layers:
+        values = np.ascontiguousarray(convolve(layer, values)[:, :, : layer.outputs])
+    last: Floats = values[0]
+    return last
 
 
 def sigmoid(logits: Floats) -> Floats:

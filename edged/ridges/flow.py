@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.kernels import kernel
-from edged.network import Layer
+from edged.network import Layer, convolve
 from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
 from edged.template import Floats
 
@@ -18,6 +18,8 @@ _BLANK = 0.1
 """A block with less mean log contrast than this holds nothing for the network to look at."""
 _SMALLEST_PART = 0.2
 """A separate patch smaller than this share of the largest is dirt, or the next finger."""
+_HALVING = ("stem", "to_fine", "to_middle", "to_coarse")
+_LAST = ("head", "restore")
 
 
 @dataclass(frozen=True)
@@ -52,29 +54,43 @@ def _restore(channels: Floats, corrections: Floats) -> Floats:
     return restored
 
 
-@dataclass(frozen=True)
-class FlowNetwork:
-    layers: Mapping[str, Layer]
+class FlowNetwork(NamedTuple):
+    stem: Layer
+    to_fine: Layer
+    fine: Layer
+    to_middle: Layer
+    middle: Layer
+    to_coarse: Layer
+    coarse: Layer
+    coarse_again: Layer
+    from_coarse: Layer
+    middle_again: Layer
+    from_middle: Layer
+    fine_again: Layer
+    from_fine: Layer
+    detail: Layer
+    head: Layer
+    restore: Layer
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any]) -> Self:
-        names = {key.partition(".")[0] for key in arrays}
-        return cls({name: Layer.load(arrays, name) for name in names})
+        return cls(*(Layer.load(arrays, name, 2 if name in _HALVING else 1, name not in _LAST) for name in cls._fields))
 
-    def __call__(self, channels: Floats) -> tuple[Floats, Floats]:
-        """Four numbers a cell, and the ridges without what is not ridge, as an image of the input's size.
 
-        The numbers are the mask's logit, the cosine and sine of twice the orientation, and the log period ratio.
-        """
-        layer = self.layers
-        stem = layer["stem"](channels, stride=2)
-        fine = layer["fine"](layer["to_fine"](stem, stride=2))
-        middle = layer["middle"](layer["to_middle"](fine, stride=2))
-        coarse = layer["coarse_again"](layer["coarse"](layer["to_coarse"](middle, stride=2)))
-        middle = layer["middle_again"](_add_doubled(middle, layer["from_coarse"](coarse)))
-        fine = layer["fine_again"](_add_doubled(fine, layer["from_middle"](middle)))
-        detail = layer["detail"](_add_doubled(stem, layer["from_fine"](fine)))
-        return layer["head"](fine, rectify=False), _restore(channels, layer["restore"](detail, rectify=False))
+@kernel
+def _run(net: FlowNetwork, channels: Floats) -> tuple[Floats, Floats]:
+    """Four numbers a cell, and the ridges without what is not ridge, as an image of the input's size.
+
+    The numbers are the mask's logit, the cosine and sine of twice the orientation, and the log period ratio.
+    """
+    stem = convolve(net.stem, channels)
+    fine = convolve(net.fine, convolve(net.to_fine, stem))
+    middle = convolve(net.middle, convolve(net.to_middle, fine))
+    coarse = convolve(net.coarse_again, convolve(net.coarse, convolve(net.to_coarse, middle)))
+    middle = convolve(net.middle_again, _add_doubled(middle, convolve(net.from_coarse, coarse)))
+    fine = convolve(net.fine_again, _add_doubled(fine, convolve(net.from_middle, middle)))
+    detail = convolve(net.detail, _add_doubled(stem, convolve(net.from_fine, fine)))
+    return convolve(net.head, fine)[:, :, : net.head.outputs], _restore(channels, convolve(net.restore, detail))
 
 
 def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]:
@@ -83,7 +99,7 @@ def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]
     cells = np.zeros((channels.shape[0] // HALF_CELL, channels.shape[1] // HALF_CELL, 4), np.float32)
     restored = np.zeros(channels.shape[:2], np.float32)
     on_cells = tuple(slice(span.start // HALF_CELL, span.stop // HALF_CELL) for span in (rows, columns))
-    cells[on_cells], restored[rows, columns] = network(channels[rows, columns])
+    cells[on_cells], restored[rows, columns] = _run(network, np.ascontiguousarray(channels[rows, columns]))
     logit, cosine, sine, log_period = np.moveaxis(cells, 2, 0)
     flow = Flow(
         mask=main_parts(logit > 0),

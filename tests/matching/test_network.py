@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from edged.network import Layer, Perceptron
+from edged.network import Layer, Perceptron, convolve
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -17,10 +17,9 @@ def test_a_layer_is_a_zero_padded_convolution(size, stride, seed):
     windows = sliding_window_view(np.pad(image, [(margin,) * 2] * 2 + [(0, 0)]), (size, size), (0, 1))
     expected = np.einsum("rcihw,oihw->rco", windows[::stride, ::stride], weight) + bias
 
-    layer = Layer.load({"a.weight": weight, "a.bias": bias}, "a")
-
-    np.testing.assert_allclose(layer(image, stride, rectify=False), expected, atol=1e-3)
-    np.testing.assert_allclose(layer(image, stride), np.maximum(expected, 0), atol=1e-3)
+    for rectify, wanted in ((False, expected), (True, np.maximum(expected, 0))):
+        layer = Layer.load({"a.weight": weight, "a.bias": bias}, "a", stride, rectify)
+        np.testing.assert_allclose(convolve(layer, image.astype(np.float32))[..., :outputs], wanted, atol=1e-3)
 
 
 def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
@@ -38,5 +37,5 @@ def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
 
 def test_the_wrong_number_of_channels_is_refused_before_memory_is_read():
     layer = Layer.load({"a.weight": np.ones((2, 5)), "a.bias": np.ones(2)}, "a")
-    with pytest.raises(ValueError, match="4 channels"):
-        layer(np.ones((1, 1, 4)))
+    with pytest.raises(ValueError, match="number of channels"):
+        convolve(layer, np.ones((1, 1, 4), np.float32))
