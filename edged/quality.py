@@ -1,8 +1,11 @@
 """How well a print can be expected to match, and the refusal of one that cannot."""
 
+import statistics
+
 import numpy as np
 
 from edged.errors import PoorQualityError
+from edged.kernels import kernel
 from edged.template import CELL, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
 
 _USEFUL_MINUTIAE = 15.0
@@ -27,12 +30,12 @@ def quality(minutiae: Minutiae) -> int:
 
 
 def require_ridges(field: RidgeField) -> None:
-    area = np.count_nonzero(field.mask) * CELL**2
+    area = np.count_nonzero(field.confidence) * CELL**2
     if area < _LEAST_AREA / 4:
         raise PoorQualityError("No fingerprint was found: put a finger on the sensor.", reason="no_ridges")
     if area < _LEAST_AREA:
         raise PoorQualityError("Too little ridge area: press the finger flat.", reason="small_area")
-    if field.confidence[field.mask].mean() < _LEAST_CONFIDENCE:
+    if field.clarity < _LEAST_CONFIDENCE:
         raise PoorQualityError(
             "The ridges are unclear: wipe the sensor, dry a wet finger or moisten a dry one, and hold it still.",
             reason="unclear",
@@ -48,13 +51,17 @@ def require_minutiae(template: Template) -> None:
         )
     if len(minutiae) <= _NEIGHBOUR:
         return
-    spacing = np.median(np.partition(distances(minutiae), _NEIGHBOUR, axis=1)[:, _NEIGHBOUR])
+    spacing = statistics.median(np.sort(distances(minutiae))[:, _NEIGHBOUR].tolist())
     if not _SPACINGS[0] <= spacing <= _SPACINGS[1]:
         how = "closer together" if spacing < _SPACINGS[0] else "farther apart"
         raise PoorQualityError(f"The minutiae are {how} than a finger's: check the resolution.", reason="implausible")
 
 
+@kernel
 def distances(minutiae: Minutiae) -> Floats:
-    x, y = minutiae[:, X], minutiae[:, Y]
-    apart: Floats = np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
+    apart = np.empty((len(minutiae), len(minutiae)), np.float32)
+    for one in range(len(minutiae)):
+        for other in range(len(minutiae)):
+            x, y = minutiae[one, X] - minutiae[other, X], minutiae[one, Y] - minutiae[other, Y]
+            apart[one, other] = np.sqrt(x * x + y * y)
     return apart

@@ -48,6 +48,11 @@ class RidgeField:
     def mask(self) -> NDArray[np.bool_]:
         return self.confidence > 0
 
+    @property
+    def clarity(self) -> float:
+        """The mean confidence within the print."""
+        return float(self.confidence.sum()) / max(int(np.count_nonzero(self.confidence)), 1)
+
 
 @dataclass(frozen=True)
 class Template:

@@ -30,7 +30,8 @@ def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:
     waves, flow, field = ridges.waves, ridges.flow, ridges.field
     doubled = np.dstack([np.cos(2 * flow.orientation), np.sin(2 * flow.orientation)])
     candidates, steepness = _zeros(waves, flow.mask, flow.orientation, flow.period)
-    depth = cv2.distanceTransform(np.pad(flow.mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    framed = cv2.copyMakeBorder(flow.mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    depth = cv2.distanceTransform(framed, cv2.DIST_L2, 3)[1:-1, 1:-1]
     broad = cv2.blur(doubled, (3, 3))
     planes = np.dstack(
         [
@@ -44,7 +45,7 @@ def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:
         ]
     ).astype(np.float32)
     sampled = sample_cells(planes, candidates[:, X].copy(), candidates[:, Y].copy())
-    cues = np.c_[sampled[:, 2:], steepness, _orient(candidates, sampled, waves), _crowding(candidates)]
+    cues = np.column_stack([sampled[:, 2:], steepness, _orient(candidates, sampled, waves), _crowding(candidates)])
     return candidates, cues.astype(np.float32)
 
 

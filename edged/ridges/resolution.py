@@ -1,5 +1,7 @@
 """Telling from the spacing of the ridges that an image's resolution is not what it was taken for."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -51,10 +53,10 @@ def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> 
 
 def _reading(field: RidgeField) -> tuple[float, float]:
     """The mean confidence and the typical period."""
-    confidence, period = field.confidence[field.mask], field.period[field.mask]
-    if len(confidence) < _LEAST_CELLS:
+    if np.count_nonzero(field.confidence) < _LEAST_CELLS:
         return 0, USUAL_PERIOD
-    return float(confidence.mean()), float(np.exp(np.average(np.log(period), weights=confidence**2)))
+    weights = field.confidence**2
+    return field.clarity, math.exp(np.vdot(np.log(field.period), weights) / weights.sum())
 
 
 def _sample(image: Grey, scale: float) -> Grey:

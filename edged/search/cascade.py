@@ -159,6 +159,4 @@ def features(reader: Reader, template: Template, description: Description) -> tu
 def reliable(template: Template) -> bool:
     """Whether the learned vector is good enough to fit on, and its radius to be taken as it is."""
     field = template.field
-    if field is None or template.quality < LEAST_QUALITY or not field.mask.any():
-        return False
-    return bool(field.confidence[field.mask].mean() >= LEAST_CONFIDENCE)
+    return field is not None and template.quality >= LEAST_QUALITY and field.clarity >= LEAST_CONFIDENCE

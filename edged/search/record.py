@@ -48,11 +48,7 @@ def pack(template: Template, description: Description) -> bytes:
 
 def unpack(record: bytes) -> Template:
     parts = view(np.frombuffer(record, np.uint8))
-    if not parts.has_ridges:
-        return Template(parts.minutiae, None, parts.quality)
-    planes = np.ascontiguousarray(np.moveaxis(cells(parts), 2, 0)) * _CELL_UNITS[:, None, None]
-    planes[PERIOD] = np.maximum(planes[PERIOD], 1)  # outside the mask it means nothing, but is divided by
-    return Template(parts.minutiae, RidgeField(*planes), parts.quality)
+    return Template(parts.minutiae, RidgeField(*_planes(parts)) if parts.has_ridges else None, parts.quality)
 
 
 def rounded(template: Template) -> Template:
@@ -63,15 +59,11 @@ def rounded(template: Template) -> Template:
 def _pack(template: Template, descriptors: NDArray[np.int8]) -> bytes:
     field = template.field
     planes = [field.orientation, field.period, field.phase, field.confidence] if field else _outline(template)
-    mask = planes[CONFIDENCE] >= _CELL_UNITS[CONFIDENCE]
-    levels = np.rint(np.stack([plane[mask] for plane in planes], axis=1) / _CELL_UNITS).astype(np.int16)
-    levels[levels[:, ORIENTATION] == 256, PHASE] *= -1  # half a turn wraps to zero, which reverses the normal
     parts = (
-        np.array([*descriptors.shape, *mask.shape, field is not None, template.quality], "<u2"),
+        np.array([*descriptors.shape, *planes[0].shape, field is not None, template.quality], "<u2"),
         np.rint(template.minutiae / _MINUTIA_UNITS).astype("<i2"),
         descriptors,
-        np.packbits(mask, bitorder="little"),
-        levels.astype(np.uint8),
+        _packed_cells(np.array(planes, np.float32).reshape(len(planes), -1)),
     )
     return b"".join(part.tobytes() for part in parts)
 
@@ -112,3 +104,34 @@ def cells(record: View) -> Bytes:
                 levels[cell, channel] = packed[at + channel]
             at += 4
     return levels.reshape(record.rows, record.columns, 4)
+
+
+@kernel
+def _planes(record: View) -> Floats:
+    levels = cells(record)
+    planes = np.empty((4, record.rows, record.columns), np.float32)
+    for row in range(record.rows):
+        for column in range(record.columns):
+            for channel in range(4):
+                planes[channel, row, column] = levels[row, column, channel] * _CELL_UNITS[channel]
+            # Outside the mask the period means nothing, but is divided by.
+            planes[PERIOD, row, column] = max(planes[PERIOD, row, column], 1)
+    return planes
+
+
+@kernel
+def _packed_cells(planes: Floats) -> Bytes:
+    """The mask and the cells, from (4, cells)."""
+    count = planes.shape[1]
+    at = (count + 7) // 8
+    packed = np.zeros(at + 4 * count, np.uint8)
+    for cell in range(count):
+        if planes[CONFIDENCE, cell] >= _CELL_UNITS[CONFIDENCE]:
+            packed[cell >> 3] |= 1 << (cell & 7)
+            wraps = round(planes[ORIENTATION, cell] / _CELL_UNITS[ORIENTATION]) == 256
+            for channel in range(4):
+                level = round(planes[channel, cell] / _CELL_UNITS[channel])
+                # Half a turn wraps to zero, which reverses the normal.
+                packed[at + channel] = (-level if wraps and channel == PHASE else level) & 255
+            at += 4
+    return packed[:at]
