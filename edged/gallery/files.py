@@ -146,7 +146,8 @@ def own(folder: Path) -> BinaryIO:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
-        raise StorageError(f"Another process is using the gallery in {folder}.", reason="locked") from None
+        message = f"Another process is using the gallery in {folder}. Stop its daemon, or let its command finish."
+        raise StorageError(message, reason="locked") from None
     return file
 
 
