@@ -85,7 +85,7 @@ def convolve(layer: Layer, inputs: Floats) -> Floats:
     height, width, channels = inputs.shape
     size = panels.shape[1]
     if channels * size != panels.shape[2]:
-        raise ValueError("The layer takes another number of channels.")
+        raise ValueError(f"The layer does not take {channels} channels.")
     margin = (size - stride) // 2
     rows, columns = height // stride, width // stride
     line = (width + 2 * margin + _ROWS * stride) * channels  # with room for a last, partial block

@@ -37,5 +37,5 @@ def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
 
 def test_the_wrong_number_of_channels_is_refused_before_memory_is_read():
     layer = Layer.load({"a.weight": np.ones((2, 5)), "a.bias": np.ones(2)}, "a")
-    with pytest.raises(ValueError, match="number of channels"):
+    with pytest.raises(ValueError, match="4 channels"):
         convolve(layer, np.ones((1, 1, 4), np.float32))
