@@ -6,7 +6,7 @@ import numpy as np
 
 from edged.errors import PoorQualityError
 from edged.kernels import kernel
-from edged.template import CELL, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
+from edged.template import QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
 
 _USEFUL_MINUTIAE = 15.0
 """This many sure minutiae earn 63% of full quality."""
@@ -30,7 +30,7 @@ def quality(minutiae: Minutiae) -> int:
 
 
 def require_ridges(field: RidgeField) -> None:
-    area = np.count_nonzero(field.confidence) * CELL**2
+    area = field.area
     if area < _LEAST_AREA / 4:
         raise PoorQualityError("No fingerprint was found: put a finger on the sensor.", reason="no_ridges")
     if area < _LEAST_AREA:

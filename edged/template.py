@@ -49,9 +49,14 @@ class RidgeField:
         return self.confidence > 0
 
     @property
+    def area(self) -> int:
+        """Of the print, in pixels."""
+        return int(np.count_nonzero(self.confidence)) * CELL**2
+
+    @property
     def clarity(self) -> float:
         """The mean confidence within the print."""
-        return float(self.confidence.sum()) / max(int(np.count_nonzero(self.confidence)), 1)
+        return float(self.confidence.sum()) * CELL**2 / max(self.area, 1)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _CLEARER = 0.1
 """How much more confident a reading at another scale must be."""
 _SCALES = (0.5, 2.0, 0.25)
 _SAMPLE = 256
-_LEAST_CELLS = 150
+_LEAST_AREA = 150 * CELL**2
 _LIKELY_SCALES = np.array([0.5, 1.5, 2, 4])
 _ODDS = np.array([1, 0.25, 1, 0.3])
 """How often each of those mistakes is made, roughly."""
@@ -38,7 +38,7 @@ def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> 
         other_confidence, other_period = _reading(analyse(_sample(image, scale), network).field)
         if other_confidence > confidence + _CLEARER and _USUAL_PERIODS[0] <= other_period <= _USUAL_PERIODS[1]:
             confidence, period = other_confidence, other_period / scale
-    oversized = np.count_nonzero(field.mask) * CELL**2 > _LARGEST_PLAIN_PRINT
+    oversized = field.area > _LARGEST_PLAIN_PRINT
     longest = _USUAL_PERIODS[1] if oversized else _POSSIBLE_PERIODS[1]
     if confidence < _CLEAR or _POSSIBLE_PERIODS[0] <= period <= longest:
         return
@@ -53,7 +53,7 @@ def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> 
 
 def _reading(field: RidgeField) -> tuple[float, float]:
     """The mean confidence and the typical period."""
-    if np.count_nonzero(field.confidence) < _LEAST_CELLS:
+    if field.area < _LEAST_AREA:
         return 0, USUAL_PERIOD
     weights = field.confidence**2
     return field.clarity, math.exp(np.vdot(np.log(field.period), weights) / weights.sum())
