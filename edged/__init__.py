@@ -3,18 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edged.errors import EdgedError
+from edged.api.errors import EdgedError
 
 if TYPE_CHECKING:
-    from edged.client import Client
+    from edged.api.client import Client
     from edged.engine import Engine
 
 __version__ = "0.1.0"
 __all__ = ["Client", "EdgedError", "Engine"]
+_HOMES = {"Client": "edged.api.client", "Engine": "edged.engine"}
 
 
 def __getattr__(name: str) -> Any:
     """Imports each class on first use, because the engine takes a second to load."""
-    if name in ("Client", "Engine"):
-        return getattr(import_module(f"edged.{name.lower()}"), name)
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
     raise AttributeError(f"module 'edged' has no attribute {name!r}")

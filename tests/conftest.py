@@ -23,6 +23,8 @@ for variable in [name for name in os.environ if name.startswith("EDGED_")]:
     del os.environ[variable]
 os.environ["EDGED_CONFIG"] = os.devnull
 
+pytest_plugins = ["tests.support.galleries", "tests.support.templates"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -61,7 +63,7 @@ def impression():
 @pytest.fixture
 def start_daemon(tmp_path):
     """start_daemon(*arguments, data=None) runs `edged serve` until the test ends."""
-    from edged.daemon.child import ChildDaemon
+    from edged.server.child import ChildDaemon
 
     with ExitStack() as stack:
 
@@ -151,7 +153,7 @@ def site(tmp_path_factory, impression, free_port):
 
     A test that enrols somebody else here removes them again.
     """
-    from edged.daemon.child import ChildDaemon
+    from edged.server.child import ChildDaemon
 
     tcp = f"tcp://127.0.0.1:{free_port()}"
     metrics = f"127.0.0.1:{free_port()}"

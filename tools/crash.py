@@ -13,13 +13,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edged.client import Client
-from edged.daemon.child import ChildDaemon
+from edged.api.client import Client
+from edged.api.errors import UnavailableError
+from edged.api.operations import print_fields
+from edged.api.protocol import Print
 from edged.engine import prepare
-from edged.errors import UnavailableError
 from edged.gallery.checking import check
-from edged.operations import print_fields
-from edged.protocol import Print
+from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 
 CLIENTS = 3

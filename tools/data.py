@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edged.template import DPI, Grey
+from edged.core.template import DPI, Grey
 
 ROOT = Path(__file__).resolve().parent.parent
 TRAIN = Path(os.environ.get("EDGED_TRAIN_DATA", ROOT.parent / "shared/data/train"))

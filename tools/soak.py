@@ -20,8 +20,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from edged import Client, EdgedError
-from edged.daemon.child import ChildDaemon
-from edged.errors import NotFoundError, UnavailableError
+from edged.api.errors import NotFoundError, UnavailableError
+from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 from tools.benchmark.measuring import png, private_megabytes
 

@@ -9,6 +9,8 @@ from typing import Annotated
 import typer
 
 from edged import __version__
+from edged.api.errors import EdgedError, StorageError
+from edged.api.wire import error_fields
 from edged.cli import enroll, keys, roster, search, serve, single
 from edged.cli.backup import backup
 from edged.cli.check import check
@@ -21,8 +23,6 @@ from edged.cli.options import ungrouped
 from edged.cli.output import ERROR_EXIT, complain, show_json
 from edged.cli.restore import restore
 from edged.cli.train import train
-from edged.errors import EdgedError, StorageError
-from edged.wire import error_fields
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from edged.control import control_endpoint, is_served
-from edged.errors import EdgedError, ForbiddenError
-from edged.operations import Operations
-from edged.settings import Settings
+from edged.api.control import control_endpoint, is_served
+from edged.api.errors import EdgedError, ForbiddenError
+from edged.api.operations import Operations
+from edged.api.settings import Settings
 
 TIMEOUT_SECONDS = 600
 """An exhaustive search of a million prints takes about a minute. A daemon that dies is noticed at once."""
@@ -16,7 +16,7 @@ TIMEOUT_SECONDS = 600
 
 def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_SECONDS) -> Operations:
     """Without `create`, a mistyped folder is an error, not an empty gallery."""
-    from edged.client import Client
+    from edged.api.client import Client
 
     if settings.connect or settings.key:
         return Client(settings.connect, key=settings.key, timeout=timeout)

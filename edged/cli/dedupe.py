@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Option
 
+from edged.api.errors import BadRequestError
 from edged.cli import options
 from edged.cli.output import progress, say, show_json, show_table
-from edged.dedupe import DEFAULT_RATE
-from edged.errors import BadRequestError
+from edged.jobs.dedupe import DEFAULT_RATE
 
 COLUMNS = ("subject", "finger", "other_subject", "other_finger", "score", "matches")
 
@@ -28,10 +28,10 @@ def dedupe(
     json: options.Json = False,
 ) -> None:
     """Find the subjects who share a finger. It changes nothing, and goes on where it stopped if run again."""
-    from edged.dedupe.job import find_duplicates
-    from edged.dedupe.journal import Journal
     from edged.formats.spreadsheet import write_csv
     from edged.jobs import open_executor
+    from edged.jobs.dedupe.job import find_duplicates
+    from edged.jobs.dedupe.journal import Journal
 
     _refuse_early(output, html, fpir)
     folder = local.folder()
@@ -62,7 +62,7 @@ def dedupe(
             else:
                 write_csv(file, COLUMNS, rows)
     if html:
-        from edged.dedupe.page import page
+        from edged.jobs.dedupe.page import page
 
         html.write_text(page(outcome), encoding="utf-8")
     journal.path.unlink(missing_ok=True)

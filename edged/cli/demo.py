@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from edged.api.errors import EdgedError
 from edged.cli.output import PATTERNS, say, show_table
-from edged.errors import EdgedError
 
 NAMES = ("ada", "bao", "chidi", "dmitri", "elif", "farah")
 STRANGERS = 2
@@ -13,7 +13,7 @@ STRANGERS = 2
 
 def demo() -> None:
     """Enrol and identify synthetic fingers in a scratch daemon."""
-    from edged.daemon.child import ChildDaemon
+    from edged.server.child import ChildDaemon
     from edged.synthetic import Finger
 
     say("Starting a daemon. The first run compiles its kernels, which takes about a minute.")

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from edged.api.errors import BadRequestError
+from edged.api.settings import Settings
+from edged.api.wire import Mode, error_fields
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
 from edged.cli.roster import show_prints
-from edged.errors import BadRequestError
-from edged.settings import Settings
-from edged.wire import Mode, error_fields
 
 
 def enroll(
@@ -63,10 +63,10 @@ def _enroll_bulk(
     scheduler: str | None,
     json: bool,
 ) -> None:
-    from edged.bulk import enroll_rows
+    from edged.api.protocol import Print, validated
     from edged.formats import manifest
     from edged.jobs import open_executor
-    from edged.protocol import Print, validated
+    from edged.jobs.bulk import enroll_rows
 
     if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt"):
         raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from edged.api.errors import BadRequestError
 from edged.cli import options
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import complain, progress, say, show_json, show_table
-from edged.errors import BadRequestError
 
 DEFAULT_IMPOSTORS = 1_000_000
 """Enough to check a false match rate of 1 in 30,000, in about a minute of one core."""
@@ -32,12 +32,12 @@ def evaluate(
     json: options.Json = False,
 ) -> None:
     """Measure accuracy and speed on labelled prints, and write a report. The gallery is not changed."""
-    from edged.evaluation import study
     from edged.formats import manifest
     from edged.jobs import open_executor
+    from edged.jobs.evaluation import study
 
     if html:  # A missing extra is better found before the work than after it.
-        from edged.evaluation import report
+        from edged.jobs.evaluation import report
     if output.suffix.lower() not in (".html", ".htm") or not output.parent.is_dir():
         raise BadRequestError(f"--output must be an .html file in a folder that exists, not {output}.")
     settings = target.settings()

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from edged.api.errors import BadRequestError, NotFoundError
+from edged.api.operations import Operations
 from edged.cli import options
 from edged.cli.access import reach
 from edged.cli.output import progress, say, show_json
-from edged.errors import BadRequestError, NotFoundError
-from edged.operations import Operations
 
 Edition = Literal["iso2005", "iso2011", "ansi2004", "ansi2009"]
 NAME_LETTERS = 40
@@ -54,8 +54,8 @@ def export(
 
 def _records(gallery: Operations, subject: str, edition: str, together: bool) -> list[tuple[int | None, bytes]]:
     """Each record with its finger position, if it has just one. A subject removed meanwhile has none."""
+    from edged.core.record import unpack
     from edged.formats.record_writer import write
-    from edged.search.record import unpack
 
     try:
         stored = gallery.call("templates", subject=subject)["prints"]

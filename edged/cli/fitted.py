@@ -2,18 +2,18 @@
 
 from typing import TYPE_CHECKING
 
+from edged.api.errors import NotFoundError
+from edged.api.settings import Settings
 from edged.cli.access import reach
-from edged.errors import NotFoundError
-from edged.settings import Settings
 
 if TYPE_CHECKING:
-    from edged.search.columns import Basis
+    from edged.index.columns import Basis
 
 
 def gallery_basis(settings: Settings) -> "Basis":
     """With the gallery's classifier and cascade, which `edged train` may have replaced, or else the shipped ones."""
-    from edged.model import Model
-    from edged.search.columns import Basis
+    from edged.extraction.model import Model
+    from edged.index.columns import Basis
 
     try:
         gallery = reach(settings)

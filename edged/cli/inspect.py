@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edged.api.errors import BadRequestError
 from edged.cli import options
 from edged.cli.access import naming
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import say, show_json
-from edged.errors import BadRequestError
 
 
 def inspect(
@@ -24,10 +24,10 @@ def inspect(
     json: options.Json = False,
 ) -> None:
     """Draw each stage of a print, or the paired minutiae of two. A refused print is drawn as far as it got."""
+    from edged.api.protocol import Print, validated
     from edged.engine.probes import blaming, only_capture, template_of
     from edged.engine.stopwatch import Stopwatch
-    from edged.evaluation.inspection import inspect_pair, inspect_print
-    from edged.protocol import Print, validated
+    from edged.jobs.evaluation.inspection import inspect_pair, inspect_print
 
     files = [file, other] if other else [file]
     prints = capture.read(files)

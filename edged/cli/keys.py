@@ -6,11 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from edged.api.errors import BadRequestError, ExistsError
+from edged.api.settings import Settings
+from edged.api.wire import DEFAULT_RATE, Role
 from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
-from edged.errors import BadRequestError, ExistsError
-from edged.settings import Settings
-from edged.wire import DEFAULT_RATE, Role
 
 DEFAULT_PORT = 9746
 Name = Annotated[str, Argument(metavar="NAME", help="The device's name in the log.")]
@@ -37,9 +37,9 @@ def add(
     """Write the one file that a device needs."""
     import zmq
 
-    from edged.client import DeviceKey
-    from edged.daemon.keys import Device, Keys
-    from edged.protocol import validated
+    from edged.api.client import DeviceKey
+    from edged.api.protocol import validated
+    from edged.service.keys import Device, Keys
 
     settings = local.settings()
     device = validated(Device, {"name": name, "role": role, "rate": rate, "dpi": dpi, "mirrored": mirrored})
@@ -83,7 +83,7 @@ def _write_new(path: Path, text: str) -> None:
 @options.ungrouped
 def list_(local: options.Local, json: options.Json = False) -> None:
     """List the devices that are let in."""
-    from edged.daemon.keys import Device, Keys
+    from edged.service.keys import Device, Keys
 
     listed = Keys(local.settings().data).devices().values()
     devices = [device.model_dump() for device in sorted(listed, key=lambda device: device.name)]
@@ -102,7 +102,7 @@ def _cell(value: object) -> str:
 @options.ungrouped
 def revoke(name: Name, local: options.Local, json: options.Json = False) -> None:
     """Shut a device out, on its open connections too."""
-    from edged.daemon.keys import Keys
+    from edged.service.keys import Keys
 
     Keys(local.settings().data).revoke(name)
     if json:

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from edged.daemon.access import with_defaults
+from edged.api.settings import Settings
+from edged.api.wire import Reply
 from edged.engine import Engine
-from edged.settings import Settings
-from edged.wire import Reply
+from edged.service.access import with_defaults
 
 
 class LocalGallery(Engine):

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from edged.errors import BadRequestError
-from edged.operations import given, print_fields
-from edged.settings import Settings
+from edged.api.errors import BadRequestError
+from edged.api.operations import given, print_fields
+from edged.api.settings import Settings
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, not on local cores.")]

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from edged.api.errors import EdgedError
 from edged.cli import options
 from edged.cli.access import refuse_foreign
 from edged.cli.output import progress, say, show_json
-from edged.errors import EdgedError
 
 MOST_NAMED = 100
 

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+from edged.api.wire import Reply
 from edged.cli import options
 from edged.cli.access import reach
 from edged.cli.output import PATTERNS, plain, say, show_json, show_table
 from edged.formats.positions import FINGERS
-from edged.wire import Reply
 
 
 def list_(

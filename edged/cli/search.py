@@ -4,11 +4,11 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from edged.api.wire import Search
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
 from edged.formats.positions import FINGERS
-from edged.wire import Search
 
 
 def identify(

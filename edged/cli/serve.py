@@ -21,6 +21,6 @@ def serve(
     settings = local.settings(listen=listen or None, metrics=metrics, workers=workers)
     refuse_foreign(settings.data)
 
-    from edged.daemon import server
+    from edged.server.zmq import server
 
     server.serve(settings)

@@ -9,13 +9,13 @@ from typing import Annotated
 
 from typer import Option
 
+from edged.api.errors import BadRequestError, NotFoundError
+from edged.api.operations import Operations
+from edged.api.settings import Settings
+from edged.api.wire import Filter
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import PATTERNS, say, show_json, show_table
-from edged.errors import BadRequestError, NotFoundError
-from edged.operations import Operations
-from edged.settings import Settings
-from edged.wire import Filter
 
 
 def classify(

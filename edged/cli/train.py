@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from edged.api.errors import BadRequestError
+from edged.api.settings import Settings
 from edged.cli import options
 from edged.cli.access import reach
 from edged.cli.fitted import gallery_basis
 from edged.cli.output import complain, progress, say, show_json, show_table
-from edged.errors import BadRequestError
-from edged.settings import Settings
 
 if TYPE_CHECKING:
-    from edged.tuning import SitePrint
+    from edged.jobs.tuning import SitePrint
 
 INSTALL_SECONDS = 4 * 3600
 """Installing indexes every stored print again, at a few milliseconds each."""
@@ -53,10 +53,9 @@ def train(
     """Fit the pattern classifier and the cascade to a site's prints, and install them if they do no worse."""
     import numpy as np
 
-    from edged import tuning
-    from edged.evaluation.samples import extract_rows
     from edged.formats import manifest
-    from edged.jobs import open_executor
+    from edged.jobs import open_executor, tuning
+    from edged.jobs.evaluation.samples import extract_rows
 
     settings = target.settings()
     if reset == (source is not None):

@@ -7,15 +7,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.cores import spread
+from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Snapshot
-from edged.model import Model
-from edged.search import matcher
-from edged.search.cores import spread
-from edged.search.decision import SAME_FINGER, Finger, components, fused, may_be_same
-from edged.template import Floats
+from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same
+from edged.matching.matcher import Matcher
 
 MATCH_BATCH = 32
 """Comparisons worth handing to another core."""
@@ -34,18 +33,18 @@ class Candidate:
     """The enrolled print that scored highest."""
 
 
-def pair_scores(probe: bytes, records: Sequence[bytes], model: Model) -> Floats:
+def pair_scores(probe: bytes, records: Sequence[bytes]) -> Floats:
     def match(start: int) -> Floats:
-        return matcher.scores(probe, records[start : start + MATCH_BATCH], model)
+        return Matcher.default().scores(probe, records[start : start + MATCH_BATCH])
 
     return np.concatenate([np.empty(0, np.float32), *spread(match, range(0, len(records), MATCH_BATCH))])
 
 
-def alike(records: Sequence[bytes], known: int, model: Model) -> NDArray[np.bool_]:
+def alike(records: Sequence[bytes], known: int) -> NDArray[np.bool_]:
     """Which pairs of one person's records the matcher takes for one finger. The first `known` are not compared."""
     links = np.eye(len(records), dtype=np.bool_)
     for index in range(max(known, 1), len(records)):
-        links[index, :index] = pair_scores(records[index], records[:index], model) >= SAME_FINGER
+        links[index, :index] = pair_scores(records[index], records[:index]) >= SAME_FINGER
     return links | links.T
 
 
@@ -78,7 +77,7 @@ class Comparison:
         groups = [0]
         if len(probes) > 1:
             with watch("match"):
-                links = alike([probe.record for probe in self.probes], 0, snapshot.basis.model)
+                links = alike([probe.record for probe in self.probes], 0)
             groups = components(links | same_position(positions))
         self._fingers = list(map(Finger, positions, groups))
 
@@ -91,7 +90,7 @@ class Comparison:
         if new:
             with self.watch("match"):
                 records = [self._prints[print_id].record for print_id in new]
-                scores = pair_scores(self.probes[probe].record, records, self.snapshot.basis.model)
+                scores = pair_scores(self.probes[probe].record, records)
             known.update(zip(new, scores.tolist(), strict=True))
         return np.array([known.get(print_id, 0) for print_id in ids], np.float32)
 

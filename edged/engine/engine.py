@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from edged import __version__, protocol
+from edged import __version__
+from edged.api import protocol
+from edged.api.errors import NotFoundError
+from edged.api.operations import Operations
+from edged.api.wire import Reply
 from edged.engine import single
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.enrolment import Enroller, nobody
@@ -16,19 +20,16 @@ from edged.engine.probes import Probe, blaming, only_capture, prepared_probe, re
 from edged.engine.searching import kept_counts, ranked, search, search_everything
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import require_fit, warm_up
-from edged.errors import NotFoundError
+from edged.extraction.model import Model
 from edged.formats.positions import FINGERS
 from edged.gallery.gallery import Gallery
 from edged.gallery.segment import Stored
 from edged.gallery.snapshot import owner_of
-from edged.model import Model
-from edged.operations import Operations
+from edged.index.cascade import Cascade
+from edged.index.columns import Columns
+from edged.index.narrowing import narrow
+from edged.matching.decision import threshold
 from edged.pattern import CLASSES, Classifier
-from edged.search.cascade import Cascade
-from edged.search.columns import Columns
-from edged.search.decision import threshold
-from edged.search.narrowing import narrow
-from edged.wire import Reply
 
 MOST_PROBE_FINGERS = 2 * protocol.MOST_PROBES
 """After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""

@@ -6,19 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edged.api.errors import DuplicateError, ExistsError, MismatchError, NotFoundError, TooLargeError
+from edged.api.protocol import MOST_ENROLLED, Enrolment
 from edged.engine.comparison import Comparison, alike, same_position
 from edged.engine.probes import Probe
 from edged.engine.searching import closest
 from edged.engine.stopwatch import Stopwatch
-from edged.errors import DuplicateError, ExistsError, MismatchError, NotFoundError, TooLargeError
 from edged.formats.positions import FINGERS
 from edged.gallery.gallery import Gallery
 from edged.gallery.segment import Stored
 from edged.gallery.snapshot import owner_of
-from edged.model import Model
-from edged.protocol import MOST_ENROLLED, Enrolment
-from edged.search.columns import Columns
-from edged.search.decision import components, threshold
+from edged.index.columns import Columns
+from edged.matching.decision import components, threshold
 
 DUPLICATE_RATE = 0.0001
 """The chance that a new person is refused as someone else. A tenth of identify's, as galleries are loaded in bulk."""
@@ -51,7 +50,7 @@ class Enroller:
         probes = list(distinct.values())
         with self._watching() as newcomers:
             before = gallery.prints_of(request.subject)
-            change = _change(request, probes, *before, gallery.snapshot.basis.model, watch)
+            change = _change(request, probes, *before, watch)
             if change is None:
                 return before
             if not request.allow_duplicate:
@@ -100,7 +99,7 @@ class Enroller:
 
 
 def _change(
-    request: Enrolment, probes: list[Probe], prints: list[Stored], columns: Columns, model: Model, watch: Stopwatch
+    request: Enrolment, probes: list[Probe], prints: list[Stored], columns: Columns, watch: Stopwatch
 ) -> Change | None:
     """What the request does to a subject who has these prints, or None if it has been done already."""
     held = {(stored.digest, stored.finger) for stored in prints}
@@ -117,17 +116,17 @@ def _change(
     if len(staying) + len(new) > MOST_ENROLLED:
         raise TooLargeError(f"A subject has at most {MOST_ENROLLED} prints.", reason="too_many_prints")
     with watch("match"):
-        groups = _groups(staying, new, model)
+        groups = _groups(staying, new)
     return Change(new, groups, columns if request.mode == "replace" else None)
 
 
-def _groups(staying: list[Stored], new: list[Probe], model: Model) -> list[int]:
+def _groups(staying: list[Stored], new: list[Probe]) -> list[int]:
     """Which of the subject's fingers each new print is of. Refuses two fingers at one position."""
     everyone: list[Stored | Probe] = [*staying, *new]
     known = len(staying)
     positions = [print_.finger for print_ in everyone]
     declared = same_position(positions)
-    links = alike([print_.record for print_ in everyone], known, model)
+    links = alike([print_.record for print_ in everyone], known)
     links[:known, :known] = declared[:known, :known]
     joined = components(links & declared)
     for index, probe in enumerate(new, known):

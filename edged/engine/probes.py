@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 import msgpack
 
 from edged import formats
+from edged.api.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
+from edged.api.protocol import MOST_ENROLLED, Extracted, Print
+from edged.core import record
+from edged.core.template import Template
 from edged.engine.stopwatch import Stopwatch
-from edged.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
-from edged.extraction import describe, extract, from_minutiae
+from edged.extraction.extractor import describe, extract, from_minutiae
+from edged.extraction.model import Model
 from edged.formats import Capture
 from edged.formats.positions import FINGERS
 from edged.gallery.files import CHECKSUM_BYTES, sealed
-from edged.model import Model
-from edged.protocol import MOST_ENROLLED, Extracted, Print
-from edged.search import record
-from edged.search.columns import Basis, Columns
-from edged.template import Template
+from edged.index.columns import Basis, Columns
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.snapshot import Snapshot
-from edged.search.columns import Indices
-from edged.search.narrowing import Narrowed, narrow
-from edged.search.query import Query
-from edged.search.ranking import Ranking, rank
+from edged.index.columns import Indices
+from edged.index.narrowing import Narrowed, narrow
+from edged.index.query import Query
+from edged.index.ranking import Ranking, rank
 
 FIRST_HIT_RATE = 0.95
 """What the first look is set to keep. It only orders the search, so it is narrower than a candidate list's default."""

@@ -2,24 +2,24 @@
 
 import cv2
 
-from edged import extraction
+from edged.api.errors import BadRequestError
+from edged.api.protocol import Classify, Enhance
+from edged.api.wire import Reply
+from edged.core.template import Grey
 from edged.engine.probes import blaming, only_capture
 from edged.engine.stopwatch import Stopwatch
-from edged.errors import BadRequestError
+from edged.extraction import extractor
+from edged.index.columns import Basis
 from edged.pattern import CLASSES
-from edged.protocol import Classify, Enhance
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
-from edged.search.columns import Basis
-from edged.template import Grey
-from edged.wire import Reply
 
 
 def classify(request: Classify, basis: Basis, watch: Stopwatch) -> Reply:
     with blaming(0):
         image = _image(request, watch)
         with watch("extract"):
-            template = extraction.extract(image, basis.model)
+            template = extractor.extract(image, basis.model)
     with watch("classify"):
         posterior = dict(zip(CLASSES, basis.classifier.posterior(template).tolist(), strict=True))
     pattern = max(posterior, key=posterior.__getitem__)
@@ -33,7 +33,7 @@ def enhance(request: Enhance, basis: Basis, watch: Stopwatch) -> Reply:
         with watch("enhance"):
             match request.filter:
                 case "contextual":
-                    enhanced = extraction.enhance(image, basis.model)
+                    enhanced = extractor.enhance(image, basis.model)
                 case "localized":
                     enhanced = localized(image)
                 case "directional10":

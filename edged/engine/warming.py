@@ -4,23 +4,23 @@ from functools import cache
 
 import numpy as np
 
-from edged import extraction
+from edged.api.errors import BadRequestError
+from edged.core.template import Grey
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.errors import BadRequestError
+from edged.extraction import extractor
+from edged.extraction.model import Model
 from edged.gallery.snapshot import Snapshot
-from edged.model import Model
+from edged.index.cascade import Cascade
+from edged.index.columns import Basis
+from edged.index.narrowing import narrow
+from edged.index.query import Query
+from edged.index.scan import scan
+from edged.index.vote import vote
+from edged.matching.matcher import Matcher
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
-from edged.search import matcher
-from edged.search.cascade import Cascade
-from edged.search.columns import Basis
-from edged.search.narrowing import narrow
-from edged.search.query import Query
-from edged.search.scan import scan
-from edged.search.vote import vote
 from edged.synthetic import Finger
-from edged.template import Grey
 
 
 @cache
@@ -30,8 +30,8 @@ def _sample() -> Grey:
 
 def require_fit(cascade: Cascade, model: Model) -> None:
     """Refuses a cascade that would fail on every print, which an empty gallery could not show."""
-    template = extraction.extract(_sample(), model)
-    description = extraction.describe(template, model)
+    template = extractor.extract(_sample(), model)
+    description = extractor.describe(template, model)
     try:
         cascade.place([(template, description)])
     except ValueError:
@@ -42,10 +42,10 @@ def warm_up(basis: Basis) -> None:
     image = _sample()
     localized(image)
     directional(image, 10)
-    template = extraction.extract(image, basis.model)
+    template = extractor.extract(image, basis.model)
     probe = Probe.of(template, 0, basis, Stopwatch())
-    bare = Probe.of(extraction.from_minutiae(template.minutiae), 0, basis, Stopwatch())
-    matcher.scores(probe.record, [probe.record, bare.record], basis.model)
+    bare = Probe.of(extractor.from_minutiae(template.minutiae), 0, basis, Stopwatch())
+    Matcher.default().scores(probe.record, [probe.record, bare.record])
     snapshot = Snapshot.of(basis, [probe.columns])
     snapshot.owned_by(probe.columns.owners)
     narrow(snapshot.parts, probe.columns, basis, 0.99)

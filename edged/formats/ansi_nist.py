@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from edged.api.files import at_most
 from edged.formats.cursor import Cursor, damaged
-from edged.formats.limits import MOST_PARTS_A_FILE, at_most
+from edged.formats.limits import MOST_PARTS_A_FILE
 from edged.formats.parts import INCH, ImagePart, OtherPart, Part, RawLayout, Resolution, declared_resolution
 from edged.formats.positions import position_name
 

@@ -2,7 +2,7 @@
 
 import struct
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
 
 
 def damaged(record: str, fault: str) -> UnreadableError:

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import msgpack
 
-from edged.errors import EdgedError
+from edged.api.errors import EdgedError
 from edged.formats.images import decode
 from edged.formats.resolution import Stated
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from edged.errors import EdgedError, TooLargeError, UnreadableError
+from edged.api.errors import EdgedError, TooLargeError, UnreadableError
 from edged.formats import decoder_process, images
 from edged.formats.images import Picture
 from edged.formats.resolution import Stated

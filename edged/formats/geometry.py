@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 
-from edged.formats.limits import LONGEST_SIDE_AT_500_DPI, at_most
+from edged.api.files import at_most
+from edged.core.template import ANGLE, Grey, Minutiae, X, Y
+from edged.formats.limits import LONGEST_SIDE_AT_500_DPI
 from edged.formats.resolution import Scale, scaled_size
-from edged.template import ANGLE, Grey, Minutiae, X, Y
 
 CUBIC_DOWN_TO = 0.75
 """Below this scale interpolation aliases noise, so pixels are averaged."""

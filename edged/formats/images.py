@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from edged.errors import EdgedError, TooLargeError, UnreadableError
+from edged.api.errors import EdgedError, TooLargeError, UnreadableError
+from edged.core.template import Grey
 from edged.formats.limits import MOST_PIXELS, check_pixels
 from edged.formats.parts import Resolution
 from edged.formats.resolution import Scale, Stated, scaled_size
 from edged.formats.tones import to_grey
-from edged.template import Grey
 
 _SIGNATURES = {
     "PNG": rb"\x89PNG",

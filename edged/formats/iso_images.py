@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
 from edged.formats.cursor import Cursor
 from edged.formats.parts import ImagePart, RawLayout, declared_resolution
 

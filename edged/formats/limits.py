@@ -1,9 +1,7 @@
 """The most that one file may hold. Each limit is checked before the memory that it guards is taken."""
 
-from edged.errors import TooLargeError
+from edged.api.files import at_most
 
-MOST_BYTES = 32 * 2**20
-"""An uncompressed ten-print card at 500 dpi takes about a third of this."""
 MOST_PIXELS = 4096 * 4096
 """A rolled print scanned at 2400 dpi fits."""
 MOST_PIXELS_AT_500_DPI = 2048 * 2048
@@ -17,11 +15,6 @@ MOST_PRINTS_A_FILE = 40
 """Four impressions of each finger."""
 MOST_PARTS_A_FILE = 1000
 """Records of any kind in one container, skipped ones included."""
-
-
-def at_most(limit: int, count: int, things: str, reason: str) -> None:
-    if count > limit:
-        raise TooLargeError(f"{count:,} {things} are over the limit of {limit:,}.", reason=reason)
 
 
 def check_pixels(width: int, height: int) -> None:

@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from edged.errors import BadRequestError, NotFoundError
-from edged.formats.files import read_file
+from edged.api.errors import BadRequestError, NotFoundError
+from edged.api.files import read_file
+from edged.api.wire import LEAST_DPI, MOST_DPI
 from edged.formats.positions import FINGERS
 from edged.formats.spreadsheet import unescape
-from edged.wire import LEAST_DPI, MOST_DPI
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50

@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
+from edged.core.template import Minutiae
 from edged.formats.cursor import Cursor, damaged
 from edged.formats.limits import MOST_PARTS_A_FILE
 from edged.formats.parts import INCH, MinutiaePart, Resolution
-from edged.template import Minutiae
 
 SIGNATURE = b"FMR\0"
 ISO_STEPS = 256

@@ -2,7 +2,7 @@
 
 import re
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
 
 SENSOR_BUFFERS = {
     36_864: "256x288 at 4 bits or 192x192 at 8",

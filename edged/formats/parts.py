@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from edged.template import Minutiae
+from edged.core.template import Minutiae
 
 Resolution: TypeAlias = tuple[float, float]
 """Pixels an inch, across and down."""
@@ -32,7 +32,7 @@ class ImagePart:
 
 @dataclass(frozen=True)
 class MinutiaePart:
-    """Minutiae with the axes and angles of `edged.template`, but in the record's own pixels."""
+    """Minutiae with the axes and angles of `edged.core.template`, but in the record's own pixels."""
 
     minutiae: Minutiae
     position: int = 0

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
+from edged.core.template import Grey
 from edged.formats.limits import check_pixels
 from edged.formats.parts import RawLayout
 from edged.formats.tones import stretched
-from edged.template import Grey
 
 
 def sensor_layout(length: int, width: int, height: int) -> RawLayout | None:

@@ -6,7 +6,9 @@ from itertools import islice
 
 import numpy as np
 
-from edged.errors import BadRequestError, UnreadableError
+from edged.api.errors import BadRequestError, UnreadableError
+from edged.api.files import MOST_BYTES, at_most
+from edged.core.template import ANGLE, DPI, LEAST_MINUTIAE, QUALITY, Grey, Minutiae
 from edged.formats import ansi_nist, decoders, iso_images, limits, minutiae_records, raw, xyt
 from edged.formats.geometry import mirror_minutiae, rescale_image, rescale_minutiae
 from edged.formats.images import Picture, image_format
@@ -14,8 +16,6 @@ from edged.formats.mistakes import diagnose
 from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
 from edged.formats.positions import FINGERS, PLAIN_THUMBS, position_name
 from edged.formats.resolution import Stated
-from edged.quality import LEAST_MINUTIAE
-from edged.template import ANGLE, DPI, QUALITY, Grey, Minutiae
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def read(
     `finger` picks from a file of several fingers, and otherwise names the one. `skipped` collects the names of slaps,
     palms and whatever else was passed over.
     """
-    limits.at_most(limits.MOST_BYTES, len(data), "bytes", "bytes")
+    at_most(MOST_BYTES, len(data), "bytes", "bytes")
     skipped = [] if skipped is None else skipped
     captures = []
     pixels = 0
@@ -56,7 +56,7 @@ def read(
             continue
         picture = _picture(part, stated)
         pixels += picture.pixels.size
-        limits.at_most(limits.MOST_PIXELS_A_FILE, pixels, "pixels in one file", "pixels")
+        at_most(limits.MOST_PIXELS_A_FILE, pixels, "pixels in one file", "pixels")
         if picture.pages > 1:
             skipped.append(f"all but the first of {picture.pages} pages")
         image = rescale_image(picture.pixels, picture.scale)
@@ -86,7 +86,7 @@ def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[Part]
 
 def _single_fingers(parts: Iterable[Part], skipped: list[str]) -> list[ImagePart | MinutiaePart]:
     found = list(islice(parts, limits.MOST_PARTS_A_FILE + 1))
-    limits.at_most(limits.MOST_PARTS_A_FILE, len(found), "or more records", "prints")
+    at_most(limits.MOST_PARTS_A_FILE, len(found), "or more records", "prints")
     positions = {part.position for part in found if not isinstance(part, OtherPart)}
     fingers: list[ImagePart | MinutiaePart] = []
     passed_over = []
@@ -113,7 +113,7 @@ def _chosen(parts: list[ImagePart | MinutiaePart], finger: int) -> list[ImagePar
         parts = [part for part in parts if part.position == finger]
     if not parts:
         raise UnreadableError(f"The file holds several fingers, but no {position_name(finger)}.", reason="no_fingers")
-    limits.at_most(limits.MOST_PRINTS_A_FILE, len(parts), "prints in one file", "prints")
+    at_most(limits.MOST_PRINTS_A_FILE, len(parts), "prints in one file", "prints")
     return parts
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edged.errors import TooLargeError
+from edged.api.errors import TooLargeError
+from edged.core.template import ANGLE, CELL, DPI, KIND, QUALITY, Template, X, Y
 from edged.formats.minutiae_records import ANSI_STEPS, COORDINATE_BITS, ISO_STEPS, SIGNATURE
 from edged.formats.parts import INCH
-from edged.template import ANGLE, CELL, DPI, KIND, QUALITY, Template, X, Y
 
 PER_CENTIMETRE = round(DPI / INCH)
 UNKNOWN_VENDOR = 0x0103

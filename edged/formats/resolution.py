@@ -2,9 +2,10 @@
 
 from typing import NamedTuple, TypeAlias
 
-from edged.formats.limits import LONGEST_SIDE_AT_500_DPI, MOST_PIXELS_AT_500_DPI, at_most
+from edged.api.files import at_most
+from edged.core.template import DPI
+from edged.formats.limits import LONGEST_SIDE_AT_500_DPI, MOST_PIXELS_AT_500_DPI
 from edged.formats.parts import Resolution
-from edged.template import DPI
 
 Scale: TypeAlias = tuple[float, float]
 """What brings a print to 500 dpi, across and down."""

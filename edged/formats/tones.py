@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edged.template import Grey
+from edged.core.template import Grey
 
 STRAY_SHARE = 0.0005
 """The share of pixels at each end that may clip, so that a hot pixel does not set the scale."""

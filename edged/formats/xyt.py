@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
+from edged.api.files import at_most
 from edged.formats.cursor import damaged
-from edged.formats.limits import MOST_MINUTIAE_A_VIEW, at_most
+from edged.formats.limits import MOST_MINUTIAE_A_VIEW
 from edged.formats.minutiae_records import UNREPORTED_QUALITY
 from edged.formats.parts import MinutiaePart
 

@@ -8,14 +8,14 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from edged.errors import BadRequestError, ExistsError, StorageError
+from edged.api.errors import BadRequestError, ExistsError, StorageError
+from edged.core.progress import Progress, quietly
 from edged.gallery import files
 from edged.gallery.checking import Report, check
 from edged.gallery.reader import Reader
 from edged.gallery.root import Root, exists, finish_restore
 from edged.gallery.segment import by_segment
 from edged.gallery.store import Store
-from edged.progress import Progress, quietly
 
 UNFINISHED = ".unfinished"
 _DATED = re.compile(r"\d{8}T\d{6}Z")

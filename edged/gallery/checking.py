@@ -6,13 +6,13 @@ from pathlib import Path
 import lmdb.verify
 import numpy as np
 
-from edged.errors import StorageError
+from edged.api.errors import StorageError
+from edged.core.progress import Progress, quietly
 from edged.gallery import files
 from edged.gallery.reader import Reader
 from edged.gallery.segment import segment_of
 from edged.gallery.snapshot import count_distinct, owner_of
-from edged.progress import Progress, quietly
-from edged.search.columns import Columns
+from edged.index.columns import Columns
 
 
 @dataclass(frozen=True)

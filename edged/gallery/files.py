@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import lmdb
 
-from edged.errors import BusyError, StorageError
+from edged.api.errors import BusyError, StorageError
 
 ROOT = "gallery.mdb"
 SEGMENTS = "segments"

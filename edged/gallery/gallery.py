@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from edged.errors import EdgedError, StorageError
+from edged.api.errors import EdgedError, StorageError
+from edged.extraction.model import Model
 from edged.gallery import files
 from edged.gallery.root import Root, exists, finish_restore, require
 from edged.gallery.segment import Stored, by_segment
 from edged.gallery.snapshot import Snapshot, owner_of
 from edged.gallery.store import Store
-from edged.model import Model
+from edged.index.cascade import Cascade
+from edged.index.columns import Basis, Columns
 from edged.pattern import Classifier
-from edged.search.cascade import Cascade
-from edged.search.columns import Basis, Columns
 
 ERASE_SECONDS = 5.0
 """A removal waits one to two of these for erasure, so that searches under way finish and removals share a rewrite."""

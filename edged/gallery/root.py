@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgpack
 
-from edged.errors import NotFoundError, StorageError
+from edged.api.errors import NotFoundError, StorageError
 from edged.gallery import files
 
 FORMAT = 1

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import lmdb
 import msgpack
 
-from edged.errors import StorageError
+from edged.api.errors import StorageError
 from edged.gallery import files
 from edged.gallery.read_ahead import PAGE_HEADER, read_ahead
-from edged.search.columns import Columns, row_type
+from edged.index.columns import Columns, row_type
 
 BLOCK_ROWS = 64
 """Rows in a stored block. An enrolment rewrites the last block, and a start reads each with one seek."""

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
-from edged.search.columns import Basis, Columns, Indices
+from edged.core.kernels import kernel
+from edged.index.columns import Basis, Columns, Indices
 
 PART_ROWS = 2**15
 """A part is what one core scans at a time, in about 4 ms, and what a removal copies."""

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from edged.errors import StorageError
-from edged.extraction import describe
+from edged.api.errors import StorageError
+from edged.core import record
+from edged.core.cores import spread
+from edged.extraction.extractor import describe
 from edged.gallery import files
 from edged.gallery.root import Root
 from edged.gallery.segment import SERIAL_BITS, Header, Segment, Stored, by_segment, segment_of
-from edged.search import record
-from edged.search.columns import Basis, Columns
-from edged.search.cores import spread
+from edged.index.columns import Basis, Columns
 
 SEGMENT_PRINTS = 4096
 """About 40 MB: what erasing a print rewrites, and what is held in reserve for it."""

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 import edged
-from edged.errors import BadRequestError, EdgedError
+from edged.api.errors import BadRequestError, EdgedError
 from edged.jobs.executor import Executor, Result, in_order
 
 try:

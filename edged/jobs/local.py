@@ -1,15 +1,11 @@
 """Jobs on this machine. Threads share the model and the gallery's columns, and the kernels release the GIL."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from edged.core.cores import usable_cores
 from edged.jobs.executor import Executor, Result, in_order
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class LocalExecutor(Executor):

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.network import Perceptron
+from edged.core.template import DESCRIPTOR_SCALE, MOST_CODES, QUALITY, Description, Floats, Template
 from edged.minutiae import surroundings
-from edged.network import Perceptron
-from edged.template import DESCRIPTOR_SCALE, MOST_CODES, QUALITY, Description, Floats, Template
 
 
 @dataclass(frozen=True)

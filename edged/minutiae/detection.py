@@ -11,11 +11,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, Floats, Minutiae, X, Y
 from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import SHRINK
 from edged.ridges.flow import USUAL_PERIOD
-from edged.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, Floats, Minutiae, X, Y
 
 CUES = 20
 _MOST_CANDIDATES = 2000

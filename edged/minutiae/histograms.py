@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
-from edged.template import Floats, Minutiae, X, Y
+from edged.core.kernels import kernel
+from edged.core.template import Floats, Minutiae, X, Y
 
 TRIPLETS = 800
 QUADRUPLETS = 1200

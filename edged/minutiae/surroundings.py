@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import ANGLE, CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
 from edged.minutiae.detection import sample_cells
 from edged.ridges.flow import USUAL_PERIOD
-from edged.template import ANGLE, CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
 
 Complexes = NDArray[np.complex64]
 

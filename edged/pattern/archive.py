@@ -4,17 +4,18 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import resources
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.errors import BadRequestError
+from edged.api.errors import BadRequestError
+from edged.core.arrays import read_arrays
+from edged.model import FOLDER
 
 
 def shipped(name: str) -> bytes:
-    return resources.files("edged").joinpath("model", f"{name}.npz").read_bytes()
+    return (FOLDER / f"{name}.npz").read_bytes()
 
 
 def packed(arrays: dict[str, Any]) -> bytes:
@@ -27,8 +28,7 @@ def packed(arrays: dict[str, Any]) -> bytes:
 def opened(data: bytes, what: str) -> Iterator[dict[str, NDArray[Any]]]:
     """The arrays in `data`. A fault in reading them, or in building an object from them, is a BadRequestError."""
     try:
-        with np.lib.npyio.NpzFile(io.BytesIO(data)) as file:
-            arrays = {name: np.asarray(file[name]) for name in file.files}
+        arrays = read_arrays(data)
         require(all(np.isfinite(a).all() for a in arrays.values() if a.dtype.kind == "f"), "numbers must be finite")
         yield arrays
     except (

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.template import Floats
+from edged.core.template import Floats
 
 Labels: TypeAlias = NDArray[np.int64]
 """Indices into CLASSES."""

@@ -6,6 +6,7 @@ from typing import Any, Self, cast, get_args
 
 import numpy as np
 
+from edged.core.template import Floats, Template
 from edged.pattern import archive
 from edged.pattern.classes import NATURAL_SHARES
 from edged.pattern.embedding import Embedding
@@ -14,7 +15,6 @@ from edged.pattern.karhunen_loeve import KarhunenLoeve
 from edged.pattern.pnn import PNN
 from edged.pattern.registration import Directions, directions
 from edged.pattern.views import views
-from edged.template import Floats, Template
 
 
 @dataclass(frozen=True, eq=False)

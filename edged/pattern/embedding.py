@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.network import Perceptron
+from edged.core.network import Perceptron
+from edged.core.template import Floats
 from edged.pattern.archive import require
 from edged.pattern.views import VIEW_LENGTH
-from edged.template import Floats
 
 _PARTS = ("view.", "pooled.")
 

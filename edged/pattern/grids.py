@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.template import CELL, Floats
 from edged.pattern.registration import Directions, cores, smoothed, symmetries
-from edged.template import CELL, Floats
 
 Grid: TypeAlias = Literal["equal", "unequal"]
 

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from edged.core.template import Floats
 from edged.pattern.archive import require
-from edged.template import Floats
 
 
 @dataclass(frozen=True)

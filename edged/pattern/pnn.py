@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import Floats
 from edged.pattern.archive import require
 from edged.pattern.classes import CLASSES, NATURAL_SHARES, Labels, natural_weights
-from edged.template import Floats
 
 PRUNING = 4.0
 """The paper's lambda: prototypes that add under 10 ** -lambda of the nearest one's term are left out."""

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.template import Floats
 from edged.pattern.classes import MIRRORED, Labels, rejection_threshold
 from edged.pattern.classifier import Classifier, read
 from edged.pattern.embedding import Embedding
@@ -14,7 +15,6 @@ from edged.pattern.grids import Grid
 from edged.pattern.karhunen_loeve import KarhunenLoeve
 from edged.pattern.pnn import PNN, fit_sigma
 from edged.pattern.registration import Directions, mirrored
-from edged.template import Floats
 
 GRID_FEATURES = 96
 """The paper found no gain from more KL features of its grids."""

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import CELL, Floats
 from edged.pattern.registration import Directions, Poses, cores, smoothed, symmetries
-from edged.template import CELL, Floats
 
 RINGS = ((0, 1), (11, 6), (22, 12), (35, 16), (50, 20), (68, 20), (90, 24), (116, 24), (148, 24), (190, 24))
 """Each ring's radius in pixels and its number of points. The last reaches the deltas of most whorls."""

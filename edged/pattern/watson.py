@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from edged.core.template import Floats, Grey
 from edged.pattern.grids import Grid, grid_vectors
 from edged.pattern.registration import Directions
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.ridges.ridge_valley import ridge_valley
 from edged.ridges.segmenter import segment
-from edged.template import Floats, Grey
 
 FILTERS: dict[str, Callable[[Grey], Grey]] = {
     "none": lambda image: image,

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from edged.core.template import Floats, Grey, RidgeField
 from edged.ridges.contrast import normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
 from edged.ridges.flow import Flow, FlowNetwork, estimate_flow
-from edged.template import Floats, Grey, RidgeField
 
 
 @dataclass(frozen=True)

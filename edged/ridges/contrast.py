@@ -6,7 +6,7 @@ Ridges repeat every 6 to 14 pixels, so half resolution loses nothing of them and
 import cv2
 import numpy as np
 
-from edged.template import CELL, Floats, Grey
+from edged.core.template import CELL, Floats, Grey
 
 SHRINK = 2
 """Pixel i of a half-resolution image is centred on SHRINK * i + 0.5."""

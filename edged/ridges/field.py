@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import Floats, RidgeField
 from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.flow import Flow
-from edged.template import Floats, RidgeField
 
 SHORTEST_PERIOD = 5.0
 LONGEST_PERIOD = 20.0

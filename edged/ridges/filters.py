@@ -6,11 +6,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
+from edged.core.kernels import kernel
+from edged.core.template import Floats, Grey
 from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.fft import plan
 from edged.ridges.flow import Flow
-from edged.template import Floats, Grey
 
 TILE = 32
 _BATCH = 64

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
-from edged.network import Layer, convolve
+from edged.core.kernels import kernel
+from edged.core.network import Layer, convolve
+from edged.core.template import Floats
 from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
-from edged.template import Floats
 
 USUAL_PERIOD = 9.0
 _BLANK = 0.1

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.kernels import kernel
-from edged.template import CELL, Floats, Grey
+from edged.core.kernels import kernel
+from edged.core.template import CELL, Floats, Grey
 
 SLITS = np.array([(4, 0), (4, 2), (4, 4), (2, 4), (0, 4), (-2, 4), (-4, 4), (-4, 2)])
 """The x and y of one end of each slit. A slit is four pixels: its ends, and halfway from each to the centre."""

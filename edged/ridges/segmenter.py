@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.errors import PoorQualityError
-from edged.template import Grey
+from edged.api.errors import PoorQualityError
+from edged.core.template import Grey
 
 WIDTH = 512
 HEIGHT = 480

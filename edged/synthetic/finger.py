@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from edged.core.template import Floats, Grey
 from edged.pattern.classes import CLASSES, NATURAL_SHARES
 from edged.synthetic.flow import random_flow
 from edged.synthetic.growth import grow
 from edged.synthetic.impression import press
-from edged.template import Floats, Grey
 
 _CLASS, _FLOW, _GROWTH, _IMPRESSION = range(4)
 

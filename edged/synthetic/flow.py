@@ -1,13 +1,13 @@
 """The direction of a finger's ridges: Sherlock and Monro's zero-pole field, bent over the fingertip.
 
-Points are complex numbers x + iy, in pixels from the middle of the pad, in the frame of `edged.template`.
+Points are complex numbers x + iy, in pixels from the middle of the pad, in the frame of `edged.core.template`.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from edged.template import Floats
+from edged.core.template import Floats
 
 CREASE = 230.0
 """How far below the middle the ridges have flattened, to run along the joint's crease."""

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.template import Floats
 from edged.synthetic.flow import Flow
 from edged.synthetic.noise import smooth_noise
-from edged.template import Floats
 
 SKIN = (576, 480)
 """The height and width of the skin that is grown: enough for a shifted and turned impression."""

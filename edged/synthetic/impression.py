@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from edged.core.template import Floats, Grey
 from edged.synthetic.noise import smooth_noise
-from edged.template import Floats, Grey
 
 SENSOR = (400, 336)
 """The height and width of an impression."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edged.template import Floats
+from edged.core.template import Floats
 
 
 def smooth_noise(shape: tuple[int, int], grain: float, dice: np.random.Generator) -> Floats:

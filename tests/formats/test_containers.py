@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from specimens import grey, iso_image_2005, iso_image_2011, saved, tagged, transaction, type_4, type_14
 
-from edged.errors import TooLargeError, UnreadableError
+from edged.api.errors import TooLargeError, UnreadableError
 from edged.formats import read
+from tests.support.specimens import grey, iso_image_2005, iso_image_2011, saved, tagged, transaction, type_4, type_14
 
 
 def patch(position):

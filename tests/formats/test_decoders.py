@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from specimens import grey, saved, wsq
 
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
 from edged.formats import decoders, read
 from edged.formats.resolution import Stated
+from tests.support.specimens import grey, saved, wsq
 
 
 def assert_still_decodes():

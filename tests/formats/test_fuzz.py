@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from specimens import small_records
 
-from edged.errors import BadRequestError, TooLargeError, UnreadableError
+from edged.api.errors import BadRequestError, TooLargeError, UnreadableError
 from edged.formats import manifest, read
+from tests.support.specimens import small_records
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1500"))
 EDGES = [

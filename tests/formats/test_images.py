@@ -6,12 +6,12 @@ import zlib
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from specimens import grey, saved, wsq
 
-from edged.errors import BadRequestError, TooLargeError, UnreadableError
+from edged.api.errors import BadRequestError, TooLargeError, UnreadableError
+from edged.api.files import MOST_BYTES
 from edged.formats import images, read
-from edged.formats.limits import MOST_BYTES
 from edged.formats.resolution import Stated
+from tests.support.specimens import grey, saved, wsq
 
 
 def pixels_of(data, **options):

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edged.errors import BadRequestError, NotFoundError, TooLargeError, UnreadableError
+from edged.api.errors import BadRequestError, NotFoundError, TooLargeError, UnreadableError
+from edged.api.files import MOST_BYTES
 from edged.formats import manifest
-from edged.formats.limits import MOST_BYTES
 from edged.formats.manifest import Row
 from edged.formats.spreadsheet import unescape, write_csv
 

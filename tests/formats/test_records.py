@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from specimens import template
 
-from edged.errors import TooLargeError, UnreadableError
+from edged.api.errors import TooLargeError, UnreadableError
+from edged.core.template import ANGLE, KIND, QUALITY, X, Y
 from edged.formats import minutiae_records, read
 from edged.formats.positions import FINGERS
 from edged.formats.record_writer import EDITIONS, write
-from edged.template import ANGLE, KIND, QUALITY, X, Y
+from tests.support.specimens import template
 
 
 def turn_between(one, other):

@@ -5,12 +5,12 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
-from specimens import grey, iso_image_2011, saved, transaction, type_4, wsq
 
 from edged import Engine
-from edged.errors import UnreadableError
+from edged.api.errors import UnreadableError
 from edged.formats import manifest, read
 from edged.formats.record_writer import EDITIONS
+from tests.support.specimens import grey, iso_image_2011, saved, transaction, type_4, wsq
 
 NAMES = ["../Zoë Ö'Neil/李", "=1+1", "007"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from edged import Engine
-from edged.errors import BusyError
+from edged.api.errors import BusyError
 from edged.gallery import backups, files
 from edged.gallery.checking import check
 

@@ -13,12 +13,12 @@ import msgpack
 import pytest
 
 from edged import Engine
-from edged.errors import BadRequestError, StorageError
+from edged.api.errors import BadRequestError, StorageError
+from edged.extraction.model import Model
 from edged.gallery import gallery, store
 from edged.gallery.checking import check
-from edged.model import Model
-from edged.search.cascade import Cascade
-from edged.search.columns import Columns
+from edged.index.cascade import Cascade
+from edged.index.columns import Columns
 from edged.synthetic import Finger
 from tools import fixture
 

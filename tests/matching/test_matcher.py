@@ -5,11 +5,12 @@ import cv2
 import numpy as np
 import pytest
 
-from edged.extraction import describe, extract, from_minutiae
-from edged.search import matcher, record
-from edged.search.pairing import pair_up, similarities
-from edged.search.warp import fit_warp, move
-from edged.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
+from edged.core import record
+from edged.core.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
+from edged.extraction.extractor import describe, extract, from_minutiae
+from edged.matching.matcher import Matcher
+from edged.matching.pairing import pair_up, similarities
+from edged.matching.warp import fit_warp, move
 
 FINGERS = 12
 
@@ -87,20 +88,20 @@ def test_descriptors_of_another_length_are_never_compared(model, records):
     description = describe(template, model)
     other = record.pack(template, replace(description, descriptors=description.descriptors[:, :32]))
     with pytest.raises(ValueError, match="two models"):
-        matcher.scores(records[0], [other], model)
+        Matcher.default().scores(records[0], [other])
 
 
 def test_mates_stand_far_above_strangers(model, records):
-    scores = np.array([matcher.scores(probe, records[::2], model) for probe in records[1::2]])
+    scores = np.array([Matcher.default().scores(probe, records[::2]) for probe in records[1::2]])
     assert np.median(np.diag(scores)) > 100
     assert np.diag(scores).min() > 50
     assert scores[~np.eye(FINGERS, dtype=bool)].max() < 40
 
 
 def test_a_score_depends_on_its_pair_alone(model, records):
-    together = matcher.scores(records[0], records, model)
-    assert together.tolist() == [matcher.scores(other, [records[0]], model)[0] for other in records]
-    assert len(matcher.scores(records[0], [], model)) == 0
+    together = Matcher.default().scores(records[0], records)
+    assert together.tolist() == [Matcher.default().scores(other, [records[0]])[0] for other in records]
+    assert len(Matcher.default().scores(records[0], [])) == 0
 
 
 def test_a_mirror_image_is_a_stranger(score, image):
@@ -116,7 +117,7 @@ def test_minutiae_alone_match_images_and_each_other(model, score, image):
 
 
 def test_scores_never_fall_as_the_evidence_grows(model):
-    for scorer in model.scorers:
+    for scorer in Matcher.default().scorers:
         assert (np.diff(scorer.strength_curves) >= 0).all()
         assert (np.diff(scorer.verdict_curves) >= 0).all()
         assert (scorer.strength_curves[:, 1, -1] <= scorer.verdict_curves[:, 1, 0] + 0.01).all()
@@ -126,7 +127,7 @@ def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, pa
     folder = shared / "data/test/fvc2002-db1b"
     rows = list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))
     prints = [packed(cv2.imread(str(folder / row["path"]), cv2.IMREAD_GRAYSCALE)) for row in rows]
-    scores = np.array([matcher.scores(probe, prints, model) for probe in prints])
+    scores = np.array([Matcher.default().scores(probe, prints) for probe in prints])
     same = np.equal.outer(*[[row["subject"] for row in rows]] * 2)
 
     assert np.mean(scores[same] < 50) < 0.03
@@ -137,4 +138,4 @@ def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, pa
 def test_crowded_records_of_parallel_minutiae_do_not_match_each_other(model, packed):
     crowds = [scattered(np.random.default_rng(seed), 128) * np.float32([0.9, 0.9, 0, 1, 1]) for seed in range(12)]
     probe, *others = (packed(from_minutiae(crowd)) for crowd in crowds)
-    assert matcher.scores(probe, others, model).max() < 40
+    assert Matcher.default().scores(probe, others).max() < 40

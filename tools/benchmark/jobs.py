@@ -12,9 +12,9 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 from edged.cli import single_threaded
+from edged.core.cores import usable_cores
 from edged.formats import manifest
 from edged.formats.spreadsheet import write_csv
-from edged.jobs.local import usable_cores
 from tools.benchmark.measuring import EDGED, table
 
 JOBS = ("enroll", "evaluate")

@@ -10,7 +10,7 @@ from itertools import repeat
 from multiprocessing import get_context
 from pathlib import Path
 
-from edged.daemon.child import ChildDaemon
+from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 from tools.benchmark.measuring import EDGED, Prints, milliseconds, nbis_extractor, png, table
 from tools.benchmark.operations import enrolled

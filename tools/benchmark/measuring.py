@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from edged.errors import PoorQualityError
+from edged.api.errors import PoorQualityError
+from edged.core.template import Grey
 from edged.formats import manifest
-from edged.template import Grey
 
 EDGED = (str(Path(sys.executable).with_name("edged")),)
 

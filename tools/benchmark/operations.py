@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from edged import Engine
-from edged.daemon.child import ChildDaemon
-from edged.errors import PoorQualityError
-from edged.operations import Operations
+from edged.api.errors import PoorQualityError
+from edged.api.operations import Operations
+from edged.server.child import ChildDaemon
 from tools.benchmark.measuring import EDGED, Prints, milliseconds, private_megabytes
 
 COMMAND_RUNS = 5

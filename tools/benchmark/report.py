@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edged import formats
-from edged.extraction import describe, extract
-from edged.model import Model
+from edged.extraction.extractor import describe, extract
+from edged.extraction.model import Model
 from tools.benchmark.measuring import EDGED, Prints, milliseconds, nbis_extractor, table
 from tools.benchmark.operations import Measured
 

@@ -13,11 +13,11 @@ from itertools import takewhile
 from pathlib import Path
 
 from edged.cli.output import progress
+from edged.core.cores import CORES
 from edged.gallery.gallery import Gallery
 from edged.gallery.segment import Stored
 from edged.gallery.store import SEGMENT_PRINTS
-from edged.search.columns import Basis, Columns
-from edged.search.cores import CORES
+from edged.index.columns import Basis, Columns
 from tools.data import TRAIN, samples
 from tools.fill.donors import donors, extracted
 from tools.fill.hardness import compare

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from edged.api.errors import PoorQualityError
 from edged.cli.output import progress
+from edged.core.template import Template
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.errors import PoorQualityError
-from edged.extraction import extract
+from edged.extraction.extractor import extract
+from edged.index.columns import Basis
+from edged.index.query import Query
 from edged.jobs import open_executor
-from edged.search.columns import Basis
-from edged.search.query import Query
-from edged.template import Template
 from tools.data import Sample, samples
 
 

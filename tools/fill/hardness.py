@@ -3,11 +3,11 @@
 import numpy as np
 
 from edged.cli.output import show_table
-from edged.search import matcher
-from edged.search.columns import Basis, Columns
-from edged.search.narrowing import narrow
-from edged.search.scan import scan
-from edged.search.vote import vote
+from edged.index.columns import Basis, Columns
+from edged.index.narrowing import narrow
+from edged.index.scan import scan
+from edged.index.vote import vote
+from edged.matching.matcher import Matcher
 from tools.fill.donors import Donor
 from tools.fill.strangers import Strangers
 
@@ -36,7 +36,7 @@ def _hardness(donors: list[Donor], records: list[bytes], columns: Columns) -> li
     stages = (
         [scan(donor.query, columns, rows) for donor in donors],
         [vote(donor.query, columns, rows) for donor in donors],
-        [matcher.scores(donor.probe.record, records, basis.model) for donor in donors],
+        [Matcher.default().scores(donor.probe.record, records) for donor in donors],
     )
     quantiles = [float(value) for scores in stages for value in np.quantile(scores, QUANTILES)]
     return [100 * float(np.mean(kept)) / len(rows), *quantiles]

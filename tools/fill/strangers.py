@@ -11,13 +11,13 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core import record
+from edged.core.kernels import kernel
+from edged.core.template import ANGLE, CELL, Description, Floats, Minutiae, Template, X, Y
 from edged.gallery.segment import Stored
-from edged.kernels import kernel
+from edged.index.cascade import LARGEST
+from edged.index.columns import Basis, Columns, places
 from edged.minutiae.descriptors import to_integers, unit
-from edged.search import record
-from edged.search.cascade import LARGEST
-from edged.search.columns import Basis, Columns, places
-from edged.template import ANGLE, CELL, Description, Floats, Minutiae, Template, X, Y
 from tools.fill.donors import Donor
 from tools.train.mining import inputs
 

@@ -13,13 +13,13 @@ from contextlib import closing
 from pathlib import Path
 
 from edged.cli.output import progress
-from edged.dedupe import DEFAULT_RATE
-from edged.dedupe.job import find_duplicates
-from edged.dedupe.journal import Journal
+from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
 from edged.jobs import open_executor
-from edged.model import Model
-from edged.search import matcher
+from edged.jobs.dedupe import DEFAULT_RATE
+from edged.jobs.dedupe.job import find_duplicates
+from edged.jobs.dedupe.journal import Journal
+from edged.matching.matcher import Matcher
 from tools.data import samples
 from tools.fill.donors import extracted
 from tools.measure.search import plant, uproot
@@ -45,7 +45,8 @@ def main() -> None:
         with closing(Gallery(data, model)) as gallery:
             uproot(gallery, planted)
     scores = [
-        matcher.scores(first[finger].probe.record, [again.probe.record], model)[0] for finger, again in second.items()
+        Matcher.default().scores(first[finger].probe.record, [again.probe.record])[0]
+        for finger, again in second.items()
     ]
     others = [pair for pair in outcome.duplicates if pair.second.subject != f"{pair.first.subject} again"]
     print(f"{outcome.prints:,} prints in {minutes:.1f} minutes, threshold {outcome.threshold:.1f}")

@@ -14,10 +14,10 @@ from itertools import combinations
 import numpy as np
 
 from edged.cli.output import show_table
-from edged.model import Model
-from edged.search import matcher
-from edged.search.decision import SAME_FINGER, Finger, components, fused
-from edged.template import Floats
+from edged.core.template import Floats
+from edged.extraction.model import Model
+from edged.matching import matcher
+from edged.matching.decision import SAME_FINGER, Finger, components, fused
 from tools.data import samples
 from tools.fill.donors import extracted
 

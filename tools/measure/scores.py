@@ -6,13 +6,14 @@ from itertools import combinations, pairwise
 import numpy as np
 from numpy.random import Generator
 
-from edged.errors import PoorQualityError
-from edged.evaluation.rates import Tradeoff
-from edged.extraction import describe, extract
-from edged.model import Model
-from edged.search import matcher, record
-from edged.search.decision import threshold
-from edged.template import CELL
+from edged.api.errors import PoorQualityError
+from edged.core import record
+from edged.core.template import CELL
+from edged.extraction.extractor import describe, extract
+from edged.extraction.model import Model
+from edged.jobs.evaluation.rates import Tradeoff
+from edged.matching.decision import threshold
+from edged.matching.matcher import Matcher
 from tools.data import samples
 from tools.train.trials import Trials, compare, packed_prints
 
@@ -69,7 +70,7 @@ def sensors(dice: Generator, model: Model) -> None:
         return record.pack(template, describe(template, model))
 
     def score(first: bytes | None, second: bytes | None) -> float:
-        return matcher.scores(first, [second], model)[0] if first and second else -1
+        return Matcher.default().scores(first, [second])[0] if first and second else -1
 
     whole, rows = [*map(packed, images)], []
     for width, height in SENSORS:
@@ -97,7 +98,7 @@ def main() -> None:
     arguments = parser.parse_args()
     dice, model = np.random.default_rng(arguments.seed), Model.default()
     sensors(dice, model)
-    for scorer, (kind, sides) in zip(model.scorers, packed_prints(dice).items(), strict=True):
+    for scorer, (kind, sides) in zip(Matcher.default().scorers, packed_prints(dice).items(), strict=True):
         if kind == "images":
             genuine = compare(dice, *sides, True, 100_000, scorer.gate)
             quality(genuine, scores_of(genuine, scorer))

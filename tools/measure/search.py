@@ -14,18 +14,18 @@ from pathlib import Path
 
 import numpy as np
 
+from edged.api.protocol import DEFAULT_FPIR, Enrolment
 from edged.cli.output import show_table
-from edged.daemon.child import ChildDaemon
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.enrolment import Enroller
 from edged.engine.searching import search
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
+from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
-from edged.model import Model
-from edged.protocol import DEFAULT_FPIR, Enrolment
-from edged.search import matcher
-from edged.search.decision import threshold
+from edged.matching.decision import threshold
+from edged.matching.matcher import Matcher
+from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 from tools.data import samples
 from tools.fill.donors import Donor, extracted
@@ -65,9 +65,8 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
     finally:
         uproot(gallery, first)
     found = np.array([best.subject == probe.finger for best, probe in zip(leaders, probes, strict=True)])
-    model = gallery.snapshot.basis.model
     scores = np.array(
-        [matcher.scores(probe.probe.record, [first[probe.finger].probe.record], model)[0] for probe in probes]
+        [Matcher.default().scores(probe.probe.record, [first[probe.finger].probe.record])[0] for probe in probes]
     )
     print(f"Reach the threshold with their mate: {np.sum(scores >= least)}")
     print(f"Of those, lost by the search: {np.sum((scores >= least) & ~found)}")

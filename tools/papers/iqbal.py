@@ -13,16 +13,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from edged.errors import PoorQualityError
-from edged.extraction import describe, extract
+from edged.api.errors import PoorQualityError
+from edged.core.template import Description, Floats, Template
+from edged.extraction.extractor import describe, extract
+from edged.extraction.model import Model
+from edged.index.cascade import MOST_STAGES, Cascade
+from edged.index.cascade_training import Recipe, Vectors, fit_cascade
+from edged.index.columns import Basis, Columns
+from edged.index.narrowing import narrow
 from edged.minutiae.histograms import BINS, Codebook
-from edged.model import Model
 from edged.pattern import NATURAL_SHARES, Classifier, bins
-from edged.search.cascade import MOST_STAGES, Cascade
-from edged.search.cascade_training import Recipe, Vectors, fit_cascade
-from edged.search.columns import Basis, Columns
-from edged.search.narrowing import narrow
-from edged.template import Description, Floats, Template
 from tools.data import TRAIN, Sample, samples
 from tools.train.corpus import mirrored
 

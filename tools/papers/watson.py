@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edged.errors import PoorQualityError
+from edged.api.errors import PoorQualityError
+from edged.core.template import Floats, Grey
 from edged.pattern import CLASSES, Classifier
 from edged.pattern.classes import MIRRORED, error_rate
 from edged.pattern.grids import grid_vectors
@@ -16,7 +17,6 @@ from edged.pattern.registration import Directions, mirrored
 from edged.pattern.training import Examples, fit_classifier
 from edged.pattern.watson import Pipeline
 from edged.ridges.segmenter import HEIGHT, WIDTH
-from edged.template import Floats, Grey
 from tools.data import samples
 from tools.train.pattern_data import examples_of, real_fields
 

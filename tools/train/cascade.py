@@ -5,9 +5,9 @@ from collections import Counter
 
 import numpy as np
 
+from edged.index.cascade import Cascade, Reader
+from edged.index.cascade_training import Recipe, fit_cascade
 from edged.pattern import bins
-from edged.search.cascade import Cascade, Reader
-from edged.search.cascade_training import Recipe, fit_cascade
 from tools.data import MODEL
 from tools.train.cascade_data import Indexed, indexed_prints, vectors_of
 

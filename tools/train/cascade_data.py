@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from edged.extraction import describe
-from edged.model import Model
+from edged.core.template import Description, Floats, Template
+from edged.extraction.extractor import describe
+from edged.extraction.model import Model
+from edged.index.cascade import Reader, reliable
+from edged.index.cascade_training import Vectors
 from edged.pattern import Classifier
-from edged.search.cascade import Reader, reliable
-from edged.search.cascade_training import Vectors
-from edged.template import Description, Floats, Template
 from tools.data import THINNED, Sample
 from tools.train import corpus
 

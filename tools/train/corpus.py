@@ -12,14 +12,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edged.errors import PoorQualityError
+from edged.api.errors import PoorQualityError
+from edged.core.network import Perceptron, sigmoid
+from edged.core.template import ANGLE, CELL, Floats, Grey, Minutiae, RidgeField, Template, X
+from edged.extraction.quality import LEAST_MINUTIAE, quality, require_minutiae, require_ridges
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
-from edged.network import Perceptron, sigmoid
-from edged.quality import LEAST_MINUTIAE, quality, require_minutiae, require_ridges
 from edged.ridges.analysis import analyse
 from edged.ridges.flow import FlowNetwork
-from edged.template import ANGLE, CELL, Floats, Grey, Minutiae, RidgeField, Template, X
 from tools.data import THINNED, WORK, Sample, samples
 from tools.train import damage
 from tools.train.teacher import blur

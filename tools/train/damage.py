@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from edged.template import Floats, Grey
+from edged.core.template import Floats, Grey
 from tools.train.teacher import blur
 
 _TEXTURE = 1024

@@ -12,13 +12,13 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from edged import network as inference
-from edged.errors import PoorQualityError
-from edged.extraction import RECORD_QUALITY, from_minutiae
+from edged.api.errors import PoorQualityError
+from edged.core import network as inference
+from edged.core.template import ANGLE, QUALITY, Floats, Minutiae, Template, X, Y
+from edged.extraction.extractor import RECORD_QUALITY, from_minutiae
 from edged.minutiae import surroundings
 from edged.minutiae.surroundings import FLOW_INPUTS, NEIGHBOUR_INPUTS, RIDGE_INPUTS
 from edged.model import load_arrays
-from edged.template import ANGLE, QUALITY, Floats, Minutiae, Template, X, Y
 from tools.train import corpus, mining, vendor
 from tools.train.learning import Perceptron, fit, save, seeded, weights
 

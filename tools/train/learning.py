@@ -75,7 +75,7 @@ def fit(
 
 
 class Perceptron(nn.ModuleList):
-    """The trainable twin of edged.network.Perceptron."""
+    """The trainable twin of edged.core.network.Perceptron."""
 
     def __init__(self, *widths: int, dropout: float = 0) -> None:
         super().__init__(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths))

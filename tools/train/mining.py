@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from edged.core.template import Floats, Template
+from edged.matching.pairing import Indices, pair_up, similarities
+from edged.matching.verification import align
 from edged.minutiae import surroundings
 from edged.minutiae.descriptors import to_integers, unit
-from edged.search.pairing import Indices, pair_up, similarities
-from edged.search.verification import align
-from edged.template import Floats, Template
 from tools.train.corpus import Impression
 
 _PAIRS_A_FINGER = 250

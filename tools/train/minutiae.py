@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import nn
 
+from edged.core.template import MOST_MINUTIAE, QUALITY, Floats, Template, X, Y
+from edged.matching.warp import fit_warp, move
 from edged.minutiae.detection import CUES, sample_cells
-from edged.search.warp import fit_warp, move
-from edged.template import MOST_MINUTIAE, QUALITY, Floats, Template, X, Y
 from tools.train import corpus, mining
 from tools.train.learning import Perceptron, fit, save, seeded, weights
 

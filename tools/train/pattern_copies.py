@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from edged.core.template import CELL
 from edged.pattern.registration import SPACING_GAIN, Directions
-from edged.template import CELL
 
 SIDE = 60
 """Of a copy, in cells."""

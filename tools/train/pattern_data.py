@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from edged.core.template import CELL
 from edged.pattern import CLASSES
 from edged.pattern.embedding import Embedding
 from edged.pattern.grids import Grid, core
 from edged.pattern.registration import Directions, directions, mirrored
 from edged.pattern.training import Examples
 from edged.synthetic import random_flow
-from edged.template import CELL
 from tools.data import THINNED
 from tools.train import corpus
 from tools.train.pattern_copies import PLACES, Build, altered, clouds

@@ -7,10 +7,10 @@ import torch
 from numpy.random import Generator
 from torch import nn
 
-from edged import network as inference
-from edged.search.calibration import BAND_EDGES, quality_bands
-from edged.search.verification import EVIDENCE
-from edged.template import Floats
+from edged.core import network as inference
+from edged.core.template import Floats
+from edged.matching.calibration import BAND_EDGES, quality_bands
+from edged.matching.verification import EVIDENCE
 from tools.train.learning import Perceptron, fit, save, seeded, weights
 from tools.train.trials import Trials, compare, packed_prints
 

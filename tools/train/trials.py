@@ -7,15 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from edged.errors import PoorQualityError
-from edged.extraction import from_minutiae
+from edged.api.errors import PoorQualityError
+from edged.core import record
+from edged.core.network import Perceptron
+from edged.core.template import ANGLE, MOST_MINUTIAE, Floats, Minutiae, Template, X, Y
+from edged.extraction.extractor import from_minutiae
+from edged.matching.calibration import KINDS
+from edged.matching.matcher import examine
 from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
-from edged.network import Perceptron
-from edged.search import record
-from edged.search.calibration import KINDS
-from edged.search.matcher import examine
-from edged.template import ANGLE, MOST_MINUTIAE, Floats, Minutiae, Template, X, Y
 from tools.data import THINNED, Sample
 from tools.train import corpus, vendor
 

@@ -9,7 +9,7 @@ import cv2
 import nbis
 import numpy as np
 
-from edged.template import Minutiae
+from edged.core.template import Minutiae
 from tools.data import WORK, Sample, samples
 
 FILE = WORK / "vendor.pickle"

@@ -1,0 +1,1 @@
+"""What callers see: requests, replies, errors, settings and the client."""

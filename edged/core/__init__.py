@@ -1,0 +1,1 @@
+"""Templates and records, kernels and intrinsics, and network inference."""

@@ -1,0 +1,137 @@
+"""A template and its descriptors as bytes: what the gallery stores and the matcher reads.
+
+In order, little-endian:
+
+    header       6 uint16: minutiae, descriptor length, rows, columns, whether the cells hold ridges, quality
+    minutiae     5 int16 each, in the units of _MINUTIA_UNITS
+    descriptors  int8
+    mask         a bit for each cell, row by row, lowest bit first
+    cells        4 uint8 for each cell in the mask: orientation, period, phase, confidence
+
+A template with no field gets the outline of its minutiae as a mask, so that overlap can be judged all the same.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.core.kernels import kernel
+from edged.core.template import CELL, Description, Floats, RidgeField, Template, X, Y
+
+Bytes = NDArray[np.uint8]
+ORIENTATION, PERIOD, PHASE, CONFIDENCE = range(4)
+PERIOD_UNIT = 0.1
+_CELL_UNITS = np.array([math.pi / 256, PERIOD_UNIT, 2 * math.pi / 256, 1 / 255], np.float32)
+_MINUTIA_UNITS = np.array([0.5, 0.5, 2 * math.pi / 1024, 1, 1 / 255], np.float32)
+_HEADER = 12
+_OUTLINE_SIGMA = 1.2
+
+
+class View(NamedTuple):
+    """A record's parts. Only `minutiae` is a copy."""
+
+    minutiae: Floats
+    descriptors: NDArray[np.int8]
+    rows: int
+    columns: int
+    has_ridges: bool
+    quality: int
+    packed_cells: Bytes
+
+
+def pack(template: Template, description: Description) -> bytes:
+    return _pack(template, description.descriptors)
+
+
+def unpack(record: bytes) -> Template:
+    parts = view(np.frombuffer(record, np.uint8))
+    return Template(parts.minutiae, RidgeField(*_planes(parts)) if parts.has_ridges else None, parts.quality)
+
+
+def rounded(template: Template) -> Template:
+    """The template as it will be stored, so that describing it now and after storage gives the same."""
+    return unpack(_pack(template, np.empty((len(template.minutiae), 0), np.int8)))
+
+
+def _pack(template: Template, descriptors: NDArray[np.int8]) -> bytes:
+    field = template.field
+    planes = [field.orientation, field.period, field.phase, field.confidence] if field else _outline(template)
+    parts = (
+        np.array([*descriptors.shape, *planes[0].shape, field is not None, template.quality], "<u2"),
+        np.rint(template.minutiae / _MINUTIA_UNITS).astype("<i2"),
+        descriptors,
+        _packed_cells(np.array(planes, np.float32).reshape(len(planes), -1)),
+    )
+    return b"".join(part.tobytes() for part in parts)
+
+
+def _outline(template: Template) -> list[Floats]:
+    places = (template.minutiae[:, [X, Y]] // CELL).astype(np.int32)
+    inside = np.zeros(places.max(axis=0)[::-1] + 3, np.float32)
+    cv2.fillConvexPoly(inside, cv2.convexHull(places), (1,))
+    inside = cv2.GaussianBlur(inside, (5, 5), _OUTLINE_SIGMA).astype(np.float32)
+    return [np.zeros_like(inside)] * 3 + [inside]
+
+
+@kernel
+def view(record: Bytes) -> View:
+    if len(record) < _HEADER:
+        raise ValueError("The record is cut short.")
+    count, length, rows, columns, has_ridges, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
+    descriptors_at = _HEADER + 10 * count
+    mask_at = descriptors_at + count * length
+    if len(record) < mask_at + (rows * columns + 7) // 8:
+        raise ValueError("The record is cut short.")
+    minutiae = record[_HEADER:descriptors_at].copy().view(np.int16).reshape(count, 5) * _MINUTIA_UNITS
+    descriptors = record[descriptors_at:mask_at].view(np.int8).reshape(count, length)
+    return View(minutiae, descriptors, rows, columns, has_ridges > 0, quality, record[mask_at:])
+
+
+@kernel
+def cells(record: View) -> Bytes:
+    """(rows, columns, 4), zero outside the mask."""
+    packed = record.packed_cells
+    levels = np.zeros((record.rows * record.columns, 4), np.uint8)
+    at = (len(levels) + 7) // 8
+    for cell in range(len(levels)):
+        if packed[cell >> 3] >> (cell & 7) & 1:
+            if at + 4 > len(packed):
+                raise ValueError("The record is cut short.")
+            for channel in range(4):
+                levels[cell, channel] = packed[at + channel]
+            at += 4
+    return levels.reshape(record.rows, record.columns, 4)
+
+
+@kernel
+def _planes(record: View) -> Floats:
+    levels = cells(record)
+    planes = np.empty((4, record.rows, record.columns), np.float32)
+    for row in range(record.rows):
+        for column in range(record.columns):
+            for channel in range(4):
+                planes[channel, row, column] = levels[row, column, channel] * _CELL_UNITS[channel]
+            # Outside the mask the period means nothing, but is divided by.
+            planes[PERIOD, row, column] = max(planes[PERIOD, row, column], 1)
+    return planes
+
+
+@kernel
+def _packed_cells(planes: Floats) -> Bytes:
+    """The mask and the cells, from (4, cells)."""
+    count = planes.shape[1]
+    at = (count + 7) // 8
+    packed = np.zeros(at + 4 * count, np.uint8)
+    for cell in range(count):
+        if planes[CONFIDENCE, cell] >= _CELL_UNITS[CONFIDENCE]:
+            packed[cell >> 3] |= 1 << (cell & 7)
+            wraps = round(planes[ORIENTATION, cell] / _CELL_UNITS[ORIENTATION]) == 256
+            for channel in range(4):
+                level = round(planes[channel, cell] / _CELL_UNITS[channel])
+                # Half a turn wraps to zero, which reverses the normal.
+                packed[at + channel] = (-level if wraps and channel == PHASE else level) & 255
+            at += 4
+    return packed[:at]

@@ -1,1 +1,0 @@
-"""The daemon: sockets, access, the queue and metrics around an Engine."""

@@ -1,0 +1,1 @@
+"""From an image or a record to a template, or to its refusal."""

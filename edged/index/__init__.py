@@ -1,0 +1,1 @@
+"""Narrows a gallery to the prints that are worth matching."""

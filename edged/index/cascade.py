@@ -1,0 +1,162 @@
+"""Iqbal and Namboodiri's cascade: a print is projected onto a few lines, and a mate lies within a window on each.
+
+A print also has a radius, which says how far its other impressions may lie. A pair's windows follow the sum of the two.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.core.template import Description, Floats, Template
+from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Codebook
+from edged.pattern import archive
+from edged.pattern.classes import BIN_MISS_SHARE
+from edged.pattern.embedding import Embedding
+from edged.pattern.registration import directions
+from edged.pattern.views import views
+
+Values: TypeAlias = NDArray[np.int8]
+Grades: TypeAlias = NDArray[np.uint8]
+"""Indices into RADII."""
+
+Reader: TypeAlias = Embedding | Codebook
+"""Where the vector comes from: a learned signature of the ridge flow beside the model's own vector, or the paper's
+histograms.
+"""
+
+USUAL = 16
+ANYWHERE = 48
+"""The grade of a print with no ridges to read. It passes every window."""
+RADIUS_STEP = 0.06
+RADII = np.append(np.exp(RADIUS_STEP * (np.arange(ANYWHERE) - USUAL)) / 2, np.inf)
+LARGEST = 127
+WIDEST = 255
+"""A half-width that drops nothing."""
+MOST_STAGES = 100
+LEAST_QUALITY = 30
+LEAST_CONFIDENCE = 0.6
+DOUBT = 9
+"""Grades added to a print that is below either. Without them it loses several times the asked share of its mates."""
+VECTOR_WEIGHT = 0.45
+"""Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
+LEAST_MEASURED_MISSES = 3
+"""A miss rate that rests on fewer validation pairs than this is extrapolated."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where prints lie. The first axis is the print."""
+
+    values: Values
+    grades: Grades
+
+    def __getitem__(self, rows: slice | NDArray[Any] | list[int]) -> "Placement":
+        return Placement(self.values[rows], self.grades[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    reader: Reader
+    mean: Floats
+    lines: Floats
+    """(features, stages), in the order of use, and scaled so that projections fill a byte."""
+    widths: Floats
+    """(stages,): the half-widths that training gave."""
+    reaches: Floats
+    """For each pair of validation mates, the multiple of `widths` times its radii that keeps it. Largest first."""
+
+    def __post_init__(self) -> None:
+        archive.require(self.mean.ndim == self.widths.ndim == self.reaches.ndim == 1, "the arrays must be vectors")
+        archive.require(self.lines.shape == (len(self.mean), self.stages), "the lines must fit the mean and windows")
+        archive.require(1 <= self.stages <= MOST_STAGES, f"there must be 1 to {MOST_STAGES} stages")
+        archive.require(len(self.reaches) > LEAST_MEASURED_MISSES, "the windows need validation pairs")
+        if isinstance(self.reader, Codebook):
+            shapes = (self.reader.triplets.shape[1:], self.reader.quadruplets.shape[1:])
+            archive.require(shapes == ((TRIPLET_FEATURES,), (QUADRUPLET_FEATURES,)), "the bins must fit the figures")
+            archive.require(self.reader.length == len(self.mean), "the lines must fit the histograms")
+
+    @classmethod
+    @functools.cache
+    def default(cls) -> Self:
+        return cls.from_bytes(archive.shipped("cascade"))
+
+    @property
+    def stages(self) -> int:
+        return len(self.widths)
+
+    def place(self, prints: Sequence[tuple[Template, Description]]) -> Placement:
+        """Equation 7 for every stage."""
+        found = (features(self.reader, *print_) or (self.mean, ANYWHERE) for print_ in prints)
+        vectors, grades = zip(*found, strict=True)
+        return Placement(self.values(np.array(vectors)), np.array(grades, np.uint8))
+
+    def values(self, vectors: Floats) -> Values:
+        projected: Floats = (vectors - self.mean) @ self.lines
+        return np.clip(np.rint(projected), -LARGEST, LARGEST).astype(np.int8)
+
+    def windows(self, hit_rate: float, grade: int) -> NDArray[np.int16]:
+        """(grades, stages): half-widths between a probe of this grade and a print of each.
+
+        They lose the share of mates which the class bins leave to them.
+        """
+        misses = (1 - hit_rate) * (1 - BIN_MISS_SHARE)
+        if misses <= 0:
+            return np.full((len(RADII), self.stages), WIDEST, np.int16)
+        measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
+        reach = self.reaches[int(measured * len(self.reaches))]
+        gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
+        widths = np.outer(RADII + RADII[grade], np.maximum(self.widths * reach * gaussian_tail, 1))
+        return np.asarray(np.minimum(np.rint(widths), WIDEST), np.int16)
+
+    def inside(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
+        """(prints, stages): which lie in one probe's window at each stage."""
+        windows = self.windows(hit_rate, probe.grades[0])[gallery.grades]
+        return np.asarray(np.abs(gallery.values.astype(np.int16) - probe.values) <= windows)
+
+    def survivors(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
+        """Algorithm 2."""
+        return np.asarray(self.inside(gallery, probe, hit_rate).all(axis=1))
+
+    def stopped(self, stages: int) -> Self:
+        """The first stages alone. They keep every print that the whole cascade keeps."""
+        return replace(self, lines=np.ascontiguousarray(self.lines[:, :stages]), widths=self.widths[:stages])
+
+    def to_bytes(self) -> bytes:
+        arrays: dict[str, Any] = {
+            "mean": self.mean,
+            "lines": self.lines,
+            "widths": self.widths,
+            "reaches": self.reaches,
+        }
+        return archive.packed(arrays | self.reader.arrays)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        with archive.opened(data, "cascade") as arrays:
+            floats = {name: array.astype(np.float32) for name, array in arrays.items()}
+            reader = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else Embedding(arrays)
+            return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+
+
+def features(reader: Reader, template: Template, description: Description) -> tuple[Floats, int] | None:
+    """The vector to project and the grade of its radius, or None for a print that has none."""
+    if isinstance(reader, Codebook):
+        return reader(template.minutiae), USUAL
+    if template.field is None or not template.field.mask.any():
+        return None
+    outputs = reader(views(directions(template.field)))
+    signature, log_radius = outputs[:-1], float(outputs[-1])
+    grade = USUAL + round(log_radius / RADIUS_STEP) + (0 if reliable(template) else DOUBT)
+    grade = min(max(grade, 0), ANYWHERE - 1)
+    return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32), grade
+
+
+def reliable(template: Template) -> bool:
+    """Whether the learned vector is good enough to fit on, and its radius to be taken as it is."""
+    field = template.field
+    return field is not None and template.quality >= LEAST_QUALITY and field.clarity >= LEAST_CONFIDENCE

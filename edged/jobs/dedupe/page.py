@@ -1,0 +1,47 @@
+"""One self-contained HTML page that shows each pair, for a person to judge."""
+
+import base64
+from html import escape
+
+from edged.formats.positions import FINGERS
+from edged.jobs.dedupe.job import Duplicate, Outcome
+from edged.jobs.evaluation.pictures import pair_png
+
+MOST_PICTURES = 200
+"""Each takes about 100 KB. The pairs shown are those nearest the threshold, which most need a look."""
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Subjects who share a finger</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; }
+figure { margin: 2rem 0; }
+figcaption { overflow-wrap: anywhere; }
+img { max-width: 100%; }
+</style>
+<h1>Subjects who share a finger</h1>
+"""
+
+
+def page(outcome: Outcome) -> str:
+    shown = outcome.duplicates[::-1][:MOST_PICTURES]
+    summary = (
+        f"<p>Pairs of subjects among {outcome.prints:,} prints that score {outcome.threshold:.1f} or more:"
+        f" {len(outcome.duplicates):,}. Shown here, weakest first: {len(shown):,}."
+        " The ridges are redrawn from the stored templates, so guard this page as you would the prints.</p>\n"
+    )
+    return _HEAD + summary + "".join(_figure(duplicate) for duplicate in shown) + "</html>\n"
+
+
+def _figure(duplicate: Duplicate) -> str:
+    picture = base64.b64encode(pair_png(duplicate.first.record, duplicate.second.record)).decode()
+    names = [
+        f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.finger]})"
+        for one in (duplicate.first, duplicate.second)
+    ]
+    return (
+        f"<figure><figcaption>{' and '.join(names)}: score {duplicate.score:.1f}</figcaption>"
+        f'<img alt="The two prints and their paired minutiae" src="data:image/png;base64,{picture}"></figure>\n'
+    )

@@ -1,0 +1,1 @@
+"""Scores pairs of prints, and fuses them into decisions."""

@@ -1,1 +1,0 @@
-"""From a probe to scored candidates."""

@@ -1,0 +1,1 @@
+"""The daemon and its transports, which hold no policy."""

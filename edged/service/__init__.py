@@ -1,0 +1,1 @@
+"""The one way in: roles, rates, lanes, the journal and metrics."""

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from edged.extraction.extractor import extract
+from edged.extraction.model import Model
+from edged.formats.record_writer import write
+from edged.jobs.evaluation.pictures import BIFURCATION, ENDING, redrawn
+from edged.synthetic import Finger
+
+
+@pytest.fixture
+def files(tmp_path, impression, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, finger, number in (("ada", 0, 0), ("again", 0, 1), ("bob", 1, 0)):
+        (tmp_path / f"{name}.png").write_bytes(impression(finger, number))
+    return tmp_path
+
+
+def test_the_stages_of_one_print(cli, files):
+    facts = cli("inspect", "ada.png", "--json").json
+    assert facts["minutiae"] > 20 and facts["pattern"] in "ALRTW"
+    picture = np.asarray(Image.open(facts["output"]))
+    assert all((picture == colour).all(axis=2).sum() > 100 for colour in (ENDING, BIFURCATION))
+
+
+def test_mates_pair_more_minutiae_than_strangers(cli, files):
+    mates, strangers = (cli("inspect", "ada.png", other, "--json").json for other in ("again.png", "bob.png"))
+    assert mates["match"] and not strangers["match"]
+    assert mates["paired"] > strangers["paired"] + 8
+    assert Image.open(mates["output"]).width > 500
+
+
+def test_a_minutiae_record_is_drawn_alone_and_beside_an_image(cli, files):
+    (files / "ada.iso").write_bytes(write([(0, extract(Finger(0).impression(0), Model.default()))], "iso2005"))
+    assert cli("inspect", "ada.iso", "--json").json["pattern"] is None
+    assert cli("inspect", "ada.iso", "again.png", "--json").json["match"]
+
+
+def test_a_refused_print_is_drawn_and_then_refused(cli, files):
+    Image.new("L", (300, 300), 255).save("blank.png")
+    result = cli("inspect", "blank.png")
+    assert result.code == 2 and "poor_quality" in result.err
+    assert (files / "blank-inspected.png").exists()
+    assert "blank.png: " in cli("inspect", "ada.png", "blank.png").err
+
+
+def test_a_print_is_never_overwritten(cli, files, impression):
+    assert cli("inspect", "ada.png", "bob.png", "-o", "bob.png").code == 2
+    assert (files / "bob.png").read_bytes() == impression(1)
+
+
+def test_ridges_redrawn_from_a_field_lie_on_the_real_ones():
+    image = Finger(0).impression(0)
+    middle = np.s_[120:280, 100:240]
+    drawn = redrawn(extract(image, Model.default()).field)
+    assert np.corrcoef(drawn[middle].ravel(), image[middle].ravel())[0, 1] > 0.7

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edged.core.network import Layer, Perceptron, convolve
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("size", "stride"), [(1, 1), (3, 1), (2, 2), (4, 2), (6, 2)])
+def test_a_layer_is_a_zero_padded_convolution(size, stride, seed):
+    dice = np.random.default_rng(seed)
+    inputs, outputs = dice.integers(1, 40, 2)
+    rows, columns = stride * dice.integers(1, 15, 2)
+    weight, bias = dice.normal(size=(outputs, inputs, size, size)), dice.normal(size=outputs)
+    image = dice.normal(size=(rows, columns, inputs))
+    margin = (size - stride) // 2
+    windows = sliding_window_view(np.pad(image, [(margin,) * 2] * 2 + [(0, 0)]), (size, size), (0, 1))
+    expected = np.einsum("rcihw,oihw->rco", windows[::stride, ::stride], weight) + bias
+
+    for rectify, wanted in ((False, expected), (True, np.maximum(expected, 0))):
+        layer = Layer.load({"a.weight": weight, "a.bias": bias}, "a", stride, rectify)
+        np.testing.assert_allclose(convolve(layer, image.astype(np.float32))[..., :outputs], wanted, atol=1e-3)
+
+
+def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
+    dice = np.random.default_rng(0)
+    shapes = {"n.0.weight": (20, 7), "n.0.bias": 20, "n.1.weight": (3, 20), "n.1.bias": 3}
+    arrays = {name: dice.normal(size=shape) for name, shape in shapes.items()}
+    rows = dice.normal(size=(13, 7))
+    network = Perceptron.load(arrays, "n")
+
+    hidden = np.maximum(rows @ arrays["n.0.weight"].T + arrays["n.0.bias"], 0)
+    np.testing.assert_allclose(network(rows), hidden @ arrays["n.1.weight"].T + arrays["n.1.bias"], atol=1e-4)
+    assert np.array_equal(network(rows)[8:9], network(rows[8:9]))
+    assert network(rows[:0]).shape == (0, 3)
+
+
+def test_the_wrong_number_of_channels_is_refused_before_memory_is_read():
+    layer = Layer.load({"a.weight": np.ones((2, 5)), "a.bias": np.ones(2)}, "a")
+    with pytest.raises(ValueError, match="4 channels"):
+        convolve(layer, np.ones((1, 1, 4), np.float32))

@@ -1,0 +1,119 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from edged.api.errors import (
+    BadRequestError,
+    DuplicateError,
+    EdgedError,
+    ExistsError,
+    MismatchError,
+    NotFoundError,
+    PoorQualityError,
+    TooLargeError,
+)
+from edged.engine import enrolment
+
+
+def test_the_same_request_twice_stores_once(engine, impression):
+    for mode, prints in (("new", [0, 0, 1]), ("add", [1, 2]), ("replace", [2])):
+        request = [impression(1, number) for number in prints]
+        assert engine.enroll("ada", request, mode=mode) == engine.enroll("ada", request, mode=mode) == engine.get("ada")
+        assert engine.info()["prints"] == {"new": 2, "add": 3, "replace": 1}[mode]
+    assert engine.info()["subjects"] == 1
+
+
+def test_a_typing_slip_neither_merges_nor_makes_a_subject(engine, impression):
+    engine.enroll("ada", impression(1))
+    with pytest.raises(ExistsError):
+        engine.enroll("ada", impression(2))
+    for mode in ("add", "replace"):
+        with pytest.raises(NotFoundError):
+            engine.enroll("aad", impression(2), mode=mode)
+    assert engine.info()["prints"] == 1
+
+
+def test_replace_swaps_every_print(engine, impression):
+    engine.enroll("ada", [impression(1), impression(2)])
+    engine.enroll("ada", impression(3), mode="replace")
+    assert [engine.verify("ada", impression(finger, 1))["verified"] for finger in (1, 2, 3)] == [False, False, True]
+
+
+def test_all_prints_are_stored_or_none(engine, impression):
+    blank = {"data": bytes(90_000), "width": 300, "height": 300}
+    with pytest.raises(PoorQualityError):
+        engine.enroll("ada", [impression(1), blank])
+    assert engine.info()["prints"] == 0
+
+
+@pytest.mark.parametrize("mode", ["new", "add", "replace"])
+def test_a_finger_known_under_another_name_is_refused_at_any_position(engine, impression, mode):
+    engine.enroll("ada", {"data": impression(1), "finger": 2})
+    if mode != "new":
+        engine.enroll("eve", impression(3))
+    prints = [impression(2), {"data": impression(1, 1), "finger": 9}]
+    with pytest.raises(DuplicateError) as refusal:
+        engine.enroll("eve", prints, mode=mode)
+    assert refusal.value.details == {"subject": "ada", "print": 1}
+    engine.enroll("eve", prints, mode=mode, allow_duplicate=True)
+    assert engine.verify("eve", impression(1, 2))["verified"]
+
+
+def test_own_prints_do_not_hide_a_duplicate(engine, impression):
+    engine.enroll("ada", impression(1))
+    engine.enroll("eve", impression(1, 1), allow_duplicate=True)
+    with pytest.raises(DuplicateError, match="ada"):
+        engine.enroll("eve", {"data": impression(1, 1), "dpi": 500}, mode="add")
+
+
+@pytest.mark.parametrize(
+    ("subjects", "fingers", "code"), [(("ada", "eve"), (1, 1), "duplicate"), (("ada", "ada"), (1, 2), "exists")]
+)
+def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjects, fingers, code):
+    both_have_searched = threading.Barrier(2, timeout=30)
+    real_search = enrolment.closest
+
+    def search_then_wait(*arguments, **options):
+        found = real_search(*arguments, **options)
+        both_have_searched.wait()
+        return found
+
+    def enroll(number):
+        try:
+            return engine.enroll(subjects[number], impression(fingers[number], number)) and "stored"
+        except EdgedError as error:
+            return error.code
+
+    monkeypatch.setattr(enrolment, "closest", search_then_wait)
+    with ThreadPoolExecutor(2) as threads:
+        assert set(threads.map(enroll, (0, 1))) == {"stored", code}
+    assert engine.info()["prints"] == 1
+
+
+def test_two_fingers_at_one_position_are_a_mismatch(engine, impression):
+    def at_two(finger, number=0):
+        return {"data": impression(finger, number), "finger": 2}
+
+    with pytest.raises(MismatchError, match="right index") as refusal:
+        engine.enroll("ada", [at_two(1), at_two(1, 1), at_two(2)])
+    assert refusal.value.details["print"] == 2
+    engine.enroll("ada", [at_two(1), {"data": impression(2), "finger": 3}])
+    with pytest.raises(MismatchError):
+        engine.enroll("ada", at_two(2, 1), mode="add")
+    assert len(engine.enroll("ada", at_two(1, 1), mode="add")["prints"]) == 3
+    assert len(engine.enroll("ada", at_two(2, 1), mode="replace")["prints"]) == 1
+
+
+def test_a_subject_has_a_limited_number_of_prints(engine, impression, monkeypatch):
+    monkeypatch.setattr(enrolment, "MOST_ENROLLED", 2)
+    engine.enroll("ada", [impression(1), impression(1, 1)])
+    with pytest.raises(TooLargeError):
+        engine.enroll("ada", impression(1, 2), mode="add")
+
+
+def test_store_is_enroll_for_prepared_prints(engine, impression, prepared):
+    assert engine.call("store", subject="ada", prints=[prepared(1)]) == engine.enroll("ada", impression(1))
+    for template in (b"", bytes(4), prepared(2)["template"][:-1]):
+        with pytest.raises(BadRequestError):
+            engine.call("store", subject="bob", prints=[prepared(2) | {"template": template}])

@@ -1,0 +1,75 @@
+"""kill -9, the order of sync and reply, and a full disk."""
+
+import re
+import shutil
+import sys
+from contextlib import suppress
+
+import pytest
+
+from edged import Engine
+from edged.api.errors import StorageError
+from edged.gallery.checking import check
+from tools.crash import crash
+
+
+def test_nothing_acknowledged_is_lost_to_a_kill(data):
+    tally = crash(data, rounds=3, seed=0)
+    assert tally["acknowledged"] > 0
+    assert (tally["wrong"], tally["damaged"]) == (0, 0)
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
+def test_the_sync_comes_before_the_reply(start_daemon, prepared, tmp_path):
+    trace = tmp_path / "trace"
+    strace = ["strace", "-D", "-f", "--seccomp-bpf", "-y", "-z", "-s", "200", "-o", str(trace)]
+    calls = "trace=openat,fdatasync,pwrite64,writev,pwritev,sendto"
+    daemon = start_daemon(program=[*strace, "-e", calls, sys.executable, "-m", "edged"])
+    daemon.client.call("store", subject="ada", prints=[prepared(1)])
+    daemon.client.remove("ada")
+    daemon.stop()
+    lines = trace.read_text().splitlines()
+    on_segment = r"\((\d+)<[^>]*000000\.mdb>"
+    # LMDB writes pages, syncs them, and then writes the page that commits them through a descriptor that syncs itself.
+    syncing = next(re.search(r"= (\d+)<", line)[1] for line in lines if '000000.mdb"' in line and "O_DSYNC" in line)
+    steps = ""
+    for line in lines:
+        if written := re.search(r"write\w*" + on_segment, line):
+            steps += "C" if written[1] == syncing else "w"
+        elif re.search("fdatasync" + on_segment, line):
+            steps += "S"
+        elif "sendto(" in line and ("pattern" in line or "removed" in line):
+            steps += "R"
+    assert re.fullmatch("(w+SCR){2}", steps)
+
+
+def fill_up(disk):
+    with (disk / "filler").open("ab", buffering=0) as file, suppress(OSError):
+        while True:
+            file.write(bytes(4096))
+
+
+def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, populate, prepared, impression, holding):
+    data = small_disk / "gallery"
+    with Engine(data) as engine:
+        populate(engine, [1, 2, 3])
+        fill_up(small_disk)
+        stored = 3
+        with pytest.raises(StorageError) as refusal:
+            for stored in range(3, 100):  # the file has a few spare pages
+                engine.call("store", subject=f"copy-{stored}", prints=[prepared(4)], allow_duplicate=True)
+        assert refusal.value.details["reason"] == "disk_full"
+        assert engine.info()["prints"] == stored
+        assert engine.identify(impression(2, 1))["match"]["subject"] == "person-02"
+        engine.remove("person-02")
+    assert not holding(data, b"person-02")
+    fill_up(small_disk)
+    with Engine(data) as engine:
+        engine.remove("person-01")
+        assert engine.identify(impression(3, 1))["match"]["subject"] == "person-03"
+    assert not holding(data, b"person-01")
+    (small_disk / "filler").unlink()
+    with Engine(data) as engine:
+        populate(engine, [5])
+    report = check(data)
+    assert (report.prints, report.problems) == (stored - 1, [])

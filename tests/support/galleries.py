@@ -1,0 +1,62 @@
+"""Fixtures for tests that open a gallery in process."""
+
+import functools
+import subprocess
+
+import pytest
+
+from edged import Engine
+from edged.api.protocol import Print
+from edged.engine import prepare
+from edged.gallery import snapshot, store
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "gallery"
+
+
+@pytest.fixture
+def engine(data):
+    with Engine(data) as engine:
+        yield engine
+
+
+@pytest.fixture
+def small_segments(monkeypatch):
+    """So that a dozen prints span several files and several parts in memory."""
+    monkeypatch.setattr(store, "SEGMENT_PRINTS", 4)
+    monkeypatch.setattr(snapshot, "PART_ROWS", 5)
+
+
+@pytest.fixture(scope="session")
+def prepared(impression):
+    """prepared(finger, number=0) is a print for the `store` operation, extracted once."""
+    return functools.cache(lambda finger, number=0: dict(prepare(Print(data=impression(finger, number)))[0]))
+
+
+@pytest.fixture(scope="session")
+def populate(prepared):
+    """populate(gallery, fingers) enrols each as person-NN."""
+
+    def enroll(gallery, fingers):
+        for finger in fingers:
+            gallery.call("store", subject=f"person-{finger:02}", prints=[prepared(finger)])
+
+    return enroll
+
+
+@pytest.fixture(scope="session")
+def holding():
+    """holding(folder, some_bytes) lists the files that contain them."""
+    return lambda folder, needle: [path for path in folder.rglob("*") if path.is_file() and needle in path.read_bytes()]
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", folder], capture_output=True).returncode:
+        pytest.skip("mounting a small file system needs root")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
