@@ -1,5 +1,6 @@
 """From a request's prints to records and columns. Nothing here needs a gallery."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,8 +17,9 @@ from edged.extraction.extractor import describe, extract, from_minutiae
 from edged.extraction.model import Model
 from edged.formats import Capture
 from edged.formats.positions import FINGERS
-from edged.gallery.files import CHECKSUM_BYTES, sealed
 from edged.index.columns import Basis, Columns
+
+_CHECKSUM_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Probe:
     digest: str
     source: int
     """Which of the request's prints it came from."""
+    extractor: str
+    """The `Model.extractor` that found its minutiae, or "record" if a minutiae record gave them."""
+    impression: int = 0
+    """The ISO impression type: 0 is a live plain scan."""
 
     @classmethod
     def of(cls, template: Template, finger: int, basis: Basis, watch: Stopwatch) -> "Probe":
@@ -39,7 +45,8 @@ class Probe:
             packed = record.pack(template, description)
         with watch("classify"):
             columns = basis.columns(template, description, finger)
-        return cls(packed, columns, basis.stamp, template.quality, "", 0)
+        extractor = "record" if template.field is None else basis.model.extractor
+        return cls(packed, columns, basis.stamp, template.quality, "", 0, extractor)
 
     @property
     def finger(self) -> int:
@@ -50,7 +57,7 @@ class Probe:
         if self.stamp == basis.stamp:
             return self
         again = Probe.of(record.unpack(self.record), self.finger, basis, watch)
-        return replace(again, digest=self.digest, source=self.source)
+        return replace(self, record=again.record, columns=again.columns, stamp=again.stamp)
 
 
 @contextmanager
@@ -75,8 +82,9 @@ def read_probes(
             if len(probes) + len(captures) > most:
                 raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
             digest = print_.digest
-            for template, finger in _usable(captures, basis.model, watch, skipped):
-                probes.append(replace(Probe.of(template, finger, basis, watch), digest=digest, source=source))
+            for template, capture in _usable(captures, basis.model, watch, skipped):
+                probe = Probe.of(template, capture.finger, basis, watch)
+                probes.append(replace(probe, digest=digest, source=source, impression=capture.impression))
     return probes
 
 
@@ -103,13 +111,15 @@ def template_of(capture: Capture, model: Model, watch: Stopwatch) -> Template:
         return from_minutiae(capture.minutiae)
 
 
-def _usable(captures: list[Capture], model: Model, watch: Stopwatch, skipped: list[str]) -> list[tuple[Template, int]]:
+def _usable(
+    captures: list[Capture], model: Model, watch: Stopwatch, skipped: list[str]
+) -> list[tuple[Template, Capture]]:
     """One smudged finger does not spoil a ten-print card: it is skipped by name."""
     templates = []
     refusals = []
     for capture in captures:
         try:
-            templates.append((template_of(capture, model, watch), capture.finger))
+            templates.append((template_of(capture, model, watch), capture))
         except PoorQualityError as refusal:
             refusals.append(refusal)
             skipped.append(f"{FINGERS[capture.finger]}: {refusal.message}")
@@ -124,15 +134,20 @@ def prepare(print_: Print, skipped: list[str] | None = None) -> list[Extracted]:
     for probe in read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped):
         stages = probe.columns.projections.shape[1]
         fields = (probe.record, probe.columns.to_bytes(), stages, probe.stamp, probe.quality)
-        prepared.append(Extracted(template=sealed(msgpack.packb(fields)), finger=probe.finger, digest=probe.digest))
+        body = msgpack.packb((*fields, probe.extractor, probe.impression))
+        prepared.append(Extracted(template=_sealed(body), finger=probe.finger, digest=probe.digest))
     return prepared
 
 
 def prepared_probe(extracted: Extracted, source: int) -> Probe:
-    body = extracted.template[CHECKSUM_BYTES:]
-    if not body or sealed(body) != extracted.template:
+    body = extracted.template[_CHECKSUM_BYTES:]
+    if not body or _sealed(body) != extracted.template:
         raise BadRequestError("The template is not one that edged prepared.", reason="invalid_field", print=source)
-    packed, row, stages, stamp, quality = msgpack.unpackb(body)
+    packed, row, stages, stamp, quality, extractor, impression = msgpack.unpackb(body)
     columns = Columns.from_bytes(row, stages)
     columns.fingers[0] = extracted.finger
-    return Probe(packed, columns, stamp, quality, extracted.digest, source)
+    return Probe(packed, columns, stamp, quality, extracted.digest, source, extractor, impression)
+
+
+def _sealed(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES, "little") + body

@@ -26,6 +26,8 @@ class Capture:
     minutiae: Minutiae | None
     finger: int
     """The ISO position, or 0 if unknown."""
+    impression: int = 0
+    """The ISO impression type: 0 is a live plain scan."""
 
 
 def read(
