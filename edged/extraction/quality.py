@@ -22,7 +22,7 @@ Scores are calibrated on fingers only. Two crowds of minutiae would pair up by c
 """
 
 
-def quality(minutiae: Minutiae) -> int:
+def quality(minutiae: Minutiae, field: RidgeField | None = None) -> int:
     """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
     chances = minutiae[:, QUALITY]
     return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE))))
