@@ -16,7 +16,7 @@ from pathlib import Path
 from edged.api.client import Client
 from edged.api.errors import UnavailableError
 from edged.api.operations import print_fields
-from edged.api.protocol import Print
+from edged.api.requests import Print
 from edged.engine import prepare
 from edged.gallery.checking import check
 from edged.server.child import ChildDaemon

@@ -63,7 +63,7 @@ def _enroll_bulk(
     scheduler: str | None,
     json: bool,
 ) -> None:
-    from edged.api.protocol import Print, validated
+    from edged.api.requests import Print, validated
     from edged.formats import manifest
     from edged.jobs import open_executor
     from edged.jobs.bulk import enroll_rows

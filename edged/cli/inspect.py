@@ -24,7 +24,7 @@ def inspect(
     json: options.Json = False,
 ) -> None:
     """Draw each stage of a print, or the paired minutiae of two. A refused print is drawn as far as it got."""
-    from edged.api.protocol import Print, validated
+    from edged.api.requests import Print, validated
     from edged.engine.probes import blaming, only_capture, template_of
     from edged.engine.stopwatch import Stopwatch
     from edged.jobs.evaluation.inspection import inspect_pair, inspect_print

@@ -38,7 +38,7 @@ def add(
     import zmq
 
     from edged.api.client import DeviceKey
-    from edged.api.protocol import validated
+    from edged.api.requests import validated
     from edged.service.keys import Device, Keys
 
     settings = local.settings()

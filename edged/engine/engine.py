@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from edged import __version__
-from edged.api import protocol
+from edged.api import requests as protocol
 from edged.api.errors import NotFoundError
 from edged.api.operations import Operations
 from edged.api.wire import Reply

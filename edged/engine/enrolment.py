@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edged.api.errors import DuplicateError, ExistsError, MismatchError, NotFoundError, TooLargeError
-from edged.api.protocol import MOST_ENROLLED, Enrolment
+from edged.api.requests import MOST_ENROLLED, Enrolment
 from edged.engine.comparison import Comparison, alike, same_position
 from edged.engine.probes import Probe
 from edged.engine.searching import closest

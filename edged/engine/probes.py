@@ -9,7 +9,7 @@ import msgpack
 
 from edged import formats
 from edged.api.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
-from edged.api.protocol import MOST_ENROLLED, Extracted, Print
+from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.core import record
 from edged.core.template import Template
 from edged.engine.stopwatch import Stopwatch

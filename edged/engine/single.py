@@ -3,7 +3,7 @@
 import cv2
 
 from edged.api.errors import BadRequestError
-from edged.api.protocol import Classify, Enhance
+from edged.api.requests import Classify, Enhance
 from edged.api.wire import Reply
 from edged.core.template import Grey
 from edged.engine.probes import blaming, only_capture

@@ -19,7 +19,7 @@ from edged.api.errors import (
     TooLargeError,
 )
 from edged.api.operations import Operations
-from edged.api.protocol import MOST_ENROLLED, Extracted, Print, validated
+from edged.api.requests import MOST_ENROLLED, Extracted, Print, validated
 from edged.api.wire import Mode
 from edged.formats.manifest import Row
 from edged.jobs import Executor

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from edged.api import protocol
+from edged.api import requests as protocol
 from edged.api.errors import BusyError, ForbiddenError
 from edged.api.settings import Settings
 from edged.api.wire import Reply

@@ -15,7 +15,7 @@ from pydantic import Field, ValidationError
 from zmq.utils import z85
 
 from edged.api.errors import ExistsError, NotFoundError, StorageError
-from edged.api.protocol import Dpi, Message
+from edged.api.requests import Dpi, Message
 from edged.api.wire import DEFAULT_RATE, Role
 
 

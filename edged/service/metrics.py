@@ -18,7 +18,7 @@ from prometheus_client import (
 
 from edged import __version__
 from edged.api.errors import BadRequestError
-from edged.api.protocol import REQUESTS
+from edged.api.requests import REQUESTS
 from edged.api.settings import Settings
 from edged.api.wire import ERRORS, Reply
 from edged.engine import STAGES, Engine

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError, EdgedError
 from edged.api.operations import print_fields
-from edged.api.protocol import REQUESTS, Print, parse
+from edged.api.requests import REQUESTS, Print, parse
 from edged.api.settings import Settings
 from edged.server.zmq.decoding import decode
 from edged.service.access import with_defaults

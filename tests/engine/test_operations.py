@@ -7,7 +7,7 @@ from PIL import Image
 
 from edged import Engine
 from edged.api.errors import BadRequestError, NotFoundError, PoorQualityError, StorageError
-from edged.api.protocol import parse
+from edged.api.requests import parse
 from edged.engine import STAGES, searching
 from edged.index import narrowing
 

@@ -4,7 +4,7 @@ import doctest
 import re
 from pathlib import Path
 
-from edged.api.protocol import REQUESTS, Print, Request
+from edged.api.requests import REQUESTS, Print, Request
 from edged.api.wire import ERRORS
 from edged.cli import app
 from edged.service.access import ALLOWED_OPS

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from edged import Engine
-from edged.api.protocol import Print
+from edged.api.requests import Print
 from edged.engine import prepare
 from edged.gallery import snapshot, store
 

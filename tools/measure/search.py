@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edged.api.protocol import DEFAULT_FPIR, Enrolment
+from edged.api.requests import DEFAULT_FPIR, Enrolment
 from edged.cli.output import show_table
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.enrolment import Enroller

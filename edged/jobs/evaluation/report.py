@@ -16,7 +16,7 @@ except ImportError as error:
         'The report needs matplotlib and Jinja: in the checkout, run pip install ".[report]", or add --no-html.'
     ) from error
 
-from edged.api.protocol import Print
+from edged.api.requests import Print
 from edged.core.template import Grey
 from edged.engine.probes import decoded
 from edged.engine.stopwatch import Stopwatch

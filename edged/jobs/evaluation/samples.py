@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edged.api.errors import EdgedError, PoorQualityError
-from edged.api.protocol import Print, validated
+from edged.api.requests import Print, validated
 from edged.engine.probes import Probe, decoded, template_of
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgpack
 
-from edged.api import protocol
+from edged.api import requests as protocol
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError, NotFoundError
 from edged.api.settings import Settings
 from edged.api.wire import Reply, error_fields
