@@ -2,13 +2,15 @@
 
 import functools
 import logging
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event, serialize
 from numba.core.dispatcher import Dispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,11 +27,47 @@ def kernel(function: Function) -> Function:
     """
     if imported := _imported_sources(function):
         function.__qualname__ += f"_{zlib.crc32(b''.join(Path(name).read_bytes() for name in sorted(imported))):x}"
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(**options)(function))
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = _Cache(function)
+    return cast(Function, compiled)
+
+
+class _Cache(caching.FunctionCache):
+    """A cache that only ever saves time. numba syncs none of its files, so a power cut can leave anything in them."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)  # type: ignore[no-untyped-call]
+        self._cache_file.__class__ = _CheckedFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()  # type: ignore[no-untyped-call]
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+        except Exception as error:
+            _warn_once(f"Compiled kernels cannot be cached ({getattr(error, 'strerror', 'a damaged file')}).")
+
+
+class _CheckedFiles(caching.IndexDataCacheFile):
+    """Damaged machine code would still unpickle, and after a failed write the index names another version's file."""
+
+    def save(self, key: Any, data: Any) -> None:
+        body = serialize.dumps((self._source_stamp, key, data))  # type: ignore[no-untyped-call]
+        super().save(key, (zlib.crc32(body), body))  # type: ignore[no-untyped-call]
+
+    def load(self, key: Any) -> Any:
+        match super().load(key):  # type: ignore[no-untyped-call]
+            case (int(checksum), bytes(body)) if zlib.crc32(body) == checksum:
+                stamp, saved_key, data = pickle.loads(body)
+                return data if (stamp, saved_key) == (self._source_stamp, key) else None
+        return None
 
 
 class _Announcer(event.Listener):
@@ -37,15 +75,15 @@ class _Announcer(event.Listener):
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"].py_func.__module__.startswith("edged."):
-            _announce()
+            _warn_once("edged is compiling kernels for this machine, which can take a minute.")
 
     def on_end(self, compilation: Any) -> None:
         pass
 
 
 @functools.cache
-def _announce() -> None:
-    logging.getLogger("edged").warning("edged is compiling kernels for this machine, which can take a minute.")
+def _warn_once(message: str) -> None:
+    logging.getLogger("edged").warning(message)
 
 
 event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
