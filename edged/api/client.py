@@ -12,14 +12,15 @@ from typing import Any, Self
 import msgpack
 import zmq
 
+from edged.api import endpoints
 from edged.api.control import control_endpoint
 from edged.api.errors import BadRequestError, BusyError, ForbiddenError, UnavailableError
 from edged.api.operations import Operations
 from edged.api.settings import Settings
 from edged.api.wire import Reply, check_size, error_from
 
-UNREPEATABLE = {"remove"}
-"""Sent twice, it would answer `not_found`. Every other operation gives the same result again."""
+REDIAL_SECONDS = 0.05
+"""Between tries at a host name, which go to its IPv4 and its IPv6 address in turn."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,12 @@ class DeviceKey:
 
 
 class Client(Operations):
-    """Calls a daemon. Threads may share one client: each call in flight has its own connection.
+    """Calls a daemon. Threads and forked processes may share one client: each call in flight has its own connection.
 
     `endpoint` defaults to the one in the `key` file, and with no key to the configured gallery's daemon.
     A call ends within `timeout` seconds, or `connect_timeout` if nothing listens. Within that time it is sent up to
     `retries` more times, when the daemon was busy or when the connection broke and a repeat can do no harm.
+    A request's `wait_ms` is added to the time.
     """
 
     def __init__(
@@ -67,6 +69,10 @@ class Client(Operations):
             endpoint = settings.connect or (None if key else control_endpoint(settings.data))
         self._key = DeviceKey.read(Path(key)) if key else None
         self.endpoint = endpoint or (self._key.endpoint if self._key else "")
+        try:
+            endpoints.checked(self.endpoint)
+        except ValueError as error:
+            raise BadRequestError(f"The endpoint cannot be {self.endpoint!r}: {error}.", reason="endpoint") from None
         if self.endpoint.startswith("tcp://") and not self._key:
             raise ForbiddenError(f"{self.endpoint} needs a key file from `edged keys add`.", reason="no_key")
         self.timeout = timeout
@@ -78,8 +84,8 @@ class Client(Operations):
         while self._idle:
             self._idle.pop().close()
 
-    def exchange(self, message: dict[str, Any]) -> Reply:
-        deadline = time.monotonic() + self.timeout
+    def exchange(self, message: dict[str, Any], repeatable: bool = False) -> Reply:
+        deadline = time.monotonic() + self.timeout + _waiting_seconds(message)
         for _ in range(self.retries):
             try:
                 return self._attempt(message, deadline)
@@ -89,7 +95,7 @@ class Client(Operations):
                     raise
                 time.sleep(pause)
             except UnavailableError as error:
-                if error.details["reason"] != "disconnected" or message["op"] in UNREPEATABLE:
+                if error.reason != "disconnected" or not repeatable:
                     raise
         return self._attempt(message, deadline)
 
@@ -119,7 +125,7 @@ class Client(Operations):
                 connection = self._idle.pop()
             except IndexError:
                 return _Connection(self.endpoint, self._key)
-            if not connection.events.poll(0):
+            if connection.process == os.getpid() and not connection.events.poll(0):
                 return connection
             connection.close()
 
@@ -132,17 +138,24 @@ class _Connection:
         | zmq.EVENT_HANDSHAKE_FAILED_AUTH
         | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL
         | zmq.EVENT_DISCONNECTED
+        | zmq.EVENT_CONNECT_RETRIED
     )
 
     def __init__(self, endpoint: str, key: DeviceKey | None) -> None:
         self.endpoint = endpoint
+        self.key = key
+        self.process = os.getpid()
         self.open = False
+        self._dial(ipv6=endpoint.startswith("tcp://["))
+
+    def _dial(self, ipv6: bool) -> None:
+        endpoint, key = self.endpoint, self.key
         socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
         socket.linger = 0
-        socket.ipv6 = "[" in endpoint
+        socket.ipv6 = ipv6
         self.socket = socket
         self.events = monitor(socket, self.EVENTS)
-        self.close = weakref.finalize(self, _close, socket, self.events)
+        self.close = weakref.finalize(self, _close, socket, self.events, self.process)
         self.close.atexit = False
         self.poller = zmq.Poller()
         self.poller.register(socket, zmq.POLLIN)
@@ -160,7 +173,7 @@ class _Connection:
     def await_handshake(self, deadline: float) -> None:
         hung_up = False
         while not self.open:
-            if not self.events.poll(_milliseconds_until(deadline)):
+            if time.monotonic() > deadline or not self.events.poll(_milliseconds_until(deadline)):
                 if hung_up:
                     message = f"{self.endpoint} hangs up during the handshake. Is the key file from this daemon?"
                     raise UnavailableError(message, reason="handshake")
@@ -169,8 +182,15 @@ class _Connection:
             event = int.from_bytes(self.events.recv_multipart()[0][:2], sys.byteorder)
             if event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
                 raise ForbiddenError(f"{self.endpoint} does not list this key.", reason="unknown_key")
-            self.open = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
-            hung_up = True
+            if event != zmq.EVENT_CONNECT_RETRIED:
+                self.open = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
+                hung_up = True
+            elif endpoints.has_host_name(self.endpoint):
+                # ZeroMQ tries one address of a name, of the family that it was told.
+                ipv6 = not self.socket.ipv6
+                self.close()
+                time.sleep(REDIAL_SECONDS)
+                self._dial(ipv6)
 
     def exchange(self, frame: bytes, deadline: float) -> bytes:
         self.socket.send(frame, copy=False)
@@ -191,12 +211,20 @@ def monitor(socket: zmq.Socket[bytes], events: int) -> zmq.Socket[bytes]:
     return receiver
 
 
-def _close(socket: zmq.Socket[bytes], events: zmq.Socket[bytes]) -> None:
+def _close(socket: zmq.Socket[bytes], events: zmq.Socket[bytes], process: int) -> None:
     """The monitor stops first: an event with nobody to receive it would also stop all traffic."""
+    if process != os.getpid():
+        return  # after fork() these are still the parent's
     if not socket.closed:
         socket.disable_monitor()
     events.close(0)
     socket.close()
+
+
+def _waiting_seconds(message: dict[str, Any]) -> float:
+    """How long the request asks the daemon to hold its reply. The daemon refuses a value that is out of range."""
+    asked = message.get("wait_ms")
+    return asked / 1000 if isinstance(asked, int | float) and 0 < asked < 2**30 else 0
 
 
 def _milliseconds_until(deadline: float) -> int:

@@ -1,8 +1,10 @@
 """The client against a scripted peer, which can misbehave in ways that the daemon does not."""
 
+import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
@@ -10,12 +12,14 @@ import pytest
 import zmq
 
 from edged import Client
+from edged.api.client import DeviceKey
 from edged.api.errors import BadRequestError, BusyError, DuplicateError, TooLargeError, UnavailableError
 from edged.api.wire import MOST_REQUEST_BYTES
 
 BUSY = {"ok": False, "error": {"code": "busy", "message": "Later.", "retry_after_ms": 1}}
 HANG_UP = "hang up"
 ANSWER_LATE = "answer late"
+PAUSE = "answer after two seconds"
 
 
 @pytest.fixture
@@ -40,6 +44,9 @@ def scripted(tmp_path):
             arrived.append(msgpack.unpackb(frame))
             if step == HANG_UP:
                 return True
+            if step == PAUSE:
+                time.sleep(2)
+                step = {"ok": True}
             held.append([peer, msgpack.packb({"ok": True, "late": True} if step == ANSWER_LATE else step)])
             while held and step != ANSWER_LATE:
                 router.send_multipart(held.pop(0))
@@ -65,10 +72,10 @@ def test_busy_is_retried_a_bounded_number_of_times(scripted):
     assert len(arrived) == 6
 
 
-def test_a_broken_connection_repeats_an_enrolment_and_never_a_removal(scripted):
+def test_a_broken_connection_repeats_only_what_is_harmless_to_repeat(scripted):
     client, arrived = scripted(HANG_UP, {"ok": True, "subject": "ada"}, HANG_UP)
     with client:
-        assert client.enroll("ada", b"print") == {"subject": "ada"}
+        assert client.exchange({"op": "enroll"}, repeatable=True) == {"subject": "ada"}
         with pytest.raises(UnavailableError, match="may still take effect"):
             client.remove("ada")
     assert [request["op"] for request in arrived] == ["enroll", "enroll", "remove"]
@@ -81,6 +88,68 @@ def test_a_late_answer_is_not_taken_for_the_next_one(scripted):
             client.info()
         client.timeout = 30
         assert client.info() == {"late": False}
+
+
+def test_a_request_that_asks_to_wait_is_given_that_time(scripted):
+    client, _ = scripted(PAUSE, timeout=1)
+    with client:
+        assert client.call("events", wait_ms=30_000) == {}
+
+
+def test_a_used_client_works_on_both_sides_of_a_fork(site):
+    script = """if True:
+        import os, signal, sys, edged
+        client = edged.Client(sys.argv[1], timeout=30)
+        client.get("ada")
+        child = os.fork()
+        signal.alarm(60)
+        name = "bao" if child else "chidi"
+        assert {client.get(name)["subject"] for _ in range(20)} == {name}
+        if child:
+            assert os.wait()[1] == 0
+            client.get("ada")
+        client.close()
+    """
+    subprocess.run([sys.executable, "-c", script, site.endpoint], check=True)
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
+def test_a_host_name_is_reached_at_either_kind_of_address(address, tmp_path):
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    server_public, server_secret = zmq.curve_keypair()
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as router, ThreadPoolExecutor(1) as thread:
+        router.curve_secretkey = server_secret
+        router.curve_server = True
+        router.rcvtimeo = 30_000
+        router.ipv6 = ":" in address
+        try:
+            port = router.bind_to_random_port(f"tcp://[{address}]" if router.ipv6 else f"tcp://{address}")
+            name = socket.gethostbyaddr(address)[0]
+            socket.getaddrinfo(name, port, family)
+        except (zmq.ZMQError, OSError):
+            pytest.skip(f"this machine has no name for {address}")
+        keys = (key.decode() for key in (server_public, *zmq.curve_keypair()))
+        (tmp_path / "key").write_text(DeviceKey(f"tcp://{name}:{port}", *keys).text())
+        thread.submit(lambda: router.send_multipart([router.recv_multipart()[0], msgpack.packb({"ok": True})]))
+        with Client(key=tmp_path / "key", timeout=30, connect_timeout=30) as client:
+            assert client.ping() == {}
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "fault"),
+    [
+        ("tcp://localhost:85348", "1 to 65535"),
+        ("tcp://localhost:0", "1 to 65535"),
+        ("tcp://localhost:97x", "1 to 65535"),
+        ("tcp://localhost", "HOST:PORT"),
+        ("tcp://::1:9746", "brackets"),
+        ("tcp://local host:9746", "host"),
+        ("localhost:9746", "tcp://HOST:PORT"),
+    ],
+)
+def test_a_malformed_endpoint_is_refused_before_any_connection(endpoint, fault):
+    with pytest.raises(BadRequestError, match=fault):
+        Client(endpoint)
 
 
 def test_an_error_keeps_its_class_and_details(scripted):
