@@ -1,0 +1,146 @@
+"""Dates as people type them, for options, manifests and the console. Imports nothing heavy.
+
+A date with no zone is in this machine's. One that can be read in two ways is refused, never guessed.
+"""
+
+import calendar
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import Literal, TypeAlias, get_args
+
+from edged.api.errors import BadRequestError
+
+Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
+
+LAST_MOMENT = time(23, 59, 59, 999_000)
+LAST_SHORT_YEAR = 69
+"""Up to here two digits mean 20xx. A later pair may as well be a past year as a far one."""
+NO_DATE = ("", "-", "never", "none", "n/a", "null")
+LONGEST = 80
+
+_MONTHS = [name.casefold() for name in calendar.month_name]
+_WEEKDAYS = [name.casefold() for name in calendar.day_name]
+_FILLERS = {"st", "nd", "rd", "th", "of", "the", "年", "月", "日"}
+_TIME = re.compile(
+    r"(?:^|(?<=\d)t|[\s,]+(?:at )?)(?P<hour>\d\d?)(?=:| ?[ap]\.?m\b)(?P<rest>(?::\d\d){0,2}(?:[.,]\d+)?)"
+    r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?:(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)$"
+)
+
+
+def moment(text: str, *, end: bool = False, order: Order | None = None, name: str = "The date") -> str | None:
+    """The RFC 3339 time that `text` names, or None for an empty one or "never".
+
+    A day with no time means its first moment, or with `end` its last, so that "until the 5th" includes the 5th.
+    Raises BadRequestError, which speaks of the text as `name`. Its reason is `ambiguous_date` if `order` would help.
+    """
+    cleaned = _cleaned(text)
+    if cleaned in NO_DATE:
+        return None
+    if cleaned == "now":
+        return datetime.now().astimezone().isoformat(timespec="seconds")
+    try:
+        written, clock = _split(cleaned)
+        days = _readings(written)
+        if order in days:
+            days = {order: days[order]}
+        elif order and len(days) == 1 and _numeric_order(written) not in (None, "ymd"):
+            raise ValueError(f"is not in the order {order}")
+        day, *others = sorted(set(days.values()))
+        if others:
+            choices = " or ".join(f"{each.day} {each:%B %Y} ({each})" for each in (day, *others))
+            message = f"{name} {text.strip()!r} could be {choices}. Write it in one of those ways."
+            raise BadRequestError(message, reason="ambiguous_date")
+        if day.year == date.max.year:  # personnel systems write "for ever" so, and no zone can be added to it
+            return f"{day.year}-01-01T00:00:00+00:00"
+        local = datetime.combine(day, clock or (LAST_MOMENT if end else time()))
+        aware = local if local.tzinfo else local.astimezone()
+        return aware.isoformat(timespec="milliseconds" if aware.microsecond else "seconds")
+    except ValueError as error:
+        raise BadRequestError(f"{name} {text.strip()[:LONGEST]!r} {error}.", reason="invalid_date") from None
+
+
+def order_of(texts: Iterable[str]) -> Order | None:
+    """The order of a file's dates, if those that can be read in only one way, such as 25/12/2027, all agree."""
+    orders = set()
+    for text in set(texts):
+        with suppress(ValueError):
+            orders.add(_numeric_order(_split(_cleaned(text))[0]))
+    orders -= {None, "ymd"}
+    return orders.pop() if len(orders) == 1 else None
+
+
+def spelled(rfc3339: str, *, end: bool = False) -> str:
+    """A time in this machine's zone, as briefly as `moment` can read it back."""
+    when = datetime.fromisoformat(rfc3339).astimezone()
+    whole_day = f"{when:%T}" == f"{LAST_MOMENT if end else time():%H:%M:%S}"
+    return f"{when:%Y-%m-%d}" if whole_day else f"{when:%Y-%m-%d %T}"
+
+
+def _cleaned(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text[: 2 * LONGEST]).casefold().split())
+
+
+def _split(text: str) -> tuple[str, time | None]:
+    """The part that names the day, and the time of day if there is one."""
+    found = _TIME.search(text)
+    if not found:
+        if ":" in text:
+            raise ValueError("has a time that cannot be read. Write it as 17:30, with any zone as +01:00")
+        return text, None
+    hour = int(found["hour"])
+    if found["half"] and 1 <= hour <= 12:
+        hour = hour % 12 + (12 if found["half"] == "p" else 0)
+    zone = found["offset"] or ("Z" if found["utc"] else "")
+    try:
+        return text[: found.start()], time.fromisoformat(f"{hour:02}{found['rest']}{zone}")
+    except ValueError:
+        raise ValueError("has a time of day that does not exist") from None
+
+
+def _numeric_order(written: str) -> Order | None:
+    """The only order in which a date such as 25/12/2027 can be read."""
+    days = _readings(written)
+    return next(iter(days)) if len(days) == 1 and re.fullmatch(r"\d+[/-]\d+[/-]\d+", written) else None
+
+
+def _readings(written: str) -> dict[Order, date]:
+    """Each day that the text could mean, by the order of its parts. There is at least one."""
+    today = date.today()
+    if (ahead := {"yesterday": -1, "today": 0, "tomorrow": 1}.get(written)) is not None:
+        return {"ymd": today + timedelta(ahead)}
+    if re.fullmatch(r"\d{5}([.,]\d+)?", written):
+        raise ValueError("looks like a spreadsheet's day number. Format the column as dates, and save it again")
+    written = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", written)
+    words = [word for word in re.findall(r"\d+|[^\W\d]+", written) if word not in _FILLERS]
+    weekday = _place(words[0], _WEEKDAYS) if words else None
+    if weekday is not None and len(words) == 1:
+        raise ValueError(f"needs its date. The next one is {today + timedelta((weekday - today.weekday()) % 7)}")
+    parts = words if weekday is None else words[1:]
+    days: dict[Order, date] = {}
+    for order in get_args(Order):
+        with suppress(ValueError):
+            days[order] = _day(**dict(zip(order, parts, strict=True)))
+    # Every country that writes 5.3.2027 puts the day first, and so does a spreadsheet's 5-Mar-27.
+    if "dmy" in days and (re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", written) or not parts[1].isdigit()):
+        days = {"dmy": days["dmy"]}
+    if not days:
+        raise ValueError(f"is not a date with a day, a month and a full year. Write it as {today} or {today:%d %b %Y}")
+    if weekday is not None:
+        days = {order: day for order, day in days.items() if day.weekday() == weekday}
+        if not days:
+            raise ValueError(f"is not a {calendar.day_name[weekday]}")
+    return days
+
+
+def _day(d: str, m: str, y: str) -> date:
+    year = int(y) + (2000 if len(y) == 2 and int(y) <= LAST_SHORT_YEAR else 0)
+    if not 1900 < year <= date.max.year or len(d) > 2 or (m.isdigit() and len(m) > 2):
+        raise ValueError
+    return date(year, _place(m, _MONTHS) or int(m), int(d))
+
+
+def _place(word: str, names: list[str]) -> int | None:
+    return next((place for place, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)

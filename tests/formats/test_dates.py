@@ -1,0 +1,97 @@
+import time
+from datetime import date, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edged.api.errors import BadRequestError
+from edged.formats.dates import moment, order_of, spelled
+
+
+@pytest.fixture(autouse=True)
+def _in_berlin():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2027-03-05", " 2027/3/5 ", "20270305", "2027年3月5日", "5.3.2027", "05.03.27", "5 March 2027"),
+        *("5-Mar-27", "March 5th, 2027", "Fri, 05 Mar 2027", "Friday 5/3/2027", "5th of mar. 2027", "2027-Mar-05"),
+    ],
+)
+def test_a_day_runs_from_local_midnight_to_its_last_moment(text):
+    assert moment(text) == "2027-03-05T00:00:00+01:00"
+    assert moment(text, end=True) == "2027-03-05T23:59:59.999+01:00"
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("2027-07-25T17:30:00Z", "2027-07-25T17:30:00+00:00"),
+        ("2027-07-25 17:30:00.250-0500", "2027-07-25T17:30:00.250-05:00"),
+        ("25/07/2027 17:30", "2027-07-25T17:30:00+02:00"),
+        ("7/25/2027 5:30:00\u202fPM", "2027-07-25T17:30:00+02:00"),
+        ("25 July 2027 at 12am UTC", "2027-07-25T00:00:00+00:00"),
+        ("7/25/27", "2027-07-25T23:59:59.999+02:00"),
+        ("4/4/2027", "2027-04-04T23:59:59.999+02:00"),
+        ("31.12.9999", "9999-01-01T00:00:00+00:00"),
+        ("Never", None),
+        (" ", None),
+    ],
+)
+def test_times_and_zones(text, meant):
+    assert moment(text, end=True) == meant
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("03/04/2027", r"4 March 2027 \(2027-03-04\) or 3 April 2027"),
+        ("25/12/27", "27 December 2025 .* or 25 December 2027"),
+        ("46451", "day number"),
+        ("Friday", "The next one is"),
+        ("Monday 5 March 2027", "not a Monday"),
+        ("5 March", "full year"),
+        ("12/31/99", "full year"),
+        ("2027-02-30", "not a date"),
+        ("2027-25-03", "not a date"),
+        ("2027-03-05 17:00 CST", "zone"),
+        ("2027-03-05 25:00", "does not exist"),
+    ],
+)
+def test_what_is_unclear_is_refused_by_name(text, fault):
+    with pytest.raises(BadRequestError, match=fault):
+        moment(text)
+
+
+def test_an_order_settles_a_date_and_is_never_overruled():
+    assert moment("03/04/2027", order="dmy").startswith("2027-04-03")
+    assert moment("03/04/27", order="mdy").startswith("2027-03-04")
+    assert moment("2027-03-04", order="dmy").startswith("2027-03-04")
+    with pytest.raises(BadRequestError, match="not in the order mdy"):
+        moment("25/04/2027", order="mdy")
+    assert order_of(["03/04/2027", "25/04/2027 9:00", "2027-01-01", "4 May 2027", "rubbish"]) == "dmy"
+    assert order_of(["03/04/2027", "4 May 2027"]) is None
+    assert order_of(["25/04/2027", "04/25/2027"]) is None
+
+
+@settings(max_examples=100, derandomize=True, deadline=None)
+@given(st.dates(date(1971, 1, 1), date(2400, 1, 1)), st.booleans())
+def test_a_day_is_shown_as_it_was_typed(day, end):
+    assert spelled(moment(f"{day:%d %B %Y}", end=end), end=end) == str(day)
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*"/-.: +tz²", "5", "12", "31", "2027", "9999", "0", "mar", "pm", "9" * 30])))
+def test_any_text_gives_a_time_or_a_refusal(pieces):
+    try:
+        read = moment("".join(pieces))
+    except BadRequestError:
+        return
+    assert read is None or datetime.fromisoformat(read).tzinfo
