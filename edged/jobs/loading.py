@@ -3,7 +3,7 @@
 from typing import Any
 
 from edged.api.errors import EdgedError
-from edged.api.protocol import Print, validated
+from edged.api.requests import Print, validated
 from edged.formats.manifest import Row
 
 FILES_A_TASK = 16
