@@ -15,6 +15,8 @@ from edged.api.errors import BadRequestError
 
 Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
+RECORD_DATES = {"valid_from": False, "valid_until": True, "erase_at": True}
+"""A subject's dates, and whether a day with no time means its end."""
 LAST_MOMENT = time(23, 59, 59, 999_000)
 LAST_SHORT_YEAR = 69
 """Up to here two digits mean 20xx. A later pair may as well be a past year as a far one."""

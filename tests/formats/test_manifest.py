@@ -2,6 +2,8 @@ import io
 import subprocess
 import sys
 import unicodedata
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -16,10 +18,10 @@ from edged.formats.spreadsheet import unescape, write_csv
 
 @pytest.fixture
 def rows(tmp_path):
-    def of(text):
+    def of(text, **options):
         path = tmp_path / "manifest.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return manifest.rows(path)
+        return manifest.rows(path, records=True, **options)
 
     return of
 
@@ -50,6 +52,55 @@ def test_every_column_reaches_the_print(rows, tmp_path):
     assert row.print() == {"data": b"print", "dpi": 508, "finger": 7, "width": 5, "height": 1, "mirrored": True}
 
 
+def test_a_subjects_lines_together_give_their_record(rows):
+    notices = []
+    ada, ada_again, bao, cy = rows(
+        "File,Subject,Groups,Valid from,Valid until,Suspended,Detail: Badge,details,Shoe size\n"
+        'a,ada,"lab; office,",2027-01-05 09:00Z,3/4/2027 17:00Z,No,007,floor=2; desk = 9,\n'
+        "b,\u200bada ,,,,,,,38\n"
+        "c,bao,,25/4/2027 0:00Z,never,yes,,,\n"
+        "d,cy,,,,,,,\n",
+        notice=notices.append,
+    )
+    assert ada.record == ada_again.record
+    assert ada.record == {
+        "groups": ["lab", "office"],
+        "valid_from": "2027-01-05T09:00:00+00:00",
+        "valid_until": "2027-04-03T17:00:00+00:00",
+        "suspended": False,
+        "details": {"Badge": "007", "floor": "2", "desk": "9"},
+    }
+    assert bao.record == {"valid_from": "2027-04-25T00:00:00+00:00", "valid_until": None, "suspended": True}
+    assert cy.record == {}
+    assert ["Shoe size" in notice for notice in notices] == [True]
+
+
+def test_an_upload_is_read_from_no_disk(tmp_path):
+    touch(tmp_path, "a.png")
+    uploaded = {tmp_path / "a.PNG"}
+    (row,) = manifest.rows_of_manifest(tmp_path / "m.csv", b"path,subject\na.png,ada", uploaded.__contains__)
+    assert row.path in uploaded
+    assert replace(row, data=b"sent").print() == {"data": b"sent"}
+
+
+@pytest.mark.parametrize(
+    ("names", "subjects", "guessed"),
+    [
+        (["EMP_1041.png", "EMP _1042 .png", " EMP.png"], {"EMP"}, True),
+        (["ada/1.png", "ada /2.png"], {"ada"}, True),
+        (["ada/1.png", "ada_2.png"], {"ada"}, True),
+        (["sales/ada.png", "sales/bao.png", "lab/李.png", "lab/王.png"], {"sales", "lab"}, True),
+        (["staff/ada/1.png", "staff/bao/1.png"], {"staff"}, True),
+        (["staff/EMP_1041.png", "staff/EMP_1042.png"], {"staff"}, True),
+        (["ada/LeftThumb.png", "ada/right/index_2.png", "ada/ada-R1.png", "ada/leftindex (2).tif"], {"ada"}, False),
+        (["ada/IMG_1041.png", "ada/IMG_1042.png", "bao/0.png"], {"ada", "bao"}, False),
+    ],
+)
+def test_names_that_may_hide_several_people_are_marked(names, subjects, guessed):
+    found = manifest.rows_of_paths(map(Path, names))
+    assert {(row.subject, row.guessed) for row in found} == {(subject, guessed) for subject in subjects}
+
+
 def test_a_file_is_found_as_windows_or_macos_would_find_it(rows, tmp_path):
     decomposed = unicodedata.normalize("NFD", "Zoë.png")
     touch(tmp_path, "a.PNG", decomposed)
@@ -68,6 +119,13 @@ def test_a_file_is_found_as_windows_or_macos_would_find_it(rows, tmp_path):
         ("path;subject;dpi\na;b;1,000\n", "dpi is '1,000'"),
         ("path,subject,dpi\na,b,nan\n", "dpi is 'nan'"),
         ("path,subject,finger\na,b,11\n", "finger is '11'"),
+        ("path,subject\na,1.23457E+11\n", "format the column as text"),
+        (b"PK\3\4\xff", "workbook"),
+        ("path,subject,valid until\na,b,03/04/2027\n", "line 2: valid_until '03/04/2027' could be 4 March"),
+        ("path,subject,expires\na,b,25/04/2027\nc,d,04/25/2027\ne,f,3/4/2027", "line 4"),
+        ("path,subject,valid_untill\na,b,2027-01-01\n", "If it means valid_until"),
+        ("path,subject,suspended\na,b,perhaps\n", "yes or no"),
+        ("path,subject,detail:badge\na,Jo,1\nb,Jo ,2\n", "line 3: Jo has another value for detail: badge on line 2"),
         ("path,subject\na,Zoë\n".encode("cp1252"), "CSV UTF-8"),
         ("path,subject\na,Zoë\n".encode("utf-16"), "CSV UTF-8"),
     ],

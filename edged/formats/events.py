@@ -1,0 +1,20 @@
+"""The journal's events as a table, for `edged events --output` and the console."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+COLUMNS = (
+    *("sequence", "local_time", "op", "outcome", "subject", "device", "door", "reason", "score", "threshold"),
+    *("quality", "other", "note", "subject_id", "other_id", "time"),
+)
+
+
+def event_row(event: Mapping[str, Any]) -> list[object]:
+    """For `write_csv`. A spreadsheet takes `local_time` for a date, which it does not do with a zone."""
+    cells = {**event, "local_time": local_time(event)}
+    return [round(cell, 1) if isinstance(cell, float) else cell for cell in map(cells.get, COLUMNS)]
+
+
+def local_time(event: Mapping[str, Any]) -> str:
+    return f"{datetime.fromisoformat(event['time']).astimezone():%Y-%m-%d %T}"
