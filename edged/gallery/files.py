@@ -1,34 +1,43 @@
-"""The files of a gallery's folder: their names, locks, checksums and safe replacement."""
+"""The files of a gallery's folder: their names, their faults, and how they are opened."""
 
 import errno
-import fcntl
 import os
-import time
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import lmdb
+import lmdb.verify
 
-from edged.api.errors import BusyError, StorageError
+from edged.api.errors import StorageError, TooLargeError
 
 ROOT = "gallery.mdb"
 SEGMENTS = "segments"
-OWNER_LOCK = "lock"
-WRITING_LOCK = "writing"
+SPARE_ROOT = f"{SEGMENTS}/root.spare"
+WITNESS = f"{SEGMENTS}/witness"
+QUARANTINE = f"{SEGMENTS}/quarantine"
 RESERVE = "reserve"
 RESTORED = "restored"
 DRAFT = ".new"
 
 MAP_BYTES = 2**28
-"""Address space for one file: four times a full segment, since one enrolment may overfill it."""
-MOST_READERS = 16
-LOCK_SECONDS = 10
-"""How long a write waits for a backup or check to let go of the files. They hold them for one segment at a time."""
-CHECKSUM_BYTES = 4
+"""Address space for one file: four times a full segment, since one change may overfill it."""
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_BROKEN = (
+    lmdb.BadDbiError,
+    lmdb.BadTxnError,
+    lmdb.BadValsizeError,
+    lmdb.CorruptedError,
+    lmdb.CursorFullError,
+    lmdb.IncompatibleError,
+    lmdb.InvalidError,
+    lmdb.KeyExistsError,
+    lmdb.MapResizedError,
+    lmdb.NotFoundError,
+    lmdb.PageNotFoundError,
+    lmdb.VersionMismatchError,
+)
 
 
 def segment_path(folder: Path, number: int) -> Path:
@@ -36,7 +45,8 @@ def segment_path(folder: Path, number: int) -> Path:
 
 
 def damaged(path: Path, fault: str) -> StorageError:
-    return StorageError(f"{path} is damaged: {fault}. Restore a backup.", reason="damaged")
+    message = f"{path} is damaged: {fault}. Run `edged check --repair`, or restore a backup."
+    return StorageError(message, reason="damaged")
 
 
 @contextmanager
@@ -44,25 +54,14 @@ def storage_errors(path: Path) -> Iterator[None]:
     """Turns what the system and LMDB raise into StorageError."""
     try:
         yield
-    except (lmdb.InvalidError, lmdb.CorruptedError, lmdb.PageNotFoundError, lmdb.NotFoundError) as error:
+    except _BROKEN as error:
         raise damaged(path, str(error)) from error
+    except lmdb.MapFullError as error:
+        raise TooLargeError("This is too much for one change of the gallery.", reason="change") from error
     except (OSError, lmdb.Error) as error:
         if isinstance(error, lmdb.DiskError) or getattr(error, "errno", None) in _FULL:
             raise StorageError(f"The disk that holds {path} is full.", reason="disk_full") from error
         raise StorageError(f"Cannot use {path}: {error}.", reason="io") from error
-
-
-def sealed(value: bytes) -> bytes:
-    return zlib.crc32(value).to_bytes(CHECKSUM_BYTES, "little") + value
-
-
-def unsealed(stored: bytes | None, path: Path) -> memoryview:
-    view = memoryview(stored or b"")
-    if len(view) < CHECKSUM_BYTES:
-        raise damaged(path, "a value is missing")
-    if zlib.crc32(view[CHECKSUM_BYTES:]) != int.from_bytes(view[:CHECKSUM_BYTES], "little"):
-        raise damaged(path, "a value fails its checksum")
-    return view[CHECKSUM_BYTES:]
 
 
 def private_file(path: Path) -> BinaryIO:
@@ -86,31 +85,17 @@ def allocate(path: Path, size: int) -> None:
             raise
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def open_database(path: Path, *, readonly: bool = False, new: bool = False) -> lmdb.Environment:
+    """Refuses a truncated file, of which LMDB would make a new database or a bus error.
 
-
-def open_database(path: Path, *, readonly: bool = False, lock: bool = False, new: bool = False) -> lmdb.Environment:
-    """Refuses a truncated file, of which LMDB would make a new database or a bus error."""
+    LMDB's own locking is off. Its lock file is a bus error on a full disk, and does not survive a fork.
+    """
     if not new and not path.is_file():
         raise damaged(path, "the file is missing")
     if not new and path.stat().st_size == 0:
         raise damaged(path, "the file is truncated")
     database = lmdb.open(
-        str(path),
-        subdir=False,
-        readonly=readonly,
-        lock=lock,
-        map_size=MAP_BYTES,
-        max_dbs=8,
-        max_readers=MOST_READERS,
-        mode=0o600,
-        readahead=False,
-        lib_version=0,
+        str(path), subdir=False, readonly=readonly, lock=False, map_size=MAP_BYTES, max_dbs=8, mode=0o600, lib_version=0
     )
     if path.stat().st_size < 2 * os.sysconf("SC_PAGE_SIZE") or path.stat().st_size < used_bytes(database):
         database.close()
@@ -133,49 +118,13 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def publish(draft: Path, path: Path) -> None:
-    """Puts a file that is already synced in the place of another. A crash leaves one or the other."""
-    draft.replace(path)
-    sync(path.parent)
-
-
-def own(folder: Path) -> BinaryIO:
-    """Takes the lock of the one process that may change the gallery. Closing the file, or dying, lets it go."""
-    file = private_file(folder / OWNER_LOCK)
+def require_sound_pages(path: Path) -> None:
+    """Walks the trees without LMDB, which trusts them."""
+    if not path.exists():
+        raise damaged(path, "the file is missing")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        message = f"Another process is using the gallery in {folder}. Stop its daemon, or let its command finish."
-        raise StorageError(message, reason="locked") from None
-    return file
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    """Held by the owner for each change to a file, to keep out those who hold `at_rest`."""
-    deadline = time.monotonic() + LOCK_SECONDS
-    with private_file(folder / WRITING_LOCK) as file:
-        while not _try_lock(file):
-            if time.monotonic() > deadline:
-                raise BusyError("A backup or check holds the gallery's files.", reason="backup", retry_after_ms=1000)
-            time.sleep(0.001)
-        yield
-
-
-def _try_lock(file: BinaryIO) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
-    return False
-
-
-@contextmanager
-def at_rest(folder: Path) -> Iterator[None]:
-    """While this is held no file changes, so any process may read them. A backup has no such lock, nor any writer."""
-    if not (folder / WRITING_LOCK).exists():
-        yield
-        return
-    with (folder / WRITING_LOCK).open("rb") as file:
-        fcntl.flock(file, fcntl.LOCK_SH)
-        yield
+        faults = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
+    except lmdb.verify.VerifyError as error:
+        faults = [str(error)]
+    if faults:
+        raise damaged(path, faults[0])

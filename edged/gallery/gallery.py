@@ -1,8 +1,10 @@
-"""An open gallery, which keeps the files and the snapshot in step and erases what is removed."""
+"""An open gallery, which keeps the files, the roster and the snapshot in step."""
 
 import logging
+import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -11,140 +13,234 @@ import numpy as np
 
 from edged.api.errors import EdgedError, StorageError
 from edged.extraction.model import Model
-from edged.gallery import files
-from edged.gallery.root import Root, exists, finish_restore, require
-from edged.gallery.segment import Stored, by_segment
-from edged.gallery.snapshot import Snapshot, owner_of
+from edged.gallery import files, locks, opening
+from edged.gallery.change import Change
+from edged.gallery.committing import Plan
+from edged.gallery.eraser import Eraser
+from edged.gallery.indexing import Generation, columns_of, live_columns, stamp_of
+from edged.gallery.person import Person
+from edged.gallery.root import Root, require
+from edged.gallery.segment import Stored
+from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
+from edged.gallery.tables import Events
 from edged.index.cascade import Cascade
-from edged.index.columns import Basis, Columns
+from edged.index.columns import Columns
 from edged.pattern import Classifier
 
-ERASE_SECONDS = 5.0
-"""A removal waits one to two of these for erasure, so that searches under way finish and removals share a rewrite."""
+CAUGHT_UP = 16
+"""So few new prints may be left for re-indexing to do while changes wait."""
+MOST_ROUNDS = 8
 
 log = logging.getLogger("edged.gallery")
+_open: "weakref.WeakSet[Gallery]" = weakref.WeakSet()
 
 
 class Gallery:
     """Read `snapshot` once for a request. Hold `changing` from the last look at it until `commit` returns."""
 
-    def __init__(self, folder: Path, model: Model, *, create: bool = True) -> None:
+    def __init__(self, folder: Path, model: Model, *, create: bool = True, key: Path | None = None) -> None:
         self.changing = threading.RLock()
+        self.listeners: list[Callable[[int, Change], None]] = []
+        """Called after each commit, with `changing` held, and with all that the change came to touch."""
+        self.give_way: Callable[[], None] = lambda: None
+        """Re-indexing in the background calls this before each print. It may wait while searches run."""
+        self._refitting = threading.Lock()
         self._closing = threading.Event()
+        self._forked = False
         with ExitStack() as opened:
             with files.storage_errors(folder):
                 if not create:
                     require(folder)
                 folder.mkdir(0o700, parents=True, exist_ok=True)
-                opened.enter_context(files.own(folder))
-                finish_restore(folder)
-                if not exists(folder):
-                    _first_root(model).write(folder)
-                    files.sync(folder.absolute().parent)
-            self._store = Store(folder, Root.read(folder))
+                opened.enter_context(locks.own(folder))
+                self._store = Store(folder, opening.root_of(folder, key))
             opened.callback(self._store.close)
-            self.snapshot = self._indexed_with(self._basis_for(model))
+            basis = opening.basis_of(self._store, model)
+            self._roster = opening.roster_of(self._store)
+            self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
             self._opened = opened.pop_all()
-        self._eraser = threading.Thread(target=self._erase_regularly, name="edged-eraser", daemon=True)
-        self._eraser.start()
+        self._eraser = Eraser(self._store, self.changing)
+        _open.add(self)
+        self._threads = [threading.Thread(target=self._eraser.run, args=[self._closing], name="edged-eraser")]
+        if stamp_of(opening.wanted_basis(self._store.root, model)) != stamp_of(basis):
+            self._threads.append(threading.Thread(target=self._follow_shipped, name="edged-indexer"))
+        for thread in self._threads:
+            thread.daemon = True
+            thread.start()
+
+    @property
+    def sequence(self) -> int:
+        """Of the last change."""
+        return self._store.sequence
+
+    @property
+    def epoch(self) -> str:
+        """New after a restore."""
+        return self._store.root.epoch
+
+    @property
+    def encrypted(self) -> bool:
+        return self._store.root.keyring.encrypted
 
     @property
     def unerased(self) -> int:
+        """How many removed prints and outdated records are still on disk."""
         return len(self._store.unerased)
 
+    @property
+    def damaged(self) -> frozenset[int]:
+        """The quarantined prints. They stay in the snapshot, and `fetch` leaves them out."""
+        return self._store.quarantine.ids
+
+    @property
+    def quarantined(self) -> int:
+        return len(self.damaged)
+
+    @property
+    def mended(self) -> int:
+        """How many damaged files were mended, with no loss, since the gallery was opened."""
+        return self._eraser.mended
+
+    @property
+    def reindexing(self) -> bool:
+        return self._refitting.locked()
+
     def require_open(self) -> None:
+        if self._forked:
+            message = "The gallery belongs to the process that opened it, and this is a fork of that process."
+            raise StorageError(f"{message} Run `edged serve`, and use a Client in each process.", reason="forked")
         if self._closing.is_set():
             raise StorageError("The gallery is closed.", reason="closed")
 
     def close(self) -> None:
         """Erases whatever is still to be erased, and lets the folder go."""
-        if self._closing.is_set():
+        if self._forked or self._closing.is_set():
             return
         self._closing.set()
-        self._eraser.join()
-        with self.changing, self._opened:
-            self._erase(self._store.unerased)
+        for thread in self._threads:
+            thread.join()
+        with self._refitting, self.changing, self._opened:
+            self._eraser.erase(self._store.unerased)
+
+    def person(self, person_id: int) -> Person | None:
+        self.require_open()
+        return self._roster.person(int(person_id))
+
+    def named(self, name: str) -> Person | None:
+        self.require_open()
+        return self._roster.named(name)
+
+    def people(
+        self, after: str = "", groups: frozenset[str] | None = None, search: str | None = None
+    ) -> Iterator[Person]:
+        """In order of name. `search` is part of a name or of a detail's value, whatever its case and accents."""
+        self.require_open()
+        return self._roster.people(after, groups, search)
+
+    def groups(self) -> dict[str, int]:
+        return self.snapshot.groups()
+
+    def due(self, now: float) -> list[int]:
+        self.require_open()
+        return self._roster.due(now)
 
     def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
-        """Prints by id. One from an old snapshot is missing if it has been erased since."""
+        """Prints by id. One is missing if it has been erased since an old snapshot, or is quarantined."""
+        self.require_open()
         return self._store.fetch(ids)
 
-    def prints_of(self, subject: str) -> tuple[list[Stored], Columns]:
-        """A subject's prints in order of finger, and of storage within a finger."""
-        columns = self.snapshot.owned_by(np.array([owner_of(subject)], np.uint64))
-        found = self.fetch(columns.ids.tolist())
-        own = [print_id in found and found[print_id].subject == subject for print_id in columns.ids.tolist()]
-        columns = columns[np.array(own, np.bool_)]
-        columns = columns[np.lexsort((columns.ids, columns.fingers))]
-        return [found[print_id] for print_id in columns.ids.tolist()], columns
+    def prints_of(self, person_id: int) -> tuple[list[Stored], Columns]:
+        """A person's sound prints in order of finger, and of storage within a finger."""
+        snapshot = self.snapshot
+        found = self.fetch(snapshot.owned_by(np.array([person_id], np.uint64)).ids.tolist())
+        found = dict(sorted(found.items(), key=lambda item: (item[1].finger, item[0])))
+        return list(found.values()), columns_of(self._store, found, snapshot.basis)
 
-    def subjects(self, after: str = "") -> Iterator[str]:
-        return self._store.subjects(after)
+    def mark(self, name: str) -> bytes | None:
+        return self._store.marks.get(name)
 
-    def commit(
-        self, prints: Sequence[Stored] = (), columns: Columns | None = None, removed: Columns | None = None
-    ) -> None:
-        """Adds and removes prints, all or none, and returns once that is on disk and in the snapshot."""
+    def changes(self, after: int) -> Iterator[tuple[int, Events]]:
+        """Those that had events, in order, as far as they are not forgotten."""
+        self.require_open()
+        with self.changing:
+            return iter(self._store.changes(max(after, self._store.forgotten)))
+
+    def forget_changes(self, through: int) -> None:
+        """Costs no write of its own, so they may be back after a restart."""
+        self._store.forgotten = max(self._store.forgotten, min(through, self.sequence))
+
+    def commit(self, change: Change) -> int:
+        """Makes the change, all or none, and returns its sequence once it is on disk and in the snapshot."""
+        self.require_open()
         with self.changing:
             self.require_open()
-            nothing = Columns.zeros(0, self.snapshot.basis.cascade.stages)
-            removed = removed or nothing
-            owners = np.array([owner_of(stored.subject) for stored in prints], np.uint64)
-            added = replace(columns or nothing, owners=owners)
-            added = self._store.commit(self.snapshot.basis, prints, added, removed.ids.tolist())
-            self.snapshot = self.snapshot.changed(added, removed)
-
-    def install(self, classifier: Classifier | None, cascade: Cascade | None) -> None:
-        """Switches to a site's own classifier or cascade. Searches go on meanwhile, and changes wait.
-
-        The root is written last. If that is never reached, the next start brings every segment back to what it names.
-        """
-        with self.changing:
-            self.require_open()
-            old = self.snapshot.basis
-            basis = Basis(old.model, classifier or old.classifier, cascade or old.cascade)
-            snapshot = self._indexed_with(basis)
-            root = replace(self._store.root, classifier=basis.classifier.to_bytes(), cascade=basis.cascade.to_bytes())
-            self._store.set_root(replace(root, site_classifier=root.site_classifier or classifier is not None))
+            plan = Plan.of(change, self._store, self._roster, self.snapshot)
+            added, cards = plan.write(self._store, self.snapshot)
+            snapshot = self.snapshot.changed(added, plan.removed, plan.before, plan.after)
+            gone = [owner for owner in plan.before if owner not in plan.after]
+            self._roster.change(cards, gone)
             self.snapshot = snapshot
+            sequence = self.sequence
+            removed = plan.removed.ids.tolist()
+            done = replace(change, people=list(plan.after.values()), gone=gone, columns=added, removed=removed)
+            for listener in list(self.listeners):
+                try:
+                    listener(sequence, done)
+                except Exception:  # the change is made, so its caller must not hear that it failed
+                    log.exception("A listener failed on change %d.", sequence)
+            return sequence
 
-    def _basis_for(self, model: Model) -> Basis:
-        root = self._store.root
-        if root.model != model.name:
-            log.warning("The gallery was made with model %s, and is re-indexed for %s.", root.model, model.name)
-            fresh = _first_root(model)
-            classifier = root.classifier if root.site_classifier else fresh.classifier
-            root = replace(root, model=model.name, classifier=classifier, cascade=fresh.cascade)
-            self._store.set_root(root)
-        return Basis.of(model, root.classifier, root.cascade)
+    def install(
+        self, classifier: Classifier | None, cascade: Cascade | None, pause: Callable[[], None] | None = None
+    ) -> None:
+        """Switches to a site's own classifier or cascade. `pause` comes before each print, and may wait or raise."""
 
-    def _indexed_with(self, basis: Basis) -> Snapshot:
-        self._store.index_with(basis)
-        return Snapshot.of(basis, map(self._store.live_columns, self._store.segments))
+        def choose(root: Root) -> Root:
+            if classifier is not None:
+                root = replace(root, classifier=classifier.to_bytes(), site_classifier=True)
+            return root if cascade is None else replace(root, cascade=cascade.to_bytes(), site_cascade=True)
 
-    def _erase_regularly(self) -> None:
-        due = self._store.unerased
-        while not self._closing.wait(ERASE_SECONDS):
-            waiting = self._store.unerased
-            try:
-                self._erase(due & waiting)
-            except EdgedError as error:
-                log.error("Removed prints are not erased yet: %s", error.message)
-            due = waiting
+        self._refit(choose, pause)
 
-    def _erase(self, ids: frozenset[int]) -> None:
-        """A segment that cannot be rewritten does not keep the others from it."""
-        failure = None
-        for in_segment in by_segment(ids).values():
-            try:
-                with self.changing:
-                    self._store.erase(frozenset(in_segment))
-            except EdgedError as error:
-                failure = error
-        if failure:
-            raise failure
+    def reset_fitted(self, pause: Callable[[], None] | None = None) -> None:
+        """Goes back to the shipped classifier and cascade, and to following those of later versions."""
+        self._refit(lambda root: replace(root, site_classifier=False, site_cascade=False), pause)
+
+    def _refit(self, choose: Callable[[Root], Root], pause: Callable[[], None] | None) -> None:
+        """Searches and changes go on meanwhile. The root is written last, and until then the old columns count."""
+
+        def between_prints() -> None:
+            self.require_open()
+            (pause or self.give_way)()
+
+        self.require_open()
+        with self._refitting:
+            self.require_open()
+            basis = opening.wanted_basis(choose(self._store.root), self.snapshot.basis.model)
+            same = stamp_of(basis) == stamp_of(self.snapshot.basis)
+            generation = Generation(self._store, basis)
+            for _ in range(0 if same else MOST_ROUNDS):
+                if generation.catch_up(between_prints) <= CAUGHT_UP:
+                    break
+            with self.changing:
+                snapshot = self.snapshot if same else Snapshot.of(basis, generation.stored(), self._roster)
+                self._store.set_root(opening.with_basis(choose(self._store.root), basis))
+                self.snapshot = snapshot
+
+    def _follow_shipped(self) -> None:
+        log.info("This edged ships another classifier or cascade. The gallery is re-indexed while it is in use.")
+        try:
+            self._refit(lambda root: root, None)
+        except EdgedError as error:
+            if error.reason != "closed":
+                log.error("Re-indexing stopped, and begins again at the next start: %s", error.message)
 
 
-def _first_root(model: Model) -> Root:
-    return Root(0, model.name, Classifier.default().to_bytes(), Cascade.default().to_bytes())
+def _refuse_in_child() -> None:
+    for gallery in _open:
+        gallery._forked = True
+        gallery.changing = threading.RLock()  # its holder did not come along
+
+
+os.register_at_fork(after_in_child=_refuse_in_child)

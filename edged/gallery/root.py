@@ -1,46 +1,83 @@
-"""gallery.mdb: the format's version, the number of segments, and what the prints are indexed with."""
+"""gallery.mdb: the format's version, the key, the number of segments, and what the prints are indexed with."""
 
-import shutil
-from dataclasses import asdict, dataclass
+import secrets
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgpack
 
+from edged.api.durable import publish
 from edged.api.errors import NotFoundError, StorageError
-from edged.gallery import files
+from edged.gallery import files, locks
+from edged.gallery.sealing import KEY_BYTES, Keyring, Seal
 
-FORMAT = 1
+FORMAT = 2
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
 
 
 @dataclass(frozen=True)
 class Root:
-    segments: int
-    model: str
-    classifier: bytes
-    cascade: bytes
+    keyring: Keyring
+    segments: int = 0
+    epoch: str = field(default_factory=new_epoch)
+    sequence: int = 0
+    """Changes are numbered from above this, and above those in the segments."""
+    model: str = ""
+    """The name of the model that the classifier and cascade were last used with."""
+    classifier: bytes = b""
+    cascade: bytes = b""
     site_classifier: bool = False
-    """Whether the classifier was installed here, and so outlives a change of model."""
+    site_cascade: bool = False
+    """Whether each was installed here. If not, it follows what edged ships."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Root":
-        path = folder / files.ROOT
-        with files.storage_errors(path):
+    def read(cls, folder: Path, key: Path | None) -> "Root":
+        """From the spare, if the root itself is damaged."""
+        with files.storage_errors(folder):
             require(folder)
             if (folder / files.RESTORED).exists():
-                message = f"A restore into {folder} was interrupted. `edged info` or `edged serve` will finish it."
+                message = f"The gallery in {folder} was being replaced. `edged info` or `edged serve` will finish that."
                 raise StorageError(message, reason="restoring")
-            with files.open_database(path, readonly=True) as database, database.begin() as transaction:
-                _check_format(transaction.get(b"format", b""), path)
-                return cls(**msgpack.unpackb(files.unsealed(transaction.get(b"root"), path)))
+        try:
+            return cls.read_file(folder / files.ROOT, key, folder)
+        except StorageError as error:
+            if error.reason == "newer_format" or not (folder / files.SPARE_ROOT).exists():
+                raise
+            try:
+                return cls.read_file(folder / files.SPARE_ROOT, key, folder)
+            except StorageError as second:
+                raise (error if second.reason == "damaged" else second) from None
+
+    @classmethod
+    def read_file(cls, path: Path, key: Path | None, folder: Path) -> "Root":
+        stated, slots, sealed = values(path, b"format", b"keys", b"root")
+        if stated.isdigit() and int(stated) > FORMAT:
+            message = f"{path} has format {int(stated)}, and this edged reads format {FORMAT}. Upgrade edged."
+            raise StorageError(message, reason="newer_format")
+        if stated != b"%d" % FORMAT:
+            raise files.damaged(path, "it states no format")
+        keyring = Keyring.unlock(_slots(slots, path), key, folder)
+        fields = Seal(keyring.secret).open(sealed, b"root" + slots)
+        if fields is None:
+            raise files.damaged(path, "its contents were changed")
+        return cls(keyring, **msgpack.unpackb(fields))
 
     def write(self, folder: Path) -> None:
-        path = folder / files.ROOT
-        with files.storage_errors(path), files.draft_of(path) as draft:
-            with files.open_database(draft, new=True) as database, database.begin(write=True) as transaction:
-                transaction.put(b"format", str(FORMAT).encode())
-                transaction.put(b"root", files.sealed(msgpack.packb(asdict(self))))
-            with files.writing(folder):
-                files.publish(draft, path)
+        """The spare comes first, so that it is never behind. Either holds the only copies of the gallery's key."""
+        slots = msgpack.packb(self.keyring.slots)
+        fields = msgpack.packb({name: value for name, value in vars(self).items() if name != "keyring"})
+        for path in (folder / files.SPARE_ROOT, folder / files.ROOT):
+            with files.storage_errors(path), files.draft_of(path) as draft:
+                path.parent.mkdir(0o700, exist_ok=True)
+                with files.open_database(draft, new=True) as database, database.begin(write=True) as transaction:
+                    transaction.put(b"format", b"%d" % FORMAT)
+                    transaction.put(b"keys", slots)
+                    transaction.put(b"root", Seal(self.keyring.secret).close(fields, b"root" + slots))
+                with locks.writing(folder):
+                    publish(draft, path)
 
 
 def exists(folder: Path) -> bool:
@@ -54,23 +91,16 @@ def require(folder: Path) -> None:
         raise NotFoundError(f"There is no gallery in {folder}.", reason="no_gallery")
 
 
-def finish_restore(folder: Path) -> None:
-    """Moves a complete restored copy into place. Every step may be repeated after a crash."""
-    restored = folder / files.RESTORED
-    if not restored.exists():
-        return
-    with files.writing(folder):
-        for name in (files.SEGMENTS, files.ROOT):
-            if (restored / name).exists():
-                if (folder / name).is_dir():
-                    shutil.rmtree(folder / name)
-                files.publish(restored / name, folder / name)
-        restored.rmdir()
+def values(path: Path, *keys: bytes) -> list[bytes]:
+    with files.storage_errors(path), files.open_database(path, readonly=True) as database, database.begin() as reading:
+        return [reading.get(key, b"") for key in keys]
 
 
-def _check_format(stated: bytes, path: Path) -> None:
-    if not stated.isdigit():
-        raise files.damaged(path, "it states no format")
-    if int(stated) > FORMAT:
-        message = f"{path} has format {int(stated)}, and this edged reads format {FORMAT}. Upgrade edged."
-        raise StorageError(message, reason="newer_format")
+def _slots(stored: bytes, path: Path) -> dict[str, bytes]:
+    try:
+        slots: dict[str, bytes] = msgpack.unpackb(stored)
+        if slots and all(len(value) == KEY_BYTES + (0 if slot == "bare" else 8) for slot, value in slots.items()):
+            return {slot: b"" + value for slot, value in slots.items()}
+    except (ValueError, TypeError, AttributeError):
+        pass
+    raise files.damaged(path, "its key cannot be read")

@@ -1,100 +1,96 @@
-"""One LMDB file of prints. It only grows, until it is replaced whole; docs/storage.md lists its tables."""
-
-from __future__ import annotations
+"""One LMDB file of people and prints. It only grows, until it is replaced whole."""
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import lmdb
 import msgpack
+import numpy as np
+from numpy.typing import NDArray
 
+from edged.api.durable import sync
 from edged.api.errors import StorageError
-from edged.gallery import files
-from edged.gallery.read_ahead import PAGE_HEADER, read_ahead
-from edged.index.columns import Columns, row_type
+from edged.gallery import files, tables
+from edged.gallery.sealing import Seal
+from edged.gallery.tables import CARDS, CHANGES, COLUMNS, HOLDINGS, PRINTS, TWICE, Contents, Events, Header, Writing
 
-BLOCK_ROWS = 64
-"""Rows in a stored block. An enrolment rewrites the last block, and a start reads each with one seek."""
-SERIAL_BITS = 32
-"""A print's id is its segment's number, then a serial that the segment never gives out twice."""
-SPARE_PAGES = 64
+SPARE_PAGES = 96
 """More than the tree pages that a transaction copies."""
-NAMES_AT_ONCE = 64
-_TABLES = (b"header", b"prints", b"names", b"columns", b"removed")
-_HEAD, _TAIL = b"\0", b"\1"
 
 
 class Stored(NamedTuple):
-    subject: str
+    owner: int
     finger: int
     group: int
     quality: int
     digest: str
     record: bytes
+    extractor: str = ""
+    """The name of what made the template from an image."""
+    impression: int = 0
+    """ISO's impression type."""
 
 
-@dataclass(frozen=True)
-class Header:
-    stamp: str
-    """Of the Basis that made the descriptors and columns."""
-    stages: int
-    next_id: int
-    prints: int = 0
+def segment_of(entry: int) -> int:
+    return entry >> tables.SERIAL_BITS
 
 
-def segment_of(print_id: int) -> int:
-    return print_id >> SERIAL_BITS
-
-
-def by_segment(ids: Iterable[int]) -> dict[int, list[int]]:
-    return {number: list(in_segment) for number, in_segment in groupby(sorted(ids), segment_of)}
-
-
-def _key(number: int) -> bytes:
-    return number.to_bytes(8, "big")
+def by_segment(entries: Iterable[int]) -> dict[int, list[int]]:
+    return {number: list(in_segment) for number, in_segment in groupby(sorted(entries), segment_of)}
 
 
 class Segment:
-    """Any thread may read at any time. The caller lets one thread at a time append or replace."""
+    """Any thread may read at any time. The caller lets one thread at a time write or replace.
+
+    Readers share one transaction, which is renewed after each commit. LMDB never reuses the pages of the latest
+    commit, so that is safe without its table of readers.
+    """
 
     header: Header
     size: int
-    _tables: dict[bytes, lmdb._Database]
+    flawed: bool
+    """Whether something was found missing that a rewrite would mend."""
 
-    def __init__(self, path: Path, *, readonly: bool = False) -> None:
-        """A readonly segment takes no part in LMDB's locking, so keep it only while `files.at_rest` is held."""
-        self.path = path
+    def __init__(self, folder: Path, number: int, seal: Seal, *, readonly: bool = False) -> None:
+        """Keep a readonly segment only while `locks.at_rest` is held."""
+        self.path = files.segment_path(folder, number)
+        self.number = number
+        self._seal = seal
         self._readonly = readonly
-        self._in_use = threading.Lock()
+        self._in_use = threading.RLock()
         self._open()
 
     @staticmethod
-    def build(
-        path: Path,
-        header: Header,
-        prints: Sequence[Stored] = (),
-        columns: Columns | None = None,
-        removed: Iterable[int] = (),
-    ) -> None:
+    def build(path: Path, seal: Seal, header: Header, contents: Contents) -> None:
         """Writes and syncs a new file."""
+        header = replace(tables.fresh(header), stamps=list(contents.columns))
         with files.storage_errors(path), files.open_database(path, new=True) as database:
-            tables = {name: database.open_db(name) for name in _TABLES}
-            columns = columns or Columns.zeros(0, header.stages)
-            _append(path, database, tables, replace(header, prints=0), prints, columns, removed)
+            _transact(path, database, None, seal, lambda writing: writing.add(header, contents, {}), 0)
 
-    def append(self, prints: Sequence[Stored], columns: Columns, removed: Iterable[int]) -> None:
-        """One synced transaction. `columns.ids` counts up from the header's `next_id`."""
-        if self._stored_header() != self.header:
-            raise StorageError("An earlier change was cut short. Open the gallery again.", reason="io")
-        header = replace(self.header, next_id=self.header.next_id + len(prints))
-        with files.storage_errors(self.path):
-            self.header = _append(self.path, self._database, self._tables, header, prints, columns, removed)
-            self.size = files.used_bytes(self._database)
+    def append(self, header: Header, contents: Contents, stamp: str, forgotten: int) -> None:
+        """One synced transaction. Columns under any other stamp go, and so do the changes up to `forgotten`."""
+        begun = {}
+        for series, count in ((CARDS, self.header.cards), (HOLDINGS, self.header.prints)):
+            if last := tables.last_block(self.header, series, count):
+                begun[series] = self._required(*last)
+        if contents.columns and (last := tables.last_block(self.header, stamp.encode(), self.header.prints)):
+            begun[stamp.encode()] = self._required(*last, kept_in=[COLUMNS])
+
+        def add(writing: Writing) -> Header:
+            after = writing.forget(header, forgotten)
+            for other in set(after.stamps) - {stamp}:
+                after = writing.drop_columns(after, other)
+            return writing.add(after, contents, begun)
+
+        self._write(add)
+
+    def add_columns(self, stamp: str, rows: bytes) -> None:
+        self._write(lambda writing: writing.add_columns(self.header, stamp, rows))
 
     def replace_with(self, draft: Path) -> None:
         with self._in_use, files.storage_errors(self.path):
@@ -104,129 +100,162 @@ class Segment:
             finally:
                 self._open()
         with files.storage_errors(self.path):
-            files.sync(self.path.parent)
+            sync(self.path.parent)
 
     def close(self) -> None:
         with self._in_use:
             self._database.close()
 
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
-        """Those of the prints that are here."""
+    def cards(self) -> list[bytes]:
+        unpacker = msgpack.Unpacker(max_buffer_size=files.MAP_BYTES)
+        with self._in_use:
+            unpacker.feed(self._series(CARDS, self.header.cards))
+        return list(unpacker)
+
+    def holdings(self) -> NDArray[np.void]:
+        with self._in_use:
+            return np.frombuffer(self._series(HOLDINGS, self.header.prints), tables.HOLDING)
+
+    def columns(self, stamp: str) -> bytes | None:
+        """None if there are none under this stamp, or they are damaged."""
+        with self._in_use, suppress(StorageError):
+            if stamp in self.header.stamps:
+                return self._series(stamp.encode(), self.header.prints, [COLUMNS])
+        return None
+
+    def rows(self, stamp: str, ids: Sequence[int]) -> dict[int, bytes]:
+        """The columns of those of the prints for which they can be read."""
         found = {}
-        with self._reading() as transaction:
-            cursor = transaction.cursor(self._tables[b"prints"])
-            pieces = cursor.getmulti([_key(print_id) + piece for print_id in ids for piece in (_HEAD, _TAIL)])
-        for (key, head), (_, tail) in zip(pieces[::2], pieces[1::2], strict=False):
-            fields = msgpack.unpackb(files.unsealed(head + tail, self.path))
-            found[int.from_bytes(key[:-1], "big")] = Stored(*fields)
+        with self._in_use, suppress(StorageError):
+            count = self.header.prints
+            if len(self._serials) != count:
+                self._serials = self.holdings()["id"].astype(np.uint32)
+            blocks: dict[int, bytes] = {}
+            for print_id in ids if stamp in self.header.stamps else ():
+                serial = np.uint32(print_id % 2**tables.SERIAL_BITS)
+                row = int(self._serials.searchsorted(serial))
+                if row < count and self._serials[row] == serial:
+                    start = row - row % tables.BLOCK_ROWS
+                    end = min(start + tables.BLOCK_ROWS, count)
+                    if start not in blocks:
+                        blocks[start] = self._required(
+                            *tables.block(self.header, stamp.encode(), start, end), [COLUMNS]
+                        )
+                    size = len(blocks[start]) // (end - start)
+                    found[print_id] = blocks[start][(row - start) * size :][:size]
         return found
 
-    def fetch_most(self, columns: Columns) -> list[Stored]:
-        """For a rewrite. Reading the file through first spares the disk a seek for every page."""
+    def packed(self, ids: Iterable[int]) -> tuple[dict[int, bytes], list[int]]:
+        """Those of the prints that are here, and the ids of those that should be but cannot be read."""
+        keys = {print_id: tables.key_of(print_id) for print_id in ids}
+        with self._in_use:
+            edition = self.header.edition
+            pieces = self._pieces([key + piece for key in keys.values() for piece in (tables.HEAD, tables.TAIL)])
+        found = {}
+        for print_id, key in keys.items():
+            sealed = pieces.get(key + tables.HEAD, b"") + pieces.get(key + tables.TAIL, b"")
+            if packed := self._seal.open(sealed, PRINTS + key):
+                found[print_id] = packed
+        if len(found) == len(keys):
+            return found, []
+        with self._in_use:
+            if self.header.edition != edition:
+                return self.packed(keys)
+            return found, sorted((keys.keys() - found.keys()).intersection(self.holdings()["id"].tolist()))
+
+    def changes(self) -> dict[int, Events]:
+        found = {}
+        with self._in_use, files.storage_errors(self.path):
+            try:
+                for key, sealed in islice(self._view.cursor(self._tables[CHANGES]), self.header.changes):
+                    if events := self._seal.open(sealed, CHANGES + key):
+                        found[int.from_bytes(key, "big")] = msgpack.unpackb(events)
+            except lmdb.Error:
+                self._renew()
+            self.flawed |= len(found) != self.header.changes
+        return found
+
+    def _write(self, add: Callable[[Writing], Header]) -> None:
         with files.storage_errors(self.path):
-            self.path.read_bytes()
-        return list(self.fetch(columns.ids.tolist()).values())
-
-    def columns(self) -> Columns:
-        with self._in_use, files.storage_errors(self.path), self._database.begin(buffers=True) as transaction:
-            header = self.header
-            cursor = transaction.cursor(self._tables[b"columns"])
-            for key in cursor.iternext(values=False):
-                read_ahead(key)
-            blocks = [bytes(block) for _, block in cursor.iternext()] if cursor.first() else []
-        columns = Columns.from_bytes(b"".join(files.unsealed(block, self.path) for block in blocks), header.stages)
-        if len(columns) != header.prints:
-            raise files.damaged(self.path, f"it indexes {len(columns)} of its {header.prints} prints")
-        return columns
-
-    def removed(self) -> set[int]:
-        """The ids, in any segment, whose removal was written here."""
-        with self._reading() as transaction:
-            keys = list(transaction.cursor(self._tables[b"removed"]).iternext(values=False))
-            values = list(transaction.cursor(self._tables[b"removed"]).iternext(keys=False))
-        if values != [files.sealed(key) for key in keys]:
-            raise files.damaged(self.path, "a removal fails its checksum")
-        return {int.from_bytes(key, "big") for key in keys}
-
-    def names(self, after: bytes = b"") -> Iterator[tuple[bytes, int]]:
-        """Each print's subject and id, in order of subject. No transaction stays open between items."""
-        start = after + b"\1"
-        while True:
-            with self._reading() as transaction:
-                cursor = transaction.cursor(self._tables[b"names"])
-                found = cursor.iternext(values=False) if cursor.set_range(start) else ()
-                keys = [key for key, _ in zip(found, range(NAMES_AT_ONCE), strict=False)]
-            if not keys:
-                return
-            yield from ((key[:-9], int.from_bytes(key[-8:], "big")) for key in keys)
-            start = keys[-1] + b"\0"
+            if self._database.info()["last_txnid"] != self._transaction:
+                raise StorageError("An earlier change was cut short. Open the gallery again.", reason="io")
+            header = _transact(self.path, self._database, self._tables, self._seal, add, self.size)
+            with self._in_use:
+                self.header = header
+                self._renew()
+                self._measure()
 
     def _open(self) -> None:
+        self.flawed = False
+        self._serials: NDArray[np.uint32] = np.empty(0, np.uint32)
         with files.storage_errors(self.path):
-            self._database = files.open_database(self.path, readonly=self._readonly, lock=not self._readonly)
+            self._database = files.open_database(self.path, readonly=self._readonly)
             try:
-                self.size = files.used_bytes(self._database)
-                self._tables = {name: self._database.open_db(name, create=False) for name in _TABLES}
-                self.header = self._stored_header()
+                self._measure()
+                self._tables = {name: self._database.open_db(name, create=False) for name in tables.TABLES}
+                self._view = self._database.begin()
+                place = tables.HEADER + tables.key_of(self.number)
+                copies = [self._seal.open(self._get(table, tables.HEADER), place) for table in TWICE]
+                headers = [Header(**msgpack.unpackb(copy)) for copy in copies if copy]
+                if not headers:
+                    raise files.damaged(self.path, "its header cannot be read")
+                self.flawed |= copies[0] != copies[1]
+                self.header = max(headers, key=lambda header: header.version)
             except BaseException:
                 self._database.close()
                 raise
 
-    def _stored_header(self) -> Header:
-        with files.storage_errors(self.path), self._database.begin(self._tables[b"header"]) as transaction:
-            return Header(**msgpack.unpackb(files.unsealed(transaction.get(b"header"), self.path)))
+    def _measure(self) -> None:
+        self.size = files.used_bytes(self._database)
+        self._transaction = self._database.info()["last_txnid"]
 
-    @contextmanager
-    def _reading(self) -> Iterator[lmdb.Transaction[bytes]]:
-        with self._in_use, files.storage_errors(self.path), self._database.begin() as transaction:
-            yield transaction
+    def _renew(self) -> None:
+        """Also after a fault, which LMDB remembers for the rest of a transaction."""
+        self._view.abort()
+        self._view = self._database.begin()
+
+    def _series(self, series: bytes, rows: int, kept_in: Sequence[bytes] = TWICE) -> bytes:
+        return b"".join(self._required(*block, kept_in) for block in tables.blocks(self.header, series, rows))
+
+    def _required(self, key: bytes, place: bytes, kept_in: Sequence[bytes] = TWICE) -> bytes:
+        for table in kept_in:
+            if (value := self._seal.open(self._get(table, key), place)) is not None:
+                return value
+            self.flawed = True
+        raise files.damaged(self.path, "a list of its people or prints cannot be read")
+
+    def _pieces(self, keys: list[bytes]) -> dict[bytes, bytes]:
+        try:
+            return dict(self._view.cursor(self._tables[PRINTS]).getmulti(keys))
+        except lmdb.Error:
+            return {key: self._get(PRINTS, key) or b"" for key in keys}
+
+    def _get(self, table: bytes, key: bytes) -> bytes | None:
+        with self._in_use:
+            for _ in range(2):  # the first fault may be one that the transaction remembers
+                try:
+                    return self._view.get(key, db=self._tables[table])
+                except lmdb.Error:
+                    with files.storage_errors(self.path):
+                        self._renew()
+        return None
 
 
-def _append(
+def _transact(
     path: Path,
     database: lmdb.Environment,
-    tables: dict[bytes, lmdb._Database],
-    header: Header,
-    prints: Sequence[Stored],
-    columns: Columns,
-    removed: Iterable[int],
+    opened: "dict[bytes, lmdb._Database] | None",
+    seal: Seal,
+    add: Callable[[Writing], Header],
+    size: int,
 ) -> Header:
     page = database.stat()["psize"]
-    ids = columns.ids.tolist()
-    values = [files.sealed(msgpack.packb(stored)) for stored in prints]
-    header_after = replace(header, prints=header.prints + len(prints))
     with database.begin(write=True) as transaction:
-        pages_before = _pages(transaction, tables)
-        for print_id, stored, value in zip(ids, prints, values, strict=True):
-            # A large value takes whole pages, so the last few bytes are kept apart and share a page with others.
-            cut = max((len(value) + PAGE_HEADER) // page * page - PAGE_HEADER, 0)
-            transaction.put(_key(print_id) + _HEAD, value[:cut], append=True, db=tables[b"prints"])
-            transaction.put(_key(print_id) + _TAIL, value[cut:], append=True, db=tables[b"prints"])
-            transaction.put(stored.subject.encode() + b"\0" + _key(print_id), b"", db=tables[b"names"])
-        if prints:
-            _append_rows(path, transaction, tables[b"columns"], header, columns)
-        for print_id in removed:
-            transaction.put(_key(print_id), files.sealed(_key(print_id)), db=tables[b"removed"])
-        transaction.put(b"header", files.sealed(msgpack.packb(vars(header_after))), db=tables[b"header"])
+        opened = opened or {name: database.open_db(name, txn=transaction) for name in tables.TABLES}
+        writing = Writing(transaction, opened, seal, page)
+        pages_before = writing.pages()
+        header = writing.finish(add(writing))
         # A full disk is found here, before anything is written. And LMDB may count pages that it never writes, so
         # without this a sound file could look truncated.
-        added = _pages(transaction, tables) - pages_before
-        files.allocate(path, files.used_bytes(database) + (added + SPARE_PAGES) * page)
-    return header_after
-
-
-def _pages(transaction: lmdb.Transaction[bytes], tables: dict[bytes, lmdb._Database]) -> int:
-    counts = [transaction.stat(table) for table in tables.values()]
-    return sum(count["branch_pages"] + count["leaf_pages"] + count["overflow_pages"] for count in counts)
-
-
-def _append_rows(
-    path: Path, transaction: lmdb.Transaction[bytes], table: lmdb._Database, header: Header, columns: Columns
-) -> None:
-    first, begun = divmod(header.prints, BLOCK_ROWS)
-    rows = columns.to_bytes()
-    if begun:
-        rows = bytes(files.unsealed(transaction.get(_key(first), db=table), path)) + rows
-    size = BLOCK_ROWS * row_type(header.stages).itemsize
-    for block, start in enumerate(range(0, len(rows), size), first):
-        transaction.put(_key(block), files.sealed(rows[start : start + size]), db=table)
+        files.allocate(path, size + (max(writing.pages() - pages_before, 0) + SPARE_PAGES) * page)
+    return header

@@ -1,151 +1,145 @@
 """A gallery's files, in the hands of the process that owns them."""
 
-import heapq
-import logging
 import resource
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 
+import msgpack
 import numpy as np
+from numpy.typing import NDArray
 
-from edged.api.errors import StorageError
-from edged.core import record
-from edged.core.cores import spread
-from edged.extraction.extractor import describe
-from edged.gallery import files
+from edged.api.durable import publish
+from edged.gallery import cards, files, locks
+from edged.gallery.quarantine import Quarantine
+from edged.gallery.reserve import Reserve
 from edged.gallery.root import Root
-from edged.gallery.segment import SERIAL_BITS, Header, Segment, Stored, by_segment, segment_of
-from edged.index.columns import Basis, Columns
+from edged.gallery.sealing import Seal
+from edged.gallery.segment import Segment, Stored, by_segment
+from edged.gallery.tables import SERIAL_BITS, Contents, Events, Header
+from edged.gallery.witness import Witness
 
 SEGMENT_PRINTS = 4096
 """About 40 MB: what erasing a print rewrites, and what is held in reserve for it."""
 SEGMENT_BYTES = 2**26
 """Large prints fill a segment before their number does."""
-RESERVE_EXTRA = 2**21
-"""Beyond the largest segment: room to write down removals on a full disk."""
-RESERVE_STEP = 2**17
-"""The reserve is taken in steps, so that a nearly full disk still yields what it has."""
+OVERFILL = 1.25
+"""How far a segment may grow for the people whom it has already. Moving a card elsewhere costs a rewrite."""
 READERS = 8
 """Threads that fetch from many segments at once. Where the page cache is too small, they mostly wait for the disk."""
 
 _readers = ThreadPoolExecutor(READERS, "edged-reader")
-log = logging.getLogger("edged.gallery")
 
 
 class Store:
-    """Any thread may fetch and list. The caller lets one thread at a time do anything else."""
+    """Any thread may fetch. The caller lets one thread at a time do anything else."""
 
     def __init__(self, folder: Path, root: Root) -> None:
         self.folder = folder
         self.root = root
         self.segments: list[Segment] = []
         self.unerased: frozenset[int] = frozenset()
-        """Prints that are removed and still on disk."""
+        """Prints and cards that are removed and still on disk."""
+        self.forgotten = 0
+        """The changes up to this one need not be kept."""
+        self.quarantine = Quarantine(folder)
+        self.reserve = Reserve(folder, lambda: max((segment.size for segment in self.segments), default=0))
+        self._seal = Seal(root.keyring.secret)
+        self._witness = Witness(folder, self._seal)
         _allow_many_files()
         try:
             with files.storage_errors(folder):
-                (folder / files.SEGMENTS).mkdir(0o700, exist_ok=True)
-                for draft in (folder / files.SEGMENTS).glob(f"*{files.DRAFT}"):
-                    draft.unlink()
-            for number in range(root.segments):
-                self.segments.append(Segment(files.segment_path(folder, number)))
-            self.unerased = frozenset(self.fetch(set().union(*(segment.removed() for segment in self.segments))))
+                self._open()
         except BaseException:
             self.close()
             raise
+        latest = max((segment.header for segment in self.segments), key=lambda header: header.sequence, default=None)
+        self.sequence = max(root.sequence, latest.sequence if latest else 0)
+        self.marks = dict(latest.marks if latest else {})
 
     def close(self) -> None:
+        self._witness.sync()
         for segment in self.segments:
             segment.close()
 
     def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
-        """Those of the prints that have not been erased."""
+        """Those of the prints that have not been erased. One that is damaged is quarantined instead."""
         found: dict[int, Stored] = {}
-        wanted = by_segment(ids)
+        wanted = {number: some for number, some in by_segment(ids).items() if 0 <= number < len(self.segments)}
         each = _readers.map if len(wanted) > 2 * READERS else map
-        for prints in each(lambda number: self.segments[number].fetch(wanted[number]), wanted):
-            found |= prints
+        for prints in each(lambda number: self._packed(self.segments[number], wanted[number]), wanted):
+            found |= {print_id: Stored(*msgpack.unpackb(packed)) for print_id, packed in prints.items()}
         return found
 
-    def subjects(self, after: str) -> Iterator[str]:
-        removed = self.unerased
-        names = heapq.merge(*(segment.names(after.encode()) for segment in self.segments))
-        return (name.decode() for name, _ in groupby(name for name, print_id in names if print_id not in removed))
+    def changes(self, after: int) -> list[tuple[int, Events]]:
+        recent = (segment for segment in self.segments if segment.header.sequence > after)
+        return sorted(change for segment in recent for change in segment.changes().items() if change[0] > after)
 
-    def live_columns(self, segment: Segment) -> Columns:
-        return without(segment.columns(), self.unerased)
+    def live(self, holdings: NDArray[np.void]) -> NDArray[np.bool_]:
+        return ~np.isin(holdings["id"], np.fromiter(self.unerased, np.int64))
 
-    def commit(self, basis: Basis, prints: Sequence[Stored], columns: Columns, removed: Sequence[int]) -> Columns:
-        """Adds and removes prints in one synced transaction, and returns the columns with their new ids."""
-        if prints:
-            self._keep_reserve()
-            segment = self._segment_with_room(basis, len(prints))
-            columns = replace(columns, ids=segment.header.next_id + np.arange(len(prints)))
-        else:
-            segment = self.segments[segment_of(removed[0])]
+    def candidates(self, home: int | None, prints: int, people: int, model: str, stamp: str) -> Iterator[Segment]:
+        """The segments that could take a change, best first. The last is a new one."""
+
+        def has_room(segment: Segment, share: float) -> bool:
+            header = segment.header
+            fits = header.cards + people <= 2 * share * SEGMENT_PRINTS and segment.size < share * SEGMENT_BYTES
+            takes_prints = header.prints + prints <= share * SEGMENT_PRINTS and stamp in header.stamps
+            return not (prints or people) or (fits and (not prints or takes_prints))
+
+        if home is not None and has_room(self.segments[home], OVERFILL):
+            yield self.segments[home]
+        yield from (segment for segment in self.segments if segment.number != home and has_room(segment, 1))
+        yield self.add_segment(model, Contents(columns={stamp: b""}))
+
+    def append(
+        self, segment: Segment, contents: Contents, removed: Sequence[int], marks: Mapping[str, bytes], stamp: str
+    ) -> None:
+        """Stores the next change in one synced transaction. Its entries count up from the segment's `next_id`."""
+        header = replace(
+            segment.header,
+            next_id=segment.header.next_id + len(contents.holdings) + len(contents.cards),
+            removed=[*self.unerased.intersection(segment.header.removed), *removed],
+            sequence=self.sequence + 1,
+            marks=self.marks | dict(marks),
+        )
 
         def append() -> None:
-            with files.storage_errors(self.folder), files.writing(self.folder):
-                segment.append(prints, columns, removed)
+            with files.storage_errors(self.folder), locks.writing(self.folder):
+                segment.append(header, contents, stamp, self.forgotten)
+                self._note(segment)
 
-        if prints:
+        if contents.prints:
             append()
         else:
-            self._even_if_full(append)
-        self.unerased = self.unerased.union(removed) if removed else self.unerased
-        return columns
+            self.reserve.even_if_full(append)
+        self.sequence = header.sequence
+        self.marks = dict(header.marks)
+        if removed:
+            self.unerased = self.unerased.union(removed)
+            self.quarantine.discard(removed)
 
-    def erase(self, ids: frozenset[int]) -> None:
-        """Rewrites the one segment that holds these removed prints, without them."""
-        segment = self.segments[segment_of(min(ids))]
-        columns = without(segment.columns(), ids)
-        prints = segment.fetch_most(columns)
-        self._rewrite(segment, segment.header, prints, columns, self.unerased - ids)
-        self.unerased -= ids
-        with suppress(StorageError):
-            self._keep_reserve()
+    def add_columns(self, segment: Segment, stamp: str, rows: bytes) -> None:
+        with files.storage_errors(self.folder), locks.writing(self.folder):
+            segment.add_columns(stamp, rows)
+            self._note(segment)
 
-    def index_with(self, basis: Basis) -> None:
-        """Brings every segment to `basis`, each in one step. Each file says which basis it is at."""
-        stale = [segment for segment in self.segments if segment.header.stamp != basis.stamp]
-        for done, segment in enumerate(stale):
-            log.info("Re-indexing segment %d of %d.", done + 1, len(stale))
-            old = segment.columns()
-            prints, columns = _indexed(segment.fetch_most(old), basis)
-            columns = replace(columns, ids=old.ids, owners=old.owners)
-            self._rewrite(segment, _header(basis, segment.header.next_id), prints, columns, self.unerased)
-
-    def set_root(self, root: Root) -> None:
-        self._even_if_full(lambda: root.write(self.folder))
-        self.root = root
-
-    def _rewrite(
-        self, segment: Segment, header: Header, prints: list[Stored], columns: Columns, unerased: frozenset[int]
-    ) -> None:
-        def rewrite() -> None:
-            with files.storage_errors(segment.path), files.draft_of(segment.path) as draft:
-                Segment.build(draft, header, prints, columns, segment.removed() & unerased)
-                with files.writing(self.folder):
-                    segment.replace_with(draft)
-
-        self._even_if_full(rewrite)
-
-    def _segment_with_room(self, basis: Basis, count: int) -> Segment:
-        for segment in self.segments:
-            has_room = segment.header.prints + count <= SEGMENT_PRINTS and segment.size < SEGMENT_BYTES
-            if has_room and segment.header.stamp == basis.stamp:
-                return segment
+    def add_segment(self, model: str, contents: Contents) -> Segment:
         number = len(self.segments)
         path = files.segment_path(self.folder, number)
-        with files.storage_errors(path), files.draft_of(path) as draft:
-            Segment.build(draft, _header(basis, number << SERIAL_BITS))
-            files.publish(draft, path)
-        segment = Segment(path)
+        next_id = (number << SERIAL_BITS) + len(contents.holdings) + len(contents.cards)
+
+        def build() -> None:
+            with files.storage_errors(path), files.draft_of(path) as draft:
+                Segment.build(draft, self._seal, Header(next_id, model), contents)
+                publish(draft, path)
+
+        self.reserve.even_if_full(build)
+        segment = Segment(self.folder, number, self._seal)
         try:
+            self._note(segment)
             self.set_root(replace(self.root, segments=number + 1))
         except BaseException:
             segment.close()
@@ -153,56 +147,72 @@ class Store:
         self.segments.append(segment)
         return segment
 
-    def _keep_reserve(self) -> None:
-        """Holds enough of the disk to rewrite any segment. Without that, nothing more is enrolled."""
-        largest = max((segment.size for segment in self.segments), default=0)
-        wanted = (largest // RESERVE_EXTRA + 2) * RESERVE_EXTRA
-        path = self.folder / files.RESERVE
-        with files.storage_errors(path):
-            held = path.stat().st_size if path.exists() else 0
-            for size in range(held, wanted, RESERVE_STEP):
-                files.allocate(path, size + RESERVE_STEP)
+    def contents(self, segment: Segment) -> Contents:
+        """What is not removed of a segment."""
+        holdings = segment.holdings()
+        live = self.live(holdings)
+        columns = {
+            stamp: np.frombuffer(rows, np.uint8).reshape(len(live), -1)[live].tobytes() if rows else b""
+            for stamp in segment.header.stamps
+            if (rows := segment.columns(stamp)) is not None
+        }
+        prints = self._packed(segment, holdings["id"][live].tolist())
+        changes = {sequence: events for sequence, events in segment.changes().items() if sequence > self.forgotten}
+        return Contents(cards.current(segment.cards(), self.unerased), holdings[live], prints, columns, changes)
 
-    def _even_if_full(self, write: Callable[[], None]) -> None:
-        try:
-            write()
-        except StorageError as error:
-            if error.details["reason"] != "disk_full":
-                raise
-            with files.storage_errors(self.folder), files.private_file(self.folder / files.RESERVE) as reserve:
-                reserve.truncate(0)
-                files.sync(self.folder / files.RESERVE)
-            try:
-                write()
-            finally:
-                with suppress(StorageError):
-                    self._keep_reserve()
+    def rewrite(self, segment: Segment, contents: Contents | None = None, model: str | None = None) -> None:
+        """Replaces the file, which erases whatever in it was removed."""
+        contents = contents or self.contents(segment)
+        unerased = self.unerased.difference(by_segment(self.unerased).get(segment.number, ()))
+        removed = sorted(unerased.intersection(segment.header.removed))
+        header = replace(segment.header, model=model or segment.header.model, removed=removed)
+
+        def rewrite() -> None:
+            with files.storage_errors(segment.path), files.draft_of(segment.path) as draft:
+                Segment.build(draft, self._seal, header, contents)
+                with locks.writing(self.folder):
+                    segment.replace_with(draft)
+                    self._note(segment)
+
+        self.reserve.even_if_full(rewrite)
+        self.unerased = unerased
+
+    def set_root(self, root: Root) -> None:
+        self.reserve.even_if_full(lambda: root.write(self.folder))
+        self.root = root
+
+    def _open(self) -> None:
+        for draft in (*self.folder.glob(f"*.mdb{files.DRAFT}"), *self.folder.glob(f"{files.SEGMENTS}/*{files.DRAFT}")):
+            draft.unlink()
+        for number in range(self.root.segments):
+            self.segments.append(segment := Segment(self.folder, number, self._seal))
+            self._witness.require(number, segment.header.version, segment.path)
+        for segment in self.segments:
+            if self._witness.version(segment.number) != segment.header.version:
+                self._note(segment)
+        listed = by_segment(entry for segment in self.segments for entry in segment.header.removed)
+        self.unerased = frozenset().union(*(present(self.segments[number], listed[number]) for number in listed))
+        self.fetch(self.quarantine.hinted())
+        self.quarantine.discard(self.unerased)
+
+    def _packed(self, segment: Segment, ids: list[int]) -> dict[int, bytes]:
+        found, lost = segment.packed(ids)
+        if lost:
+            self.quarantine.add(set(lost) - self.unerased, segment.path)
+        return found
+
+    def _note(self, segment: Segment) -> None:
+        self._witness.note(segment.number, segment.header.version)
 
 
-def without(columns: Columns, ids: frozenset[int] | set[int]) -> Columns:
-    return columns[~np.isin(columns.ids, np.fromiter(ids, np.int64))] if ids else columns
-
-
-def _header(basis: Basis, next_id: int) -> Header:
-    return Header(basis.stamp, basis.cascade.stages, next_id)
-
-
-def _indexed(prints: list[Stored], basis: Basis) -> tuple[list[Stored], Columns]:
-    """The prints and their columns under `basis`, from the templates in their records."""
-
-    def index(stored: Stored) -> tuple[Stored, Columns]:
-        template = record.unpack(stored.record)
-        description = describe(template, basis.model)
-        stored = stored._replace(record=record.pack(template, description))
-        return stored, basis.columns(template, description, stored.finger)
-
-    indexed = spread(index, prints)
-    columns = Columns.joined([Columns.zeros(0, basis.cascade.stages), *(row for _, row in indexed)])
-    return [stored for stored, _ in indexed], columns
+def present(segment: Segment, entries: Iterable[int]) -> set[int]:
+    """Those of the prints and cards that the segment still holds."""
+    held = {*segment.holdings()["id"].tolist(), *cards.trailers(segment.cards())["entry"].tolist()}
+    return held.intersection(entries)
 
 
 def _allow_many_files() -> None:
-    """A million prints keep about 750 descriptors open, and the usual soft limit is 1,024."""
+    """A million prints keep about 500 descriptors open, and the usual soft limit is 1,024."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

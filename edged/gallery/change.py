@@ -1,0 +1,26 @@
+"""What one commit does."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from edged.gallery.person import Person
+from edged.gallery.segment import Stored
+from edged.index.columns import Columns
+
+
+@dataclass(frozen=True)
+class Change:
+    people: Sequence[Person] = ()
+    """Created or replaced."""
+    gone: Sequence[int] = ()
+    """People who are removed, with all their prints."""
+    prints: Sequence[Stored] = ()
+    columns: Columns | None = None
+    """A row for each of `prints`, under the snapshot's basis. The gallery fills in ids and owners."""
+    removed: Sequence[int] = ()
+    """The ids of prints."""
+    events: Sequence[dict[str, Any]] = ()
+    """Kept for the journal until `forget_changes`. They are not erased with a person, so they hold no names."""
+    marks: Mapping[str, bytes] = field(default_factory=dict)
+    """A few small values that must change in step with the gallery, such as a follower's place."""

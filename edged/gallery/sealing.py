@@ -1,0 +1,112 @@
+"""Every stored value is sealed with the gallery's key, which is kept bare, or wrapped by keys from outside."""
+
+import base64
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
+
+from edged.api.durable import sync
+from edged.api.errors import StorageError
+
+KEY_BYTES = 32
+NONCE_BYTES = 12
+BARE, MACHINE, RECOVERY = "bare", "machine", "recovery"
+_MOST_FILE_BYTES = 4096
+
+
+class Seal:
+    """AES-256-GCM. A value opens only at the `place` that it was sealed for, so it cannot stand in for another."""
+
+    def __init__(self, key: bytes) -> None:
+        self._cipher = AESGCM(key)
+
+    def close(self, value: bytes, place: bytes) -> bytes:
+        nonce = os.urandom(NONCE_BYTES)
+        return nonce + self._cipher.encrypt(nonce, value, place)
+
+    def open(self, sealed: bytes | None, place: bytes) -> bytes | None:
+        """None for a value that is missing or was changed."""
+        if sealed is None or len(sealed) < NONCE_BYTES:
+            return None
+        try:
+            return self._cipher.decrypt(sealed[:NONCE_BYTES], memoryview(sealed)[NONCE_BYTES:], place)
+        except InvalidTag:
+            return None
+
+
+@dataclass(frozen=True)
+class Keyring:
+    secret: bytes = field(repr=False)
+    """The gallery's key."""
+    slots: dict[str, bytes] = field(repr=False)
+    """What is stored of it: itself, or its wrapping by the machine's key and by the recovery key."""
+
+    @classmethod
+    def new(cls, machine: Path | None, recovery: Path | None = None) -> "Keyring":
+        secret = os.urandom(KEY_BYTES)
+        keyring = cls(secret, {BARE: secret})
+        for slot, key in ((MACHINE, machine), (RECOVERY, recovery)):
+            keyring = keyring.wrapped(slot, key) if key else keyring
+        return keyring
+
+    @classmethod
+    def unlock(cls, slots: dict[str, bytes], key: Path | None, folder: Path) -> "Keyring":
+        """Either key opens an encrypted gallery, and none is needed for another."""
+        if BARE in slots:
+            return cls(slots[BARE], slots)
+        if key is None:
+            message = f"The gallery in {folder} is encrypted. Name its key file with the setting gallery_key."
+            raise StorageError(message, reason="key_needed")
+        wrapping = read_key(key)
+        for wrapped in slots.values():
+            with suppress(InvalidUnwrap):
+                return cls(aes_key_unwrap(wrapping, wrapped), slots)
+        raise StorageError(f"The key in {key} is not a key of the gallery in {folder}.", reason="wrong_key")
+
+    @property
+    def encrypted(self) -> bool:
+        return BARE not in self.slots
+
+    def wrapped(self, slot: str, key: Path) -> "Keyring":
+        others = {name: value for name, value in self.slots.items() if name != BARE}
+        return Keyring(self.secret, others | {slot: aes_key_wrap(read_key(key), self.secret)})
+
+
+def read_key(path: Path) -> bytes:
+    """64 hex digits however an editor or a typist has laid them out, or what `openssl rand` makes of 32 bytes."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MOST_FILE_BYTES)
+    except OSError as error:
+        raise StorageError(f"Cannot read the key file {path}: {error.strerror}.", reason="key_file") from error
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    digits = re.sub(r"#.*|[\s-]", "", text)
+    if re.fullmatch(r"[0-9a-fA-F]{64}", digits):
+        return bytes.fromhex(digits)
+    if re.fullmatch(r"[\w+/]{43}=", digits, re.ASCII) and "_" not in digits:
+        return base64.b64decode(digits)
+    if len(data) == KEY_BYTES and not data.isascii():
+        return data
+    raise StorageError(f"{path} is not a key file, which holds 64 hex digits.", reason="key_file")
+
+
+def make_key(path: Path) -> None:
+    """Writes a new key file, which appears whole or not at all, and never over another."""
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600, exist_ok=False)
+        draft.write_text(os.urandom(KEY_BYTES).hex("-", 4) + "\n")
+        sync(draft)
+        if not path.exists():
+            draft.rename(path)
+        draft.unlink(missing_ok=True)
+        sync(path.parent)
+    except OSError as error:
+        raise StorageError(f"Cannot write the key file {path}: {error.strerror}.", reason="key_file") from error

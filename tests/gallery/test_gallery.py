@@ -1,0 +1,179 @@
+"""People, changes and restarts."""
+
+import os
+import random
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from edged.api.errors import ExistsError, StorageError
+from edged.gallery import indexing, parts, roster, store, tables
+from edged.gallery.change import Change
+from edged.gallery.person import Person, new_id
+from tests.support.stores import enrol, everything, opened, prints_for
+
+pytestmark = pytest.mark.usefixtures("small_segments")
+GROUPS = ("lab", "office", "yard")
+
+
+def change_at_random(gallery, expected, dice):
+    name, other = dice.sample(["a", "a ", "ab", "B", "b", "é", "李", "z"], 2)
+    groups = tuple(dice.sample(GROUPS, dice.randint(0, 2)))
+    kind = dice.choice(["add", "drop", "update", "rename", "remove"]) if name in expected else "new"
+    person, prints = expected.pop(name, (Person(new_id(), name, groups), []))
+    if kind in ("new", "add"):
+        fields = prints_for(gallery, person.id, range(1, dice.randint(2, 3)))
+        change = Change(people=[person] if kind == "new" else [], **fields)
+        prints = sorted(prints + fields["prints"], key=lambda stored: stored.finger)
+    elif kind == "drop" and len(prints) > 1:
+        change = Change(removed=gallery.prints_of(person.id)[1].ids[:1].tolist())
+        prints = prints[1:]
+    elif kind == "remove":
+        gallery.commit(Change(gone=[person.id]))
+        assert gallery.person(person.id) is None
+        return
+    else:
+        person = replace(person, groups=groups, erase_at=dice.choice([None, 5.0, 50.0]))
+        if kind == "rename" and other not in expected:
+            person = replace(person, name=other, details={"was": name})
+        change = Change(people=[person])
+    expected[person.name] = (replace(person, sequence=gallery.commit(change)), prints)
+
+
+def assert_holds(gallery, expected):
+    assert list(everything(gallery).items()) == sorted(expected.items())
+    snapshot = gallery.snapshot
+    people = [person for person, _ in expected.values()]
+    assert (snapshot.subjects, snapshot.prints) == (len(people), sum(len(prints) for _, prints in expected.values()))
+    assert all(gallery.named(person.name) == gallery.person(person.id) == person for person in people)
+    assert gallery.groups() == Counter(group for person in people for group in person.groups)
+    assert sorted(gallery.due(10)) == sorted(person.id for person in people if person.erase_at == 5)
+    for groups in map(frozenset, (["lab"], ["office", "yard"], ["none"], [])):
+        inside = {person.id: len(prints) for person, prints in expected.values() if groups & set(person.groups)}
+        members = snapshot.members(groups)
+        found = [part.owners[mask].tolist() for part, mask in zip(snapshot.parts, members.masks, strict=True)]
+        assert Counter(owner for owners in found for owner in owners) == inside
+        assert members[:2] == (len(inside), sum(inside.values()))
+        assert {person.id for person in gallery.people(groups=groups)} == set(inside)
+
+
+def test_any_run_of_changes_and_restarts_matches_a_dictionary(data, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_ROWS", 3)
+    monkeypatch.setattr(parts, "UNSORTED_ROWS", 1)
+    monkeypatch.setattr(roster, "CARDS_AT_ONCE", 2)
+    monkeypatch.delattr(indexing, "describe")  # a restart works nothing out again
+    dice = random.Random(0)
+    expected = {}
+    for run in range(4):
+        with opened(data) as gallery:
+            assert (gallery.sequence, gallery.unerased) == (30 * run, 0)
+            for _ in range(30):
+                assert_holds(gallery, expected)
+                change_at_random(gallery, expected, dice)
+
+
+def test_stored_columns_are_those_that_were_given(data):
+    with opened(data) as gallery:
+        person = Person(new_id(), "ada")
+        fields = prints_for(gallery, person.id, (7, 2))
+        gallery.commit(Change(people=[person], **fields))
+        prints, columns = gallery.prints_of(person.id)
+    assert prints == fields["prints"][::-1]
+    assert columns.owners.tolist() == [person.id] * 2
+    unnamed = replace(columns, ids=np.zeros(2, np.int64), owners=np.zeros(2, np.uint64))
+    assert unnamed.to_bytes() == fields["columns"][[1, 0]].to_bytes()
+
+
+def test_people_are_paged_and_searched(data):
+    with opened(data) as gallery:
+        enrol(gallery, "Zoë Straße", details={"badge": "B-70714"}, groups=("lab",))
+        for name in ("al", "al ", "alan"):
+            enrol(gallery, name)
+
+        def names(**options):
+            return [person.name for person in gallery.people(**options)]
+
+        assert names(after="al") == ["al ", "alan"]
+        assert names(search="zoe strasse") == names(search="b-707") == names(search="Ë") == ["Zoë Straße"]
+        assert names(search="badge") == names(search="lab") == []
+        assert gallery.named("a") is gallery.named("al\0[]") is gallery.named("\udc80") is None
+
+
+def test_names_may_be_swapped_but_not_shared(data):
+    with opened(data) as gallery:
+        ada, bao = enrol(gallery, "ada"), enrol(gallery, "bao")
+        with pytest.raises(ExistsError):
+            gallery.commit(Change(people=[replace(bao, name="ada")]))
+        gallery.commit(Change(people=[replace(ada, name="bao"), replace(bao, name="ada")]))
+        assert (gallery.named("ada").id, gallery.named("bao").id) == (bao.id, ada.id)
+        gallery.commit(Change(people=[replace(ada, name="ada")], gone=[bao.id]))
+        assert [(person.id, person.name) for person in gallery.people()] == [(ada.id, "ada")]
+
+
+def test_events_and_marks_are_kept_with_their_change(data):
+    heard = []
+    with opened(data) as gallery:
+        gallery.commit(Change(marks={"place": b"1", "key": b"k"}))
+        gallery.listeners.append(lambda sequence, change: heard.append((sequence, len(change.removed))))
+        people = [enrol(gallery, f"p{number}", events=[{"number": number}]) for number in range(6)]
+        gallery.commit(Change(gone=[people[0].id], events=[{"op": "remove"}], marks={"place": b"2"}))
+        epoch = gallery.epoch
+    assert heard == [*((sequence, 0) for sequence in range(2, 8)), (8, 1)]
+    with opened(data) as gallery:
+        assert (gallery.mark("place"), gallery.mark("key"), gallery.mark("other")) == (b"2", b"k", None)
+        assert gallery.epoch == epoch
+        assert list(gallery.changes(6)) == [(7, [{"number": 5}]), (8, [{"op": "remove"}])]
+        assert len(list(gallery.changes(0))) == 7
+        gallery.forget_changes(7)
+        enrol(gallery, "next")
+    with opened(data) as gallery:
+        assert [sequence for sequence, _ in gallery.changes(0)] == [6, 7, 8]  # the other segment has not been written
+
+
+def test_large_prints_fill_a_segment_by_size(data, monkeypatch):
+    monkeypatch.setattr(store, "SEGMENT_BYTES", 1)
+    with opened(data) as gallery:
+        enrol(gallery, "ada")
+        enrol(gallery, "bao")
+    assert len(list(data.glob("segments/*.mdb"))) == 2
+
+
+def test_a_second_owner_is_refused(data):
+    with opened(data), pytest.raises(StorageError, match="Another process") as refusal, opened(data):
+        pass
+    assert refusal.value.reason == "locked"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_is_refused_and_leaves_the_parent_alone(data):
+    (told, tell), (released, release) = os.pipe(), os.pipe()
+    with opened(data) as gallery:
+        ada, bao = enrol(gallery, "ada"), enrol(gallery, "bao")
+        gallery.commit(Change(gone=[bao.id]))
+        files = {path: path.stat().st_ino for path in data.rglob("*")}
+        child = os.fork()
+        if not child:
+            try:
+                try:
+                    gallery.commit(Change(gone=[ada.id]))
+                except StorageError as error:
+                    gallery.close()
+                    os.write(tell, error.reason.encode())
+                    os.read(released, 1)
+            finally:
+                os._exit(0)
+        os.close(tell)
+        try:
+            assert os.read(told, 100) == b"forked"
+            assert {path: path.stat().st_ino for path in data.rglob("*")} == files
+            with pytest.raises(StorageError, match="Another process"), opened(data):
+                pass
+            enrol(gallery, "chidi")
+            gallery.close()
+            with opened(data) as again:
+                assert list(everything(again)) == ["ada", "chidi"]
+        finally:
+            os.write(release, b"x")
+            os.waitpid(child, 0)
