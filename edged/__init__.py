@@ -7,11 +7,11 @@ from edged.api.errors import EdgedError
 
 if TYPE_CHECKING:
     from edged.api.client import Client
-    from edged.engine import Engine
+    from edged.service.embedded import Engine
 
 __version__ = "0.1.0"
 __all__ = ["Client", "EdgedError", "Engine"]
-_HOMES = {"Client": "edged.api.client", "Engine": "edged.engine"}
+_HOMES = {"Client": "edged.api.client", "Engine": "edged.service.embedded"}
 
 
 def __getattr__(name: str) -> Any:

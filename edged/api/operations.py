@@ -2,13 +2,14 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack
 
 from edged.api.errors import BadRequestError
 from edged.api.files import read_file
-from edged.api.wire import VERSION, Filter, Mode, Reply, Search
+from edged.api.wire import VERSION, Filter, Mode, Reply, Role, Search
 
 if TYPE_CHECKING:
     from edged.core.template import Grey
@@ -16,6 +17,41 @@ if TYPE_CHECKING:
 PrintLike: TypeAlias = "bytes | str | os.PathLike[str] | Grey | Mapping[str, Any]"
 """A file's bytes or path, an array of 8-bit pixels, or the protocol's map with one of those as its `data`."""
 Prints: TypeAlias = "PrintLike | Sequence[PrintLike]"
+Moment: TypeAlias = str | datetime
+"""RFC 3339 text, or a datetime with its zone."""
+Names: TypeAlias = Iterable[str]
+
+
+class Record(TypedDict, total=False):
+    """The fields of a subject that may be set. One that is left out is kept, and None clears one."""
+
+    groups: Names | None
+    details: Mapping[str, str] | None
+    valid_from: Moment | None
+    valid_until: Moment | None
+    suspended: bool | None
+    erase_at: Moment | None
+
+
+class Terms(TypedDict, total=False):
+    role: Role
+    rate: float
+    dpi: float | None
+    mirrored: bool
+    groups: Names | None
+    exempt: bool
+
+
+class EventFilter(TypedDict, total=False):
+    subject: str | None
+    device: str | None
+    door: str | None
+    operation: str | None
+    outcome: str | None
+    since: Moment | None
+    until: Moment | None
+    before: int | None
+    latest: bool | None
 
 
 def print_fields(source: PrintLike) -> dict[str, Any]:
@@ -41,12 +77,20 @@ def _all_fields(prints: Prints) -> list[dict[str, Any]]:
     return [print_fields(prints)]
 
 
+def _sendable(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, Mapping):
+        return dict(value)
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str | bytes) else value
+
+
 class Operations(ABC):
     """Each method returns the reply's fields as docs/protocol.md lists them, or raises an EdgedError."""
 
     @abstractmethod
-    def exchange(self, message: dict[str, Any]) -> Reply:
-        """Answers one message of the protocol."""
+    def exchange(self, message: dict[str, Any], repeatable: bool = False) -> Reply:
+        """Answers one message of the protocol. It is `repeatable` if arriving twice gives the same as once."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -57,54 +101,128 @@ class Operations(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def call(self, op: str, **fields: Any) -> Reply:
-        return self.exchange({"v": VERSION, "op": op, **given(**fields)})
+    def call(self, op: str, /, *, repeatable: bool = False, **fields: Any) -> Reply:
+        """Any operation, with the protocol's fields. Those that are None are left out."""
+        return self._send(op, given(**fields), repeatable)
+
+    def _ask(self, op: str, /, **fields: Any) -> Reply:
+        return self.call(op, repeatable=True, **fields)
+
+    def _send(self, op: str, fields: Mapping[str, Any], repeatable: bool) -> Reply:
+        message = {name: _sendable(value) for name, value in fields.items()}
+        return self.exchange({"v": VERSION, "op": op, **message}, repeatable)
 
     def ping(self) -> Reply:
-        return self.call("ping")
+        return self._ask("ping")
 
     def info(self) -> Reply:
-        return self.call("info")
+        return self._ask("info")
 
-    def enroll(self, subject: str, prints: Prints, *, mode: Mode = "new", allow_duplicate: bool = False) -> Reply:
+    def enroll(
+        self,
+        subject: str,
+        prints: Prints,
+        *,
+        mode: Mode = "new",
+        allow_duplicate: bool = False,
+        min_quality: int | None = None,
+        **record: Unpack[Record],
+    ) -> Reply:
         """Stores all the prints or none, and returns once they are on disk."""
-        fields = _all_fields(prints)
-        return self.call("enroll", subject=subject, prints=fields, mode=mode, allow_duplicate=allow_duplicate)
+        options = given(mode=mode, allow_duplicate=allow_duplicate, min_quality=min_quality)
+        return self._send("enroll", {"subject": subject, "prints": _all_fields(prints), **options, **record}, True)
+
+    def assess(self, prints: Prints, *, min_quality: int | None = None) -> Reply:
+        """How good each print is, and whether together they are enough to enrol. Nothing is stored."""
+        return self._ask("assess", prints=_all_fields(prints), min_quality=min_quality)
 
     def identify(
-        self, prints: Prints, *, fpir: float | None = None, limit: int | None = None, search: Search | None = None
+        self,
+        prints: Prints,
+        *,
+        fpir: float | None = None,
+        limit: int | None = None,
+        search: Search | None = None,
+        groups: Names | None = None,
     ) -> Reply:
         """Who one person's prints belong to. `fpir` is the chance that a stranger matches anyone."""
-        return self.call("identify", prints=_all_fields(prints), fpir=fpir, limit=limit, search=search)
+        return self._ask("identify", prints=_all_fields(prints), fpir=fpir, limit=limit, search=search, groups=groups)
 
-    def verify(self, subject: str, prints: Prints, *, fmr: float | None = None) -> Reply:
+    def verify(self, subject: str, prints: Prints, *, fmr: float | None = None, groups: Names | None = None) -> Reply:
         """Whether the prints are the subject's. `fmr` is the chance that a stranger passes."""
-        return self.call("verify", subject=subject, prints=_all_fields(prints), fmr=fmr)
+        return self._ask("verify", subject=subject, prints=_all_fields(prints), fmr=fmr, groups=groups)
 
-    def candidates(self, print: PrintLike, *, hit_rate: float | None = None, limit: int | None = None) -> Reply:
+    def candidates(
+        self, print: PrintLike, *, hit_rate: float | None = None, limit: int | None = None, groups: Names | None = None
+    ) -> Reply:
         """The likeliest subjects by the index alone, set to keep `hit_rate` of true mates."""
-        return self.call("candidates", print=print_fields(print), hit_rate=hit_rate, limit=limit)
+        return self._ask("candidates", print=print_fields(print), hit_rate=hit_rate, limit=limit, groups=groups)
 
     def classify(self, print: PrintLike) -> Reply:
-        return self.call("classify", print=print_fields(print))
+        return self._ask("classify", print=print_fields(print))
 
     def enhance(self, print: PrintLike, *, filter: Filter | None = None) -> Reply:
-        return self.call("enhance", print=print_fields(print), filter=filter)
+        return self._ask("enhance", print=print_fields(print), filter=filter)
 
     def get(self, subject: str) -> Reply:
-        return self.call("get", subject=subject)
+        return self._ask("get", subject=subject)
 
-    def list(self, *, after: str | None = None, limit: int | None = None) -> Reply:
-        return self.call("list", after=after, limit=limit)
+    def list(
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        group: str | None = None,
+        search: str | None = None,
+        records: bool | None = None,
+    ) -> Reply:
+        return self._ask("list", after=after, limit=limit, group=group, search=search, records=records)
 
-    def subjects(self, after: str | None = None) -> Iterator[str]:
+    def subjects(
+        self, after: str | None = None, *, group: str | None = None, search: str | None = None
+    ) -> Iterator[str]:
         """Every page of `list`."""
         while True:
-            page = self.list(after=after)
+            page = self.list(after=after, group=group, search=search)
             yield from page["subjects"]
             after = page["next"]
             if after is None:
                 return
 
+    def update(self, subject: str, *, rename: str | None = None, **record: Unpack[Record]) -> Reply:
+        return self._send("update", {"subject": subject, **given(rename=rename), **record}, rename is None)
+
+    def merge(self, subject: str, into: str) -> Reply:
+        """Gives `into` the subject's prints, groups and history. The subject's name goes."""
+        return self.call("merge", subject=subject, into=into)
+
     def remove(self, subject: str, *, finger: int | None = None) -> Reply:
         return self.call("remove", subject=subject, finger=finger)
+
+    def events(
+        self,
+        *,
+        after: int | None = None,
+        limit: int | None = None,
+        wait_ms: float | None = None,
+        **filters: Unpack[EventFilter],
+    ) -> Reply:
+        """A page of the journal. Its `next` is the next page's `after`."""
+        return self._ask("events", after=after, limit=limit, wait_ms=wait_ms, **filters)
+
+    def summary(self, *, since: Moment | None = None) -> Reply:
+        """Today's decisions, the gallery's size, and what needs attention."""
+        return self._ask("summary", since=since)
+
+    def keys(self) -> Reply:
+        return self._ask("keys")
+
+    def add_key(self, name: str, *, token: bool = False, endpoint: str | None = None, **terms: Unpack[Terms]) -> Reply:
+        """The reply holds the only copy of the secret."""
+        return self.call("add_key", name=name, token=token, endpoint=endpoint, **terms)
+
+    def update_key(self, name: str, **terms: Unpack[Terms]) -> Reply:
+        return self._send("update_key", {"name": name, **terms}, True)
+
+    def revoke_key(self, name: str) -> Reply:
+        return self.call("revoke_key", name=name)

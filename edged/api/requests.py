@@ -1,47 +1,66 @@
-"""The requests, defined once for the daemon and the engine. docs/protocol.md describes them and their replies."""
+"""The requests. docs/protocol.md describes them, and edged/service/table.py says who may send each."""
 
 import hashlib
-import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from edged.api.errors import BadRequestError, EdgedError, TooLargeError
-from edged.api.wire import DEFAULT_FMR, DEFAULT_FPIR, DEFAULT_TIMEOUT_MS, LEAST_DPI, MOST_DPI, Filter, Mode, Search
+from edged.api.faults import refusal
+from edged.api.fields import (
+    Among,
+    Details,
+    DeviceName,
+    Digest,
+    Dpi,
+    Finger,
+    FingerOrSlap,
+    Group,
+    Groups,
+    Limit,
+    Position,
+    Quality,
+    Rate,
+    Side,
+    Subject,
+    SubjectId,
+    Time,
+    Word,
+)
+from edged.api.wire import (
+    DEFAULT_FMR,
+    DEFAULT_FPIR,
+    DEFAULT_RATE,
+    DEFAULT_TIMEOUT_MS,
+    Filter,
+    Grouping,
+    Mode,
+    Role,
+    Search,
+)
 from edged.core.template import DPI
 
 MOST_PROBES = 10
 MOST_ENROLLED = 100
 """Prints in one enrolment: ten impressions of ten fingers."""
-MOST_LISTED = 10_000
-MOST_SUBJECT_BYTES = 255
 MOST_ID_LENGTH = 255
-
-
-def subject_name(text: str) -> str:
-    """The one spelling under which a name is stored, so that composed and decomposed letters are one subject."""
-    name = unicodedata.normalize("NFC", text)
-    if not 1 <= len(name.encode()) <= MOST_SUBJECT_BYTES:
-        raise ValueError(f"a subject is 1 to {MOST_SUBJECT_BYTES} bytes of UTF-8")
-    if any(unicodedata.category(letter) == "Cc" for letter in name):
-        raise ValueError("a subject has no control characters")
-    return name
-
-
-Subject = Annotated[str, Field(max_length=4 * MOST_SUBJECT_BYTES), AfterValidator(subject_name)]
-Finger = Annotated[int, Field(ge=0, le=10)]
-Dpi = Annotated[float, Field(ge=LEAST_DPI, le=MOST_DPI)]
-Rate = Annotated[float, Field(gt=0, lt=1)]
-Limit = Annotated[int, Field(ge=1, le=MOST_LISTED)]
-Side = Annotated[int, Field(ge=1)]
+MOST_WAIT_MS = 60_000
 
 
 class Message(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+    # A command sends one or two kinds of request, so each is built on first use.
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 MessageT = TypeVar("MessageT", bound=Message)
+
+
+def validated(kind: type[MessageT], fields: Mapping[str, Any]) -> MessageT:
+    """Raises BadRequestError or TooLargeError, naming the first fault."""
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise refusal(error) from None
 
 
 class Print(Message):
@@ -51,7 +70,7 @@ class Print(Message):
     """Used when neither `dpi` nor the file states a resolution."""
     width: Side | None = None
     height: Side | None = None
-    finger: Finger = 0
+    finger: FingerOrSlap = 0
     mirrored: bool = False
 
     @field_validator("data", mode="before")
@@ -74,160 +93,177 @@ class Extracted(Message):
 
     template: bytes = Field(repr=False)
     finger: Finger = 0
-    digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    digest: Digest
     """That of the Print which it came from."""
 
 
+class Kept(Message):
+    """A print as another gallery keeps it."""
+
+    record: bytes = Field(repr=False)
+    finger: Finger
+    group: Annotated[int, Field(ge=0, lt=2**31)]
+    quality: Quality
+    digest: Annotated[str, Field(max_length=32)]
+    extractor: Annotated[str, Field(max_length=64)]
+    impression: Annotated[int, Field(ge=0, le=255)]
+
+
 Probes = Annotated[list[Print], Field(min_length=1, max_length=MOST_PROBES)]
+Presses = Annotated[list[Print], Field(min_length=1, max_length=MOST_ENROLLED)]
 
 
 class Request(Message):
-    op: str
+    op: str = ""
     v: Literal[1] = 1
     id: int | Annotated[str | bytes, Field(max_length=MOST_ID_LENGTH)] | None = None
     timeout_ms: Annotated[float, Field(gt=0)] = DEFAULT_TIMEOUT_MS
 
 
-class Ping(Request):
-    op: Literal["ping"] = "ping"
-
-
-class Info(Request):
-    op: Literal["info"] = "info"
-
-
-class Enrolment(Request):
+class About(Request):
     subject: Subject
+
+
+class Record(About):
+    """A field that is absent is kept, and nil clears one."""
+
+    groups: Groups | None = None
+    details: Details | None = None
+    valid_from: Time | None = None
+    valid_until: Time | None = None
+    suspended: bool | None = None
+    erase_at: Time | None = None
+
+
+class Enrolment(Record):
     mode: Mode = "new"
     allow_duplicate: bool = False
+    min_quality: Quality = 0
+    grouping: Grouping = "stated"
 
 
 class Enroll(Enrolment):
-    op: Literal["enroll"] = "enroll"
-    prints: Annotated[list[Print], Field(min_length=1, max_length=MOST_ENROLLED)]
+    prints: Presses
 
 
 class Store(Enrolment):
     """The second half of `enroll`, for bulk enrolment, which extracts on other cores or machines."""
 
-    op: Literal["store"] = "store"
     prints: Annotated[list[Extracted], Field(min_length=1, max_length=MOST_ENROLLED)]
 
 
+class Adopt(Record):
+    """A subject of another gallery, whole."""
+
+    subject_id: SubjectId
+    enrolled_at: Time
+    distinct: Annotated[list[SubjectId], Field(max_length=1000)] = []
+    prints: Annotated[list[Kept], Field(min_length=1, max_length=MOST_ENROLLED)]
+    allow_duplicate: bool = False
+    dry_run: bool = False
+
+
+class Assess(Request):
+    prints: Presses
+    min_quality: Quality = 0
+
+
 class Identify(Request):
-    op: Literal["identify"] = "identify"
     prints: Probes
     fpir: Rate = DEFAULT_FPIR
     limit: Limit = 10
     search: Search = "cascade"
+    groups: Among | None = None
 
 
-class Verify(Request):
-    op: Literal["verify"] = "verify"
-    subject: Subject
+class Verify(About):
     prints: Probes
     fmr: Rate = DEFAULT_FMR
+    groups: Among | None = None
 
 
 class Candidates(Request):
-    op: Literal["candidates"] = "candidates"
     print: Print
     hit_rate: Annotated[float, Field(gt=0, le=1)] = 0.99
     limit: Limit = 100
+    groups: Among | None = None
 
 
 class Classify(Request):
-    op: Literal["classify"] = "classify"
     print: Print
 
 
 class Enhance(Request):
-    op: Literal["enhance"] = "enhance"
     print: Print
     filter: Filter = "contextual"
 
 
-class Get(Request):
-    op: Literal["get"] = "get"
-    subject: Subject
-
-
 class List(Request):
-    op: Literal["list"] = "list"
     after: Subject | None = None
     limit: Limit = 1000
+    group: Group | None = None
+    search: Word | None = None
+    records: bool = False
 
 
-class Remove(Request):
-    op: Literal["remove"] = "remove"
-    subject: Subject
+class Update(Record):
+    rename: Subject | None = None
+
+
+class Merge(About):
+    into: Subject
+
+
+class Remove(About):
     finger: Finger | None = None
 
 
-class Templates(Request):
-    op: Literal["templates"] = "templates"
-    subject: Subject
+class Events(Request):
+    after: Position = 0
+    before: Position | None = None
+    latest: bool = False
+    limit: Limit = 1000
+    subject: Subject | None = None
+    device: Word | None = None
+    door: Word | None = None
+    operation: Word | None = None
+    outcome: Word | None = None
+    since: Time | None = None
+    until: Time | None = None
+    wait_ms: Annotated[float, Field(ge=0, le=MOST_WAIT_MS)] = 0
 
 
-class Fitted(Request):
-    op: Literal["fitted"] = "fitted"
+class Summary(Request):
+    since: Time | None = None
 
 
 class Install(Request):
-    op: Literal["install"] = "install"
     classifier: bytes | None = Field(None, repr=False)
     cascade: bytes | None = Field(None, repr=False)
+    reset: bool = False
 
 
-AnyRequest = (
-    Ping
-    | Info
-    | Enroll
-    | Store
-    | Identify
-    | Verify
-    | Candidates
-    | Classify
-    | Enhance
-    | Get
-    | List
-    | Remove
-    | Templates
-    | Fitted
-    | Install
-)
+class Terms(Message):
+    """What a key or token may do."""
 
-REQUESTS: dict[str, type[Request]] = {kind.model_fields["op"].default: kind for kind in get_args(AnyRequest)}
+    role: Role = "scanner"
+    rate: Annotated[float, Field(gt=0)] = DEFAULT_RATE
+    """Requests a second."""
+    dpi: Dpi | None = None
+    mirrored: bool = False
+    groups: Among | None = None
+    exempt: bool = False
+    """Misses do not raise its threshold."""
 
 
-def parse(message: Mapping[str, Any]) -> Request:
-    """The request in a decoded message. Raises BadRequestError or TooLargeError, naming the first fault."""
-    op = message.get("op")
-    if not isinstance(op, str) or op not in REQUESTS:
-        raise BadRequestError(f"op must be one of {', '.join(REQUESTS)}.", reason="unknown_op")
-    return validated(REQUESTS[op], message)
+class Named(Request):
+    name: DeviceName
 
 
-def validated(kind: type[MessageT], fields: Mapping[str, Any]) -> MessageT:
-    try:
-        return kind.model_validate(fields)
-    except ValidationError as error:
-        raise _refusal(error) from None
+class AddKey(Named, Terms):
+    token: bool = False
+    endpoint: Word | None = None
 
 
-def _refusal(error: ValidationError) -> EdgedError:
-    # A misspelt field is also a missing one, and the misspelling is the news.
-    fault = min(error.errors(include_input=False), key=lambda fault: fault["type"] != "extra_forbidden")
-    field = ".".join(map(str, fault["loc"]))[:80]
-    details: dict[str, Any] = {}
-    match fault["loc"]:
-        case ("prints", int(index), *_):
-            details["print"] = index
-        case ("print", _, *_):
-            details["print"] = 0
-    if fault["type"] == "extra_forbidden":
-        return BadRequestError(f"Unknown field {field!r}.", reason="unknown_field", **details)
-    message = f"{field}: {fault['msg'].removeprefix('Value error, ')}."
-    if fault["type"] == "too_long" and field == "prints":
-        return TooLargeError(message, reason="too_many_prints")
-    return BadRequestError(message, reason="invalid_field", **details)
+class UpdateKey(Named, Terms):
+    """A field that is absent is kept."""

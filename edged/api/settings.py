@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from edged.api import endpoints
 from edged.api.errors import BadRequestError
 from edged.api.wire import DEFAULT_FMR, DEFAULT_FPIR, LEAST_DPI, MOST_DPI
 
@@ -51,7 +52,7 @@ class Settings:
         variables = {name: os.environ.get(f"EDGED_{name.upper()}") or None for name in _READERS}
         values = _file_values(config) if config else {}
         values |= _checked(variables, lambda name: f"EDGED_{name.upper()}")
-        values |= _checked(flags, lambda name: f"--{name}")
+        values |= _checked(flags, lambda name: f"--{name.replace('_', '-')}")
         if flags.get("data") and not (flags.get("connect") or flags.get("key")):
             # A gallery named on the command line outranks a remote one from the environment.
             values |= {"connect": None, "key": None}
@@ -101,33 +102,24 @@ def _between(kind: Callable[[str], float], least: float, most: float) -> Callabl
     return read
 
 
-def _endpoint(value: object) -> str:
-    if not isinstance(value, str) or not value.startswith(("ipc://", "tcp://")):
-        raise ValueError("an endpoint is ipc://PATH or tcp://HOST:PORT")
-    if value.startswith(("ipc://@", "ipc://*")):
-        raise ValueError("a local socket needs a path, whose permissions keep other users out")
-    return value
-
-
 def _words(value: str | list[str]) -> tuple[str, ...]:
     listed = value.replace(",", " ").split() if isinstance(value, str) else value
     return tuple(dict.fromkeys(map(str, listed)))
 
 
 def _endpoints(value: str | list[str]) -> tuple[str, ...]:
-    return tuple(map(_endpoint, _words(value)))
+    return tuple(endpoints.checked(each, listening=True) for each in _words(value))
 
 
 def _address(value: object) -> str:
-    host, _, port = str(value).rpartition(":")
-    if value != "off" and not (host and port.isdecimal() and int(port) < 2**16):
-        raise ValueError("it must be HOST:PORT or off")
+    if value != "off":
+        endpoints.host_and_port(str(value), listening=True)
     return str(value)
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "data": _path,
-    "connect": _endpoint,
+    "connect": endpoints.checked,
     "key": _path,
     "listen": _endpoints,
     "metrics": _address,

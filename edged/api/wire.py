@@ -15,10 +15,12 @@ MOST_DPI = 5000
 MOST_REQUEST_BYTES = 32 * 2**20
 """Room for ten uncompressed rolled prints at 1000 dpi."""
 
-Mode: TypeAlias = Literal["new", "add", "replace"]
+Mode: TypeAlias = Literal["new", "add", "replace", "replace_fingers", "replace_all"]
+Grouping: TypeAlias = Literal["stated", "folder", "names"]
 Search: TypeAlias = Literal["cascade", "exhaustive"]
 Filter: TypeAlias = Literal["contextual", "localized", "directional10", "directional6"]
-Role: TypeAlias = Literal["scanner", "examiner", "operator"]
+Role: TypeAlias = Literal["scanner", "examiner", "enroller", "operator"]
+Denial: TypeAlias = Literal["suspended", "expired", "not_yet_valid"]
 Reply: TypeAlias = dict[str, Any]
 
 ERRORS = {EdgedError.code: EdgedError} | {kind.code: kind for kind in EdgedError.__subclasses__()}

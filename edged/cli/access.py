@@ -23,10 +23,10 @@ def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_
     if is_served(control := control_endpoint(settings.data)):
         return Client(control, timeout=timeout)
 
-    from edged.cli.local import LocalGallery
+    from edged.service.embedded import Engine
 
     refuse_foreign(settings.data)
-    return LocalGallery(settings, create)
+    return Engine(settings, create=create)
 
 
 def refuse_foreign(data: Path) -> None:

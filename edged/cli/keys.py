@@ -1,31 +1,44 @@
 """The commands that let devices in and shut them out. They take effect on a running daemon at once."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option, Typer
 
 from edged.api.errors import BadRequestError, ExistsError
-from edged.api.settings import Settings
+from edged.api.operations import given
 from edged.api.wire import DEFAULT_RATE, Role
 from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
 
-DEFAULT_PORT = 9746
-Name = Annotated[str, Argument(metavar="NAME", help="The device's name in the log.")]
+Name = Annotated[str, Argument(metavar="NAME", help="The device's name in the journal.")]
 
-app = Typer(help="Add, list and revoke the keys of devices.", no_args_is_help=True)
+app = Typer(help="Add, list, change and revoke the keys and tokens of devices.", no_args_is_help=True)
+
+
+@dataclass(frozen=True)
+class Terms:
+    role: Annotated[Role | None, Option(help="What the device may do and see. A new one is a scanner.")] = None
+    group: Annotated[list[str] | None, Option(metavar="NAME", help="Confine it to this group. Repeatable.")] = None
+    rate: Annotated[float | None, Option(help=f"The most requests a second. A new one has {DEFAULT_RATE:g}.")] = None
+    dpi: Annotated[float | None, Option(help="The resolution of its prints, where they state none.")] = None
+    mirrored: Annotated[bool | None, Option("--mirrored/--not-mirrored", help="Its sensor flips the image.")] = None
+    exempt: Annotated[
+        bool | None, Option("--exempt/--not-exempt", help="Misses do not raise its threshold: for a desk of strangers.")
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        return given(**{**vars(self), "group": None}, groups=self.group or None)
 
 
 @app.command()
 @options.ungrouped
 def add(
     name: Name,
-    role: Annotated[Role, Option(help="What the device may do and see.")] = "scanner",
-    rate: Annotated[float, Option(help="The most requests a second.")] = DEFAULT_RATE,
-    dpi: Annotated[float | None, Option(help="The resolution of its prints, where they state none.")] = None,
-    mirrored: Annotated[bool, Option("--mirrored", help="Its sensor flips the image.")] = False,
+    terms: Terms,
+    token: Annotated[bool, Option("--token", help="Print a token for HTTP, in place of a key file.")] = False,
     endpoint: Annotated[
         str | None, Option(metavar="tcp://HOST:PORT", help="Where it reaches the daemon. By default from `listen`.")
     ] = None,
@@ -34,67 +47,92 @@ def add(
     local: options.Local,
     json: options.Json = False,
 ) -> None:
-    """Write the one file that a device needs."""
-    import zmq
-
-    from edged.api.client import DeviceKey
+    """Write the one file that a device needs, or print a program's token."""
     from edged.api.requests import validated
-    from edged.service.keys import Device, Keys
+    from edged.service.keys import Device, Keys, public_endpoint
 
     settings = local.settings()
-    device = validated(Device, {"name": name, "role": role, "rate": rate, "dpi": dpi, "mirrored": mirrored})
-    endpoint = endpoint or _public_endpoint(settings)
-    if not endpoint.startswith("tcp://") or not endpoint.isprintable() or set(endpoint) & set(' "\\'):
-        raise BadRequestError("--endpoint must be tcp://HOST:PORT.")
+    device = validated(Device, {"name": name, "kind": "token" if token else "key", **terms.fields()})
     keys = Keys(settings.data)
-    public, secret = zmq.curve_keypair()
-    key = DeviceKey(endpoint, keys.server_pair()[0].decode(), public.decode(), secret.decode())
+    if token:
+        if endpoint or output:
+            raise BadRequestError("--endpoint and --output are for a key file. A token is printed.")
+        secret = keys.add_token(device)
+        if json:
+            show_json(device.model_dump() | {"token": secret})
+        else:
+            say(secret)
+            complain(f"That is {name}'s token, as {device.role}. It cannot be shown again.")
+        return
+    endpoint = public_endpoint(endpoint, settings.listen)
     output = output or Path(f"{name}.key")
-    _write_new(output, key.text())
-    try:
-        keys.add(device, public)
-    except BaseException:
-        output.unlink()
-        raise
+    with _new_file(output) as file:
+        try:
+            key = keys.add_key(device, endpoint)
+            file.write(key.text())
+        except BaseException:
+            output.unlink()
+            raise
     if json:
         show_json(device.model_dump() | {"file": str(output), "endpoint": endpoint, "public_key": key.public_key})
     else:
-        say(f"Wrote {output}, with which {name} reaches {endpoint} as {role}.")
+        say(f"Wrote {output}, with which {name} reaches {endpoint} as {device.role}.")
         complain("It holds the only copy of the device's secret key: move it to the device.")
 
 
-def _public_endpoint(settings: Settings) -> str:
-    import socket
-
-    listened = next((each for each in settings.listen if each.startswith("tcp://")), f"tcp://*:{DEFAULT_PORT}")
-    host, _, port = listened.removeprefix("tcp://").rpartition(":")
-    return f"tcp://{socket.gethostname()}:{port}" if host in ("*", "0.0.0.0", "[::]") else listened
-
-
-def _write_new(path: Path, text: str) -> None:
+def _new_file(path: Path) -> TextIO:
     try:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
-            file.write(text)
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8")
     except FileExistsError:
         raise ExistsError(f"{path} exists. Move it, or name another file with --output.") from None
+
+
+@app.command()
+@options.ungrouped
+def update(
+    name: Name,
+    terms: Terms,
+    all_groups: Annotated[bool, Option("--all-groups", help="Confine it no longer.")] = False,
+    *,
+    local: options.Local,
+    json: options.Json = False,
+) -> None:
+    """Change what a device may do. It keeps its key, and whatever is not given here."""
+    from edged.service.keys import Keys
+
+    if all_groups and terms.group:
+        raise BadRequestError("Give --group or --all-groups, not both.")
+    fields = terms.fields() | ({"groups": None} if all_groups else {})
+    if not fields:
+        raise BadRequestError("Say what to change. `edged keys update --help` lists the options.")
+    device = Keys(local.settings().data).update(name, fields).model_dump()
+    if json:
+        show_json(device)
+    else:
+        _show([device])
 
 
 @app.command("list")
 @options.ungrouped
 def list_(local: options.Local, json: options.Json = False) -> None:
     """List the devices that are let in."""
-    from edged.service.keys import Device, Keys
+    from edged.service.keys import Keys
 
-    listed = Keys(local.settings().data).devices().values()
-    devices = [device.model_dump() for device in sorted(listed, key=lambda device: device.name)]
+    devices = [device.model_dump() for device in Keys(local.settings().data).devices().values()]
     if json:
         show_json({"devices": devices})
     else:
-        rows = ([_cell(value) for value in device.values()] for device in devices)
-        show_table(list(Device.model_fields), rows)
+        _show(devices)
+
+
+def _show(devices: list[dict[str, Any]]) -> None:
+    columns = ("name", "kind", "role", "groups", "rate", "dpi", "mirrored", "exempt")
+    show_table(columns, ([_cell(device[column]) for column in columns] for device in devices))
 
 
 def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
     return "" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
 
 

@@ -1,7 +1,6 @@
-"""The operations, in process. Each is a short list of stages."""
+"""The operations on a gallery. Each is a short list of stages."""
 
-from edged.engine.engine import Engine
 from edged.engine.probes import prepare
 from edged.engine.stopwatch import STAGES
 
-__all__ = ["STAGES", "Engine", "prepare"]
+__all__ = ["STAGES", "prepare"]

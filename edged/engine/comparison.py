@@ -1,6 +1,6 @@
 """The matcher's scores of one person's probes against enrolled subjects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,7 +12,7 @@ from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.segment import Stored
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.snapshot import Members, Snapshot
 from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same
 from edged.matching.matcher import Matcher
 
@@ -26,7 +26,7 @@ class Prints(Protocol):
 
 @dataclass(frozen=True)
 class Candidate:
-    subject: str
+    owner: int
     finger: int
     score: float
     print_id: int
@@ -40,12 +40,12 @@ def pair_scores(probe: bytes, records: Sequence[bytes]) -> Floats:
     return np.concatenate([np.empty(0, np.float32), *spread(match, range(0, len(records), MATCH_BATCH))])
 
 
-def alike(records: Sequence[bytes], known: int) -> NDArray[np.bool_]:
-    """Which pairs of one person's records the matcher takes for one finger. The first `known` are not compared."""
-    links = np.eye(len(records), dtype=np.bool_)
+def mutual_scores(records: Sequence[bytes], known: int = 0) -> Floats:
+    """The score of each pair of one person's records. The first `known` are not compared with each other."""
+    scores = np.zeros((len(records), len(records)), np.float32)
     for index in range(max(known, 1), len(records)):
-        links[index, :index] = pair_scores(records[index], records[:index]) >= SAME_FINGER
-    return links | links.T
+        scores[index, :index] = pair_scores(records[index], records[:index])
+    return scores + scores.T
 
 
 def same_position(positions: Sequence[int]) -> NDArray[np.bool_]:
@@ -63,21 +63,25 @@ class Comparison:
         snapshot: Snapshot,
         probes: Sequence[Probe],
         watch: Stopwatch,
-        ignoring: int | None = None,
+        ignoring: Collection[int] = (),
+        members: Members | None = None,
     ) -> None:
-        """The owner `ignoring` is never a candidate."""
+        """The owners in `ignoring` are never candidates. With `members`, a search looks at nobody else."""
         self.gallery = gallery
         self.snapshot = snapshot
         self.probes = [probe.under(snapshot.basis, watch) for probe in probes]
         self.watch = watch
-        self._ignoring = ignoring
+        self.masks = None if members is None else members.masks
+        self.subjects = (members or snapshot).subjects
+        self.prints = (members or snapshot).prints
+        self._ignoring = np.array(list(ignoring), np.uint64)
         self._prints: dict[int, Stored] = {}
         self._scores: list[dict[int, float]] = [{} for _ in probes]
         positions = [probe.finger for probe in probes]
         groups = [0]
         if len(probes) > 1:
             with watch("match"):
-                links = alike([probe.record for probe in self.probes], 0)
+                links = mutual_scores([probe.record for probe in self.probes]) >= SAME_FINGER
             groups = components(links | same_position(positions))
         self._fingers = list(map(Finger, positions, groups))
 
@@ -96,24 +100,28 @@ class Comparison:
 
     def candidates(self, owners: NDArray[np.uint64]) -> list[Candidate]:
         """These subjects, best first, each scored on all of its prints against all the probes."""
-        if self._ignoring is not None:
-            owners = owners[owners != np.uint64(self._ignoring)]
+        if len(self._ignoring):
+            owners = owners[~np.isin(owners, self._ignoring)]
         with self.watch("fetch"):
             ids = self.snapshot.owned_by(owners).ids.tolist()
         scores = np.stack([self.scores(probe, ids) for probe in range(len(self.probes))])
-        places: dict[str, list[int]] = {}
+        places: dict[int, list[int]] = {}
         for place, print_id in enumerate(ids):
             if print_id in self._prints:
-                places.setdefault(self._prints[print_id].subject, []).append(place)
+                places.setdefault(self._prints[print_id].owner, []).append(place)
         candidates = []
-        for subject, own in places.items():
+        for owner, own in places.items():
             prints = [self._prints[ids[place]] for place in own]
             pairs = scores.take(own, axis=1)
             score = fused(pairs, self._fingers, [Finger(stored.finger, stored.group) for stored in prints])
             if score is not None:
                 best = int(pairs.max(axis=0).argmax()) if len(own) > 1 else 0
-                candidates.append(Candidate(subject, prints[best].finger, score, ids[own[best]]))
-        return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.subject))
+                candidates.append(Candidate(owner, prints[best].finger, score, ids[own[best]]))
+        return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.owner))
+
+    def recognised(self, least: float) -> list[set[int]]:
+        """For each probe, the owners of the prints that it has scored at least this against."""
+        return [{self._prints[i].owner for i, score in known.items() if score >= least} for known in self._scores]
 
     def forget(self) -> None:
         """Frees the records, of which an exhaustive search reads more than memory holds."""

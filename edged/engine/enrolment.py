@@ -1,137 +1,133 @@
-"""The checks between a request to enrol and its commit: exists, mismatch and duplicate."""
+"""From a request to enrol to its commit: which prints stay, and the checks between."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from edged.api.errors import DuplicateError, ExistsError, MismatchError, NotFoundError, TooLargeError
-from edged.api.requests import MOST_ENROLLED, Enrolment
-from edged.engine.comparison import Comparison, alike, same_position
-from edged.engine.probes import Probe
-from edged.engine.searching import closest
-from edged.engine.stopwatch import Stopwatch
+from edged.api import replies
+from edged.api.errors import ExistsError, TooLargeError
+from edged.api.requests import MOST_ENROLLED, Enroll, Enrolment, Store
+from edged.api.wire import Mode
+from edged.engine.advice import require_quality
+from edged.engine.duplicates import refuse_duplicates
+from edged.engine.fingers import finger_groups
+from edged.engine.grouping import require_one_person
+from edged.engine.probes import Probe, prepared_probe, read_probes
+from edged.engine.records import newcomer, with_fields
+from edged.engine.roster import subject_reply
+from edged.engine.work import Work, belongs, nobody
 from edged.formats.positions import FINGERS
-from edged.gallery.gallery import Gallery
+from edged.gallery.change import Change
+from edged.gallery.person import Person
 from edged.gallery.segment import Stored
-from edged.gallery.snapshot import owner_of
 from edged.index.columns import Columns
-from edged.matching.decision import components, threshold
-
-DUPLICATE_RATE = 0.0001
-"""The chance that a new person is refused as someone else. A tenth of identify's, as galleries are loaded in bulk."""
 
 
 @dataclass(frozen=True)
-class Change:
+class Plan:
+    person: Person
     probes: list[Probe]
     groups: list[int]
-    removed: Columns | None
+    removed: list[int]
 
-
-def nobody(subject: str) -> NotFoundError:
-    return NotFoundError(f"Nobody is enrolled as {subject!r}.", reason="no_subject")
-
-
-class Enroller:
-    """Searches for duplicates side by side, and then checks only the subjects who were enrolled meanwhile in turn."""
-
-    def __init__(self, gallery: Gallery) -> None:
-        self._gallery = gallery
-        self._watchers: dict[int, list[int]] = {}
-
-    def enroll(self, request: Enrolment, probes: Sequence[Probe], watch: Stopwatch) -> tuple[list[Stored], Columns]:
-        """Returns all the subject's prints, once the new ones are on disk."""
-        gallery = self._gallery
-        distinct: dict[tuple[str, int, bytes], Probe] = {}
-        for probe in probes:
-            distinct.setdefault((probe.digest, probe.finger, probe.record), probe.under(gallery.snapshot.basis, watch))
-        probes = list(distinct.values())
-        with self._watching() as newcomers:
-            before = gallery.prints_of(request.subject)
-            change = _change(request, probes, *before, watch)
-            if change is None:
-                return before
-            if not request.allow_duplicate:
-                self._refuse_duplicates(request.subject, change.probes, None, watch)
-            with gallery.changing:
-                now = gallery.prints_of(request.subject)
-                if not np.array_equal(now[1].ids, before[1].ids):
-                    return self.enroll(request, probes, watch)
-                if newcomers and not request.allow_duplicate:
-                    self._refuse_duplicates(request.subject, change.probes, newcomers, watch)
-                self._commit(request.subject, change, watch)
-                return gallery.prints_of(request.subject)
-
-    @contextmanager
-    def _watching(self) -> Iterator[list[int]]:
-        """Collects the owners of the prints that are stored from now on."""
-        newcomers: list[int] = []
-        self._watchers[id(newcomers)] = newcomers
-        try:
-            yield newcomers
-        finally:
-            del self._watchers[id(newcomers)]
-
-    def _commit(self, subject: str, change: Change, watch: Stopwatch) -> None:
-        probes = [probe.under(self._gallery.snapshot.basis, watch) for probe in change.probes]
+    def change(self, work: Work) -> Change:
+        probes = [probe.under(work.basis, work.watch) for probe in self.probes]
         prints = [
-            Stored(subject, probe.finger, group, probe.quality, probe.digest, probe.record)
-            for probe, group in zip(probes, change.groups, strict=True)
+            Stored(self.person.id, p.finger, group, p.quality, p.digest, p.record, p.extractor, p.impression)
+            for p, group in zip(probes, self.groups, strict=True)
         ]
-        with watch("store"):
-            self._gallery.commit(prints, Columns.joined([probe.columns for probe in probes]), change.removed)
-        for newcomers in list(self._watchers.values()):
-            newcomers.append(owner_of(subject))
-
-    def _refuse_duplicates(self, subject: str, probes: list[Probe], among: list[int] | None, watch: Stopwatch) -> None:
-        """Each print is searched for alone and at every position: a second name may come with another position."""
-        snapshot = self._gallery.snapshot
-        least = threshold(DUPLICATE_RATE, snapshot.subjects * len(probes))
-        for probe in probes:
-            anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
-            comparison = Comparison(self._gallery, snapshot, [anywhere], watch, ignoring=owner_of(subject))
-            found = closest(comparison, least) if among is None else comparison.candidates(np.array(among, np.uint64))
-            if found and (best := found[0]).score >= least:
-                message = f"This finger is already enrolled as {best.subject!r}."
-                raise DuplicateError(message, subject=best.subject, print=probe.source)
+        columns = Columns.joined([probe.columns for probe in probes]) if probes else None
+        return Change(people=[self.person], prints=prints, columns=columns, removed=self.removed)
 
 
-def _change(
-    request: Enrolment, probes: list[Probe], prints: list[Stored], columns: Columns, watch: Stopwatch
-) -> Change | None:
-    """What the request does to a subject who has these prints, or None if it has been done already."""
-    held = {(stored.digest, stored.finger) for stored in prints}
+def enroll(request: Enroll, work: Work) -> replies.Subject:
+    skipped: list[str] = []
+    reply = enroll_probes(request, read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped), work)
+    if skipped:
+        reply["skipped"] = skipped
+    return reply
+
+
+def store(request: Store, work: Work) -> replies.Subject:
+    return enroll_probes(request, [prepared_probe(each, source) for source, each in enumerate(request.prints)], work)
+
+
+def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> replies.Subject:
+    """Requests search for duplicates side by side, and then check only the subjects enrolled meanwhile, in turn."""
+    require_quality(probes, request.min_quality)
+    work.facts.quality = min(probe.quality for probe in probes)
+    distinct: dict[tuple[str, int, bytes], Probe] = {}
+    for probe in probes:
+        distinct.setdefault((probe.digest, probe.finger, probe.record), probe.under(work.basis, work.watch))
+    while True:
+        with work.newcomers.watched() as newcomers:
+            before = work.find(request.subject)
+            plan = _plan(request, list(distinct.values()), before, work)
+            if plan.person == before:
+                return subject_reply(plan.person, work)
+            if not request.allow_duplicate:
+                refuse_duplicates(plan.person, plan.probes, work)
+            with work.gallery.changing:
+                if work.find(request.subject) != before:
+                    continue
+                if newcomers and not request.allow_duplicate:
+                    refuse_duplicates(plan.person, plan.probes, work, newcomers)
+                work.facts.subject = plan.person.id
+                work.facts.note = request.mode
+                work.commit(plan.change(work))
+                return subject_reply(plan.person, work)
+
+
+def _plan(request: Enrolment, probes: list[Probe], before: Person | None, work: Work) -> Plan:
+    """What the request does to the subject. If it has been done already, the plan's person is `before`."""
+    if before is None or not belongs(before, work.groups):
+        if request.mode != "new":
+            raise nobody(request.subject)
+        person = newcomer(request, work)
+        with work.watch("match"):
+            require_one_person(request.grouping, [], probes)
+            return Plan(person, probes, finger_groups([], probes), [])
+
+    work.facts.subject = before.id
+    person = with_fields(before, request, work)
+    prints, columns = work.gallery.prints_of(before.id)
     offered = {(probe.digest, probe.finger) for probe in probes}
-    if offered == held or (offered < held and request.mode != "replace"):
-        return None
-    if prints and request.mode == "new":
-        message = f"{request.subject!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
-        raise ExistsError(message)
-    if not prints and request.mode != "new":
-        raise nobody(request.subject)
-    staying = prints if request.mode == "add" else []
-    new = [probe for probe in probes if not staying or (probe.digest, probe.finger) not in held]
-    if len(staying) + len(new) > MOST_ENROLLED:
+    going = [
+        (stored.digest, stored.finger) not in offered and swapped
+        for stored, swapped in zip(prints, _swapped(request.mode, prints, probes), strict=True)
+    ]
+    staying = [stored for stored, goes in zip(prints, going, strict=True) if not goes]
+    held = {(stored.digest, stored.finger) for stored in staying}
+    new = [probe for probe in probes if (probe.digest, probe.finger) not in held]
+    removed = [print_id for print_id, goes in zip(columns.ids.tolist(), going, strict=True) if goes]
+    if request.mode in ("replace", "replace_all"):
+        removed += work.quarantined(before.id)
+    if not new and not removed and person == before:
+        return Plan(before, [], [], [])
+    if request.mode == "new":
+        message = f"{before.name!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
+        raise ExistsError(message, reason="name_in_use")
+    require_room(len(staying) + len(new))
+    with work.watch("match"):
+        require_one_person(request.grouping, staying, new)
+        groups = finger_groups(staying, new)
+    return Plan(replace(person, changed_at=time.time()), new, groups, removed)
+
+
+def _swapped(mode: Mode, prints: list[Stored], probes: list[Probe]) -> list[bool]:
+    """Which of the subject's prints this mode gives up."""
+    sent = {probe.finger for probe in probes}
+    if mode == "replace" and (lost := sorted({stored.finger for stored in prints} - sent - {0})):
+        message = (
+            f"That would also erase the {' and the '.join(FINGERS[finger] for finger in lost)}. Use mode "
+            "'replace_fingers' to swap only the fingers sent, or 'replace_all' to erase the others too."
+        )
+        raise ExistsError(message, reason="would_lose")
+    if mode == "replace_fingers":
+        return [stored.finger in sent for stored in prints]
+    return [mode in ("replace", "replace_all")] * len(prints)
+
+
+def require_room(prints: int) -> None:
+    if prints > MOST_ENROLLED:
         raise TooLargeError(f"A subject has at most {MOST_ENROLLED} prints.", reason="too_many_prints")
-    with watch("match"):
-        groups = _groups(staying, new)
-    return Change(new, groups, columns if request.mode == "replace" else None)
-
-
-def _groups(staying: list[Stored], new: list[Probe]) -> list[int]:
-    """Which of the subject's fingers each new print is of. Refuses two fingers at one position."""
-    everyone: list[Stored | Probe] = [*staying, *new]
-    known = len(staying)
-    positions = [print_.finger for print_ in everyone]
-    declared = same_position(positions)
-    links = alike([print_.record for print_ in everyone], known)
-    links[:known, :known] = declared[:known, :known]
-    joined = components(links & declared)
-    for index, probe in enumerate(new, known):
-        if probe.finger and joined[index] != positions.index(probe.finger):
-            message = f"This print does not match the subject's other prints of the {FINGERS[probe.finger]}."
-            raise MismatchError(message, print=probe.source, finger=probe.finger)
-    unused = max((stored.group + 1 for stored in staying), default=0)
-    return [staying[first].group if first < known else unused + first - known for first in components(links)[known:]]

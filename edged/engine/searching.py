@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edged.api.replies import Kept
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -18,20 +19,21 @@ from edged.index.ranking import Ranking, rank
 FIRST_HIT_RATE = 0.95
 """What the first look is set to keep. It only orders the search, so it is narrower than a candidate list's default."""
 CLEAR_MARGIN = 20.0
-"""A match this far above the threshold ends the search: a stranger gets there 100 times less often than was asked."""
+"""After a match this far above the threshold, the second look is only for others who would score as well."""
 VOTED_SHARE = 0.01
 WIDER_VOTED_SHARE = 0.1
 """Of the gallery, in each look. A vote costs about three scans, and finds mates of small overlap that scan poorly."""
 FIRST_MATCHED = 8
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
-EXHAUSTIVE_BATCH = 4096
+EXHAUSTIVE_BATCH = 128
+"""A few milliseconds of matching, after which a long search gives way to any door that is waiting."""
 
 
 @dataclass(frozen=True)
 class Found:
     candidates: list[Candidate]
-    kept: dict[str, int]
+    kept: Kept
 
 
 def most_matched(prints: int) -> int:
@@ -40,27 +42,27 @@ def most_matched(prints: int) -> int:
 
 
 def search(comparison: Comparison, threshold: float, limit: int) -> Found:
+    """Every print is scanned even after a clear match, because a second subject may have the same finger."""
     snapshot = comparison.snapshot
     watch = comparison.watch
     with watch("narrow"):
         narrowed = [
-            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE) for probe in comparison.probes
+            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE, comparison.masks)
+            for probe in comparison.probes
         ]
-    kept = kept_counts(snapshot, narrowed)
     pairs = list(zip(comparison.probes, narrowed, strict=True))
 
     first = max(limit, FIRST_MATCHED)
     likely = [ranked(snapshot, probe, rows.survivors, first, watch) for probe, rows in pairs]
     scored = _matched(comparison, [ranking.best(first) for ranking in likely])
-    candidates = _fused(comparison, scored, limit)
-    if candidates and candidates[0].score >= threshold + CLEAR_MARGIN:
-        return Found(candidates, kept)
+    clear = all(ranking.scores.max(initial=0) >= threshold + CLEAR_MARGIN for ranking in scored)
 
-    most = max(limit, most_matched(snapshot.prints))
-    unlikely = [ranked(snapshot, probe, rows.others, most, watch, WIDER_VOTED_SHARE) for probe, rows in pairs]
+    most = first if clear else max(limit, most_matched(comparison.prints))
+    share = VOTED_SHARE if clear else WIDER_VOTED_SHARE
+    unlikely = [ranked(snapshot, probe, rows.others, most, watch, share) for probe, rows in pairs]
     everywhere = [Ranking.joined(both).best(most) for both in zip(likely, unlikely, strict=True)]
     scored = [Ranking.joined(both) for both in zip(scored, _matched(comparison, everywhere), strict=True)]
-    return Found(_fused(comparison, scored, limit), kept)
+    return Found(_fused(comparison, scored, limit), kept_counts(comparison.prints, narrowed))
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
@@ -83,13 +85,15 @@ def search_everything(comparison: Comparison, limit: int) -> Found:
     """Gives every enrolled print a matcher score."""
     snapshot = comparison.snapshot
     pieces: list[list[Ranking]] = [[] for _ in comparison.probes]
-    for part in snapshot.parts:
-        for start in range(0, len(part), EXHAUSTIVE_BATCH):
+    for number, part in enumerate(snapshot.parts):
+        rows = np.arange(len(part)) if comparison.masks is None else np.flatnonzero(comparison.masks[number])
+        for start in range(0, len(rows), EXHAUSTIVE_BATCH):
             comparison.forget()
-            batch = part[start : start + EXHAUSTIVE_BATCH]
+            batch = rows[start : start + EXHAUSTIVE_BATCH]
+            ids = part.ids[batch]
             for probe, scored in enumerate(pieces):
-                scored.append(Ranking(batch.ids, batch.owners, comparison.scores(probe, batch.ids.tolist())))
-    kept = dict.fromkeys(("gallery", "bins", "windows"), snapshot.prints)
+                scored.append(Ranking(ids, part.owners[batch], comparison.scores(probe, ids.tolist())))
+    kept = Kept(gallery=comparison.prints, bins=comparison.prints, windows=comparison.prints)
     return Found(_fused(comparison, [Ranking.joined(scored) for scored in pieces], limit), kept)
 
 
@@ -112,10 +116,10 @@ def ranked(
             prints = 4 * len(ranking.ids)
 
 
-def kept_counts(snapshot: Snapshot, narrowed: Sequence[Narrowed]) -> dict[str, int]:
+def kept_counts(prints: int, narrowed: Sequence[Narrowed]) -> Kept:
     """With several probes, the counts are their means."""
     return {
-        "gallery": snapshot.prints,
+        "gallery": prints,
         "bins": sum(rows.in_bins for rows in narrowed) // len(narrowed),
         "windows": sum(rows.in_windows for rows in narrowed) // len(narrowed),
     }

@@ -3,19 +3,20 @@
 import cv2
 
 from edged.api.errors import BadRequestError
+from edged.api.replies import Classified, Enhanced
 from edged.api.requests import Classify, Enhance
-from edged.api.wire import Reply
 from edged.core.template import Grey
 from edged.engine.probes import blaming, only_capture
 from edged.engine.stopwatch import Stopwatch
+from edged.engine.work import Work
 from edged.extraction import extractor
-from edged.index.columns import Basis
 from edged.pattern import CLASSES
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 
 
-def classify(request: Classify, basis: Basis, watch: Stopwatch) -> Reply:
+def classify(request: Classify, work: Work) -> Classified:
+    basis, watch = work.basis, work.watch
     with blaming(0):
         image = _image(request, watch)
         with watch("extract"):
@@ -27,7 +28,8 @@ def classify(request: Classify, basis: Basis, watch: Stopwatch) -> Reply:
     return {"pattern": pattern, "confidence": posterior[pattern], "posterior": posterior, "rejected": rejected}
 
 
-def enhance(request: Enhance, basis: Basis, watch: Stopwatch) -> Reply:
+def enhance(request: Enhance, work: Work) -> Enhanced:
+    basis, watch = work.basis, work.watch
     with blaming(0):
         image = _image(request, watch)
         with watch("enhance"):

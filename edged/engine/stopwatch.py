@@ -1,7 +1,7 @@
 """Where a request's time goes."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, TypeAlias, get_args
 
@@ -12,13 +12,17 @@ STAGES: tuple[str, ...] = get_args(Stage)
 
 
 class Stopwatch:
-    def __init__(self, seconds: dict[str, float] | None = None) -> None:
-        self._seconds = {} if seconds is None else seconds
+    """`pace` is called before every stage. For long work it gives way to decisions, and raises when it should stop."""
+
+    def __init__(self, seconds: dict[str, float] | None = None, pace: Callable[[], None] = lambda: None) -> None:
+        self.seconds = {} if seconds is None else seconds
+        self.pace = pace
 
     @contextmanager
     def __call__(self, stage: Stage) -> Iterator[None]:
+        self.pace()
         start = time.perf_counter()
         try:
             yield
         finally:
-            self._seconds[stage] = self._seconds.get(stage, 0) + time.perf_counter() - start
+            self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.kernels import kernel
 from edged.core.template import Description, Floats, Template
 from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Codebook
 from edged.pattern import archive
@@ -113,10 +114,15 @@ class Cascade:
         widths = np.outer(RADII + RADII[grade], np.maximum(self.widths * reach * gaussian_tail, 1))
         return np.asarray(np.minimum(np.rint(widths), WIDEST), np.int16)
 
+    def bounds(self, probe: Placement, hit_rate: float) -> tuple[Values, Values]:
+        """(grades, stages) each: the least and the most that lie in one probe's windows."""
+        windows = self.windows(hit_rate, probe.grades[0])
+        lows = np.maximum(probe.values - windows, -LARGEST - 1).astype(np.int8)
+        return lows, np.minimum(probe.values + windows, LARGEST).astype(np.int8)
+
     def inside(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
         """(prints, stages): which lie in one probe's window at each stage."""
-        windows = self.windows(hit_rate, probe.grades[0])[gallery.grades]
-        return np.asarray(np.abs(gallery.values.astype(np.int16) - probe.values) <= windows)
+        return _inside(gallery.values, gallery.grades, *self.bounds(probe, hit_rate))
 
     def survivors(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
         """Algorithm 2."""
@@ -141,6 +147,22 @@ class Cascade:
             floats = {name: array.astype(np.float32) for name, array in arrays.items()}
             reader = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else Embedding(arrays)
             return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+
+
+@kernel
+def outside(values: Values, grades: Grades, lows: Values, highs: Values, row: int, stage: int) -> bool:
+    """The window filter, for one print at one stage."""
+    grade = min(grades[row], len(lows) - 1)
+    return bool((values[row, stage] < lows[grade, stage]) | (values[row, stage] > highs[grade, stage]))
+
+
+@kernel
+def _inside(values: Values, grades: Grades, lows: Values, highs: Values) -> NDArray[np.bool_]:
+    inside = np.empty(values.shape, np.bool_)
+    for row in range(len(values)):
+        for stage in range(values.shape[1]):
+            inside[row, stage] = not outside(values, grades, lows, highs, row, stage)
+    return inside
 
 
 def features(reader: Reader, template: Template, description: Description) -> tuple[Floats, int] | None:

@@ -1,6 +1,5 @@
 """What a search reads of each print, held as one array a field."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -9,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.arrays import digest, read_arrays
 from edged.core.template import ANGLE, MOST_CODES, Description, Floats, Minutiae, Template, X, Y
 from edged.extraction.model import Model
 from edged.index.cascade import Cascade, Grades, Placement
@@ -46,7 +46,7 @@ class Columns:
 
     ids: Indices
     owners: NDArray[np.uint64]
-    """A hash of the subject's name."""
+    """The subject's id."""
     fingers: NDArray[np.uint8]
     counts: NDArray[np.uint8]
     """How many of the codes and places are in use."""
@@ -124,10 +124,8 @@ class Basis:
 
     @cached_property
     def stamp(self) -> str:
-        digest = hashlib.sha256(self.model.name.encode())
-        digest.update(self.classifier.to_bytes())
-        digest.update(self.cascade.to_bytes())
-        return digest.hexdigest()[:32]
+        fitted = (read_arrays(self.classifier.to_bytes()), read_arrays(self.cascade.to_bytes()))
+        return digest({"model": self.model.name}, *fitted)
 
     def columns(self, template: Template, description: Description, finger: int = 0) -> Columns:
         """The one row of a print, with no id or owner yet."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edged.core.cores import spread
 from edged.core.kernels import kernel
 from edged.core.template import Floats
-from edged.index.cascade import Grades
+from edged.index.cascade import Grades, outside
 from edged.index.columns import Basis, Columns, Indices
 from edged.pattern import CLASSES, bin_weights
 
@@ -27,24 +27,33 @@ class Narrowed:
         return sum(map(len, self.survivors))
 
 
-def narrow(parts: Sequence[Columns], probe: Columns, basis: Basis, hit_rate: float) -> Narrowed:
+def narrow(
+    parts: Sequence[Columns],
+    probe: Columns,
+    basis: Basis,
+    hit_rate: float,
+    masks: Sequence[NDArray[np.bool_]] | None = None,
+) -> Narrowed:
+    """With `masks`, only the rows that they mark."""
     weights = bin_weights(probe.posteriors[0], hit_rate)
     least = 0.0 if weights is None else 1.0
     weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)
-    windows = basis.cascade.windows(hit_rate, probe.grades[0])
-    lows = np.maximum(probe.projections - windows, -128).astype(np.int8)
-    highs = np.minimum(probe.projections + windows, 127).astype(np.int8)
+    bounds = basis.cascade.bounds(probe.placement, hit_rate)
     finger = probe.fingers[0]
 
-    def split(part: Columns) -> tuple[Indices, Indices, int]:
-        return _split(part.fingers, part.posteriors, part.projections, part.grades, finger, weights, least, lows, highs)
+    def split(number: int) -> tuple[Indices, Indices, int]:
+        part = parts[number]
+        wanted = np.ones(len(part), np.bool_) if masks is None else masks[number]
+        columns = (wanted, part.fingers, part.posteriors, part.projections, part.grades)
+        return _split(*columns, finger, weights, least, *bounds)
 
-    pieces = spread(split, parts)
+    pieces = spread(split, range(len(parts)))
     return Narrowed([piece[0] for piece in pieces], [piece[1] for piece in pieces], sum(piece[2] for piece in pieces))
 
 
 @kernel
 def _split(
+    wanted: NDArray[np.bool_],
     fingers: NDArray[np.uint8],
     posteriors: Floats,
     projections: NDArray[np.int8],
@@ -62,16 +71,15 @@ def _split(
     other_count = 0
     in_bins = 0
     for row in range(len(fingers)):
-        possible = (finger == 0) | (fingers[row] == 0) | (fingers[row] == finger)
+        possible = wanted[row] & ((finger == 0) | (fingers[row] == 0) | (fingers[row] == finger))
         evidence = np.float32(0)
         for pattern in range(len(CLASSES)):
             evidence += posteriors[row, pattern] * weights[pattern]
-        outside = False
-        grade = min(grades[row], len(lows) - 1)
+        dropped = False
         for stage in range(lows.shape[1]):
-            outside |= (projections[row, stage] < lows[grade, stage]) | (projections[row, stage] > highs[grade, stage])
+            dropped |= outside(projections, grades, lows, highs, row, stage)
         binned = possible & (evidence >= least)
-        survives = binned & (not outside)
+        survives = binned & (not dropped)
         survivors[survivor_count] = row
         others[other_count] = row
         in_bins += binned

@@ -9,7 +9,7 @@ class Notifier:
     def __init__(self) -> None:
         address = os.environ.get("NOTIFY_SOCKET", "")
         self._address = "\0" + address[1:] if address.startswith("@") else address
-        self._period = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 / 3
+        self.period = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6 / 3
         self._due = 0.0
 
     def send(self, state: str) -> None:
@@ -18,6 +18,6 @@ class Notifier:
                 sender.sendto(state.encode(), socket.MSG_DONTWAIT, self._address)
 
     def keep_alive(self, now: float) -> None:
-        if self._period and now >= self._due:
-            self._due = now + self._period
+        if self.period and now >= self._due:
+            self._due = now + self.period
             self.send("WATCHDOG=1")

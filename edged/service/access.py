@@ -1,83 +1,74 @@
-"""What each caller may ask, how often, and how much of the answer it sees."""
+"""What each principal may ask."""
 
-import math
-from typing import Any
+import functools
+from collections.abc import Mapping
+from typing import Any, get_args
 
-from edged.api import requests as protocol
-from edged.api.errors import BusyError, ForbiddenError
+from edged.api.errors import ForbiddenError
+from edged.api.requests import Enrolment, Identify, Print, Record, Request, Verify, validated
 from edged.api.settings import Settings
-from edged.api.wire import Reply
-from edged.service.keys import Device
+from edged.engine.records import stated
+from edged.engine.work import belongs
+from edged.service.call import Call
+from edged.service.operation import Operation
+from edged.service.principal import Principal
 
-LOCAL = Device(name="local", role="operator")
-"""Whoever can open a local socket."""
-
-SCANNER_OPS = {"ping", "info", "identify", "verify", "classify", "enhance"}
-ALLOWED_OPS = {"scanner": SCANNER_OPS, "examiner": SCANNER_OPS | {"candidates"}, "operator": set(protocol.REQUESTS)}
-
-BURST_SECONDS = 2
-"""A quiet device saves up this many seconds of its rate."""
+CONFIGURED = ("fpir", "fmr")
+"""Fields that take the setting of the same name where a request leaves them out."""
 
 
-def with_defaults(message: dict[str, Any], settings: Settings, device: Device = LOCAL) -> dict[str, Any]:
-    """Fills in what the message leaves to the site and the device. Malformed fields are left for `parse` to name."""
+def parse(operation: Operation, message: Mapping[str, Any], settings: Settings, principal: Principal) -> Request:
+    """Fills in what the message leaves to the site and the device. Malformed fields are left for validation to name."""
+    sensor = {"default_dpi": principal.dpi or settings.dpi, "mirrored": principal.mirrored}
 
-    def filled(fields: object) -> object:
-        defaults = {"default_dpi": device.dpi or settings.dpi, "mirrored": device.mirrored}
-        return defaults | fields if isinstance(fields, dict) else fields
+    def filled(value: object) -> object:
+        return sensor | value if isinstance(value, dict) else value
 
-    match message:
-        case {"op": "identify"}:
-            message = {"fpir": settings.fpir} | message
-        case {"op": "verify"}:
-            message = {"fmr": settings.fmr} | message
-    match message:
-        case {"op": "enroll" | "identify" | "verify", "prints": list(prints)}:
-            return message | {"prints": [filled(fields) for fields in prints]}
-        case {"print": fields}:
-            return message | {"print": filled(fields)}
-    return message
+    configured, printed = _defaulted(operation.request)
+    fields = {name: getattr(settings, name) for name in configured} | dict(message)
+    for name in printed & fields.keys():
+        fields[name] = list(map(filled, fields[name])) if isinstance(fields[name], list) else filled(fields[name])
+    return validated(operation.request, fields)
 
 
-def authorise(request: protocol.Request, device: Device, settings: Settings) -> None:
-    if request.op not in ALLOWED_OPS[device.role]:
-        raise ForbiddenError(f"A key with the {device.role} role cannot call {request.op}.", reason="role")
-    if device.role == "operator":
-        return
-    match request:
-        case protocol.Identify(search="exhaustive"):
-            raise ForbiddenError("Only an operator can ask for an exhaustive search.", reason="exhaustive")
-        case protocol.Identify() if request.fpir > settings.fpir:
-            raise ForbiddenError(f"Only an operator can set fpir above {settings.fpir:g}.", reason="threshold")
-        case protocol.Verify() if request.fmr > settings.fmr:
-            raise ForbiddenError(f"Only an operator can set fmr above {settings.fmr:g}.", reason="threshold")
+@functools.cache
+def _defaulted(kind: type[Request]) -> tuple[list[str], set[str]]:
+    fields = kind.model_fields
+    printed = {name for name, field in fields.items() if Print in (field.annotation, *get_args(field.annotation))}
+    return [name for name in CONFIGURED if name in fields], printed
 
 
-def visible(op: str, reply: Reply, device: Device) -> Reply:
-    """A scanner sees the decision alone: with scores a thief could refine a fake, and with names read the roster."""
-    if device.role != "scanner":
-        return reply
-    if op == "identify":
-        match = reply["match"]
-        decision = match and {"subject": match["subject"], "finger": match["finger"]}
-        return {"match": decision, "quality": reply["quality"]}
-    if op == "verify":
-        return {"verified": reply["verified"]}
-    return reply
+def authorise(operation: Operation, principal: Principal) -> None:
+    if principal.role not in operation.roles:
+        raise ForbiddenError(f"A key with the {principal.role} role cannot call {operation.name}.", reason="role")
+    if operation.sitewide and principal.groups is not None:
+        raise ForbiddenError(f"A key that is confined to groups cannot call {operation.name}.", reason="group")
 
 
-class RateLimits:
-    """A token bucket for each key, however many connections share it."""
+def restrict_identify(request: Identify, call: Call) -> Identify:
+    """Candidates that a role is never shown are not worked out."""
+    if request.search == "exhaustive":
+        raise ForbiddenError("Only an operator can ask for an exhaustive search.", reason="exhaustive")
+    _require_strict("fpir", request.fpir, call.service.settings.fpir)
+    return request.model_copy(update={"limit": 1}) if call.principal.role == "scanner" else request
 
-    def __init__(self) -> None:
-        self._buckets: dict[str, tuple[float, float]] = {}
 
-    def spend(self, identity: str, rate: float, now: float) -> None:
-        capacity = max(1, BURST_SECONDS * rate)
-        tokens, then = self._buckets.get(identity, (capacity, now))
-        tokens = min(capacity, tokens + (now - then) * rate)
-        if tokens < 1:
-            wait_ms = math.ceil(1000 * (1 - tokens) / rate)
-            message = f"This device may send {rate:g} requests a second."
-            raise BusyError(message, reason="rate_limit", retry_after_ms=wait_ms)
-        self._buckets[identity] = (tokens - 1, now)
+def restrict_verify(request: Verify, call: Call) -> Verify:
+    _require_strict("fmr", request.fmr, call.service.settings.fmr)
+    return request
+
+
+def _require_strict(name: str, asked: float, configured: float) -> None:
+    if asked > configured:
+        raise ForbiddenError(f"Only an operator can set {name} above {configured:g}.", reason="threshold")
+
+
+def restrict_record(request: Record, call: Call) -> Record:
+    """A date of erasure would remove a subject, and a second name would get round a suspension."""
+    if isinstance(request, Enrolment) and request.allow_duplicate:
+        raise ForbiddenError("Only an operator can allow a duplicate.", reason="role")
+    if "erase_at" in request.model_fields_set:
+        person = call.find(request.subject)
+        if person and belongs(person, call.groups) and person.erase_at != stated(request)["erase_at"]:
+            raise ForbiddenError("Only an operator can change when a subject is erased.", reason="role")
+    return request

@@ -1,11 +1,11 @@
-"""The bounded queue between the socket loop and the workers."""
+"""The bounded queue between the transports and a lane's workers."""
 
 import threading
 from collections import deque
 from collections.abc import Hashable
 from typing import Generic, Protocol, TypeVar
 
-MOST_QUEUED_BYTES = 128 * 2**20
+MOST_QUEUED_BYTES = 64 * 2**20
 
 
 class Waiting(Protocol):
@@ -35,6 +35,8 @@ class Backlog(Generic[Item]):
     def put(self, item: Item) -> list[Item]:
         """Returns what no longer fits, which may be the item itself."""
         with self._changed:
+            if self._closed:
+                return [item]
             self._lines.setdefault(item.client, deque()).append(item)
             self.depth += 1
             self._bytes += item.size

@@ -1,34 +1,69 @@
 """The server's key and the list of devices, in the `keys` folder of a gallery.
 
-Each device is one file named for its public key. The daemon reads that file for every request, so there is no cached
-list that a revocation could miss.
+Each device is one file, named for its public key or for its token's hash. The daemon reads that file for every request,
+so there is no cached list that a revocation could miss.
 """
 
+import fcntl
+import hashlib
 import os
+import secrets
+import socket
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Any, Literal, TypeAlias
 
-import zmq
-from pydantic import Field, ValidationError
-from zmq.utils import z85
+from pydantic import ValidationError
 
-from edged.api.errors import ExistsError, NotFoundError, StorageError
-from edged.api.requests import Dpi, Message
-from edged.api.wire import DEFAULT_RATE, Role
+from edged.api import endpoints
+from edged.api.client import DeviceKey
+from edged.api.curve import identity_of, new_key_pair, public_key_of
+from edged.api.durable import sync
+from edged.api.errors import BadRequestError, ExistsError, NotFoundError, StorageError
+from edged.api.fields import DeviceName
+from edged.api.requests import Terms, validated
+from edged.service.journal import note
+from edged.service.principal import LOCAL, Principal
+
+DEFAULT_PORT = 9746
+TOKEN_PREFIX = "edged_"
+"""Lets a scanner for leaked secrets know one."""
+
+Credential: TypeAlias = Literal["key", "token"]
 
 
-class Device(Message):
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]{0,63}$")]
-    role: Role = "scanner"
-    rate: Annotated[float, Field(gt=0)] = DEFAULT_RATE
-    """Requests a second."""
-    dpi: Dpi | None = None
-    mirrored: bool = False
+class Device(Terms):
+    name: DeviceName
+    kind: Credential = "key"
+
+    def principal(self, identity: str) -> Principal:
+        groups = None if self.groups is None else frozenset(self.groups)
+        return Principal(self.name, self.role, identity, groups, self.rate, self.dpi, self.mirrored, self.exempt)
+
+
+def token_identity(token: str) -> str:
+    """A token has 256 random bits, so a fast hash hides it as well as a slow one."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def public_endpoint(asked: str | None, listen: Sequence[str]) -> str:
+    """Where a device is to reach the daemon."""
+    listened = next((each for each in listen if each.startswith("tcp://")), f"tcp://*:{DEFAULT_PORT}")
+    host, _, port = listened.removeprefix("tcp://").rpartition(":")
+    endpoint = asked or (f"tcp://{socket.gethostname()}:{port}" if host in ("*", "0.0.0.0", "[::]") else listened)
+    try:
+        if not endpoint.startswith("tcp://"):
+            raise ValueError("it must be tcp://HOST:PORT")
+        return endpoints.checked(endpoint)
+    except ValueError as error:
+        raise BadRequestError(f"The endpoint cannot be {endpoint!r}: {error}.", reason="invalid_field") from None
 
 
 class Keys:
+    """Each change is journalled under the name `by`."""
+
     def __init__(self, data: Path) -> None:
         self.data = data
         self.folder = data / "keys"
@@ -37,60 +72,96 @@ class Keys:
         """The public and the secret key in Z85, made on first use."""
         path = self.folder / "server.secret"
         if not path.exists():
-            with suppress(FileExistsError):
-                self._create(path, zmq.curve_keypair()[1])
+            with self._changing():
+                if not path.exists():
+                    self._write(path, new_key_pair()[1])
         secret = path.read_bytes().strip()
         try:
-            return zmq.curve_public(secret), secret
-        except (ValueError, zmq.ZMQError):
+            return public_key_of(secret), secret
+        except ValueError:
             message = f"{path} is damaged. Put it back, or delete it and give every device a new key file."
             raise StorageError(message, reason="server_key") from None
 
     def device(self, identity: str) -> Device | None:
-        """The device whose public key is `identity` in hexadecimal. A damaged entry admits nobody."""
+        """A damaged entry admits nobody."""
         try:
             return Device.model_validate_json(self._entry(identity).read_bytes())
         except (OSError, ValidationError):
             return None
 
     def devices(self) -> dict[str, Device]:
+        """By identity, in order of name."""
         found = ((path.stem, self.device(path.stem)) for path in self.folder.glob("*.json"))
-        return {identity: device for identity, device in found if device}
+        return dict(sorted(((identity, device) for identity, device in found if device), key=lambda each: each[1].name))
 
-    def add(self, device: Device, public_key: bytes) -> None:
-        if any(listed.name == device.name for listed in self.devices().values()):
-            raise ExistsError(f"A device named {device.name} is listed. Revoke it first, or choose another name.")
-        self._create(self._entry(z85.decode(public_key).hex()), device.model_dump_json().encode())
+    def add_key(self, device: Device, endpoint: str, by: str = LOCAL.name) -> DeviceKey:
+        public, secret = new_key_pair()
+        key = DeviceKey(endpoint, self.server_pair()[0].decode(), public.decode(), secret.decode())
+        self._add(identity_of(public), device.model_copy(update={"kind": "key"}), by)
+        return key
 
-    def revoke(self, name: str) -> None:
-        identities = [identity for identity, device in self.devices().items() if device.name == name]
-        if not identities:
-            raise NotFoundError(f"No device named {name} is listed in {self.folder}.")
-        for identity in identities:
-            self._entry(identity).unlink()
-        self._sync()
+    def add_token(self, device: Device, by: str = LOCAL.name) -> str:
+        token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+        self._add(token_identity(token), device.model_copy(update={"kind": "token"}), by)
+        return token
+
+    def update(self, name: str, terms: Mapping[str, Any], by: str = LOCAL.name) -> Device:
+        with self._changing():
+            for identity, listed in self._named(name).items():
+                device = validated(Device, {**listed.model_dump(), **terms})
+                self._write(self._entry(identity), device.model_dump_json().encode())
+        note(self.data, "update_key", by, note=f"{name}: {', '.join(terms)}")
+        return device
+
+    def revoke(self, name: str, by: str = LOCAL.name) -> None:
+        identities = self._named(name)
+        with self._changing():
+            for identity in identities:
+                self._entry(identity).unlink(missing_ok=True)
+        note(self.data, "revoke_key", by, note=name)
+
+    def _add(self, identity: str, device: Device, by: str) -> None:
+        with self._changing():
+            if device.name == LOCAL.name:
+                raise ExistsError(f"The journal calls this machine's commands {LOCAL.name}. Choose another name.")
+            if any(listed.name == device.name for listed in self.devices().values()):
+                raise ExistsError(f"A device named {device.name} is listed. Revoke it first, or choose another name.")
+            self._write(self._entry(identity), device.model_dump_json().encode())
+        note(self.data, "add_key", by, note=f"{device.name}: {device.role} {device.kind}")
+
+    def _named(self, name: str) -> dict[str, Device]:
+        found = {identity: device for identity, device in self.devices().items() if device.name == name}
+        if not found:
+            raise NotFoundError(f"No device named {name} is listed in {self.folder}.", reason="no_device")
+        return found
 
     def _entry(self, identity: str) -> Path:
         return self.folder / f"{identity}.json"
 
-    def _create(self, path: Path, content: bytes) -> None:
-        """Makes a private file, whole or not at all. What root makes goes to the gallery's owner, the daemon's user."""
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Takes turns with other processes, or an update could bring back a device that was just revoked."""
         self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.folder) as file:
-            file.write(content)
-            file.flush()
-            if os.geteuid() == 0:
-                owner = self.data.stat()
-                os.lchown(self.folder, owner.st_uid, owner.st_gid)
-                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-            os.fsync(file.fileno())
-            os.link(file.name, path)
-        self._sync()
-
-    def _sync(self) -> None:
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+            sync(self.folder)
         finally:
             os.close(descriptor)
+
+    def _write(self, path: Path, content: bytes) -> None:
+        """Makes a private file, whole or not at all. What root makes goes to the gallery's owner, the daemon's user."""
+        with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
+            try:
+                file.write(content)
+                file.flush()
+                if os.geteuid() == 0:
+                    owner = self.data.stat()
+                    os.lchown(self.folder, owner.st_uid, owner.st_gid)
+                    os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
+                os.fsync(file.fileno())
+                Path(file.name).replace(path)
+            finally:
+                Path(file.name).unlink(missing_ok=True)

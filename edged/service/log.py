@@ -1,21 +1,50 @@
-"""The log: one JSON object a line on standard error, which systemd sends to the journal."""
+"""The log: one JSON object a line on standard error, which systemd sends to its journal.
+
+A thread of its own does the writing, so that a reader who has stopped reading holds up no request.
+"""
 
 import json
 import logging
-import sys
+import os
+import queue
+import threading
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-
-def log(event: str, **fields: Any) -> None:
-    time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    with suppress(OSError):  # a full disk under the log must not stop searches
-        sys.stderr.write(json.dumps({"time": time, "event": event, **fields}) + "\n")
+MOST_WAITING = 10_000
+FAREWELL_SECONDS = 2.0
+STANDARD_ERROR = 2
 
 
-class Relay(logging.Handler):
-    """Puts what the gallery and the libraries report through `logging` into the same form."""
+class Log(logging.Handler):
+    """As a handler, it puts what the gallery and the libraries report through `logging` into the same form."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dropped = 0
+        self._lines: queue.SimpleQueue[tuple[float, str, dict[str, Any]] | None] = queue.SimpleQueue()
+        self._writer = threading.Thread(target=self._write, name="edged-log", daemon=True)
+        self._writer.start()
+
+    def __call__(self, event: str, **fields: Any) -> None:
+        if self._lines.qsize() < MOST_WAITING:
+            self._lines.put((time.time(), event, fields))
+        else:
+            self.dropped += 1
 
     def emit(self, record: logging.LogRecord) -> None:
-        log(record.levelname.lower(), source=record.name, message=record.getMessage())
+        self(record.levelname.lower(), source=record.name, message=record.getMessage())
+
+    def finish(self) -> None:
+        self._lines.put(None)
+        self._writer.join(FAREWELL_SECONDS)
+
+    def _write(self) -> None:
+        for seconds, event, fields in iter(self._lines.get, None):
+            moment = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+            line = (json.dumps({"time": moment, "event": event, **fields}) + "\n").encode()
+            with suppress(OSError):  # not through sys.stderr, whose lock a stuck write would hold at exit
+                while line:
+                    line = line[os.write(STANDARD_ERROR, line) :]

@@ -2,8 +2,10 @@
 
 import platform
 import shutil
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from prometheus_client import (
     CollectorRegistry,
@@ -17,27 +19,32 @@ from prometheus_client import (
 )
 
 from edged import __version__
+from edged.api.endpoints import host_and_port
 from edged.api.errors import BadRequestError
-from edged.api.requests import REQUESTS
-from edged.api.settings import Settings
-from edged.api.wire import ERRORS, Reply
-from edged.engine import STAGES, Engine
+from edged.api.wire import ERRORS
+from edged.engine import STAGES
+from edged.service.call import Call
+from edged.service.table import OPERATIONS, UNKNOWN_OP
+
+if TYPE_CHECKING:
+    from edged.service.service import Service
 
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
-UNKNOWN_OP = "unknown"
-DECISIONS = ("identify", "verify")
+DECIDED = ("match", "no_match", "denied")
 FILTERS = ("bins", "windows")
 
 
 class Metrics:
-    def __init__(self, engine: Engine, settings: Settings, queue_depth: Callable[[], float]) -> None:
+    def __init__(self, service: "Service") -> None:
+        gallery, journal, settings = service.gallery, service.journal, service.settings
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(namespace="edged", registry=registry)
         self.requests = Counter("edged_requests", "Requests answered.", ["op", "outcome"], registry=registry)
         self.refused_keys = Counter("edged_refused_keys", "Uses of a key that is not listed.", registry=registry)
         self.cut = Counter("edged_cut_connections", "Connections closed for holding too much.", registry=registry)
+        self.tightened = Counter("edged_tightened_decisions", "Decisions at a raised threshold.", registry=registry)
 
         def histogram(name: str, meaning: str, labels: list[str], buckets: tuple[float, ...]) -> Histogram:
             return Histogram(f"edged_{name}", meaning, labels, buckets=buckets, registry=registry)
@@ -50,40 +57,56 @@ class Metrics:
         def gauge(name: str, meaning: str, read: Callable[[], float]) -> None:
             Gauge(f"edged_{name}", meaning, registry=registry).set_function(read)
 
-        gauge("queue_depth", "Requests waiting for a worker.", queue_depth)
-        gauge("queue_capacity", "The most requests that can wait.", lambda: settings.queue)
-        gauge("gallery_subjects", "Enrolled subjects.", lambda: engine.info()["subjects"])
-        gauge("gallery_prints", "Enrolled prints.", lambda: engine.info()["prints"])
-        gauge("gallery_unerased_prints", "Removed prints whose bytes are still on disk.", lambda: engine.unerased)
+        def queue_depth() -> int:
+            return max(backlog.depth for backlog in service.lanes.backlogs.values()) if service.lanes else 0
+
+        def tightened_keys() -> int:
+            listed = service.keys.devices().items()
+            return sum(service.conducts.strictness(device.principal(identity)) < 1 for identity, device in listed)
+
+        def dropped_lines() -> int:
+            return service.recorder.log.dropped if service.recorder.log else 0
+
+        gauge("queue_depth", "Requests waiting for a worker, in the fullest lane.", queue_depth)
+        gauge("queue_capacity", "The most requests that can wait in a lane.", lambda: settings.queue)
+        gauge("gallery_subjects", "Enrolled subjects.", lambda: gallery.snapshot.subjects)
+        gauge("gallery_prints", "Enrolled prints.", lambda: gallery.snapshot.prints)
+        gauge("gallery_unerased_prints", "Removed prints whose bytes are still on disk.", lambda: gallery.unerased)
+        gauge("gallery_quarantined_records", "Damaged records that are set aside.", lambda: gallery.quarantined)
+        gauge("gallery_mended_files", "Damaged files mended since the start.", lambda: gallery.mended)
+        gauge("gallery_reindexing", "1 while the gallery is being indexed again.", lambda: gallery.reindexing)
+        gauge("journal_failing", "1 while the journal cannot be written.", lambda: journal.failure is not None)
+        gauge("journal_lost_events", "Events given up since the start, for want of room.", lambda: journal.lost)
+        gauge("log_dropped_lines", "Log lines given up since the start, as nobody read them.", dropped_lines)
+        gauge("tightened_keys", "Keys whose misses have raised their threshold.", tightened_keys)
         gauge("disk_free_bytes", "Free space under the gallery.", lambda: shutil.disk_usage(settings.data).free)
-        build = {"version": __version__, "model": engine.info()["model"], "python": platform.python_version()}
+        model = gallery.snapshot.basis.model.name
+        build = {"version": __version__, "model": model, "python": platform.python_version()}
         Info("edged_build", "What is running.", registry=registry).info(build)
         self._start_at_zero()
 
     def _start_at_zero(self) -> None:
         """Prometheus sees no increase in a series that first appears at 1, and an alert would miss that event."""
-        for op in (*REQUESTS, UNKNOWN_OP):
+        for op in (*OPERATIONS, UNKNOWN_OP):
+            decides = op in OPERATIONS and OPERATIONS[op].decides
             self.latency.labels(op)
-            for outcome in (*(("match", "no_match") if op in DECISIONS else ("ok",)), *ERRORS):
+            for outcome in (*(DECIDED if decides else ("ok",)), *ERRORS):
                 self.requests.labels(op, outcome)
         for stage in ("queue", *STAGES):
             self.stages.labels(stage)
         for stage in FILTERS:
             self.penetration.labels(stage)
 
-    def answered(self, op: str, outcome: str, seconds: float) -> None:
-        self.requests.labels(op, outcome).inc()
-        self.latency.labels(op).observe(seconds)
-
-    def worked(self, op: str, reply: Reply, timings: dict[str, float]) -> None:
-        for stage, seconds in timings.items():
+    def answered(self, call: Call, reply: Mapping[str, Any]) -> None:
+        facts = call.facts
+        self.requests.labels(facts.op, facts.outcome).inc()
+        self.latency.labels(facts.op).observe(time.monotonic() - call.arrived)
+        for stage, seconds in call.watch.seconds.items():
             self.stages.labels(stage).observe(seconds)
-        if op in DECISIONS:
-            for quality in reply.get("quality", ()):
-                self.quality.observe(quality)
-        if op in ("enroll", "store"):
-            for stored in reply.get("prints", ()):
-                self.quality.observe(stored["quality"])
+        if facts.quality is not None:
+            self.quality.observe(facts.quality)
+        if call.strictness < 1:
+            self.tightened.inc()
         if (kept := reply.get("kept")) and kept["gallery"]:
             for stage in FILTERS:
                 self.penetration.labels(stage).observe(kept[stage] / kept["gallery"])
@@ -93,9 +116,9 @@ class Metrics:
         if address == "off":
             yield
             return
-        host, _, port = address.rpartition(":")
+        host, port = host_and_port(address, listening=True)
         try:
-            server, _ = start_http_server(int(port), host.strip("[]"), self.registry)
+            server, _ = start_http_server(port, host, self.registry)
         except OSError as error:
             message = f"Cannot serve metrics on {address}: {error.strerror}. Give --metrics another address, or off."
             raise BadRequestError(message, reason="settings") from None

@@ -13,7 +13,7 @@ from edged.api.errors import (
     PoorQualityError,
     TooLargeError,
 )
-from edged.engine import enrolment
+from edged.engine import duplicates, enrolment
 
 
 def test_the_same_request_twice_stores_once(engine, impression):
@@ -72,7 +72,7 @@ def test_own_prints_do_not_hide_a_duplicate(engine, impression):
 )
 def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjects, fingers, code):
     both_have_searched = threading.Barrier(2, timeout=30)
-    real_search = enrolment.closest
+    real_search = duplicates.closest
 
     def search_then_wait(*arguments, **options):
         found = real_search(*arguments, **options)
@@ -85,7 +85,7 @@ def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjec
         except EdgedError as error:
             return error.code
 
-    monkeypatch.setattr(enrolment, "closest", search_then_wait)
+    monkeypatch.setattr(duplicates, "closest", search_then_wait)
     with ThreadPoolExecutor(2) as threads:
         assert set(threads.map(enroll, (0, 1))) == {"stored", code}
     assert engine.info()["prints"] == 1
@@ -102,7 +102,7 @@ def test_two_fingers_at_one_position_are_a_mismatch(engine, impression):
     with pytest.raises(MismatchError):
         engine.enroll("ada", at_two(2, 1), mode="add")
     assert len(engine.enroll("ada", at_two(1, 1), mode="add")["prints"]) == 3
-    assert len(engine.enroll("ada", at_two(2, 1), mode="replace")["prints"]) == 1
+    assert len(engine.enroll("ada", at_two(2, 1), mode="replace_all")["prints"]) == 1
 
 
 def test_a_subject_has_a_limited_number_of_prints(engine, impression, monkeypatch):

@@ -7,7 +7,6 @@ from PIL import Image
 
 from edged import Engine
 from edged.api.errors import BadRequestError, NotFoundError, PoorQualityError, StorageError
-from edged.api.requests import parse
 from edged.engine import STAGES, searching
 from edged.index import narrowing
 
@@ -98,7 +97,7 @@ def test_fingers_add_up_and_repeats_do_not(twelve, impression):
 
 
 def test_one_finger_under_two_positions_counts_once(engine, impression):
-    engine.enroll("ada", [{"data": impression(1), "finger": finger} for finger in (2, 3)])
+    engine.enroll("ada", [impression(1), {"data": impression(1), "finger": 2}])
     once = engine.verify("ada", {"data": impression(1, 1), "finger": 2})["score"]
     twice = engine.verify("ada", [{"data": impression(1, 1), "finger": finger} for finger in (2, 3)])["score"]
     assert twice == pytest.approx(once, abs=0.01)
@@ -162,9 +161,12 @@ def test_classify_and_enhance(engine, impression):
 
 
 def test_stages_are_timed(twelve, impression):
-    timings = {}
-    twelve.handle(parse({"op": "identify", "prints": [{"data": impression(1, 1)}]}), timings)
-    assert set(timings) == set(STAGES) - {"enhance", "store"}
+    registry = twelve.service.metrics.registry
+    twelve.identify(impression(1, 1))
+    timed = {
+        stage for stage in STAGES if registry.get_sample_value("edged_stage_duration_seconds_count", {"stage": stage})
+    }
+    assert timed == set(STAGES) - {"enhance", "store"}
 
 
 def test_a_closed_or_absent_gallery_says_so(engine, tmp_path):

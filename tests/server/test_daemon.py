@@ -150,12 +150,12 @@ def test_tcp_opens_only_once_the_daemon_can_answer_a_handshake(start_daemon, fre
     script = f"""
 import socket
 from edged.cli import main
-from edged.engine import Engine
+from edged.service.service import Service
 
 def warm_up(engine):
     assert socket.socket().connect_ex(("127.0.0.1", {port})), "TCP is open during the warm-up"
 
-Engine.warm_up = warm_up
+Service.warm_up = warm_up
 main()
 """
     start_daemon("--listen", f"tcp://127.0.0.1:{port}", program=(sys.executable, "-c", script))

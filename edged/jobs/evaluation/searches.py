@@ -12,7 +12,7 @@ from edged.engine.probes import Probe
 from edged.engine.searching import ranked, search
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.segment import Stored
-from edged.gallery.snapshot import Snapshot, owner_of
+from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Basis, Columns
 from edged.index.narrowing import narrow
 from edged.jobs import Executor
@@ -51,7 +51,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Bench:
-    """Stands in for a gallery on disk. A print's id and its subject are its place in `enrolled`."""
+    """Stands in for a gallery on disk. A print's id and its owner are its place in `enrolled`."""
 
     enrolled: Sequence[Probe]
     basis: Basis
@@ -60,7 +60,7 @@ class Bench:
     def columns(self) -> Columns:
         columns = Columns.joined([probe.columns for probe in self.enrolled])
         columns.ids[:] = range(len(columns))
-        columns.owners[:] = [owner_of(str(place)) for place in range(len(columns))]
+        columns.owners[:] = columns.ids
         return columns
 
     @cached_property
@@ -75,12 +75,14 @@ class Bench:
         return {place: self._stored(place) for place in ids}
 
     def identify(self, probe: Probe, watch: Stopwatch, without: int | None = None) -> list[Candidate]:
-        ignoring = None if without is None else owner_of(str(without))
+        ignoring = () if without is None else (without,)
         return search(Comparison(self, self.snapshot, [probe], watch, ignoring), self.threshold, RANKS).candidates
 
     def _stored(self, place: int) -> Stored:
         probe = self.enrolled[place]
-        return Stored(str(place), probe.finger, 0, probe.quality, probe.digest, probe.record)
+        return Stored(
+            place, probe.finger, 0, probe.quality, probe.digest, probe.record, probe.extractor, probe.impression
+        )
 
 
 def run_searches(probes: Sequence[tuple[Probe | None, int]], bench: Bench, jobs: Executor) -> Iterator[Outcome]:

@@ -1,10 +1,11 @@
-"""Bounds the memory that TCP peers can hold inside ZeroMQ.
+"""Follows the connections of a socket, and bounds the memory that TCP peers can hold inside ZeroMQ.
 
 ZeroMQ limits the size of a frame and the number of messages, but it buffers all the frames of an unfinished message
 out of our sight. The kernel counts each connection's bytes, so what came in without becoming a request, and what we
 sent that never left, can be told from outside. A connection that holds too much is shut down, which frees it all.
 """
 
+import math
 import socket
 import struct
 import sys
@@ -29,8 +30,9 @@ TCP_INFO = struct.Struct("=120xQQ")
 """Linux's `struct tcp_info`, up to tcpi_bytes_acked and tcpi_bytes_received."""
 
 
-@dataclass
-class Traffic:
+@dataclass(eq=False)
+class Connection:
+    open: bool = True
     accounted: int = 0
     """The kernel's count of bytes received, when the latest request had come out."""
     delivered: bool = False
@@ -38,26 +40,27 @@ class Traffic:
 
 
 class Connections:
-    def __init__(self, router: zmq.Socket[bytes]) -> None:
+    def __init__(self, router: zmq.Socket[bytes], most: float = math.inf) -> None:
         self.events = monitor(router, zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
-        self._open: dict[int, Traffic] = {}
+        self._most = most
+        self._open: dict[int, Connection] = {}
 
     def follow_events(self) -> None:
         while self.events.poll(0):
             event = parse_monitor_message(self.events.recv_multipart())
             descriptor = int(event["value"])
-            if event["event"] == zmq.EVENT_DISCONNECTED:
-                self._open.pop(descriptor, None)
-                continue
-            self._open[descriptor] = Traffic()
-            if len(self._open) > MOST_CONNECTIONS:
-                self._cut(descriptor)
+            self._open.pop(descriptor, Connection()).open = False
+            if event["event"] == zmq.EVENT_ACCEPTED:
+                self._open[descriptor] = Connection()
+                if len(self._open) > self._most:
+                    self.cut(descriptor)
 
-    def delivered(self, descriptor: int) -> Traffic:
-        """Notes that a whole message came from a connection, and returns the account that its reply goes on."""
-        traffic = self._open.get(descriptor, Traffic())
-        traffic.delivered = True
-        return traffic
+    def delivered(self, descriptor: int) -> Connection:
+        """Notes that a whole message came from a connection, which may have closed since."""
+        self.follow_events()
+        connection = self._open.get(descriptor) or Connection(open=False)
+        connection.delivered = True
+        return connection
 
     def cut_hoarders(self) -> int:
         self.follow_events()
@@ -67,12 +70,12 @@ class Connections:
         for descriptor in sorted(held, key=held.__getitem__, reverse=True):
             if held[descriptor] <= MOST_HELD_BY_ONE and total <= MOST_HELD_BY_ALL:
                 break
-            self._cut(descriptor)
+            self.cut(descriptor)
             total -= held[descriptor]
             cut += 1
         return cut
 
-    def _held(self, descriptor: int, traffic: Traffic) -> int:
+    def _held(self, descriptor: int, traffic: Connection) -> int:
         if sys.platform == "linux":
             with suppress(OSError, struct.error), _borrowed(descriptor) as connection:
                 sent, received = TCP_INFO.unpack(connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, TCP_INFO.size))
@@ -82,8 +85,8 @@ class Connections:
                 return int(received - traffic.accounted + max(0, traffic.replied - sent))
         return 0
 
-    def _cut(self, descriptor: int) -> None:
-        del self._open[descriptor]
+    def cut(self, descriptor: int) -> None:
+        self._open.pop(descriptor).open = False
         with suppress(OSError), _borrowed(descriptor) as connection:
             connection.shutdown(socket.SHUT_RDWR)
 

@@ -1,6 +1,5 @@
 """The listening sockets. Local and TCP endpoints have a ROUTER each, so that no setting of one can open the other."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +8,8 @@ import zmq
 from edged.api.control import control_endpoint, is_served
 from edged.api.errors import BadRequestError
 from edged.api.settings import Settings
-from edged.server.zmq.connections import MOST_FRAME_BYTES, Connections, Traffic
+from edged.server.zmq.connections import MOST_CONNECTIONS, MOST_FRAME_BYTES, Connection, Connections
+from edged.server.zmq.gate import Gate, is_routed
 from edged.service.keys import Keys
 
 MOST_ENVELOPE_FRAMES = 8
@@ -28,11 +28,12 @@ class Origin:
     envelope: list[bytes]
     identity: str | None
     """The public key in hexadecimal, or None on a local socket."""
-    traffic: Traffic
+    connection: Connection
 
     def send(self, frame: bytes) -> None:
-        self.traffic.replied += len(frame)
-        self.router.send_multipart([*self.envelope, frame])
+        self.connection.replied += len(frame)
+        if self.connection.open:
+            self.router.send_multipart([*self.envelope, frame])
 
 
 class Sockets:
@@ -44,11 +45,14 @@ class Sockets:
         wanted = dict.fromkeys((control_endpoint(settings.data), *settings.listen))
         self._tcp = [endpoint for endpoint in wanted if endpoint.startswith("tcp://")]
         # CURVE admits anyone unless this socket answers for each handshake, so it is bound first.
-        self.gate: zmq.Socket[bytes] = self.context.socket(zmq.REP)
-        self.gate.bind("inproc://zeromq.zap.01")
+        self.gate = Gate(self.context)
         self.local = self._router()
         self.network = self._router()
-        self.connections = Connections(self.network)
+        self.local.router_handover = True  # or a client that comes back under its routing id may never be heard
+        self.connections = {
+            self.local: Connections(self.local),
+            self.network: Connections(self.network, MOST_CONNECTIONS),
+        }
         try:
             if self._tcp:
                 self._encrypt(keys)
@@ -102,15 +106,8 @@ class Sockets:
         path.chmod(0o600)
         return self.local
 
-    def answer_handshake(self, is_listed: Callable[[str], bool]) -> None:
-        """One exchange of the ZeroMQ authentication protocol (RFC 27). The key becomes each frame's User-Id."""
-        version, sequence, _domain, _address, _routing_id, mechanism, *credentials = self.gate.recv_multipart()
-        identity = credentials[0].hex() if mechanism == b"CURVE" else ""
-        status = b"200" if is_listed(identity) else b"400"
-        self.gate.send_multipart([version, sequence, status, b"", identity.encode(), b""])
-
-    def receive(self, router: zmq.Socket[bytes]) -> tuple[Origin, memoryview | None]:
-        """The next message. Its request is None if it came in too many frames."""
+    def receive(self, router: zmq.Socket[bytes]) -> tuple[Origin, memoryview | None] | None:
+        """None if a reply could reach another key. The request is None if it came in too many frames."""
         envelope: list[bytes] = []
         well_framed = True
         frame = router.recv(copy=False)
@@ -121,15 +118,18 @@ class Sockets:
             frame = router.recv(copy=False)
         if not well_framed and b"" in envelope:
             del envelope[envelope.index(b"") + 1 :]
-        if router is self.local:
-            origin = Origin(router, envelope, None, Traffic())
-        else:
-            traffic = self.connections.delivered(int(frame.get(zmq.SRCFD)))
-            origin = Origin(router, envelope, str(frame.get("User-Id")), traffic)
-        return origin, frame.buffer if well_framed else None
+        descriptor = int(frame.get(zmq.SRCFD))
+        connection = self.connections[router].delivered(descriptor)
+        identity = None if router is self.local else str(frame.get("User-Id"))
+        if identity is not None and not is_routed(envelope[0], frame):
+            if connection.open:
+                self.connections[router].cut(descriptor)
+            return None
+        return Origin(router, envelope, identity, connection), frame.buffer if well_framed else None
 
     def close(self) -> None:
         for path in self._files:
             path.unlink(missing_ok=True)
-        self.network.disable_monitor()
+        for router in self.connections:
+            router.disable_monitor()
         self.context.destroy(FAREWELL_MS)

@@ -1,0 +1,236 @@
+"""The replies, as an operator sees them. edged/service/table.py says which fields reach the other roles."""
+
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict  # pydantic cannot describe the standard library's before Python 3.12
+
+from edged.api.wire import Denial, Role
+
+
+class Nothing(TypedDict):
+    pass
+
+
+class Info(TypedDict):
+    version: str
+    subjects: int
+    prints: int
+    model: str
+    role: Role
+    groups: list[str] | None
+    public_key: NotRequired[str]
+
+
+class Candidate(TypedDict):
+    subject: str
+    finger: int
+    score: float
+
+
+class Kept(TypedDict):
+    gallery: int
+    bins: int
+    windows: int
+
+
+class Identified(TypedDict):
+    match: Candidate | None
+    denied: NotRequired[Denial]
+    candidates: list[Candidate]
+    threshold: float
+    kept: Kept
+    quality: list[int]
+
+
+class Verified(TypedDict):
+    verified: bool
+    denied: NotRequired[Denial]
+    score: float
+    threshold: float
+    quality: list[int]
+
+
+class Candidates(TypedDict):
+    candidates: list[Candidate]
+    kept: Kept
+
+
+class Classified(TypedDict):
+    pattern: str
+    confidence: float
+    posterior: dict[str, float]
+    rejected: bool
+
+
+class Enhanced(TypedDict):
+    image: bytes
+
+
+class Seen(TypedDict):
+    finger: int
+    quality: int
+    pattern: str | None
+    press_again: bool
+
+
+class Held(Seen):
+    digest: str
+    group: int
+    """Shared by the subject's prints of one finger."""
+
+
+class Record(TypedDict):
+    subject: str
+    id: str
+    subject_id: str
+    """The same as `id`, whose place on the wire the request's own id takes."""
+    groups: list[str]
+    details: dict[str, str]
+    valid_from: str | None
+    valid_until: str | None
+    suspended: bool
+    erase_at: str | None
+    enrolled_at: str
+    changed_at: str
+
+
+class Subject(Record):
+    prints: list[Held]
+    skipped: NotRequired[list[str]]
+
+
+class Adopted(TypedDict):
+    adopted: bool
+    """False if the gallery held this subject already."""
+
+
+class Refusal(TypedDict):
+    code: str
+    reason: str | None
+
+
+class Assessment(TypedDict):
+    quality: int | None
+    """Of the poorest of its fingers."""
+    refusal: Refusal | None
+    advice: str
+    fingers: list[Seen]
+
+
+class Assessed(TypedDict):
+    prints: list[Assessment]
+    enough: bool
+    advice: str
+
+
+class Listing(Record):
+    fingers: list[int]
+    """The position of each print."""
+
+
+class Listed(TypedDict):
+    subjects: list[str]
+    next: str | None
+    records: NotRequired[list[Listing]]
+    groups: NotRequired[dict[str, int]]
+
+
+class Removed(TypedDict):
+    removed: int
+
+
+class Template(TypedDict):
+    finger: int
+    template: bytes
+    impression: int
+
+
+class Templates(TypedDict):
+    prints: list[Template]
+
+
+class Fitted(TypedDict):
+    classifier: bytes
+    cascade: bytes
+
+
+class Installed(TypedDict):
+    prints: int
+
+
+class Event(TypedDict):
+    sequence: int
+    time: str
+    op: str
+    device: str
+    outcome: str
+    subject: NotRequired[str]
+    subject_id: NotRequired[str]
+    other: NotRequired[str]
+    other_id: NotRequired[str]
+    score: NotRequired[float]
+    threshold: NotRequired[float]
+    reason: NotRequired[str]
+    quality: NotRequired[int]
+    note: NotRequired[str]
+    door: NotRequired[str]
+
+
+class Events(TypedDict):
+    events: list[Event]
+    next: int
+    last: int
+    """The sequence number of the journal's newest event."""
+
+
+class Concern(TypedDict):
+    reason: str
+    message: str
+
+
+class Summary(TypedDict):
+    since: str
+    subjects: int
+    prints: int
+    groups: dict[str, int]
+    outcomes: dict[str, int]
+    """Of the requests for a decision."""
+    hours: list[dict[str, int]]
+    """The same for each hour from `since`, up to a day."""
+    median_ms: float | None
+    p95_ms: float | None
+    attention: list[Concern]
+
+
+class Device(TypedDict):
+    name: str
+    kind: Literal["key", "token"]
+    role: Role
+    rate: float
+    dpi: float | None
+    mirrored: bool
+    groups: list[str] | None
+    exempt: bool
+
+
+class Issued(Device):
+    token: NotRequired[str]
+    key_file: NotRequired[str]
+    """Its text."""
+    endpoint: NotRequired[str]
+    public_key: NotRequired[str]
+
+
+class ListedDevice(Device):
+    last_heard: str | None
+    quality: int | None
+    """The mean of its latest prints, in which a refused one counts as 0."""
+    tightened: bool
+
+
+class Devices(TypedDict):
+    devices: list[ListedDevice]
+
+
+class Revoked(TypedDict):
+    revoked: str

@@ -1,0 +1,51 @@
+"""What the person at the desk is told of each print."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edged.api.errors import PoorQualityError
+from edged.api.replies import Seen
+from edged.core import record
+from edged.engine.fingers import Print
+from edged.engine.probes import Probe
+from edged.index.columns import Columns
+from edged.matching.presses import coverage
+from edged.pattern import CLASSES
+
+GOOD_QUALITY = 40
+"""A finger with one whole print this good needs no other."""
+ENOUGH_PRESSES = 3
+"""Of a finger that is never good: a further press would be no better."""
+
+
+def seen(prints: Sequence[Print], columns: Columns, groups: Sequence[int]) -> list[Seen]:
+    """A record has no ridges to read a pattern from: its posterior is only the prior."""
+    fingers: dict[int, list[Print]] = {}
+    for print_, group in zip(prints, groups, strict=True):
+        fingers.setdefault(group, []).append(print_)
+    again = {group: not _enough(own) for group, own in fingers.items()}
+    return [
+        Seen(
+            finger=print_.finger,
+            quality=print_.quality,
+            pattern=CLASSES[likeliest] if record.view(np.frombuffer(print_.record, np.uint8)).has_ridges else None,
+            press_again=again[group],
+        )
+        for print_, group, likeliest in zip(prints, groups, columns.posteriors.argmax(axis=1).tolist(), strict=True)
+    ]
+
+
+def _enough(presses: list[Print]) -> bool:
+    good = (
+        len({press.record for press in presses}) >= ENOUGH_PRESSES
+        or max(press.quality for press in presses) >= GOOD_QUALITY
+    )
+    return good and coverage([press.record for press in presses]).enough
+
+
+def require_quality(probes: Sequence[Probe], least: int) -> None:
+    for probe in probes:
+        if probe.quality < least:
+            message = f"The print's quality is {probe.quality}, and {least} is needed: press again, flat and still."
+            raise PoorQualityError(message, reason="below_min_quality", print=probe.source)

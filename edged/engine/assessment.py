@@ -1,0 +1,58 @@
+"""`assess`: a trial of an enrolment's prints, which stores nothing and searches nobody."""
+
+from dataclasses import replace
+
+from edged.api.errors import EdgedError, MismatchError, PoorQualityError, UnreadableError
+from edged.api.replies import Assessed, Assessment, Refusal
+from edged.api.requests import MOST_ENROLLED, Assess
+from edged.engine.advice import require_quality, seen
+from edged.engine.fingers import finger_groups
+from edged.engine.probes import Probe, read_probes
+from edged.engine.work import Work
+from edged.index.columns import Columns
+
+GOOD = "This print is good."
+AGAIN = "Press again, with the finger moved a little."
+ENOUGH = "That is enough to enrol."
+
+
+def assess(request: Assess, work: Work) -> Assessed:
+    refusals: dict[int, EdgedError] = {}
+    probes: list[Probe] = []
+    for source, print_ in enumerate(request.prints):
+        try:
+            found = read_probes([print_], work.basis, work.watch, MOST_ENROLLED - len(probes))
+            require_quality(found, request.min_quality)
+            probes += [replace(probe, source=source) for probe in found]
+        except (PoorQualityError, UnreadableError) as refusal:
+            refusals[source] = refusal
+    probes, groups = _agreeing(probes, refusals, work)
+    fingers = seen(probes, Columns.joined([probe.columns for probe in probes]), groups) if probes else []
+
+    def assessment(source: int) -> Assessment:
+        if refusal := refusals.get(source):
+            cause = Refusal(code=refusal.code, reason=refusal.reason)
+            return Assessment(quality=None, refusal=cause, advice=refusal.message, fingers=[])
+        own = [finger for finger, probe in zip(fingers, probes, strict=True) if probe.source == source]
+        advice = AGAIN if any(finger["press_again"] for finger in own) else GOOD
+        return Assessment(quality=min(finger["quality"] for finger in own), refusal=None, advice=advice, fingers=own)
+
+    prints = [assessment(source) for source in range(len(request.prints))]
+    doubt = next((refusal for refusal in refusals.values() if isinstance(refusal, MismatchError)), None)
+    enough = bool(fingers) and not doubt and not any(finger["press_again"] for finger in fingers)
+    if enough:
+        return {"prints": prints, "enough": True, "advice": ENOUGH}
+    latest = doubt or refusals.get(len(prints) - 1)
+    return {"prints": prints, "enough": False, "advice": latest.message if latest else AGAIN}
+
+
+def _agreeing(probes: list[Probe], refusals: dict[int, EdgedError], work: Work) -> tuple[list[Probe], list[int]]:
+    """The probes that `enroll` would take together, and which finger each is of."""
+    while probes:
+        try:
+            with work.watch("match"):
+                return probes, finger_groups([], probes)
+        except MismatchError as refusal:
+            refusals[refusal.details["print"]] = refusal
+            probes = [probe for probe in probes if probe.source not in refusals]
+    return [], []

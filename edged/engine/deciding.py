@@ -1,0 +1,164 @@
+"""The operations that compare prints with the gallery."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edged.api import replies
+from edged.api.errors import MismatchError
+from edged.api.requests import MOST_PROBES, Candidates, Identify, Print, Verify
+from edged.api.wire import Denial
+from edged.engine.comparison import Candidate, Comparison
+from edged.engine.probes import Probe, blaming, only_capture, read_probes, template_of
+from edged.engine.records import denial
+from edged.engine.searching import FIRST_MATCHED, kept_counts, ranked, search, search_everything
+from edged.engine.work import Work, belongs
+from edged.gallery.person import Person
+from edged.index.narrowing import narrow
+from edged.matching.decision import threshold
+
+MOST_PROBE_FINGERS = 2 * MOST_PROBES
+"""After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""
+
+
+@dataclass(frozen=True)
+class Named:
+    person: Person
+    candidate: Candidate
+
+    @property
+    def fields(self) -> replies.Candidate:
+        return {"subject": self.person.name, "finger": self.candidate.finger, "score": self.candidate.score}
+
+
+def identify(request: Identify, work: Work) -> replies.Identified:
+    groups = work.within(request.groups)
+    probes = _probes(request.prints, work)
+    limit = max(request.limit, FIRST_MATCHED)
+    while True:
+        comparison = _comparison(probes, groups, work)
+        least = threshold(request.fpir * work.strictness, comparison.subjects)
+        exhaustive = request.search == "exhaustive"
+        found = search_everything(comparison, limit) if exhaustive else search(comparison, least, limit)
+        named = _named(found.candidates, groups, work)
+        matches = [each for each in named if each.candidate.score >= least]
+        if all(_still_enrolled(each.candidate, comparison, work) for each in matches):
+            break
+    _require_one_person(comparison.recognised(least))
+    if not matches and work.gallery.damaged:
+        _require_unlike_damaged(comparison, work)
+    reply = replies.Identified(
+        match=None,
+        candidates=[each.fields for each in named[: request.limit]],
+        threshold=least,
+        kept=found.kept,
+        quality=[probe.quality for probe in probes],
+    )
+    # A second record of the same finger must not get round a suspension, so any denial among the matches stands.
+    chosen = next((each for each in matches if denial(each.person)), next(iter(matches), None))
+    score = (chosen or named[0]).candidate.score if named else None
+    if denied := _decide(chosen.person if chosen else None, score, least, work):
+        reply["denied"] = denied
+    elif chosen:
+        reply["match"] = chosen.fields
+    return reply
+
+
+def verify(request: Verify, work: Work) -> replies.Verified:
+    # Extraction comes first, so that the refusal of a poor print does not tell who is enrolled.
+    work.within(request.groups)
+    probes = _probes(request.prints, work)
+    person = work.person(request.subject, request.groups)
+    while True:
+        found = _comparison(probes, None, work).candidates(np.array([person.id], np.uint64))
+        before, person = person, work.person(request.subject, request.groups)
+        if person == before:
+            break
+    score = found[0].score if found else 0.0  # enrolled, but with no finger that the probes can be
+    least = threshold(request.fmr * work.strictness)
+    work.facts.subject = person.id
+    if score < least:
+        work.require_sound(person.id)
+    denied = _decide(person if score >= least else None, score, least, work)
+    quality = [probe.quality for probe in probes]
+    reply = replies.Verified(verified=score >= least and not denied, score=score, threshold=least, quality=quality)
+    if denied:
+        reply["denied"] = denied
+    return reply
+
+
+def candidates(request: Candidates, work: Work) -> replies.Candidates:
+    groups = work.within(request.groups)
+    watch = work.watch
+    with blaming(0):
+        capture = only_capture(request.print, watch)
+        probe = Probe.of(template_of(capture, work.basis.model, watch), capture.finger, work.basis, watch)
+    comparison = _comparison([probe], groups, work)
+    snapshot = comparison.snapshot
+    (probe,) = comparison.probes
+    with watch("narrow"):
+        narrowed = narrow(snapshot.parts, probe.columns, snapshot.basis, request.hit_rate, comparison.masks)
+    ranking = ranked(snapshot, probe, narrowed.survivors, request.limit, watch).best(request.limit)
+    with watch("fetch"):
+        prints = work.gallery.fetch(ranking.ids.tolist())
+        found = [
+            Candidate(prints[print_id].owner, prints[print_id].finger, score, print_id)
+            for print_id, score in zip(ranking.ids.tolist(), ranking.scores.tolist(), strict=True)
+            if print_id in prints
+        ]
+        named = _named(found, groups, work)
+    return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, [narrowed])}
+
+
+def _probes(prints: list[Print], work: Work) -> list[Probe]:
+    probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS)
+    work.facts.quality = min(probe.quality for probe in probes)
+    return probes
+
+
+def _comparison(probes: list[Probe], groups: frozenset[str] | None, work: Work) -> Comparison:
+    snapshot = work.gallery.snapshot
+    members = None if groups is None else snapshot.members(groups)
+    return Comparison(work.gallery, snapshot, probes, work.watch, members=members)
+
+
+def _named(found: list[Candidate], groups: frozenset[str] | None, work: Work) -> list[Named]:
+    """With their records as they are now: a long search must not let in somebody who left while it ran."""
+    people = ((work.gallery.person(candidate.owner), candidate) for candidate in found)
+    named = [Named(person, candidate) for person, candidate in people if person and belongs(person, groups)]
+    return sorted(named, key=lambda each: (-each.candidate.score, each.person.name))
+
+
+def _still_enrolled(match: Candidate, comparison: Comparison, work: Work) -> bool:
+    if comparison.snapshot is work.gallery.snapshot:
+        return True
+    return match.print_id in work.gallery.prints_of(match.owner)[1].ids
+
+
+def _require_unlike_damaged(comparison: Comparison, work: Work) -> None:
+    """No match would be a wrong answer if the likeliest print is one that could not be read."""
+    snapshot = comparison.snapshot
+    for probe in comparison.probes:
+        rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors
+        for owner in ranked(snapshot, probe, rows, 1, work.watch).best(1).owners.tolist():
+            work.require_sound(owner)
+
+
+def _require_one_person(recognised: list[set[int]]) -> None:
+    known = [owners for owners in recognised if owners]
+    if known and not set.intersection(*known):
+        message = "These prints belong to more than one enrolled person. Send one person's prints at a time."
+        raise MismatchError(message, reason="several_people")
+
+
+def _decide(recognised: Person | None, score: float | None, least: float, work: Work) -> Denial | None:
+    """Notes the outcome, and returns why a person who was recognised may not come in."""
+    facts = work.facts
+    facts.score, facts.threshold = score, least
+    if recognised is None:
+        facts.outcome = "no_match"
+        return None
+    facts.subject = recognised.id
+    facts.reason = denied = denial(recognised)
+    facts.outcome = "denied" if denied else "match"
+    return denied

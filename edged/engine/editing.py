@@ -1,0 +1,98 @@
+"""The operations that change who is enrolled, with no new prints."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from edged.api import replies
+from edged.api.errors import BadRequestError, NotFoundError, TooLargeError
+from edged.api.fields import MOST_DETAILS
+from edged.api.requests import Merge, Remove, Update
+from edged.engine.enrolment import require_room
+from edged.engine.fingers import finger_groups
+from edged.engine.records import differences, free_name, joined_groups, with_fields
+from edged.engine.roster import subject_reply
+from edged.engine.work import Work
+from edged.formats.positions import FINGERS
+from edged.gallery.change import Change
+from edged.gallery.person import Person
+
+
+def update(request: Update, work: Work) -> replies.Subject:
+    with work.gallery.changing:
+        before = work.person(request.subject)
+        work.facts.subject = before.id
+        person = with_fields(before, request, work)
+        if request.rename is not None:
+            person = replace(person, name=free_name(request.rename, work, person.id))
+        if changed := differences(before, person):
+            person = replace(person, changed_at=time.time())
+            work.facts.note = ", ".join(changed)
+            work.commit(Change(people=[person]))
+        return subject_reply(person, work)
+
+
+def merge(request: Merge, work: Work) -> replies.Subject:
+    """One finger may come at two positions: that slip is a common reason for two records."""
+    with work.gallery.changing:
+        leaving, staying = work.person(request.subject), work.person(request.into)
+        if leaving.id == staying.id:
+            raise BadRequestError("A subject cannot be merged into itself.", reason="invalid_field")
+        work.facts.subject, work.facts.other = staying.id, leaving.id
+        held, _ = work.gallery.prints_of(staying.id)
+        offered, columns = work.gallery.prints_of(leaving.id)
+        work.require_sound(leaving.id)
+        known = {(stored.digest, stored.record) for stored in held}
+        rows = [row for row, stored in enumerate(offered) if (stored.digest, stored.record) not in known]
+        moving = [offered[row] for row in rows]
+        require_room(len(held) + len(moving))
+        with work.watch("match"):
+            groups = finger_groups(held, moving, strict=False)
+        prints = [stored._replace(owner=staying.id, group=group) for stored, group in zip(moving, groups, strict=True)]
+        person = _merged(leaving, staying)
+        work.commit(Change(people=[person], gone=[leaving.id], prints=prints, columns=columns[rows] if rows else None))
+        return subject_reply(person, work)
+
+
+def _merged(leaving: Person, staying: Person) -> Person:
+    """The staying record's dates and details stand. A suspension of either is not lost."""
+    details = {**leaving.details, **staying.details}
+    if len(details) > MOST_DETAILS:
+        raise TooLargeError(f"Together they have over {MOST_DETAILS} details.", reason="too_many_details")
+    return replace(
+        staying,
+        groups=joined_groups(leaving.groups, staying.groups),
+        details=details,
+        suspended=leaving.suspended or staying.suspended,
+        distinct=tuple(sorted({*leaving.distinct, *staying.distinct} - {leaving.id, staying.id})),
+        changed_at=time.time(),
+    )
+
+
+def remove(request: Remove, work: Work) -> replies.Removed:
+    """A subject goes with the last of their prints."""
+    with work.gallery.changing:
+        person = work.person(request.subject)
+        work.facts.subject = person.id
+        columns = work.gallery.snapshot.owned_by(np.array([person.id], np.uint64))
+        going = columns if request.finger is None else columns[columns.fingers == request.finger]
+        if request.finger is not None and not len(going):
+            raise NotFoundError(f"{person.name!r} has no print of the {FINGERS[request.finger]}.", reason="no_finger")
+        if request.finger is not None and len(going) < len(columns):
+            work.facts.note = FINGERS[request.finger]
+            work.commit(Change(people=[replace(person, changed_at=time.time())], removed=going.ids.tolist()))
+        else:
+            work.commit(Change(gone=[person.id]))
+    return {"removed": len(going)}
+
+
+def erase_due(work: Work) -> None:
+    """Removes the subjects whose `erase_at` has come."""
+    work.facts.reason = "erase_at"
+    for subject in work.gallery.due(time.time()):
+        with work.gallery.changing:
+            person = work.gallery.person(subject)
+            if person and person.erase_at is not None and person.erase_at <= time.time():
+                work.facts.subject = subject
+                work.commit(Change(gone=[subject]))

@@ -1,0 +1,81 @@
+"""Sorts one person's prints into fingers, and refuses positions that the prints contradict."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from edged.api.errors import MismatchError
+from edged.core.template import Floats
+from edged.engine.comparison import mutual_scores, same_position
+from edged.engine.probes import Probe
+from edged.formats.positions import FINGERS
+from edged.gallery.segment import Stored
+from edged.matching.decision import SAME_FINGER, components
+from edged.matching.presses import contradict
+
+SURELY_ONE_FINGER = 70.0
+"""Well above SAME_FINGER, because a hand has many pairs of fingers, and neighbours resemble each other."""
+
+Print: TypeAlias = Stored | Probe
+
+
+def finger_groups(held: Sequence[Stored], new: Sequence[Print], *, strict: bool = True) -> list[int]:
+    """Which of the subject's fingers each new print is of.
+
+    Two fingers at one position are refused, and if `strict`, so is one finger at two positions.
+    """
+    everyone: list[Print] = [*held, *new]
+    known = len(held)
+    scores = mutual_scores([print_.record for print_ in everyone], known)
+    declared = same_position([print_.finger for print_ in everyone])
+    links = scores >= SAME_FINGER
+    links[:known, :known] = declared[:known, :known]
+    _require_one_finger_a_position(everyone, known, components(links & declared))
+    if strict:
+        _require_one_position_a_finger(everyone, scores)
+    unused = max((stored.group + 1 for stored in held), default=0)
+    firsts = components(links | declared)[known:]
+    return [held[first].group if first < known else unused + first - known for first in firsts]
+
+
+def _require_one_finger_a_position(everyone: list[Print], known: int, chains: list[int]) -> None:
+    """The stored prints are taken to be right, then the most that agree, and of as many the best."""
+    members: dict[int, list[Print]] = {}
+    for print_, chain in zip(everyone, chains, strict=True):
+        if print_.finger:
+            members.setdefault(chain, []).append(print_)
+
+    def standing(chain: int) -> tuple[bool, int, int]:
+        return chain < known, len(members[chain]), max(print_.quality for print_ in members[chain])
+
+    for trusted, doubted in combinations(sorted(members, key=standing, reverse=True), 2):
+        right, wrong = members[trusted], members[doubted]
+        finger = right[0].finger
+        if wrong[0].finger != finger or not contradict(
+            [each.record for each in right], [each.record for each in wrong]
+        ):
+            continue
+        if trusted < known:
+            message = f"This print does not match the subject's enrolled {FINGERS[finger]}."
+        elif len(right) > len(wrong):
+            message = f"This print does not match the other prints of the {FINGERS[finger]}, which agree."
+        else:
+            message = (
+                f"The prints of the {FINGERS[finger]} do not match each other, and either may be at fault. "
+                "This is the poorer. Take another press to settle it."
+            )
+        raise MismatchError(message, reason="different_fingers", finger=finger, **_source(wrong[0]))
+
+
+def _require_one_position_a_finger(everyone: list[Print], scores: Floats) -> None:
+    for later, earlier in np.argwhere(np.tril(scores >= SURELY_ONE_FINGER)).tolist():
+        one, other = everyone[later], everyone[earlier]
+        if one.finger and other.finger and one.finger != other.finger:
+            message = f"One finger is given as both the {FINGERS[other.finger]} and the {FINGERS[one.finger]}."
+            raise MismatchError(message, reason="same_finger", finger=one.finger, **_source(one))
+
+
+def _source(print_: Print) -> dict[str, Any]:
+    return {"print": print_.source} if isinstance(print_, Probe) else {}

@@ -1,0 +1,55 @@
+"""Checks, for a request whose files were put together by their names alone, that they are one person's."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from edged.api.errors import MismatchError
+from edged.api.wire import Grouping
+from edged.engine.advice import GOOD_QUALITY
+from edged.engine.comparison import mutual_scores
+from edged.engine.probes import Probe
+from edged.gallery.segment import Stored
+from edged.matching.decision import SAME_FINGER, components
+from edged.matching.small import is_small
+
+SURELY_JOINED = 40.0
+"""Above SAME_FINGER, because one chance link here makes two people one. A finger's own prints have many tries."""
+MOST_FINGERS = 12
+"""Two more than a person has, for a print so distorted that it matches no other of its finger."""
+
+
+def require_one_person(grouping: Grouping, held: Sequence[Stored], new: Sequence[Probe]) -> None:
+    if grouping == "names" and new:
+        _require_matching(held, new)
+    elif grouping == "folder" and len(new) > MOST_FINGERS:
+        _require_two_hands(new)
+
+
+def _require_matching(held: Sequence[Stored], new: Sequence[Probe]) -> None:
+    """The error's `strays` are the files that do not match the held prints, or else most of the others."""
+    known = len(held)
+    sources = np.array([-1] * known + [probe.source for probe in new])
+    scores = mutual_scores([stored.record for stored in held] + [probe.record for probe in new], known)
+    chains = components((scores >= SURELY_JOINED) | (sources[:, None] == sources))
+    chain_of = dict(zip(sources[known:].tolist(), chains[known:], strict=True))
+    ((longest, files),) = Counter(chain_of.values()).most_common(1)
+    trusted = 0 if held else longest if 2 * files > len(chain_of) else None
+    if strays := [source for source, chain in chain_of.items() if chain != trusted]:
+        fault = "do not match each other" if trusted is None else "do not match the subject's others"
+        raise MismatchError(
+            f"These prints {fault}, so they may be of several people.", reason="grouping", strays=strays
+        )
+
+
+def _require_two_hands(new: Sequence[Probe]) -> None:
+    """A poor or a small print may match no other of its finger, so it is not counted as a finger."""
+    chains = components(mutual_scores([probe.record for probe in new], 0) >= SAME_FINGER)
+    clear = [probe.quality >= GOOD_QUALITY and not is_small(probe.record) for probe in new]
+    fingers = len({chain for chain, counts in zip(chains, clear, strict=True) if counts})
+    if fingers > MOST_FINGERS:
+        strays = sorted({probe.source for probe in new})
+        raise MismatchError(
+            f"These prints are of {fingers} fingers, so of several people.", reason="grouping", strays=strays
+        )

@@ -1,0 +1,86 @@
+"""The rules of a subject's record: its name, its fields, and when it lets them in."""
+
+import time
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from edged.api.errors import BadRequestError, ExistsError, TooLargeError
+from edged.api.fields import MOST_GROUPS
+from edged.api.names import tidied
+from edged.api.requests import About, Record
+from edged.api.wire import Denial
+from edged.engine.work import Work
+from edged.gallery.person import Person, new_id
+
+SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
+
+
+def denial(person: Person) -> Denial | None:
+    now = time.time()
+    if person.suspended:
+        return "suspended"
+    if any(end is not None and end <= now for end in (person.valid_until, person.erase_at)):
+        return "expired"
+    return "not_yet_valid" if person.valid_from is not None and now < person.valid_from else None
+
+
+def free_name(asked: str, work: Work, owner: int | None = None) -> str:
+    """The spelling under which a new name is stored. Nobody but `owner` may have it, nor one a stray space away."""
+    name = tidied(asked)
+    if not name:
+        raise BadRequestError("A subject's name cannot be blank.", reason="invalid_field")
+    for spelling in (name, f"{name} ", f" {name}"):
+        if (holder := work.gallery.named(spelling)) and holder.id != owner:
+            raise ExistsError(f"{holder.name!r} is already enrolled.", reason="name_in_use")
+    return name
+
+
+def newcomer(request: Record, work: Work) -> Person:
+    """A key that is confined to one group enrols into it unasked."""
+    now = time.time()
+    groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
+    blank = Person(id=new_id(), name=free_name(request.subject, work), enrolled_at=now, changed_at=now)
+    person = with_fields(blank, request, work)
+    if work.groups is not None and not person.groups and not groups:
+        message = f"Say which of this key's groups the subject is in: {', '.join(sorted(work.groups))}."
+        raise BadRequestError(message, reason="no_group")
+    return replace(person, groups=person.groups or groups)
+
+
+def stated(request: Record) -> dict[str, Any]:
+    """The fields that a request sets, as a Person holds them."""
+    cleared = {"details": {}, "suspended": False, "groups": ()}
+    fields = {name: getattr(request, name) for name in SETTABLE if name in request.model_fields_set}
+    return {name: cleared.get(name) if value is None else _stored(value) for name, value in fields.items()}
+
+
+def _stored(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.timestamp()
+    return tuple(value) if isinstance(value, list) else value
+
+
+def with_fields(person: Person, request: Record, work: Work) -> Person:
+    fields = stated(request)
+    if "groups" in fields and work.groups is not None:
+        work.within(set(fields["groups"]) - set(person.groups))
+        fields["groups"] = joined_groups(fields["groups"], tuple(set(person.groups) - work.groups))
+    changed = replace(person, **fields)
+    if changed.erase_at != person.erase_at and changed.erase_at is not None and changed.erase_at <= time.time():
+        message = "erase_at has already passed. To erase the subject now, use `remove`."
+        raise BadRequestError(message, reason="invalid_field")
+    if changed.valid_from is not None and changed.valid_until is not None and changed.valid_until <= changed.valid_from:
+        raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
+    return changed
+
+
+def joined_groups(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    groups = tuple(sorted({*one, *other}))
+    if len(groups) > MOST_GROUPS:
+        raise TooLargeError(f"A subject is in at most {MOST_GROUPS} groups.", reason="too_many_groups")
+    return groups
+
+
+def differences(before: Person, after: Person) -> list[str]:
+    return [name for name in ("name", *SETTABLE) if getattr(before, name) != getattr(after, name)]

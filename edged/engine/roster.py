@@ -1,0 +1,76 @@
+"""The operations that read who is enrolled."""
+
+from itertools import islice
+from typing import cast
+
+import numpy as np
+
+from edged.api import replies
+from edged.api.fields import rfc3339, shown_id
+from edged.api.requests import About, List
+from edged.engine.advice import seen
+from edged.engine.work import Work
+from edged.gallery.person import Person
+
+
+def get(request: About, work: Work) -> replies.Subject:
+    return subject_reply(work.person(request.subject), work)
+
+
+def templates(request: About, work: Work) -> replies.Templates:
+    person = work.person(request.subject)
+    work.facts.subject = person.id
+    prints, _ = work.gallery.prints_of(person.id)
+    work.require_sound(person.id)
+    return {
+        "prints": [{"finger": each.finger, "template": each.record, "impression": each.impression} for each in prints]
+    }
+
+
+def list_(request: List, work: Work) -> replies.Listed:
+    groups = work.within(None if request.group is None else [request.group])
+    people = list(islice(work.gallery.people(request.after or "", groups, request.search or None), request.limit + 1))
+    page = people[: request.limit]
+    more = len(people) > request.limit
+    reply = replies.Listed(subjects=[person.name for person in page], next=page[-1].name if more else None)
+    if request.records:
+        reply["records"] = [{**_record(person), "fingers": _positions(person, work)} for person in page]
+        reply["groups"] = group_sizes(work)
+    return reply
+
+
+def group_sizes(work: Work) -> dict[str, int]:
+    sizes = work.gallery.groups()
+    return {group: sizes.get(group, 0) for group in sorted(sizes if work.groups is None else work.groups)}
+
+
+def subject_reply(person: Person, work: Work) -> replies.Subject:
+    work.facts.subject = person.id
+    prints, columns = work.gallery.prints_of(person.id)
+    each = zip(seen(prints, columns, [stored.group for stored in prints]), prints, strict=True)
+    held: list[replies.Held] = [{**fields, "digest": stored.digest, "group": stored.group} for fields, stored in each]
+    return cast(replies.Subject, {**_record(person), "prints": held})
+
+
+def _positions(person: Person, work: Work) -> list[int]:
+    return sorted(work.gallery.snapshot.owned_by(np.array([person.id], np.uint64)).fingers.tolist())
+
+
+def _record(person: Person) -> replies.Record:
+    return {
+        "subject": person.name,
+        "id": shown_id(person.id),
+        "subject_id": shown_id(person.id),
+        "groups": list(person.groups),
+        "details": dict(person.details),
+        "valid_from": _time(person.valid_from),
+        "valid_until": _time(person.valid_until),
+        "suspended": person.suspended,
+        "erase_at": _time(person.erase_at),
+        "enrolled_at": rfc3339(person.enrolled_at),
+        "changed_at": rfc3339(person.changed_at),
+    }
+
+
+def _time(seconds: float | None) -> str | None:
+    return None if seconds is None else rfc3339(seconds)

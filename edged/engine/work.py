@@ -1,0 +1,98 @@
+"""What an operation is given beside its request, and what it leaves for the journal."""
+
+import time
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from edged.api.errors import ForbiddenError, NotFoundError, StorageError
+from edged.api.names import tidied
+from edged.engine.newcomers import Newcomers
+from edged.engine.stopwatch import Stopwatch
+from edged.gallery.change import Change
+from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person
+from edged.index.columns import Basis
+
+
+@dataclass
+class Facts:
+    """What the journal and the log keep of a request. People appear by id alone, so that erasure leaves no name."""
+
+    op: str
+    device: str
+    outcome: str = "ok"
+    subject: int | None = None
+    other: int | None = None
+    """Who has the finger of a duplicate, or who was merged into the subject."""
+    score: float | None = None
+    threshold: float | None = None
+    reason: str | None = None
+    quality: int | None = None
+    note: str | None = None
+    """Which fields changed, which key, and the like. Never a person's name or details."""
+
+    def event(self) -> dict[str, Any]:
+        return {"time": time.time()} | {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(eq=False)
+class Work:
+    gallery: Gallery
+    newcomers: Newcomers
+    facts: Facts
+    groups: frozenset[str] | None = None
+    """The caller is confined to their members, and nobody else exists for it."""
+    strictness: float = 1.0
+    """Multiplies the false match rate that a decision asks for."""
+    watch: Stopwatch = field(default_factory=Stopwatch)
+
+    @property
+    def basis(self) -> Basis:
+        return self.gallery.snapshot.basis
+
+    def within(self, asked: Collection[str] | None) -> frozenset[str] | None:
+        """The groups that a request covers: those that it names, or else all of the caller's."""
+        if asked is None:
+            return self.groups
+        if self.groups is not None and (foreign := set(asked) - self.groups):
+            raise ForbiddenError(f"This key does not cover the group {min(foreign)!r}.", reason="group")
+        return frozenset(asked)
+
+    def find(self, name: str) -> Person | None:
+        """Whoever has this name, in any group. The exact spelling comes first, for names stored with stray spaces."""
+        tidy = tidied(name)
+        return self.gallery.named(name) or (self.gallery.named(tidy) if tidy and tidy != name else None)
+
+    def person(self, name: str, groups: Collection[str] | None = None) -> Person:
+        person = self.find(name)
+        if person is None or not belongs(person, self.within(groups)):
+            raise nobody(name)
+        return person
+
+    def quarantined(self, owner: int) -> list[int]:
+        """The ids of a subject's damaged prints."""
+        if not (damaged := self.gallery.damaged):
+            return []
+        return sorted(damaged.intersection(self.gallery.snapshot.owned_by(np.array([owner], np.uint64)).ids.tolist()))
+
+    def require_sound(self, owner: int) -> None:
+        """For an answer that would be wrong without a print that is damaged."""
+        if self.quarantined(owner):
+            message = "A stored print is damaged. Enrol that finger again, or run `edged check --repair`."
+            raise StorageError(message, reason="damaged")
+
+    def commit(self, change: Change) -> None:
+        """The event goes to disk with the change, so that a crash cannot part them."""
+        with self.watch("store"):
+            self.gallery.commit(replace(change, events=[self.facts.event()]))
+
+
+def belongs(person: Person, groups: frozenset[str] | None) -> bool:
+    return groups is None or not groups.isdisjoint(person.groups)
+
+
+def nobody(subject: str) -> NotFoundError:
+    return NotFoundError(f"Nobody is enrolled as {subject!r}.", reason="no_subject")

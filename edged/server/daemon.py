@@ -1,0 +1,127 @@
+"""`edged serve`: one service, the transports that the settings ask for, and the process around them."""
+
+import gc
+import logging
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from edged.api.errors import BadRequestError, EdgedError
+from edged.api.settings import Settings
+from edged.formats import decoders
+from edged.server.notify import Notifier
+from edged.server.zmq.sockets import Sockets
+from edged.server.zmq.transport import TICK_SECONDS, Transport
+from edged.service.lanes import Lanes
+from edged.service.log import Log
+from edged.service.principal import LOCAL
+from edged.service.service import Service
+
+FLEET_FOLDER = "fleet"
+
+
+def serve(settings: Settings) -> None:
+    """Serves a gallery until SIGTERM or SIGINT."""
+    os.umask(0o077)
+    log = Log()
+    logging.basicConfig(handlers=[log])
+    logging.getLogger("edged").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+    # Log rotation and a closed terminal send it, and neither is a reason to shut the doors.
+    signal.signal(
+        signal.SIGHUP, lambda *_: log("hangup", message="SIGHUP is ignored. Restart edged to change a setting.")
+    )
+    try:
+        with Service(settings) as service, closing(Sockets(settings, service.keys)) as sockets:
+            service.public_key = sockets.public_key
+            with service.metrics.served(settings.metrics):
+                Daemon(service, sockets, log).run()
+        log("stopped")
+    finally:
+        log.finish()
+
+
+class Daemon:
+    def __init__(self, service: Service, sockets: Sockets, log: Log) -> None:
+        self._service = service
+        self._sockets = sockets
+        self._log = log
+        self._notifier = Notifier()
+        self._extras = ExitStack()
+        self._joining: threading.Thread | None = None
+
+    def run(self) -> None:
+        service = self._service
+        with closing(Transport(service, self._sockets, self._log)) as transport:
+            decoders.warm_up()
+            service.warm_up()
+            # Until here, which can take minutes, a signal ends the process at once. The gallery is safe from that.
+            stop = threading.Event()
+            for number in (signal.SIGTERM, signal.SIGINT):
+                signal.signal(number, lambda *_: stop.set())
+            lanes = service.start(self._log)
+            try:
+                self._announce(lanes)
+                transport.run(stop, lambda: self._tick(lanes))
+            finally:
+                self._notifier.send("STOPPING=1")
+                stopping = threading.Thread(target=self._stop, args=[lanes])
+                stopping.start()
+                while stopping.is_alive():
+                    stopping.join(TICK_SECONDS)
+                    transport.send_finished()
+
+    def _announce(self, lanes: Lanes) -> None:
+        settings = self._service.settings
+        if settings.follow:
+            self._join_fleet()
+        web = {"http": self._serve_web()} if settings.http else {}
+        self._sockets.open_network()
+        gc.freeze()  # a full collection would otherwise walk numba's heap in the middle of some request
+        info = self._service.call(LOCAL, {"op": "info"}).result()
+        self._log("ready", listen=self._sockets.endpoints, workers=lanes.sizes["decision"], **web, **info)
+        self._notifier.send("READY=1")
+
+    def _tick(self, lanes: Lanes) -> None:
+        lanes.expire()
+        if lanes.answering(self._notifier.period):
+            self._notifier.keep_alive(time.monotonic())
+        settings = self._service.settings
+        if not (self._joining or settings.follow) and (settings.data / FLEET_FOLDER).exists():
+            self._joining = threading.Thread(target=self._lead_fleet)
+            self._joining.start()
+
+    def _stop(self, lanes: Lanes) -> None:
+        lanes.stop()
+        if self._joining:
+            self._joining.join()
+        self._extras.close()
+
+    def _serve_web(self) -> str:
+        with _extra("web"):
+            from edged.server.web import serving
+        return self._extras.enter_context(serving(self._service))
+
+    def _join_fleet(self) -> None:
+        with _extra("fleet"):
+            from edged.fleet import serving
+        self._extras.enter_context(serving(self._service))
+
+    def _lead_fleet(self) -> None:
+        """A fleet that cannot start does not stop this daemon's own doors."""
+        try:
+            self._join_fleet()
+        except EdgedError as error:
+            self._log("error", source="edged.fleet", message=error.message)
+
+
+@contextmanager
+def _extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{error.name} is missing. Install edged with its extra: pip install '.[{name}]'"
+        raise BadRequestError(message, reason="extra") from None

@@ -1,0 +1,60 @@
+"""One request on its way through the service."""
+
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from edged.api.requests import Request
+from edged.api.wire import Reply
+from edged.engine.work import Work
+from edged.service.operation import Operation
+from edged.service.principal import Principal
+
+if TYPE_CHECKING:
+    from edged.service.service import Service
+
+LONGEST_SECONDS = 3600.0
+"""For long work whose request states no timeout."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What a transport knows of a request beside its fields."""
+
+    size: int = 0
+    gone: Callable[[], bool] = lambda: False
+    connection: Hashable = None
+    """Tells apart clients that have no key, so that they take turns."""
+
+
+@dataclass(eq=False, kw_only=True)
+class Call(Work):
+    service: "Service"
+    principal: Principal
+    caller: Caller
+    operation: Operation | None = None
+    request: Request = field(default_factory=Request.model_construct)
+    arrived: float = field(default_factory=time.monotonic)
+    answer: Future[Reply] = field(default_factory=Future)
+
+    @property
+    def client(self) -> Hashable:
+        """A device can open many connections, so it is known by its key."""
+        return self.principal.identity or self.caller.connection
+
+    @property
+    def size(self) -> int:
+        return self.caller.size
+
+    @property
+    def deadline(self) -> float:
+        """By which it must have begun."""
+        return self.arrived + self.request.timeout_ms / 1000
+
+    @property
+    def overdue(self) -> bool:
+        """Long work that has begun gets as long again as it was allowed to wait."""
+        stated = "timeout_ms" in self.request.model_fields_set
+        return time.monotonic() > self.arrived + (self.request.timeout_ms / 500 if stated else LONGEST_SECONDS)

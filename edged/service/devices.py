@@ -1,0 +1,46 @@
+"""The operations on keys and tokens."""
+
+from typing import cast
+
+from edged.api import replies
+from edged.api.fields import rfc3339
+from edged.api.requests import AddKey, Named, Request, Terms, UpdateKey
+from edged.service.call import Call
+from edged.service.keys import Device, public_endpoint
+
+
+def add_key(request: AddKey, call: Call) -> replies.Issued:
+    terms = request.model_dump(include=set(Terms.model_fields))
+    device = Device(name=request.name, kind="token" if request.token else "key", **terms)
+    issued = cast(replies.Issued, device.model_dump())
+    keys = call.service.keys
+    if request.token:
+        return {**issued, "token": keys.add_token(device, call.principal.name)}
+    key = keys.add_key(device, public_endpoint(request.endpoint, call.service.settings.listen), call.principal.name)
+    return {**issued, "key_file": key.text(), "endpoint": key.endpoint, "public_key": key.public_key}
+
+
+def update_key(request: UpdateKey, call: Call) -> replies.Device:
+    terms = request.model_dump(include=set(Terms.model_fields), exclude_unset=True)
+    return cast(replies.Device, call.service.keys.update(request.name, terms, call.principal.name).model_dump())
+
+
+def revoke_key(request: Named, call: Call) -> replies.Revoked:
+    call.service.keys.revoke(request.name, call.principal.name)
+    return {"revoked": request.name}
+
+
+def keys(request: Request, call: Call) -> replies.Devices:
+    conducts = call.service.conducts
+    listed: list[replies.ListedDevice] = []
+    for identity, device in call.service.keys.devices().items():
+        conduct = conducts.of(identity)
+        listed.append(
+            {
+                **cast(replies.Device, device.model_dump()),
+                "last_heard": None if conduct.heard is None else rfc3339(round(conduct.heard)),
+                "quality": None if conduct.quality is None else round(conduct.quality),
+                "tightened": conducts.strictness(device.principal(identity)) < 1,
+            }
+        )
+    return {"devices": listed}

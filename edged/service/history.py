@@ -1,0 +1,84 @@
+"""`events`: the journal, with the names that its people have now."""
+
+import functools
+import sqlite3
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+from edged.api import replies
+from edged.api.fields import rfc3339, shown_id
+from edged.api.requests import Events
+from edged.engine.work import belongs
+from edged.gallery.person import Person
+from edged.service.call import Call
+from edged.service.journal import Event, Filter, queries
+from edged.service.journal.journal import POLL_SECONDS
+
+SIFTED_AT_A_TIME = 1000
+"""For a key that is confined to groups, whose events the journal cannot pick out by itself."""
+
+
+def events(request: Events, call: Call) -> replies.Events:
+    wanted = Filter(
+        subject=None if request.subject is None else call.person(request.subject).id,
+        device=request.device,
+        door=request.door,
+        op=request.operation,
+        outcome=request.outcome,
+        since=request.since.timestamp() if request.since else None,
+        until=request.until.timestamp() if request.until else None,
+    )
+    journal = call.service.journal
+    deadline = time.monotonic() + request.wait_ms / 1000
+    after = request.after
+    while True:
+        with journal.reading() as database:
+            page = _page(database, wanted, after, request, call)
+        if page["events"] or time.monotonic() >= deadline:
+            return page
+        after = page["next"]
+        while not journal.wait(page["last"], min(deadline - time.monotonic(), POLL_SECONDS)):
+            call.watch.pace()
+            if time.monotonic() >= deadline:
+                return page
+        call.watch.pace()
+
+
+def _page(database: sqlite3.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
+    @functools.cache
+    def person(subject: int | None) -> Person | None:
+        """Unless they are erased, or beyond the caller's groups."""
+        if subject is None:
+            return None
+        found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
+        return found if found and belongs(found, call.groups) else None
+
+    def is_shown(event: Event) -> bool:
+        own = event.subject is None and event.device == call.principal.name and event.door is None
+        return call.groups is None or own or person(event.subject) is not None
+
+    last = queries.last(database)
+    end = through = last if request.before is None else min(last, request.before - 1)
+    count = request.limit if call.groups is None else max(request.limit, SIFTED_AT_A_TIME)
+    found: list[Event] = []
+    while len(found) < request.limit:
+        batch = queries.page(database, wanted, after, through, count, request.latest)
+        found += filter(is_shown, batch)
+        if len(batch) < count:
+            break
+        after, through = (after, batch[-1].sequence - 1) if request.latest else (batch[-1].sequence, through)
+    found = sorted(found[: request.limit])
+    cut_short = len(found) == request.limit and not request.latest
+    shown = [_fields(event, person, call) for event in found]
+    return {"events": shown, "next": found[-1].sequence if cut_short else max(end, 0), "last": last}
+
+
+def _fields(event: Event, person: Callable[[int | None], Person | None], call: Call) -> replies.Event:
+    fields: dict[str, Any] = event._asdict() | {"time": rfc3339(round(event.time, 3))}
+    for role in ("subject", "other"):
+        known = person(subject := fields[role])
+        fields[role] = known and known.name
+        if subject is not None and (known or call.groups is None):
+            fields[f"{role}_id"] = shown_id(subject)
+    return cast(replies.Event, {name: value for name, value in fields.items() if value is not None})

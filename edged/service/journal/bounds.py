@@ -1,0 +1,51 @@
+"""Which events must go, so that the journal keeps within its age and size."""
+
+import math
+import sqlite3
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from edged.service.journal.database import Kind
+
+SHARES = {Kind.CHANGE: 0.25, Kind.DECISION: 0.65, Kind.REFUSAL: 0.1}
+"""A kind loses events to size only while it holds more than its share, so no flood of one pushes out another."""
+BATCH = 200
+"""Events deleted at a time: about a millisecond for which a door's event would wait."""
+SLACK = 0.01
+"""Of the events, freed beyond the need, so that they are not counted again at once."""
+DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Bounds:
+    days: float
+    megabytes: float
+
+    def excess(self, database: sqlite3.Connection) -> Iterator[list[int]]:
+        """Batches of sequence numbers. The caller deletes each before it asks for the next."""
+        for kind in Kind:
+            while old := _oldest(database, kind, BATCH, time.time() - self.days * DAY):
+                yield old
+        over = 1 - self.megabytes * 2**20 / _size(database)
+        if over <= 0:
+            return
+        query = "SELECT count(*) FROM events WHERE kind = ?"
+        counts = {kind: database.execute(query, (int(kind),)).fetchone()[0] for kind in Kind}
+        for _ in range(math.ceil((over + SLACK) * sum(counts.values()) / BATCH)):
+            kind = max(Kind, key=lambda kind: counts[kind] / SHARES[kind])
+            counts[kind] -= BATCH
+            yield _oldest(database, kind, BATCH, math.inf)
+
+
+def _oldest(database: sqlite3.Connection, kind: Kind, count: int, before: float) -> list[int]:
+    query = "SELECT sequence FROM events WHERE kind = ? AND time < ? ORDER BY time LIMIT ?"
+    return [sequence for (sequence,) in database.execute(query, (int(kind), before, count))]
+
+
+def _size(database: sqlite3.Connection) -> int:
+    """Without the free pages, which new events fill before the file grows."""
+    pages, free, size = (
+        int(database.execute(f"PRAGMA {name}").fetchone()[0]) for name in ("page_count", "freelist_count", "page_size")
+    )
+    return (pages - free) * size

@@ -1,0 +1,83 @@
+"""The operations that say how the site is doing."""
+
+import shutil
+import statistics
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from edged import __version__
+from edged.api import replies
+from edged.api.fields import rfc3339
+from edged.api.requests import Request, Summary
+from edged.engine.roster import group_sizes
+from edged.service import devices
+from edged.service.call import Call
+from edged.service.journal import queries
+from edged.service.journal.journal import DAMAGED
+
+LOW_DISK_BYTES = 500e6
+POOR_QUALITY = 35
+MOST_HOURS = 25
+
+
+def ping(request: Request, call: Call) -> replies.Nothing:
+    return {}
+
+
+def info(request: Request, call: Call) -> replies.Info:
+    snapshot = call.gallery.snapshot
+    counted = snapshot if call.groups is None else snapshot.members(call.groups)
+    reply = replies.Info(
+        version=__version__,
+        subjects=counted.subjects,
+        prints=counted.prints,
+        model=snapshot.basis.model.name,
+        role=call.principal.role,
+        groups=None if call.groups is None else sorted(call.groups),
+    )
+    if call.service.public_key:
+        reply["public_key"] = call.service.public_key
+    return reply
+
+
+def summary(request: Summary, call: Call) -> replies.Summary:
+    since = (request.since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)).timestamp()
+    deciding = [name for name, operation in call.service.operations.items() if operation.decides]
+    with call.service.journal.reading() as database:
+        hours = queries.outcomes(database, deciding, since)
+    passed = min(int((time.time() - since) / queries.HOUR) + 1, MOST_HOURS)
+    seconds = sorted(call.service.recorder.latest_seconds)
+    snapshot = call.gallery.snapshot
+    return {
+        "since": rfc3339(since),
+        "subjects": snapshot.subjects,
+        "prints": snapshot.prints,
+        "groups": group_sizes(call),
+        "outcomes": dict(sum(hours.values(), Counter[str]())),
+        "hours": [dict(hours.get(hour, {})) for hour in range(passed)],
+        "median_ms": 1000 * statistics.median(seconds) if seconds else None,
+        "p95_ms": 1000 * seconds[int(0.95 * len(seconds))] if seconds else None,
+        "attention": [{"reason": reason, "message": message} for reason, message in _concerns(call)],
+    }
+
+
+def _concerns(call: Call) -> Iterator[tuple[str, str]]:
+    service = call.service
+    if service.journal.failure:
+        yield "journal", f"{service.journal.failure} Doors still open, but their events may be lost."
+    if any(service.settings.data.glob(f"{DAMAGED}*")):
+        yield "journal", f"A damaged journal was set aside. Move the {DAMAGED} files out of the gallery's folder."
+    if damaged := call.gallery.quarantined:
+        yield "quarantined", f"Damaged records are set aside: {damaged:,}. Run `edged check --repair`."
+    if shutil.disk_usage(service.settings.data).free < LOW_DISK_BYTES:
+        yield "disk_low", "The disk is nearly full. Enrolment stops when it is."
+    for device in devices.keys(call.request, call)["devices"]:
+        if device["tightened"]:
+            yield (
+                "tightened",
+                f"{device['name']} has missed many times, so its threshold is raised. Is it in good hands?",
+            )
+        if device["quality"] is not None and device["quality"] < POOR_QUALITY:
+            yield "poor_prints", f"{device['name']} sends poor prints. Its sensor may need cleaning."

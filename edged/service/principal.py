@@ -1,0 +1,21 @@
+"""Who is asking."""
+
+from dataclasses import dataclass
+
+from edged.api.wire import Role
+
+
+@dataclass(frozen=True)
+class Principal:
+    name: str
+    role: Role
+    identity: str | None = None
+    """A key or a token's hash, in hexadecimal. Whoever can open the gallery's folder needs none, and has no rate."""
+    groups: frozenset[str] | None = None
+    rate: float = 0
+    dpi: float | None = None
+    mirrored: bool = False
+    exempt: bool = False
+
+
+LOCAL = Principal("local", "operator")

@@ -1,0 +1,253 @@
+"""The table of operations. Validation, access, lanes, metrics, the journal, OpenAPI and the manual's tests all read it.
+
+A scanner is shown only the fields that are named here. With scores a thief could refine a fake, and with names read the
+roster.
+"""
+
+from edged.api import replies, requests
+from edged.api.errors import NotFoundError
+from edged.api.requests import Request
+from edged.api.wire import Role
+from edged.engine import adoption, assessment, deciding, editing, enrolment, fitting, roster, single
+from edged.service import access, devices, history, overview
+from edged.service.call import Call
+from edged.service.operation import EVERYTHING, Lane, Operation, Shown
+
+UNKNOWN_OP = "unknown"
+MOST_PROMPT_MATCHES = 1000
+"""A search that lists more than this, over all its prints, is long work."""
+
+
+def _search_lane(request: requests.Identify) -> Lane:
+    long = request.search == "exhaustive" or request.limit * len(request.prints) > MOST_PROMPT_MATCHES
+    return "long" if long else "decision"
+
+
+def _candidates_lane(request: requests.Candidates) -> Lane:
+    return "long" if request.limit > MOST_PROMPT_MATCHES else "read"
+
+
+def _events_lane(request: requests.Events) -> Lane:
+    return "waiting" if request.wait_ms else "read"
+
+
+def _verify(request: requests.Verify, call: Call) -> replies.Verified:
+    """A scanner is not told that a name is unknown, or a stolen one could test names against the roster."""
+    try:
+        return deciding.verify(request, call)
+    except NotFoundError as error:
+        if call.principal.role != "scanner":
+            raise
+        call.facts.outcome, call.facts.reason = "no_match", error.reason
+        return {"verified": False, "score": 0, "threshold": 0, "quality": []}
+
+
+_DESK: dict[Role, Shown] = {"examiner": EVERYTHING, "enroller": EVERYTHING}
+
+_TABLE = [
+    Operation(
+        "ping",
+        Request,
+        replies.Nothing,
+        overview.ping,
+        None,
+        {"scanner": (), **_DESK},
+        summary="Answer at once, whatever is queued",
+        logged=False,
+    ),
+    Operation(
+        "info",
+        Request,
+        replies.Info,
+        overview.info,
+        "read",
+        {"scanner": ("version", "subjects", "prints", "model", "role", "groups", "public_key"), **_DESK},
+        summary="Give the gallery's size, and the caller's role",
+        logged=False,
+    ),
+    Operation(
+        "identify",
+        requests.Identify,
+        replies.Identified,
+        deciding.identify,
+        _search_lane,
+        {"scanner": ("match.subject", "match.finger", "denied", "quality"), "examiner": EVERYTHING},
+        summary="Find whose prints these are",
+        restrict=access.restrict_identify,
+        decides=True,
+    ),
+    Operation(
+        "verify",
+        requests.Verify,
+        replies.Verified,
+        _verify,
+        "decision",
+        {"scanner": ("verified", "denied"), "examiner": EVERYTHING},
+        summary="Check that prints are a subject's",
+        restrict=access.restrict_verify,
+        decides=True,
+    ),
+    Operation(
+        "classify",
+        requests.Classify,
+        replies.Classified,
+        single.classify,
+        "read",
+        {"scanner": ("pattern", "confidence", "posterior", "rejected"), **_DESK},
+        summary="Name a print's pattern class",
+    ),
+    Operation(
+        "enhance",
+        requests.Enhance,
+        replies.Enhanced,
+        single.enhance,
+        "read",
+        {"scanner": ("image",), **_DESK},
+        summary="Clean up a print's ridges",
+    ),
+    Operation(
+        "candidates",
+        requests.Candidates,
+        replies.Candidates,
+        deciding.candidates,
+        _candidates_lane,
+        {"examiner": EVERYTHING},
+        summary="List the likeliest subjects, with no decision",
+        journalled=True,
+    ),
+    Operation(
+        "assess",
+        requests.Assess,
+        replies.Assessed,
+        assessment.assess,
+        "read",
+        {"enroller": EVERYTHING},
+        summary="Judge prints for an enrolment, and store nothing",
+    ),
+    Operation(
+        "enroll",
+        requests.Enroll,
+        replies.Subject,
+        enrolment.enroll,
+        "change",
+        {"enroller": EVERYTHING},
+        summary="Store a subject's prints, all or none",
+        restrict=access.restrict_record,
+        changes=True,
+    ),
+    Operation(
+        "get",
+        requests.About,
+        replies.Subject,
+        roster.get,
+        "read",
+        {"enroller": EVERYTHING},
+        summary="Give a subject's record and prints",
+    ),
+    Operation(
+        "list",
+        requests.List,
+        replies.Listed,
+        roster.list_,
+        "read",
+        {"enroller": EVERYTHING},
+        summary="List or search the subjects, a page at a time",
+    ),
+    Operation(
+        "update",
+        requests.Update,
+        replies.Subject,
+        editing.update,
+        "change",
+        {"enroller": EVERYTHING},
+        summary="Change a subject's record or name",
+        restrict=access.restrict_record,
+        changes=True,
+    ),
+    Operation(
+        "merge", requests.Merge, replies.Subject, editing.merge, "change", summary="Make two subjects one", changes=True
+    ),
+    Operation(
+        "remove",
+        requests.Remove,
+        replies.Removed,
+        editing.remove,
+        "change",
+        summary="Erase a subject, or one of their fingers",
+        changes=True,
+    ),
+    Operation(
+        "events",
+        requests.Events,
+        replies.Events,
+        history.events,
+        _events_lane,
+        summary="Search or follow the journal",
+        logged=False,
+    ),
+    Operation(
+        "summary",
+        requests.Summary,
+        replies.Summary,
+        overview.summary,
+        "read",
+        summary="Count today's decisions, and say what needs attention",
+        sitewide=True,
+        logged=False,
+    ),
+    Operation(
+        "keys",
+        Request,
+        replies.Devices,
+        devices.keys,
+        "read",
+        summary="List the keys and tokens",
+        sitewide=True,
+        logged=False,
+    ),
+    # Keys are files beside the gallery. A revocation does not queue behind the gallery's changes.
+    Operation(
+        "add_key",
+        requests.AddKey,
+        replies.Issued,
+        devices.add_key,
+        "read",
+        summary="Issue a key or a token",
+        sitewide=True,
+    ),
+    Operation(
+        "update_key",
+        requests.UpdateKey,
+        replies.Device,
+        devices.update_key,
+        "read",
+        summary="Change what a key or token may do",
+        sitewide=True,
+    ),
+    Operation(
+        "revoke_key",
+        requests.Named,
+        replies.Revoked,
+        devices.revoke_key,
+        "read",
+        summary="Shut a key or token out",
+        sitewide=True,
+    ),
+    Operation("store", requests.Store, replies.Subject, enrolment.store, "change", changes=True, public=False),
+    Operation(
+        "adopt", requests.Adopt, replies.Adopted, adoption.adopt, "change", changes=True, sitewide=True, public=False
+    ),
+    Operation("templates", requests.About, replies.Templates, roster.templates, "read", journalled=True, public=False),
+    Operation("fitted", Request, replies.Fitted, fitting.fitted, "read", public=False),
+    Operation(
+        "install",
+        requests.Install,
+        replies.Installed,
+        fitting.install,
+        "long",
+        changes=True,
+        sitewide=True,
+        public=False,
+    ),
+]
+OPERATIONS = {operation.name: operation for operation in _TABLE}
