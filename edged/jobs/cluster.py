@@ -3,9 +3,12 @@
 import ctypes
 import functools
 import platform
+import sys
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -17,6 +20,7 @@ try:
     import dask
     import distributed
     from distributed.comm.core import CommClosedError
+    from distributed.versions import VersionMismatchWarning
 except ImportError as error:
     raise BadRequestError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]".') from error
 
@@ -41,14 +45,18 @@ class ClusterExecutor(Executor):
     def __init__(self, scheduler: str) -> None:
         self._scheduler = scheduler
         try:
-            self._client: Any = distributed.Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
+            with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+                self._client: Any = distributed.Client(scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise BadRequestError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
         try:
             self._client.wait_for_workers(1, FIRST_WORKER_SECONDS)
-        except TimeoutError as error:
+            self._require_same_python()
+        except BaseException as error:
             self.close()
-            raise BadRequestError(f"The Dask scheduler at {scheduler} has no workers.") from error
+            if isinstance(error, TimeoutError):
+                raise BadRequestError(f"The Dask scheduler at {scheduler} has no workers.") from error
+            raise
         self._counted = (0.0, 1)
 
     def map(
@@ -62,11 +70,32 @@ class ClusterExecutor(Executor):
         try:
             for results in in_order(submissions, self._cores):
                 yield from results.values
-        except (distributed.KilledWorker, CommClosedError, CancelledError) as error:
-            raise EdgedError(f"The Dask cluster at {self._scheduler} gave up on the job: {error}") from error
+        except Exception as error:
+            with suppress(OSError):
+                self._require_same_python()  # of the workers that joined since
+            if isinstance(cause := error.__cause__ or error, ImportError):
+                message = f"Install this edged on every machine of the Dask cluster, the scheduler's too: {cause}."
+                raise BadRequestError(message, reason="cluster_version") from error
+            if isinstance(error, distributed.KilledWorker | CommClosedError | CancelledError):
+                raise EdgedError(f"The Dask cluster at {self._scheduler} gave up on the job: {error}") from error
+            raise
 
     def close(self) -> None:
         self._client.close()
+
+    def _require_same_python(self) -> None:
+        """Asks without pickles, which are what fails between two versions."""
+        if self._client.status != "running":
+            return
+        versions = self._client.get_versions()
+        machines = {f"worker at {address}": each for address, each in versions["workers"].items()}
+        needed = "{}.{}".format(*sys.version_info)
+        for machine, own in {f"scheduler at {self._scheduler}": versions["scheduler"], **machines}.items():
+            if (found := ".".join(own["host"]["python"].split(".")[:2])) != needed:
+                message = (
+                    f"The Dask {machine} has Python {found}, but this command has {needed}. They must be the same."
+                )
+                raise BadRequestError(message, reason="cluster_version")
 
     def _submit(self, *call: Any) -> Any:
         """Dask would warn of any large argument, and advise scattering it."""

@@ -119,7 +119,7 @@ def prints(tmp_path_factory, impression):
 
 def contents(data):
     with Engine(data) as gallery:
-        return [gallery.get(subject) for subject in gallery.list()["subjects"]]
+        return {subject: gallery.get(subject)["prints"] for subject in gallery.subjects()}
 
 
 def close_to(value):
@@ -159,6 +159,29 @@ def test_an_error_on_a_worker_reaches_the_caller(cluster):
         assert list(jobs.map(pow, range(50), 2, batch=7)) == [number**2 for number in range(50)]
         with pytest.raises(ZeroDivisionError):
             list(jobs.map(divmod, [1], 0))
+
+
+def test_a_worker_on_another_python_is_named(cluster):
+    def claim(version):
+        from distributed import versions
+
+        host = versions.get_system_info() | {"python": version}
+        versions.get_system_info = lambda: host
+
+    worker = next(iter(cluster.client.nthreads()))
+    cluster.client.run(claim, "3.99.0.final.0", workers=[worker])
+    try:
+        with pytest.raises(BadRequestError, match=f"worker at {worker} has Python 3.99, but"):
+            open_executor(cluster.address)
+    finally:
+        cluster.client.run(claim, ".".join(map(str, sys.version_info)), workers=[worker])
+
+
+def test_a_cluster_that_lacks_the_code_is_told_to_install_it(cluster, tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def same(item):\n    return item\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with open_executor(cluster.address) as jobs, pytest.raises(BadRequestError, match=r"Install this edged.*only_here"):
+        list(jobs.map(__import__("only_here").same, [1]))
 
 
 def test_an_absent_scheduler_is_a_clear_error(cluster, free_port):
