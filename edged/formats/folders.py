@@ -60,8 +60,10 @@ def _subject(path: Path) -> str:
 
 def _may_be_several(paths: list[Path], alone: bool) -> bool:
     """A subfolder says that its files are one person's, unless it looks like a department's or an archive's wrapper."""
-    if len({path.parts[0] for path in paths}) > 1 or not paths[0].parent.parts:
+    if len({path.parts[0] for path in paths}) > 1:
         return True
+    if not paths[0].parent.parts:
+        return _subject(paths[0]) != tidied(paths[0].stem)
     names = ["/".join(path.with_suffix("").parts[1:]) for path in paths]
     words = _differing([{word.casefold() for word in _WORD.findall(name)} for name in names])
     own_name = {word.casefold() for word in _WORD.findall(paths[0].parts[0])}

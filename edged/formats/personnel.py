@@ -1,6 +1,6 @@
 """Subjects' groups, details, dates and suspension, from the columns of a manifest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -30,6 +30,14 @@ def records(lines: Sequence[Line], order: Order | None, notice: Callable[[str], 
                     "Make the lines agree or, if these are two people, give each a name of their own."
                 )
     return {subject: _nested({name: value for name, (value, _) in own.items()}) for subject, own in stated.items()}
+
+
+def laid_over(held: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
+    """`record` for a request, whose `details` replace them all: the held ones stay, and an empty one goes."""
+    if "details" not in record:
+        return dict(record)
+    details = {**held.get("details", {}), **record["details"]}
+    return {**record, "details": {name: value for name, value in details.items() if value}}
 
 
 def _fields(line: Line, order: Order | None) -> dict[str, Any]:

@@ -3,128 +3,138 @@
 Nothing records the progress but the gallery: a file whose digest it already holds is passed over.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from edged.api.errors import (
-    BadRequestError,
-    DuplicateError,
-    EdgedError,
-    ExistsError,
-    MismatchError,
-    NotFoundError,
-    TooLargeError,
-)
+from edged.api.errors import EdgedError, ExistsError, NotFoundError, TooLargeError
 from edged.api.operations import Operations
-from edged.api.requests import MOST_ENROLLED, Extracted, Print, validated
+from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.api.wire import Mode
 from edged.formats.manifest import Row
+from edged.formats.personnel import laid_over
 from edged.jobs import Executor
+from edged.jobs.loading import FILES_A_TASK, load
+from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store
 
-FILES_A_TASK = 16
-"""On a cluster: enough work to hide what Dask spends on a task."""
-SUBJECT_FAULTS = (BadRequestError, DuplicateError, ExistsError, MismatchError, TooLargeError)
-"""These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
-
-
-@dataclass(eq=False)
-class Entry:
-    """One file on its way to the gallery."""
-
-    row: Row
-    mode: Mode
-    """How its subject is to be stored, given what the gallery holds."""
-    source: Print | None = None
-    extracted: list[Extracted] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    """Its parts that are not usable single fingers."""
-    known: bool = False
-    """Whether the gallery held it already."""
-    error: EdgedError | None = None
+__all__ = ["Entry", "enroll_rows", "refusals"]
 
 
 def enroll_rows(
     gallery: Operations,
-    jobs: Executor,
+    jobs: Executor | None,
     rows: Sequence[Row],
     defaults: dict[str, Any],
     mode: Mode,
     allow_duplicate: bool,
+    *,
+    min_quality: int | None = None,
+    record: Mapping[str, Any] | None = None,
 ) -> Iterator[Entry]:
-    """Yields each file once it is on disk or refused. `defaults` are fields for the prints whose rows lack them."""
+    """Yields each file once it is on disk or refused, a subject's files together.
+
+    `defaults` are fields for the prints whose rows lack them, and `record` likewise for the subjects.
+    With no `jobs` the gallery extracts the files, which is all that an enroller may ask of it.
+    """
     subjects = defaultdict(list)
     for row in rows:
         subjects[row.subject].append(row)
-    planned = (entry for own in subjects.values() for entry in _plan(gallery, own, defaults, mode))
-    extracted = jobs.map(_extract, planned, batch=FILES_A_TASK)
-    for own in subjects.values():
-        entries = list(islice(extracted, len(own)))
-        if usable := [entry for entry in entries if entry.extracted]:
-            _store(gallery, usable, allow_duplicate)
-        yield from entries
+    applicants: Iterator[Applicant] = (_plan(gallery, own, defaults, mode, record or {}) for own in subjects.values())
+    for applicant in _extracted(applicants, defaults, jobs) if jobs else _loaded(applicants, defaults):
+        store(gallery, applicant, allow_duplicate=allow_duplicate, min_quality=min_quality)
+        yield from applicant.entries
 
 
-def _plan(gallery: Operations, rows: list[Row], defaults: dict[str, Any], mode: Mode) -> Iterator[Entry]:
-    """One subject's files, read one at a time as the executor asks for them."""
+def refusals(entries: Iterable[Entry]) -> list[tuple[EdgedError, list[Entry]]]:
+    """Each refusal once, with the files that it struck."""
+    struck: dict[EdgedError, list[Entry]] = {}
+    for entry in entries:
+        if entry.error:
+            struck.setdefault(entry.error, []).append(entry)
+    return list(struck.items())
+
+
+def _plan(
+    gallery: Operations, rows: list[Row], defaults: dict[str, Any], mode: Mode, record: Mapping[str, Any]
+) -> Applicant:
+    """Decides by digests alone which of one subject's files need extracting."""
     subject = rows[0].subject
+    applicant = Applicant([Entry(row) for row in rows], "new", {**record, **laid_over(record, rows[0].record)})
     try:
         if len(rows) > MOST_ENROLLED:
-            raise TooLargeError(f"{subject} has {len(rows):,} files, and a subject at most {MOST_ENROLLED} prints.")
-        stored = {held["digest"] for held in gallery.get(subject)["prints"]}
+            raise TooLargeError(
+                f"A subject has at most {MOST_ENROLLED} prints. If these are several people's, enrol their own folder.",
+                reason="too_many_prints",
+            )
+        applicant.held = gallery.get(subject)
     except NotFoundError:
-        yield from (_read(row, defaults, "new") for row in rows)
-        return
+        return applicant
     except SUBJECT_FAULTS as error:
-        yield from (Entry(row, mode, error=error) for row in rows)
-        return
-    digests = [entry.source and entry.source.digest for entry in (_read(row, defaults, mode) for row in rows)]
+        applicant.refuse(error)
+        return applicant
+    stored = applicant.held_digests
+    digests = [getattr(load(row, defaults), "digest", None) for row in rows]
     if mode == "new" and stored.isdisjoint(digests):
         message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
-        yield from (Entry(row, mode, error=ExistsError(message)) for row in rows)
-    elif mode == "replace" and stored != set(digests):
-        yield from (_read(row, defaults, mode) for row in rows)
-    else:  # a file in common shows that this is the person enrolled, so the others may join it
-        for row, digest in zip(rows, digests, strict=True):
-            yield Entry(row, "add", known=True) if digest in stored else _read(row, defaults, "add")
+        applicant.refuse(ExistsError(message, reason="name_in_use"))
+    elif mode not in ("new", "add") and not stored <= set(digests):
+        applicant.mode = mode
+    else:  # nothing is to go, and a file in common shows that this is the person enrolled
+        applicant.mode = "add"
+        for entry, digest in zip(applicant.entries, digests, strict=True):
+            entry.known = digest in stored
+    return applicant
 
 
-def _read(row: Row, defaults: dict[str, Any], mode: Mode) -> Entry:
-    try:
-        return Entry(row, mode, source=validated(Print, defaults | row.print()))
-    except EdgedError as error:
-        return Entry(row, mode, error=error)
+def _loaded(applicants: Iterable[Applicant], defaults: dict[str, Any]) -> Iterator[Applicant]:
+    for applicant in applicants:
+        for entry in applicant.entries:
+            if source := _read(entry, defaults):
+                entry.prints = [source]
+        yield applicant
 
 
-def _extract(entry: Entry) -> Entry:
-    if entry.source is None:
-        return entry
+def _extracted(applicants: Iterable[Applicant], defaults: dict[str, Any], jobs: Executor) -> Iterator[Applicant]:
+    """Files are read as the executor asks for them, and only their bytes go to it: no name and no record."""
+    waiting: deque[tuple[Applicant, Entry]] = deque()
+
+    def sources() -> Iterator[Print | None]:
+        for applicant in applicants:
+            for entry in applicant.entries:
+                waiting.append((applicant, entry))
+                yield _read(entry, defaults)
+
+    for result in jobs.map(_extract, sources(), batch=FILES_A_TASK):
+        applicant, entry = waiting.popleft()
+        if isinstance(result, EdgedError):
+            entry.error = result
+        else:
+            entry.prints, entry.skipped = result
+        if entry is applicant.entries[-1]:
+            yield applicant
+
+
+def _read(entry: Entry, defaults: dict[str, Any]) -> Print | None:
+    if entry.known or entry.error:
+        return None
+    source = load(entry.row, defaults)
+    if isinstance(source, Print):
+        return source
+    entry.error = source
+    return None
+
+
+def _extract(source: Print | None) -> tuple[list[Extracted], list[str]] | EdgedError:
+    if source is None:
+        return [], []
 
     from edged.engine import prepare
 
-    done = Entry(entry.row, entry.mode)
+    skipped: list[str] = []
     try:
-        done.extracted = prepare(entry.source, done.skipped)
+        return prepare(source, skipped), skipped
     except EdgedError as error:
-        done.error = error
+        error.details.pop("print", None)
+        return error.with_traceback(None)
     except Exception as error:  # or one odd file would stop every run of the job at the same place
-        done.error = EdgedError(f"Extraction failed with {type(error).__name__}, which is a bug in edged.")
-    return done
-
-
-def _store(gallery: Operations, entries: list[Entry], allow_duplicate: bool) -> None:
-    """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all the subject's new files."""
-    prints = [extracted.model_dump() for entry in entries for extracted in entry.extracted]
-    first = entries[0]
-    try:
-        gallery.call(
-            "store", subject=first.row.subject, prints=prints, mode=first.mode, allow_duplicate=allow_duplicate
-        )
-    except SUBJECT_FAULTS as error:
-        if (index := error.details.pop("print", None)) is not None and len(entries) > 1:
-            paths = [entry.row.path for entry in entries for _ in entry.extracted]
-            error.message = f"{first.row.subject} is refused for {paths[index].name}. {error.message}"
-        for entry in entries:
-            entry.error = error
+        return EdgedError(f"Extraction failed with {type(error).__name__}, which is a bug in edged.")

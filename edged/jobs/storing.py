@@ -1,0 +1,131 @@
+"""Stores one subject of a bulk enrolment, and tells the faults of one file from those of the person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from edged.api.errors import (
+    BadRequestError,
+    DuplicateError,
+    EdgedError,
+    ExistsError,
+    MismatchError,
+    NotFoundError,
+    PoorQualityError,
+    TooLargeError,
+    UnreadableError,
+)
+from edged.api.operations import Operations
+from edged.api.requests import Extracted, Print
+from edged.api.wire import Mode, Reply
+from edged.formats.manifest import Row
+from edged.formats.personnel import laid_over
+
+FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError)
+"""One of these that names a print refuses only its file."""
+SUBJECT_FAULTS = (*FILE_FAULTS, DuplicateError, ExistsError, MismatchError, NotFoundError)
+"""These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
+
+_ADVICE = {
+    "file": "A final _NUMBER in a file's name counts the presses of one finger. For different people, name the files "
+    "as in EMP-1041.png or EMP_1041_1.png. For one person's different fingers, put them in a subfolder with that "
+    "person's name. Or list the files in a manifest with the columns path and subject.",
+    "folder": "A subfolder is one person. If this one holds several, enrol it as a folder of its own. "
+    "If it is one person's, list the files in a manifest with the columns path and subject.",
+}
+
+
+@dataclass(eq=False)
+class Entry:
+    """One file on its way to the gallery."""
+
+    row: Row
+    prints: Sequence[Print | Extracted] = ()
+    skipped: list[str] = field(default_factory=list)
+    """Its parts that are not usable single fingers."""
+    known: bool = False
+    """Whether the gallery held it already."""
+    updated: bool = False
+    """Whether its subject's record was changed although no print was."""
+    error: EdgedError | None = None
+
+
+@dataclass(eq=False)
+class Applicant:
+    """One subject's files."""
+
+    entries: list[Entry]
+    mode: Mode
+    """How they are to be stored, given what the gallery holds."""
+    record: dict[str, Any]
+    held: Reply | None = None
+
+    @property
+    def held_digests(self) -> set[str]:
+        return {each["digest"] for each in self.held["prints"]} if self.held else set()
+
+    def refuse(self, error: EdgedError) -> None:
+        """Strikes the files that have no fate yet."""
+        for entry in self.entries:
+            if not (entry.error or entry.known):
+                entry.error = error
+
+
+def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
+    """Afterwards each of the entries is on disk or has its error."""
+    fields = laid_over(applicant.held or {}, applicant.record)
+    while usable := [entry for entry in applicant.entries if entry.prints and not entry.error]:
+        owners = [entry for entry in usable for _ in entry.prints]
+        try:
+            _send(gallery, applicant, usable, fields, options)
+            return
+        except SUBJECT_FAULTS as error:
+            _blame(error, applicant, owners)
+    known = [entry for entry in applicant.entries if entry.known]
+    if known and fields and applicant.held:
+        try:
+            changed = gallery.update(known[0].row.subject, **fields)["changed_at"] != applicant.held["changed_at"]
+            known[0].updated = changed
+        except SUBJECT_FAULTS as error:
+            for entry in known:
+                entry.known, entry.error = False, error
+
+
+def _send(
+    gallery: Operations, applicant: Applicant, usable: list[Entry], fields: dict[str, Any], options: dict[str, Any]
+) -> None:
+    row, mode = usable[0].row, applicant.mode
+    prints = [print_ for entry in usable for print_ in entry.prints]
+    if mode not in ("new", "add") and len(usable) < len(applicant.entries):
+        message = (
+            f"{row.subject} keeps the prints enrolled before, because some of the files to replace them were refused. "
+            "Mend those files or take them away, and run this again."
+        )
+        raise ExistsError(message, reason="would_lose")
+    if mode == "replace_all" and any(entry.skipped for entry in usable):
+        mode = "replace"  # which keeps a finger whose new print was too poor to use
+    message = {
+        "op": "store" if isinstance(prints[0], Extracted) else "enroll",
+        "subject": row.subject,
+        "prints": [print_.model_dump(exclude_unset=True) for print_ in prints],
+        "mode": mode,
+        "grouping": "names" if row.guessed else "folder" if row.named_by == "folder" else "stated",
+        **{name: value for name, value in options.items() if value is not None},
+        **fields,
+    }
+    usable[0].skipped += gallery.exchange(message, True).get("skipped", [])
+
+
+def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None:
+    """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all the subject's new files."""
+    index = error.details.pop("print", None)
+    if strays := error.details.pop("strays", None):
+        error.message += " " + _ADVICE[owners[0].row.named_by]
+        for stray in strays:
+            owners[stray].error = error
+    elif index is not None and isinstance(error, FILE_FAULTS):
+        owners[index].error = error
+    else:
+        if index is not None and owners[0] is not owners[-1]:
+            error.message = f"{owners[index].row.path.name}: {error.message}"
+        applicant.refuse(error)
