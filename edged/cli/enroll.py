@@ -1,29 +1,32 @@
-"""`edged enroll`, for one subject or in bulk."""
+"""`edged enroll`, for one subject or in bulk, and `edged assess`, which tries prints first."""
 
 import os
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from edged.api.errors import BadRequestError
-from edged.api.settings import Settings
-from edged.api.wire import Mode, error_fields
+from edged.api.wire import Mode
 from edged.cli import options
 from edged.cli.access import naming, reach
-from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
-from edged.cli.roster import show_prints
+from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
+from edged.cli.record import Fields, show_subject
+
+MODES = (
+    "For a name in use. new: refuse it. add: keep its prints. replace: swap them, unless a finger would be lost. "
+    "replace_fingers: swap only the fingers sent. replace_all: swap everything."
+)
 
 
 def enroll(
     source: Annotated[str, Argument(metavar="SUBJECT|FOLDER|MANIFEST.csv")],
     files: Annotated[list[Path] | None, Argument(metavar="FILE...", help="The subject's prints.")] = None,
-    mode: Annotated[Mode, Option(help="For a name in use: refuse it, add prints, or replace them all.")] = "new",
-    allow_duplicate: Annotated[
-        bool, Option("--allow-duplicate", help="Accept a finger that is enrolled under another name.")
-    ] = False,
+    mode: Annotated[Mode, Option("--mode", metavar="MODE", help=MODES)] = "new",
+    allow_duplicate: options.AllowDuplicate = False,
+    min_quality: options.MinQuality = None,
     *,
+    fields: Fields,
     capture: options.Capture,
     scheduler: options.Scheduler = None,
     target: options.Target,
@@ -34,9 +37,13 @@ def enroll(
     A folder has a subfolder for each subject, or names such as 101_1.tif. A manifest is a CSV file with the columns
     path and subject. Refused files are listed and the rest are stored. After an interruption, run it again.
     """
-    settings = target.settings()
+    settings, record = target.settings(), fields.record()
     if not files:
-        _enroll_bulk(settings, Path(source), capture.defaults(settings), mode, allow_duplicate, scheduler, json)
+        from edged.cli import bulk
+
+        rows = bulk.listed(Path(source), fields.date_order)
+        terms = {"mode": mode, "allow_duplicate": allow_duplicate, "min_quality": min_quality, "record": record}
+        bulk.enroll_all(settings, rows, capture.defaults(settings), scheduler, terms, json)
         return
     if scheduler:
         raise BadRequestError("--scheduler is for a folder or a manifest.")
@@ -44,53 +51,44 @@ def enroll(
         raise BadRequestError(f"{source} is a file. The subject's name comes first: edged enroll SUBJECT FILE...")
     prints = capture.read(files)
     with reach(settings, create=True) as gallery, naming(files):
-        reply = gallery.enroll(source, prints, mode=mode, allow_duplicate=allow_duplicate)
+        if "details" in record:
+            from edged.formats.personnel import laid_over
+
+            record = laid_over({} if mode == "new" else gallery.get(source), record)
+        reply = gallery.enroll(
+            source, prints, mode=mode, allow_duplicate=allow_duplicate, min_quality=min_quality, **record
+        )
     if json:
         show_json(reply)
         return
     say(f"Enrolled {reply['subject']}.")
-    show_prints(reply)
+    show_subject(reply)
     for part in reply.get("skipped", ()):
         say(f"Skipped: {part}")
 
 
-def _enroll_bulk(
-    settings: Settings,
-    source: Path,
-    defaults: dict[str, Any],
-    mode: Mode,
-    allow_duplicate: bool,
-    scheduler: str | None,
-    json: bool,
+def assess(
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="One person's prints.")],
+    min_quality: options.MinQuality = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
+    json: options.Json = False,
 ) -> None:
-    from edged.api.requests import Print, validated
-    from edged.formats import manifest
-    from edged.jobs import open_executor
-    from edged.jobs.bulk import enroll_rows
+    """Say whether prints are good enough to enrol. It stores nothing, and exits 1 if they are not."""
+    from edged.cli.single import any_gallery
 
-    if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt"):
-        raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
-    validated(Print, {"data": b"", **defaults})  # a bad option is one error, not one for every file
-    rows = manifest.rows(source)
-    counts = Counter(enrolled=0, already_enrolled=0)
-    refused = []
-    skipped = []
-    with open_executor(scheduler) as jobs, reach(settings, create=True) as gallery:
-        entries = enroll_rows(gallery, jobs, rows, defaults, mode, allow_duplicate)
-        for entry in progress(entries, len(rows), "Enrolling"):
-            file = {"path": str(entry.row.path), "subject": entry.row.subject}
-            if entry.error:
-                refused.append(file | {"error": error_fields(entry.error)})
-                complain(f"Refused {entry.row.path}: {entry.error.message} [{entry.error.code}]")
-                continue
-            counts["already_enrolled" if entry.known else "enrolled"] += 1
-            for part in entry.skipped:
-                skipped.append(file | {"part": part})
-                complain(f"Skipped in {entry.row.path}: {part}")
+    prints = capture.read(files)
+    with any_gallery(target.settings()) as gallery, naming(files):
+        reply = gallery.assess(prints, min_quality=min_quality)
     if json:
-        show_json({**counts, "refused": refused, "skipped": skipped})
+        show_json(reply)
     else:
-        new, known = counts.values()
-        say(f"Of {len(rows):,} files: {new:,} enrolled, {known:,} already enrolled, {len(refused):,} refused.")
-    if refused:
-        raise Exit(ERROR_EXIT)
+        rows = (
+            (file, "refused" if each["refusal"] else each["quality"], each["advice"])
+            for file, each in zip(files, reply["prints"], strict=True)
+        )
+        show_table(("file", "quality", "advice"), rows)
+        say(reply["advice"] if reply["enough"] else "That is not enough to enrol.")
+    if not reply["enough"]:
+        raise Exit(NO_MATCH_EXIT)

@@ -12,6 +12,8 @@ from typer import Argument, Option
 from edged.api.errors import BadRequestError
 from edged.api.operations import given, print_fields
 from edged.api.settings import Settings
+from edged.formats import cells
+from edged.formats.dates import Order
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, not on local cores.")]
@@ -20,6 +22,19 @@ Subject = Annotated[str, Argument(metavar="SUBJECT", help="The name that the pri
 File = Annotated[Path, Argument(metavar="FILE", help="An image, a standard record or raw pixels.")]
 Files = Annotated[list[Path], Argument(metavar="FILE...", help="One to ten prints of one person.")]
 Limit = Annotated[int | None, Option(help="The most rows to list.")]
+Among = Annotated[
+    list[str] | None, Option("--group", metavar="NAME", help="Compare only this group's members. It may be repeated.")
+]
+AllowDuplicate = Annotated[
+    bool, Option("--allow-duplicate", help="Accept a finger that is enrolled under another name.")
+]
+MinQuality = Annotated[int | None, Option(min=0, max=100, help="Refuse a print of lower quality.")]
+DateOrder = Annotated[Order | None, Option(help="How to read a date such as 03/04/2027.")]
+
+
+def group_names(typed: list[str] | None) -> list[str] | None:
+    """From an option that may be repeated, and may list several with commas."""
+    return None if typed is None else cells.groups(",".join(typed))
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,7 @@ class Local:
 
     data: Annotated[Path | None, Option("--data", metavar="DIR", help="The gallery's folder.")] = None
     config: Annotated[Path | None, Option("--config", metavar="FILE", help="A TOML file of settings.")] = None
+    gallery_key: Annotated[Path | None, Option(metavar="FILE", help="The key of an encrypted gallery.")] = None
 
     def settings(self, **flags: Any) -> Settings:
         return Settings.load(**vars(self), **flags)
@@ -69,7 +85,9 @@ class Sensor:
 
 @dataclass(frozen=True)
 class Capture(Sensor):
-    finger: Annotated[int | None, Option(help="The ISO position, 1 (right thumb) to 10 (left little finger).")] = None
+    finger: Annotated[
+        int | None, Option(help="The ISO position: 1 (right thumb) to 10 (left little finger), or 13 to 15 for a slap.")
+    ] = None
 
 
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:

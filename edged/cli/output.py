@@ -13,6 +13,7 @@ ERROR_EXIT = 2
 """Every failure, a bug too, so that no script takes one for "no match"."""
 
 PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
+DENIALS = {"suspended": "is suspended", "expired": "is no longer valid", "not_yet_valid": "is not valid yet"}
 
 DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -38,7 +39,7 @@ def complain(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value))
+    print(json.dumps(value), flush=True)
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

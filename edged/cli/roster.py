@@ -5,14 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
-from edged.api.wire import Reply
 from edged.cli import options
 from edged.cli.access import reach
-from edged.cli.output import PATTERNS, plain, say, show_json, show_table
-from edged.formats.positions import FINGERS
+from edged.cli.output import plain, say, show_json
+from edged.cli.record import show_subject
 
 
 def list_(
+    group: Annotated[str | None, Option(metavar="NAME", help="Only this group's members.")] = None,
+    search: Annotated[str | None, Option(metavar="TEXT", help="Only those with this in their name or details.")] = None,
     after: Annotated[str | None, Option(metavar="SUBJECT", help="Start after this subject.")] = None,
     limit: Annotated[int | None, Option(min=1, help="The most subjects to list. By default all.")] = None,
     *,
@@ -21,7 +22,7 @@ def list_(
 ) -> None:
     """List the subjects, one a line."""
     with reach(target.settings()) as gallery:
-        everyone = gallery.subjects(after)
+        everyone = gallery.subjects(after, group=group, search=search)
         subjects = list(islice(everyone, limit))
         more = next(everyone, None) is not None
     if json:
@@ -36,19 +37,14 @@ def show(
     target: options.Target,
     json: options.Json = False,
 ) -> None:
-    """Show a subject's prints."""
+    """Show a subject's record and prints."""
     with reach(target.settings()) as gallery:
         reply = gallery.get(subject)
     if json:
         show_json(reply)
     else:
         say(reply["subject"])
-        show_prints(reply)
-
-
-def show_prints(reply: Reply) -> None:
-    rows = ((FINGERS[held["finger"]], held["quality"], PATTERNS.get(held["pattern"], "")) for held in reply["prints"])
-    show_table(("finger", "quality", "pattern"), rows)
+        show_subject(reply)
 
 
 def remove(
@@ -79,4 +75,5 @@ def info(
         show_json(reply)
     else:
         for name, value in reply.items():
-            say(f"{name}: {value}")
+            if value is not None:
+                say(f"{name}: {', '.join(value) if isinstance(value, list) else value}")

@@ -7,7 +7,7 @@ from typer import Exit, Option
 from edged.api.wire import Search
 from edged.cli import options
 from edged.cli.access import naming, reach
-from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
+from edged.cli.output import DENIALS, NO_MATCH_EXIT, say, show_json, show_table
 from edged.formats.positions import FINGERS
 
 
@@ -16,6 +16,7 @@ def identify(
     fpir: Annotated[float | None, Option(help="The chance that a stranger matches anyone.")] = None,
     limit: options.Limit = None,
     search: Annotated[Search | None, Option(help="exhaustive scores every print.")] = None,
+    group: options.Among = None,
     *,
     capture: options.Capture,
     target: options.Target,
@@ -24,11 +25,14 @@ def identify(
     """Find whose prints these are."""
     prints = capture.read(files)
     with reach(target.settings()) as gallery, naming(files):
-        reply = gallery.identify(prints, fpir=fpir, limit=limit, search=search)
+        reply = gallery.identify(prints, fpir=fpir, limit=limit, search=search, groups=options.group_names(group))
     if json:
         show_json(reply)
     else:
-        say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
+        if "denied" in reply:
+            say(_denial(reply["denied"], next((best["subject"] for best in reply.get("candidates", ())), None)))
+        else:
+            say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
         if reply.get("candidates"):
             say(f"The threshold is {reply['threshold']:.1f}.")
             _show_candidates(reply["candidates"])
@@ -40,6 +44,7 @@ def verify(
     subject: options.Subject,
     files: options.Files,
     fmr: Annotated[float | None, Option(help="The chance that a stranger passes.")] = None,
+    group: options.Among = None,
     *,
     capture: options.Capture,
     target: options.Target,
@@ -48,9 +53,11 @@ def verify(
     """Check that prints are a subject's."""
     prints = capture.read(files)
     with reach(target.settings()) as gallery, naming(files):
-        reply = gallery.verify(subject, prints, fmr=fmr)
+        reply = gallery.verify(subject, prints, fmr=fmr, groups=options.group_names(group))
     if json:
         show_json(reply)
+    elif "denied" in reply:
+        say(_denial(reply["denied"], subject))
     else:
         scores = f" (score {reply['score']:.1f}, threshold {reply['threshold']:.1f})" if "score" in reply else ""
         say(f"{'Verified' if reply['verified'] else 'Not verified'}: {subject}{scores}")
@@ -62,6 +69,7 @@ def candidates(
     file: options.File,
     hit_rate: Annotated[float | None, Option(help="The share of true mates that the filters keep.")] = None,
     limit: options.Limit = None,
+    group: options.Among = None,
     *,
     capture: options.Capture,
     target: options.Target,
@@ -70,12 +78,16 @@ def candidates(
     """List the likeliest subjects, with no decision."""
     (probe,) = capture.read([file])
     with reach(target.settings()) as gallery, naming([file]):
-        reply = gallery.candidates(probe, hit_rate=hit_rate, limit=limit)
+        reply = gallery.candidates(probe, hit_rate=hit_rate, limit=limit, groups=options.group_names(group))
     if json:
         show_json(reply)
     else:
         _show_candidates(reply["candidates"])
         say("Of {gallery:,} prints, the bins kept {bins:,} and the windows {windows:,}.".format(**reply["kept"]))
+
+
+def _denial(reason: str, subject: str | None) -> str:
+    return f"Denied: the finger is recognised, but {subject or 'its owner'} {DENIALS[reason]}."
 
 
 def _show_candidates(found: list[dict[str, Any]]) -> None:

@@ -27,7 +27,7 @@ def classify(
 ) -> None:
     """Name a print's pattern class."""
     (probe,) = sensor.read([file])
-    with _any_gallery(target.settings()) as gallery, naming([file]):
+    with any_gallery(target.settings()) as gallery, naming([file]):
         reply = gallery.classify(probe)
     if json:
         show_json(reply)
@@ -53,7 +53,7 @@ def enhance(
     output = output or Path(f"{file.stem}-enhanced.png")
     if output.exists() and output.samefile(file):
         raise BadRequestError(f"{output} is the print itself. Name another output.")
-    with _any_gallery(target.settings()) as gallery, naming([file]):
+    with any_gallery(target.settings()) as gallery, naming([file]):
         output.write_bytes(gallery.enhance(probe, filter=filter)["image"])
     if json:
         show_json({"output": str(output)})
@@ -62,7 +62,7 @@ def enhance(
 
 
 @contextmanager
-def _any_gallery(settings: Settings) -> Iterator[Operations]:
+def any_gallery(settings: Settings) -> Iterator[Operations]:
     with ExitStack() as stack:
         try:
             gallery = reach(settings)

@@ -44,7 +44,7 @@ def train(
     seed: Annotated[int, Option(min=0, help="Of the split and the random lines.")] = 0,
     dry_run: Annotated[bool, Option("--dry-run", help="Report, and install nothing.")] = False,
     force: Annotated[bool, Option("--force", help="Install even what did worse on the held-out prints.")] = False,
-    reset: Annotated[bool, Option("--reset", help="Put the shipped PNN and cascade back.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Go back to the PNN and cascade that each release ships.")] = False,
     *,
     sensor: options.Sensor,
     target: options.Target,
@@ -119,16 +119,14 @@ def _usable(
     return usable
 
 
-def _install(settings: Settings, fitted: dict[str, bytes]) -> None:
+def _install(settings: Settings, fitted: dict[str, Any]) -> None:
     with reach(settings, create=True, timeout=INSTALL_SECONDS) as gallery:
         gallery.call("install", **fitted)
 
 
 def _reset(settings: Settings, dry_run: bool, json: bool) -> None:
-    from edged.pattern.archive import shipped
-
     if not dry_run:
-        _install(settings, {"classifier": shipped("pattern"), "cascade": shipped("cascade")})
+        _install(settings, {"reset": True})
     if json:
         show_json({part: {"installed": not dry_run} for part in ("pnn", "cascade")})
     else:

@@ -1,6 +1,9 @@
 """The commands for the operations, with a daemon and without."""
 
 import io
+import os
+import subprocess
+import sys
 
 import pytest
 from PIL import Image
@@ -94,6 +97,13 @@ def test_the_configured_threshold_holds_with_no_daemon(cli, files, monkeypatch):
         ("enroll", "first.png"),
         ("enroll", "first.png", "second.png"),
         ("info", "--connect", "host:1"),
+        ("identify", "first.png", "--fpir", "often"),
+        ("keys",),
+        ("update", "ada"),
+        ("update", "ada", "--valid-until", "03/04/2031"),
+        ("update", "ada", "--detail", "badge"),
+        ("merge", "ada"),
+        ("events", "--follow"),
     ],
 )
 def test_a_mistake_exits_2_with_a_message(cli, files, arguments):
@@ -101,6 +111,31 @@ def test_a_mistake_exits_2_with_a_message(cli, files, arguments):
     assert (result.code, result.out) == (2, "")
     assert result.err
     assert "Traceback" not in result.err
+    result = cli(*arguments, "--json")
+    assert (result.code, result.json["ok"]) == (2, False)
+
+
+@pytest.mark.parametrize(
+    ("failure", "code"),
+    [(EOFError, "internal"), (SystemExit(1), "internal"), (KeyboardInterrupt, "interrupted"), (OSError, "storage")],
+)
+def test_no_failure_passes_for_no_match(cli, files, monkeypatch, failure, code):
+    def fail(*_, **__):
+        raise failure
+
+    monkeypatch.setattr("edged.cli.search.reach", fail)
+    result = cli("identify", "first.png", "--json")
+    assert (result.code, result.json["error"]["code"]) == (2, code)
+
+
+def test_an_answer_that_cannot_be_delivered_is_an_error(site):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as closed, open("/dev/full", "w") as full:  # noqa: PTH123
+        for output, errors in ((closed, subprocess.PIPE), (full, closed)):
+            command = [sys.executable, "-m", "edged", "list", "--json", "--data", site.data]
+            done = subprocess.run(command, stdout=output, stderr=errors)
+            assert (done.returncode, done.stderr or b"") == (2, b"")
 
 
 def test_text_cannot_drive_the_terminal():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from edged.api.requests import REQUESTS, Print, Request
 from edged.api.wire import ERRORS
-from edged.cli import app
+from edged.cli.commands import app
 from edged.service.access import ALLOWED_OPS
 
 ROOT = Path(__file__).parents[2]

@@ -1,0 +1,83 @@
+"""`edged enroll` of a folder or a manifest."""
+
+from collections import Counter
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from typer import Exit
+
+from edged.api.errors import BadRequestError, EdgedError
+from edged.api.requests import Print, Record, validated
+from edged.api.settings import Settings
+from edged.api.wire import error_fields
+from edged.cli.access import reach
+from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
+from edged.formats import manifest
+from edged.formats.dates import Order
+from edged.jobs import open_executor
+from edged.jobs.bulk import Entry, enroll_rows, refusals
+
+NAMED_FILES = 3
+"""Of those that one refusal struck."""
+
+
+def listed(source: Path, order: Order | None) -> list[manifest.Row]:
+    if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".ods"):
+        raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
+    return manifest.rows(source, records=True, order=order, notice=complain)
+
+
+def enroll_all(
+    settings: Settings,
+    rows: list[manifest.Row],
+    defaults: dict[str, Any],
+    scheduler: str | None,
+    terms: dict[str, Any],
+    json: bool,
+) -> None:
+    """`terms` are keywords of `enroll_rows`."""
+    # A bad option is one error, not one for every file.
+    validated(Print, {"data": b"", **defaults})
+    validated(Record, {"subject": "anyone", **terms["record"]})
+    counts = Counter(enrolled=0, already_enrolled=0)
+    updated = 0
+    refused, skipped = [], []
+    with ExitStack() as stack:
+        jobs = stack.enter_context(open_executor(scheduler))
+        gallery = stack.enter_context(reach(settings, create=True))
+        may_store = scheduler or gallery.info()["role"] == "operator"
+        entries = enroll_rows(gallery, jobs if may_store else None, rows, defaults, **terms)
+        for _, together in groupby(progress(entries, len(rows), "Enrolling"), lambda entry: entry.row.subject):
+            own = list(together)
+            for error, struck in refusals(own):
+                refused += [_file(entry) | {"error": error_fields(error)} for entry in struck]
+                complain(_refusal(error, struck))
+            for entry in (entry for entry in own if not entry.error):
+                counts["already_enrolled" if entry.known else "enrolled"] += 1
+                updated += entry.updated
+                for part in entry.skipped:
+                    skipped.append(_file(entry) | {"part": part})
+                    complain(f"Skipped in {entry.row.path}: {part}")
+    if json:
+        show_json({**counts, "updated": updated, "refused": refused, "skipped": skipped})
+    else:
+        new, known = counts.values()
+        say(f"Of {len(rows):,} files: {new:,} enrolled, {known:,} already enrolled, {len(refused):,} refused.")
+        if updated:
+            say(f"Records updated: {updated:,}.")
+    if refused:
+        raise Exit(ERROR_EXIT)
+
+
+def _file(entry: Entry) -> dict[str, Any]:
+    return {"path": str(entry.row.path), "subject": entry.row.subject}
+
+
+def _refusal(error: EdgedError, struck: list[Entry]) -> str:
+    what = str(struck[0].row.path)
+    if len(struck) > 1:
+        names = [entry.row.path.name for entry in struck[:NAMED_FILES]] + ["..."] * (len(struck) > NAMED_FILES)
+        what = f"{len(struck):,} files of {struck[0].row.subject} ({', '.join(names)})"
+    return f"Refused {what}: {error.message} [{error.code}]"
