@@ -113,10 +113,12 @@ def cli(capsys):
 class Wire:
     """A bare DEALER socket, which sends whatever a test gives it."""
 
-    def __init__(self, endpoint, key=None):
+    def __init__(self, endpoint, key=None, routing_id=None):
         self.socket = zmq.Context.instance().socket(zmq.DEALER)
         self.socket.linger = 0
         self.socket.rcvtimeo = 60_000
+        if routing_id:
+            self.socket.routing_id = routing_id
         if key:
             self.socket.curve_serverkey = key.server_key.encode()
             self.socket.curve_publickey = key.public_key.encode()
@@ -136,7 +138,7 @@ class Wire:
 
 @pytest.fixture
 def wire():
-    """wire(endpoint, key=None) is a Wire that is closed when the test ends."""
+    """wire(endpoint, key=None, routing_id=None) is a Wire that is closed when the test ends."""
     with ExitStack() as stack:
 
         def connect(*arguments):

@@ -1,5 +1,6 @@
 """The operations that compare prints with the gallery."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,7 +45,9 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         matches = [each for each in named if each.candidate.score >= least]
         if all(_still_enrolled(each.candidate, comparison, work) for each in matches):
             break
-    _require_one_person(comparison.recognised(least))
+    recognised = comparison.recognised(least + 10 * math.log10(len(probes)))
+    work.missed = len(probes) > 1 and not all(recognised)
+    _require_one_person(recognised)
     if not matches and work.gallery.damaged:
         _require_unlike_damaged(comparison, work)
     reply = replies.Identified(
@@ -156,7 +159,7 @@ def _decide(recognised: Person | None, score: float | None, least: float, work: 
     facts = work.facts
     facts.score, facts.threshold = score, least
     if recognised is None:
-        facts.outcome = "no_match"
+        facts.outcome, work.missed = "no_match", True
         return None
     facts.subject = recognised.id
     facts.reason = denied = denial(recognised)

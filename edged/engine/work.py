@@ -47,6 +47,8 @@ class Work:
     """The caller is confined to their members, and nobody else exists for it."""
     strictness: float = 1.0
     """Multiplies the false match rate that a decision asks for."""
+    missed: bool = False
+    """Some print of the request was nobody's, and so had a stranger's chance of a false match."""
     watch: Stopwatch = field(default_factory=Stopwatch)
 
     @property

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 
 from edged.api.errors import StorageError
-from edged.engine.work import Facts
+from edged.engine.work import Work
 from edged.service.journal import Journal, Kind
 from edged.service.principal import Principal
 
@@ -73,7 +73,8 @@ class Conducts:
     def strictness(self, principal: Principal) -> float:
         return self.of(principal.identity).strictness if principal.identity and _guarded(principal) else 1.0
 
-    def note(self, principal: Principal, facts: Facts) -> None:
+    def note(self, principal: Principal, work: Work) -> None:
+        facts = work.facts
         if principal.identity is None:
             return
         with self._lock:
@@ -84,9 +85,9 @@ class Conducts:
             if quality is not None:
                 before = quality if conduct.quality is None else conduct.quality
                 conduct.quality = before + (quality - before) / QUALITY_MEMORY
-            if _guarded(principal) and facts.outcome == "no_match":
+            if _guarded(principal) and work.missed:
                 conduct.miss()
-            elif facts.outcome == "match" and facts.subject is not None:
+            if facts.outcome == "match" and facts.subject is not None:
                 conduct.match(facts.subject)
 
     def save(self) -> None:

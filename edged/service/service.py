@@ -200,7 +200,7 @@ class Service:
                 call.strictness = self.conducts.strictness(call.principal)
             reply = operation.handler(call.request, call)
             visible = operation.visible(reply, call.principal.role)
-            self.conducts.note(call.principal, call.facts)
+            self.conducts.note(call.principal, call)
             self.recorder.answered(call, reply)
         except Exception as error:
             self._fail(call, error)
@@ -216,7 +216,7 @@ class Service:
             refusal.__cause__ = error
         try:
             self.recorder.refused(call, refusal)
-            self.conducts.note(call.principal, call.facts)
+            self.conducts.note(call.principal, call)
         finally:
             call.answer.set_exception(refusal)
 

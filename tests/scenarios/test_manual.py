@@ -4,10 +4,11 @@ import doctest
 import re
 from pathlib import Path
 
-from edged.api.requests import REQUESTS, Print, Request
+from edged.api.operations import Operations
+from edged.api.requests import Print, Record, Request, Terms
 from edged.api.wire import ERRORS
 from edged.cli.commands import app
-from edged.service.access import ALLOWED_OPS
+from edged.service.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PROTOCOL = ROOT / "docs/protocol.md"
@@ -25,11 +26,15 @@ def test_every_operation_field_role_and_error_is_described():
     rows = {row[1]: row[2] for row in re.finditer(r"^\| `(\w+)`(.*)", page, re.MULTILINE)}
     assert ERRORS.keys() <= rows.keys()
     assert [name for name in (*Print.model_fields, *Request.model_fields) if f"`{name}`" not in page] == []
-    for op, kind in REQUESTS.items():
-        own = kind.model_fields.keys() - Request.model_fields.keys()
-        assert op == "store" or all(f"`{name}`" in rows[op] for name in own), op
-        least = next(role for role, allowed in ALLOWED_OPS.items() if op in allowed)
-        assert least == "operator" or rows[op].startswith(f" | {least} |"), op
+    assert [name for name in (*Record.model_fields, *Terms.model_fields) if f"`{name}`" not in page] == []
+    for op, operation in OPERATIONS.items():
+        assert op in rows
+        if operation.public:
+            own = operation.request.model_fields.keys() - Record.model_fields.keys() - Terms.model_fields.keys()
+            assert all(f"`{name}`" in rows[op] for name in own), op
+            roles = "all" if len(operation.roles) == 4 else ", ".join(operation.shown) or "operator"
+            assert rows[op].startswith(f" | {roles} |"), op
+            assert hasattr(Operations, op)
 
 
 def test_every_command_is_listed():

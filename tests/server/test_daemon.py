@@ -1,18 +1,23 @@
 """The daemon on its local sockets: framing, overload, the log, starting and stopping."""
 
+import fcntl
 import json
+import re
+import signal
 import socket
 import stat
+import subprocess
 import sys
 from collections import Counter
+from itertools import dropwhile
 
 import msgpack
 import pytest
 import zmq
 
 from edged.api.client import Client
-from edged.api.control import is_served
-from edged.api.errors import BadRequestError, PoorQualityError
+from edged.api.control import control_endpoint, is_served
+from edged.api.errors import BadRequestError, DuplicateError, PoorQualityError
 from edged.api.wire import MOST_REQUEST_BYTES
 
 
@@ -57,20 +62,62 @@ def test_work_not_begun_in_time_is_dropped(site, wire, impression):
     assert "late" not in site.client.list()["subjects"]
 
 
-def test_each_decision_and_change_is_logged_without_biometrics(site, impression):
-    before = len(site.events())
-    site.client.enroll("logged", impression(3))
+def test_each_decision_and_change_is_logged_with_no_name_and_nothing_of_the_finger(site, impression, eventually):
+    enrolled = site.client.enroll("logged", impression(3), details={"badge": "B-77"})["id"]
     site.client.identify(impression(3, 1))
+    with pytest.raises(DuplicateError):
+        site.client.enroll("logged again", impression(3, 1))
     site.client.remove("logged")
     site.client.identify(impression(3, 1))
-    events = site.events()[before:]
-    assert [(event["op"], event["device"], event["outcome"], event.get("subject")) for event in events] == [
-        ("enroll", "local", "ok", "logged"),
-        ("identify", "local", "match", "logged"),
-        ("remove", "local", "ok", "logged"),
-        ("identify", "local", "no_match", None),
+
+    def ours():
+        events = list(dropwhile(lambda event: event.get("subject_id") != enrolled, site.events()))
+        return len(events) >= 5 and events
+
+    events = eventually(ours)
+    assert [(event["op"], event["outcome"], event.get("subject_id") or event.get("other_id")) for event in events] == [
+        ("enroll", "ok", enrolled),
+        ("identify", "match", enrolled),
+        ("enroll", "duplicate", enrolled),
+        ("remove", "ok", enrolled),
+        ("identify", "no_match", None),
     ]
-    assert all(len(json.dumps(event)) < 250 for event in events)
+    allowed = {
+        "time",
+        "event",
+        "op",
+        "device",
+        "outcome",
+        "subject_id",
+        "other_id",
+        "mode",
+        "fpir",
+        "score",
+        "removed",
+        "ms",
+    }
+    assert {name for event in events for name in event} <= allowed
+    assert not re.search("logged|B-77", json.dumps(site.events()))
+
+
+def test_a_hangup_is_logged_and_shuts_no_door(site, eventually):
+    site.process.send_signal(signal.SIGHUP)
+    eventually(lambda: any(event["event"] == "hangup" for event in site.events()))
+    assert site.client.info()["subjects"] == 3
+
+
+def test_requests_are_answered_when_nobody_reads_the_log(tmp_path):
+    command = [sys.executable, "-m", "edged", "serve", "--data", tmp_path, "--metrics", "off"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as daemon:
+        try:
+            fcntl.fcntl(daemon.stderr, fcntl.F_SETPIPE_SZ, 4096)
+            next(line for line in daemon.stderr if b'"ready"' in line)
+            with Client(control_endpoint(tmp_path), timeout=60) as client:
+                assert all(client.list()["subjects"] == [] for _ in range(200))
+            daemon.terminate()
+            assert daemon.wait(60) == 0
+        finally:
+            daemon.kill()
 
 
 def test_metrics_count_outcomes_stages_and_the_gallery(site, impression, scrape):

@@ -11,6 +11,7 @@ from PIL import Image, ImageOps
 from edged.api.client import Client, DeviceKey
 from edged.api.errors import BusyError, ForbiddenError, UnavailableError
 from edged.server.zmq.connections import MOST_HELD_BY_ONE
+from edged.service.keys import token_identity
 from edged.service.rates import RateLimits
 
 
@@ -31,7 +32,7 @@ def test_a_scanner_gets_decisions_and_nothing_more(site, add_key, impression):
         reply = scanner.identify(impression(0, 1))
         assert reply.keys() == {"match", "quality"}
         assert reply["match"] == {"subject": "ada", "finger": 0}
-        assert site.events()[-1]["device"] == key.stem
+        assert site.client.events(latest=True, limit=1)["events"][0]["device"] == key.stem
         assert scanner.identify(impression(3))["match"] is None
         assert scanner.verify("ada", impression(0, 1)) == {"verified": True}
         assert scanner.verify("bao", impression(0, 1)) == scanner.verify("nobody", impression(0, 1))
@@ -186,3 +187,31 @@ def test_a_message_that_never_ends_gets_its_connection_cut(site, add_key, wire, 
     hoarder.socket.send_multipart([frame] * (8 * MOST_HELD_BY_ONE // len(frame)), copy=False)
     eventually(lambda: scrape(site.metrics)("edged_cut_connections_total") > cut)
     assert wire(site.tcp, key).call("ping")["ok"]
+
+
+def test_a_keys_terms_change_on_its_open_connection(site, add_key, cli, impression):
+    key = add_key()
+    with Client(key=key) as door:
+        assert door.identify(impression(0, 1))["match"]["subject"] == "ada"
+        assert cli("keys", "update", key.stem, "--group", "lab", "--data", site.data).code == 0
+        assert door.identify(impression(0, 1))["match"] is None
+        assert cli("keys", "update", key.stem, "--all-groups", "--data", site.data).code == 0
+        assert door.identify(impression(0, 1))["match"]["subject"] == "ada"
+    (listed,) = (device for device in site.client.keys()["devices"] if device["name"] == key.stem)
+    assert listed["last_heard"]
+    assert listed["quality"] > 0
+
+
+def test_a_token_is_stored_hashed_and_is_no_key(engine, data, holding):
+    token = engine.add_key("payroll", token=True, role="examiner")["token"]
+    assert holding(data, token.encode()) == []
+    assert engine.service.principal(token_identity(token), "token").role == "examiner"
+    assert engine.service.principal(token_identity(token), "key") is None
+    engine.revoke_key("payroll")
+    assert engine.service.principal(token_identity(token), "token") is None
+
+
+def test_a_key_listed_by_the_first_release_is_still_served(engine, data):
+    (data / "keys").mkdir()
+    (data / "keys/ab.json").write_text('{"name":"front-door","role":"scanner","rate":10.0,"dpi":null,"mirrored":false}')
+    assert engine.service.principal("ab").name == "front-door"

@@ -5,10 +5,12 @@ import subprocess
 
 import pytest
 
-from edged import Engine
+from edged import EdgedError, Engine
+from edged.api.operations import Operations
 from edged.api.requests import Print
 from edged.engine import prepare
 from edged.gallery import snapshot, store
+from edged.service.principal import Principal
 
 
 @pytest.fixture
@@ -60,3 +62,35 @@ def small_disk(tmp_path):
         pytest.skip("mounting a small file system needs root")
     yield folder
     subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+class Acting(Operations):
+    """Calls an engine's service as somebody with a role."""
+
+    def __init__(self, engine, role, groups=None, name="device", **terms):
+        self.service = engine.service
+        self.principal = Principal(name, role, name, groups and frozenset(groups), **{"rate": 1e9, **terms})
+
+    def exchange(self, message, repeatable=False):
+        return self.service.call(self.principal, message).result()
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def acting(engine):
+    """acting(role, groups=None, name="device") has a client's methods."""
+    return functools.partial(Acting, engine)
+
+
+@pytest.fixture(scope="session")
+def refused():
+    """refused(call, *arguments) is the code and the reason of the error that the call must raise."""
+
+    def attempt(call, *arguments, **options):
+        with pytest.raises(EdgedError) as caught:
+            call(*arguments, **options)
+        return caught.value.code, caught.value.reason
+
+    return attempt
