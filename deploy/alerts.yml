@@ -60,3 +60,34 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Removed prints have been waiting for erasure for an hour."
+
+      - alert: EdgedJournalFailing
+        expr: edged_journal_failing > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The journal cannot be written. Doors still open, and their events may be lost."
+
+      - alert: EdgedRecordsQuarantined
+        expr: edged_gallery_quarantined_records > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Stored prints are damaged. Run edged check --repair."
+
+      - alert: EdgedFilesMended
+        expr: delta(edged_gallery_mended_files[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A damaged file was mended with no loss. The disk may be failing."
+
+      - alert: EdgedKeyTightened
+        expr: edged_tightened_keys > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A scanner misses so often that its threshold is raised. It may be stolen; edged events names it."
+
+      - alert: EdgedLogUnread
+        expr: delta(edged_log_dropped_lines[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Nothing reads the daemon's log, so lines are being dropped."

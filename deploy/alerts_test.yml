@@ -118,3 +118,68 @@ tests:
         exp_alerts:
           - exp_labels: {instance: door, severity: warning}
             exp_annotations: {summary: "Removed prints have been waiting for erasure for an hour."}
+
+  - name: a moment's failure of the journal is quiet
+    interval: 1m
+    input_series:
+      - series: 'edged_journal_failing{instance="door"}'
+        values: 0x5 1 0x5 1x10
+    alert_rule_test:
+      - {eval_time: 7m, alertname: EdgedJournalFailing}
+      - eval_time: 16m
+        alertname: EdgedJournalFailing
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "The journal cannot be written. Doors still open, and their events may be lost."}
+
+  - name: a print is found damaged
+    interval: 1m
+    input_series:
+      - series: 'edged_gallery_quarantined_records{instance="door"}'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EdgedRecordsQuarantined}
+      - eval_time: 8m
+        alertname: EdgedRecordsQuarantined
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "Stored prints are damaged. Run edged check --repair."}
+
+  - name: a file is mended
+    interval: 1m
+    input_series:
+      - series: 'edged_gallery_mended_files{instance="door"}'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EdgedFilesMended}
+      - eval_time: 8m
+        alertname: EdgedFilesMended
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "A damaged file was mended with no loss. The disk may be failing."}
+
+  - name: a key spends its allowance of misses
+    interval: 1m
+    input_series:
+      - series: 'edged_tightened_keys{instance="door"}'
+        values: 0x5 1x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EdgedKeyTightened}
+      - eval_time: 8m
+        alertname: EdgedKeyTightened
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "A scanner misses so often that its threshold is raised. It may be stolen; edged events names it."}
+
+  - name: the log's reader stops
+    interval: 1m
+    input_series:
+      - series: 'edged_log_dropped_lines{instance="door"}'
+        values: 0x5 9+9x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EdgedLogUnread}
+      - eval_time: 8m
+        alertname: EdgedLogUnread
+        exp_alerts:
+          - exp_labels: {instance: door, severity: warning}
+            exp_annotations: {summary: "Nothing reads the daemon's log, so lines are being dropped."}

@@ -214,6 +214,10 @@ class Operations(ABC):
         """Today's decisions, the gallery's size, and what needs attention."""
         return self._ask("summary", since=since)
 
+    def fleet(self) -> Reply:
+        """This daemon's part in a fleet, and on the head each door's lag."""
+        return self._ask("fleet")
+
     def keys(self) -> Reply:
         return self._ask("keys")
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 from edged.api.errors import BadRequestError, EdgedError
+from edged.api.fleet import head_folder
 from edged.api.settings import Settings
 from edged.formats import decoders
 from edged.server.notify import Notifier
@@ -19,8 +20,6 @@ from edged.service.lanes import Lanes
 from edged.service.log import Log
 from edged.service.principal import LOCAL
 from edged.service.service import Service
-
-FLEET_FOLDER = "fleet"
 
 
 def serve(settings: Settings) -> None:
@@ -90,7 +89,7 @@ class Daemon:
         if lanes.answering(self._notifier.period):
             self._notifier.keep_alive(time.monotonic())
         settings = self._service.settings
-        if not (self._joining or settings.follow) and (settings.data / FLEET_FOLDER).exists():
+        if not (self._joining or settings.follow) and head_folder(settings.data).exists():
             self._joining = threading.Thread(target=self._lead_fleet)
             self._joining.start()
 

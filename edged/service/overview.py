@@ -73,6 +73,12 @@ def _concerns(call: Call) -> Iterator[tuple[str, str]]:
         yield "quarantined", f"Damaged records are set aside: {damaged:,}. Run `edged check --repair`."
     if shutil.disk_usage(service.settings.data).free < LOW_DISK_BYTES:
         yield "disk_low", "The disk is nearly full. Enrolment stops when it is."
+    fleet = service.standing.describe()
+    if fleet["problem"]:
+        yield "fleet", fleet["problem"]
+    for door in fleet["doors"]:
+        if door["state"] != "current" or door["problem"]:
+            yield "fleet", f"The door {door['name']} is {door['state']}. {door['problem'] or ''}".strip()
     for device in devices.keys(call.request, call)["devices"]:
         if device["tightened"]:
             yield (

@@ -23,6 +23,7 @@ from edged.gallery.gallery import Gallery
 from edged.service import access
 from edged.service.call import Call, Caller
 from edged.service.conduct import Conducts
+from edged.service.fleet import Standing
 from edged.service.journal import Journal
 from edged.service.journal.bounds import Bounds
 from edged.service.journal.feed import Feed
@@ -53,7 +54,8 @@ class Service:
         self.settings = settings
         self.keys = Keys(settings.data)
         self.public_key: str | None = None
-        self.conditions: list[Callable[[Operation], None]] = []
+        self.standing = Standing(settings.data)
+        self.conditions: list[Callable[[Operation], None]] = [self.standing.admit]
         """Each may raise, to refuse an operation."""
         self.intercepts: list[Callable[[Principal, Request], None]] = []
         """Each may raise, to answer a request for a decision in the gallery's place."""

@@ -9,7 +9,7 @@ from edged.api.errors import NotFoundError
 from edged.api.requests import Request
 from edged.api.wire import Role
 from edged.engine import adoption, assessment, deciding, editing, enrolment, fitting, roster, single
-from edged.service import access, devices, history, overview
+from edged.service import access, devices, fleet, history, overview
 from edged.service.call import Call
 from edged.service.operation import EVERYTHING, Lane, Operation, Shown
 
@@ -233,6 +233,7 @@ _TABLE = [
         summary="Shut a key or token out",
         sitewide=True,
     ),
+    *fleet.OPERATIONS,
     Operation("store", requests.Store, replies.Subject, enrolment.store, "change", changes=True, public=False),
     Operation(
         "adopt", requests.Adopt, replies.Adopted, adoption.adopt, "change", changes=True, sitewide=True, public=False

@@ -41,16 +41,14 @@ def test_replies_are_what_their_types_say(engine, impression, monkeypatch):
     engine.list(records=True)
     engine.add_key("door", endpoint="tcp://127.0.0.1:9746")
     engine.update_key("door", groups=["lab"])
-    for method in (engine.ping, engine.info, engine.keys, engine.events, engine.summary):
+    for method in (engine.ping, engine.info, engine.keys, engine.events, engine.summary, engine.fleet):
         method()
     assert (engine.get("ada")["subject"], engine.remove("ada"), engine.revoke_key("door")["revoked"]) == (
         "ada",
         {"removed": 2},
         "door",
     )
-    assert checked >= {name for name, operation in OPERATIONS.items() if operation.public and hasattr(engine, name)} - {
-        "fleet"
-    }
+    assert checked >= {name for name, operation in OPERATIONS.items() if operation.public and hasattr(engine, name)}
 
 
 def test_an_unknown_operation_is_refused_by_name(engine, refused):
