@@ -3,115 +3,121 @@
 import re
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
-from edged.api.errors import BadRequestError, ExistsError, StorageError
+from edged.api.errors import ExistsError
 from edged.core.progress import Progress, quietly
-from edged.gallery import files
-from edged.gallery.checking import Report, check
+from edged.gallery import files, format1, locks
+from edged.gallery.checking import Report, verified
+from edged.gallery.opening import not_encrypted
 from edged.gallery.reader import Reader
-from edged.gallery.root import Root, exists, finish_restore
+from edged.gallery.replacing import UNFINISHED, staging
+from edged.gallery.root import Root, exists
+from edged.gallery.sealing import Keyring
 from edged.gallery.segment import by_segment
 from edged.gallery.store import Store
 
-UNFINISHED = ".unfinished"
+ORDER = "order"
+"""A file in a dated backup, which numbers it among the others. A clock can be wrong."""
 _DATED = re.compile(r"\d{8}T\d{6}Z")
 _META_BYTES = 2**17
 """Covers LMDB's two meta pages at any page size. Every commit changes one."""
 
 
 @dataclass(frozen=True)
-class Differences:
-    """What a restore does to the roster. Both are None if the gallery is too damaged to list."""
+class Backup:
+    path: Path
+    report: Report
+    """What was found in the gallery."""
+    deleted: list[Path] = field(default_factory=list)
 
-    returning: list[str] | None
-    """In the backup and not in the gallery: removed since, perhaps at their own request."""
-    lost: list[str] | None
 
+def back_up(
+    folder: Path,
+    destination: Path,
+    key: Path | None = None,
+    *,
+    keep: int | None = None,
+    also: Callable[[Path], None] = lambda copy: None,
+    progress: Progress = quietly,
+) -> Backup:
+    """Copies the gallery, which may be in use, to a new folder. That appears only once it has passed its check.
 
-def back_up(folder: Path, destination: Path, progress: Progress = quietly) -> Report:
-    """Copies the gallery, which may be in use, to a new folder. That appears only once it has passed its check."""
+    With `keep`, the new folder is a dated one inside `destination`. `also` may add files before it is complete.
+    """
+    reader = None if format1.holds(folder) else Reader(folder, key)
+    if key and not (reader and reader.root.keyring.encrypted):
+        raise not_encrypted(folder)
+    shelf = destination if keep else destination.absolute().parent
     with files.storage_errors(destination):
-        if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
-            raise ExistsError(f"{destination} exists already. Name a new folder, or use --keep for dated backups.")
-        reader = Reader(folder)
-        destination.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with _staging(destination.absolute()) as staging:
-            _copy(reader, staging, progress)
-            report = verified(staging, progress, origin=folder)
-            if report.unerased:
-                _erase_removed(staging)
-    return Report(report.subjects, report.prints, 0, [])
+        shelf.mkdir(0o700, parents=True, exist_ok=True)
+        with locks.in_turn(shelf):
+            path = _dated(shelf) if keep else destination
+            if path.exists() and (not path.is_dir() or any(path.iterdir())):
+                raise ExistsError(f"{path} exists already. Name a new folder, or use --keep for dated backups.")
+            if keep:
+                _delete_unfinished(shelf)
+            with staging(path.absolute()) as copy:
+                report = _fill(copy, folder, reader, key, progress)
+                also(copy)
+                if keep:
+                    (copy / ORDER).touch(0o600)
+                    (copy / ORDER).write_text(f"{max(map(_order, _shelved(shelf)), default=0) + 1}\n")
+            return Backup(path, report, _prune(shelf, keep) if keep else [])
 
 
-def dated(shelf: Path) -> Path:
-    return shelf / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-
-
-def prune(shelf: Path, keep: int) -> list[Path]:
-    """Deletes all but the newest dated backups, and whatever interrupted ones left."""
-    backups = sorted(path for path in shelf.iterdir() if _DATED.fullmatch(path.name) and exists(path))
-    leftovers = [path for path in shelf.glob(f"*{UNFINISHED}") if _DATED.fullmatch(path.stem)]
-    for path in (*backups[:-keep], *leftovers):
-        shutil.rmtree(path)
-    return backups[:-keep]
-
-
-def verified(folder: Path, progress: Progress = quietly, origin: Path | None = None) -> Report:
-    """Raises the first problem. If `folder` is a fresh copy, the message names its `origin`."""
-    report = check(folder, progress)
-    if report.problems:
-        raise StorageError(report.problems[0].replace(str(folder), str(origin or folder)), reason="damaged")
+def _fill(copy: Path, folder: Path, reader: Reader | None, key: Path | None, progress: Progress) -> Report:
+    if reader is None:
+        with locks.at_rest(folder):
+            format1.convert(folder, copy, Keyring.new(None), progress)
+    else:
+        _copy(reader, copy, key, progress)
+    report = verified(copy, key, progress, origin=folder)
+    with closing(Store(copy, Root.read(copy, key))) as store:
+        store.fetch(report.damaged)
+        for number in report.flawed.union(by_segment(store.unerased)):
+            store.rewrite(store.segments[number])
     return report
 
 
-def differences(backup: Path, folder: Path) -> Differences:
-    saved = Reader(backup).subjects()
-    try:
-        current = Reader(folder).subjects() if exists(folder) else set()
-    except StorageError:
-        return Differences(None, None)
-    return Differences(sorted(saved - current), sorted(current - saved))
+def _dated(shelf: Path) -> Path:
+    paths = (shelf / time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(second)) for second in count(int(time.time())))
+    return next(path for path in paths if not path.exists())
 
 
-def restore(backup: Path, folder: Path, *, overwrite: bool = False, progress: Progress = quietly) -> Report:
-    """Replaces the gallery in `folder`, all or nothing, with a copy that has passed its check. Other files stay."""
-    with files.storage_errors(folder):
-        if backup.resolve() == folder.resolve():
-            raise BadRequestError("The backup and the gallery are the same folder.")
-        reader = Reader(backup)
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        with files.own(folder):
-            finish_restore(folder)
-            if exists(folder) and not overwrite:
-                raise ExistsError(f"There is a gallery in {folder}. Use --overwrite to replace it.")
-            with _staging(folder / files.RESTORED) as staging:
-                _copy(reader, staging, progress)
-                report = verified(staging, progress, origin=backup)
-            finish_restore(folder)
-    return report
+def _shelved(shelf: Path) -> list[Path]:
+    """The dated backups, in the order in which they were made."""
+    found = sorted(path for path in shelf.iterdir() if _DATED.fullmatch(path.name) and exists(path))
+    return sorted(found, key=_order)
 
 
-@contextmanager
-def _staging(destination: Path) -> Iterator[Path]:
-    staging = destination.with_name(destination.name + UNFINISHED)
-    if staging.exists():
-        shutil.rmtree(staging)
-    staging.mkdir(0o700)
-    try:
-        (staging / files.SEGMENTS).mkdir(0o700)
-        yield staging
-        for path in (*staging.rglob("*"), staging):
-            files.sync(path)
-        files.publish(staging, destination)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+def _order(backup: Path) -> int:
+    stated = (backup / ORDER).read_bytes().strip() if (backup / ORDER).exists() else b""
+    return int(stated) if stated.isdigit() else 0
 
 
-def _copy(reader: Reader, destination: Path, progress: Progress) -> None:
+def _prune(shelf: Path, keep: int) -> list[Path]:
+    """The last backup with no damaged print always stays, since a repair takes prints from it."""
+    backups = _shelved(shelf)
+    whole = [path for path in backups if not (path / files.QUARANTINE).exists()]
+    old = [path for path in backups[:-keep] if path not in whole[-1:]]
+    for path in old:
+        path.rename(path.with_name(path.name + UNFINISHED))  # so that half of one is never taken for a backup
+    _delete_unfinished(shelf)
+    return old
+
+
+def _delete_unfinished(shelf: Path) -> None:
+    for path in shelf.glob(f"*{UNFINISHED}"):
+        if _DATED.fullmatch(path.stem):
+            shutil.rmtree(path)
+
+
+def _copy(reader: Reader, destination: Path, key: Path | None, progress: Progress) -> None:
     """Copies a file at a time, so that the owner hardly waits, and then at one moment those that changed meanwhile."""
     folder = reader.folder
     copied: dict[Path, object] = {}
@@ -135,19 +141,13 @@ def _copy(reader: Reader, destination: Path, progress: Progress) -> None:
 
     for numbers in (progress(reader.numbers, len(reader.numbers), "Copying"), reader.numbers):
         for number in numbers:
-            with files.at_rest(folder):
+            with locks.at_rest(folder):
                 contents = read_if_changed(files.segment_path(folder, number))
             write(contents)
-    with files.at_rest(folder):
-        contents = read_if_changed(folder / files.ROOT)
-        for number in range(Root.read(folder).segments):
+    with locks.at_rest(folder):
+        root = Root.read(folder, key)
+        contents = read_if_changed(reader.witness.path) if reader.witness.path.exists() else {}
+        for number in range(root.segments):
             contents |= read_if_changed(files.segment_path(folder, number))
     write(contents)
-
-
-def _erase_removed(folder: Path) -> None:
-    with closing(Store(folder, Root.read(folder))) as store:
-        for ids in by_segment(store.unerased).values():
-            store.erase(frozenset(ids))
-    for extra in (*(folder / files.SEGMENTS).glob("*-lock"), folder / files.WRITING_LOCK, folder / files.RESERVE):
-        extra.unlink(missing_ok=True)
+    root.write(destination)

@@ -1,4 +1,4 @@
-"""A card is a person's record as bytes, the same on disk and in memory. A million of them open without being parsed.
+"""A card is a person's record as bytes, laid out so that a million can be sorted and searched without being parsed.
 
 In order, with a zero byte after each of the first three:
 
@@ -65,13 +65,30 @@ def trailers(cards: Sequence[bytes]) -> NDArray[np.void]:
     return np.frombuffer(b"".join([card[-_TRAILER.size :] for card in cards]), TRAILER)
 
 
-def current(cards: Sequence[bytes], removed: frozenset[int]) -> list[bytes]:
-    """Of one segment's cards, each person's last, unless that is removed."""
-    found = trailers(cards)
+def current(
+    cards: list[bytes], found: NDArray[np.void], removed: frozenset[int]
+) -> tuple[list[bytes], NDArray[np.void]]:
+    """Of one segment's cards and their trailers, each person's last, unless that is removed."""
     _, from_end = np.unique(found["id"][::-1], return_index=True)
-    last = np.sort(len(cards) - 1 - from_end)
-    entries = found["entry"][last]
-    return [cards[row] for row, entry in zip(last.tolist(), entries.tolist(), strict=True) if entry not in removed]
+    rows = np.sort(len(cards) - 1 - from_end)
+    rows = rows[~np.isin(found["entry"][rows], np.fromiter(removed, np.int64))]
+    return cards if len(rows) == len(cards) else [cards[row] for row in rows.tolist()], found[rows]
+
+
+def split(stored: bytes) -> list[bytes]:
+    """Cards are stored one after another, each as msgpack's bytes."""
+    unpacker = msgpack.Unpacker(max_buffer_size=len(stored) + 1)
+    unpacker.feed(stored)
+    return list(unpacker)
+
+
+def name_of(card: bytes) -> bytes:
+    return card[: card.index(0)]
+
+
+def fits(card: bytes, groups: frozenset[str] | None, needle: bytes) -> bool:
+    _, stated, text, _ = card.split(b"\0", 3)
+    return needle in text and (groups is None or not groups.isdisjoint(group_names(stated)))
 
 
 @lru_cache(4096)

@@ -1,79 +1,111 @@
 """Reads every byte that a gallery relies on, and reports what is wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import lmdb.verify
 import numpy as np
 
 from edged.api.errors import StorageError
 from edged.core.progress import Progress, quietly
-from edged.gallery import files
-from edged.gallery.reader import Reader
-from edged.gallery.segment import segment_of
-from edged.gallery.snapshot import count_distinct, owner_of
-from edged.index.columns import Columns
+from edged.gallery import files, format1, locks
+from edged.gallery.reader import Reader, everybody
+from edged.gallery.root import Root
+from edged.gallery.segment import by_segment
 
 
-@dataclass(frozen=True)
+@dataclass
 class Report:
-    subjects: int
-    prints: int
-    unerased: int
-    """Removed prints that are still on disk."""
-    problems: list[str]
+    subjects: int = 0
+    prints: int = 0
+    unerased: int = 0
+    """Removed prints and outdated records that are still on disk."""
+    encrypted: bool = False
+    problems: list[str] = field(default_factory=list)
+    unreadable: dict[int, str] = field(default_factory=dict)
+    """The segments that keep the gallery from opening, and why. With any, nothing is counted."""
+    flawed: set[int] = field(default_factory=set)
+    """The segments that a rewrite mends with no loss."""
+    damaged: list[int] = field(default_factory=list)
+    """The ids of the prints that cannot be read."""
+    damaged_subjects: list[str] = field(default_factory=list)
 
 
-def check(folder: Path, progress: Progress = quietly) -> Report:
-    """Raises if the root cannot be read. Faults in segments are listed, and their prints are not counted."""
-    with files.storage_errors(folder), files.at_rest(folder):
-        _check_pages(folder / files.ROOT)
-    reader = Reader(folder)
-    problems = []
+def check(folder: Path, key: Path | None = None, progress: Progress = quietly) -> Report:
+    """Raises if the root cannot be read."""
+    if format1.holds(folder):
+        return _check_people(folder, progress)
+    reader = Reader(folder, key)
+    report = Report(encrypted=reader.root.keyring.encrypted)
+    for path in (folder / files.ROOT, folder / files.SPARE_ROOT):
+        try:
+            with files.storage_errors(path), locks.at_rest(folder):
+                Root.read_file(path, key, folder)
+        except StorageError:
+            report.problems.append(f"{path} is damaged, and its other copy is sound.")
+    held = [np.empty(0, np.int64)]
     removed: set[int] = set()
-    ids = [np.empty(0, np.int64)]
-    owners = [np.empty(0, np.uint64)]
     for number in progress(reader.numbers, len(reader.numbers), "Checking"):
         try:
-            columns, removals = _checked_segment(reader, number)
+            held += _check_segment(reader, number, report, removed)
         except StorageError as error:
-            problems.append(error.message)
-            continue
-        removed |= removals
-        ids.append(columns.ids)
-        owners.append(columns.owners)
-    live = ~np.isin(np.concatenate(ids), list(removed))
-    prints = int(live.sum())
-    return Report(count_distinct(np.concatenate(owners)[live]), prints, len(live) - prints, problems)
+            if error.reason != "damaged":
+                raise
+            report.unreadable[number] = error.message
+            report.problems.append(error.message)
+    if not report.unreadable:
+        report.unerased = int(np.isin(np.concatenate(held), list(removed)).sum())
+        _count(reader, report)
+    return report
 
 
-def _checked_segment(reader: Reader, number: int) -> tuple[Columns, set[int]]:
-    path = files.segment_path(reader.folder, number)
-    with files.storage_errors(path), files.at_rest(reader.folder):
-        _check_pages(path)
+def verified(folder: Path, key: Path | None, progress: Progress = quietly, origin: Path | None = None) -> Report:
+    """Raises unless the gallery can be opened. If `folder` is a fresh copy, messages name its `origin`."""
+    report = check(folder, key, progress)
+    for problem in report.unreadable.values():
+        raise StorageError(problem.replace(str(folder), str(origin or folder)), reason="damaged")
+    report.problems = [problem.replace(str(folder), str(origin or folder)) for problem in report.problems]
+    return report
+
+
+def _check_segment(reader: Reader, number: int, report: Report, removed: set[int]) -> list[np.ndarray]:
+    """Returns the ids of its prints and cards."""
     with reader.segment(number) as segment:
-        columns = segment.columns()
-        prints = segment.fetch(columns.ids.tolist())
-        names = list(segment.names())
-        removed = segment.removed()
-        next_id = segment.header.next_id
-    if segment_of(next_id) != number:
-        raise files.damaged(path, f"it is segment {segment_of(next_id)} under another name")
-    indexed = list(zip(columns.ids.tolist(), columns.owners.tolist(), columns.fingers.tolist(), strict=True))
-    if indexed != [(print_id, owner_of(stored.subject), stored.finger) for print_id, stored in prints.items()]:
-        raise files.damaged(path, "its columns and its prints differ")
-    if names != sorted((stored.subject.encode(), print_id) for print_id, stored in prints.items()):
-        raise files.damaged(path, "its names and its prints differ")
-    return columns, removed
+        ids = segment.holdings()["id"]
+        _, trailers = segment.cards()
+        report.damaged += segment.packed(ids.tolist())[1]
+        removed.update(segment.header.removed)
+        for stamp in segment.header.stamps:
+            segment.columns(stamp)
+        segment.changes()
+        segment.read_spares()
+        if reader.witness.version(number) is None:
+            report.problems.append(f"{reader.witness.path} is damaged, which loses nothing.")
+        if segment.flawed or files.page_faults(segment.path):
+            report.flawed.add(number)
+            report.problems.append(f"{segment.path} is damaged in a part that can be mended.")
+    return [ids, trailers["entry"]]
 
 
-def _check_pages(path: Path) -> None:
-    """Walks the trees without LMDB, which trusts its files and may crash on a damaged one."""
-    if not path.exists():
-        return  # opening it says what is missing
-    try:
-        faults = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
-    except lmdb.verify.VerifyError as error:
-        faults = [str(error)]
-    if faults:
-        raise files.damaged(path, faults[0])
+def _count(reader: Reader, report: Report) -> None:
+    listing = reader.listing()
+    report.subjects, report.prints = len(listing.cards), len(listing.holdings)
+    damaged = listing.holdings[np.isin(listing.holdings["id"], report.damaged)]
+    report.damaged = damaged["id"].tolist()
+    if report.damaged:
+        report.damaged_subjects = sorted(person.name for person in reader.people(damaged["owner"].tolist()).values())
+    for number, ids in by_segment(report.damaged).items():
+        path = files.segment_path(reader.folder, number)
+        report.problems.append(f"{path} is damaged: {len(ids):,} of its prints cannot be read.")
+
+
+def _check_people(folder: Path, progress: Progress) -> Report:
+    """Of a gallery that is not converted yet, only what a conversion would read matters."""
+    count, people = everybody(folder)
+    report = Report(count)
+    for person, prints, unreadable in progress(people, count, "Checking"):
+        report.prints += len(prints) + unreadable
+        if unreadable:
+            report.damaged_subjects.append(person.name)
+    if report.damaged_subjects:
+        report.problems.append(f"{folder} is damaged: some of its prints cannot be read.")
+    return report

@@ -118,13 +118,10 @@ def draft_of(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def require_sound_pages(path: Path) -> None:
+def page_faults(path: Path) -> list[str]:
     """Walks the trees without LMDB, which trusts them."""
-    if not path.exists():
-        raise damaged(path, "the file is missing")
     try:
-        faults = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
+        faults: list[str] = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
     except lmdb.verify.VerifyError as error:
-        faults = [str(error)]
-    if faults:
-        raise damaged(path, faults[0])
+        return [str(error)]
+    return faults

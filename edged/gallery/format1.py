@@ -73,6 +73,8 @@ class Old:
         """The table of names has no checksums, so a print's own word counts for more."""
         path = files.segment_path(self._folder, number)
         with self._tables(number) as (reading, tables):
+            for fault in files.page_faults(path):
+                raise files.damaged(path, fault)
             header = _unsealed(reading.get(b"header", db=tables[b"header"]))
             listed = {int.from_bytes(key[-8:], "big"): key[:-9] for key, _ in reading.cursor(tables[b"names"])}
             if header is None or len(listed) != header["prints"]:
@@ -89,7 +91,6 @@ class Old:
     def _tables(self, number: int) -> "Iterator[tuple[lmdb.Transaction[bytes], dict[bytes, lmdb._Database]]]":
         path = files.segment_path(self._folder, number)
         with files.storage_errors(path), locks.at_rest(self._folder):
-            files.require_sound_pages(path)
             with files.open_database(path, readonly=True) as database:
                 tables = {name: database.open_db(name, create=False) for name in _TABLES}
                 with database.begin() as reading:

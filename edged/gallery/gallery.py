@@ -20,6 +20,7 @@ from edged.gallery.eraser import Eraser
 from edged.gallery.indexing import Generation, columns_of, live_columns, stamp_of
 from edged.gallery.person import Person
 from edged.gallery.root import Root, require
+from edged.gallery.roster import Roster
 from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
@@ -57,7 +58,7 @@ class Gallery:
                 self._store = Store(folder, opening.root_of(folder, key))
             opened.callback(self._store.close)
             basis = opening.basis_of(self._store, model)
-            self._roster = opening.roster_of(self._store)
+            self._roster = Roster(self._store.segments, self._store.unerased)
             self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
             self._opened = opened.pop_all()
         self._eraser = Eraser(self._store, self.changing)

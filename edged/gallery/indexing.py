@@ -16,7 +16,7 @@ from edged.core import record
 from edged.core.arrays import digest, read_arrays
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
-from edged.gallery.segment import Segment, Stored, by_segment
+from edged.gallery.segment import Segment, Stored, segment_of
 from edged.gallery.store import Store
 from edged.index.columns import Basis, Columns, row_type
 
@@ -44,14 +44,16 @@ def indexed(stored: Stored, basis: Basis) -> tuple[Stored, Columns]:
 
 def columns_of(store: Store, prints: dict[int, Stored], basis: Basis) -> Columns:
     """The stored rows of these prints, or new ones where those cannot be read."""
-    rows: dict[int, bytes] = {}
-    for number, ids in by_segment(prints).items():
-        rows |= store.segments[number].rows(stamp_of(basis), ids)
-    for print_id in prints.keys() - rows.keys():
-        _, row = indexed(prints[print_id], basis)
-        row.ids[0], row.owners[0] = print_id, prints[print_id].owner
-        rows[print_id] = row.to_bytes()
-    return Columns.from_bytes(b"".join(rows[print_id] for print_id in prints), basis.cascade.stages)
+    size = row_type(basis.cascade.stages).itemsize
+    rows = []
+    for print_id, stored in prints.items():
+        row = store.segments[segment_of(print_id)].row(stamp_of(basis), print_id, size)
+        if row is None:
+            _, columns = indexed(stored, basis)
+            columns.ids[0], columns.owners[0] = print_id, stored.owner
+            row = columns.to_bytes()
+        rows.append(row)
+    return Columns.from_bytes(b"".join(rows), basis.cascade.stages)
 
 
 class Meter:

@@ -24,7 +24,7 @@ _held: weakref.WeakSet[BinaryIO] = weakref.WeakSet()
 def own(folder: Path) -> Iterator[None]:
     """Held by the one process that may change the gallery. Dying lets it go."""
     with _lockable(files.private_file(folder / OWNER)) as file:
-        if not try_lock(file.fileno()):
+        if not _try_lock(file.fileno()):
             message = f"Another process is using the gallery in {folder}. Stop its daemon, or let its command finish."
             raise StorageError(message, reason="locked")
         yield
@@ -35,7 +35,7 @@ def writing(folder: Path) -> Iterator[None]:
     """Held by the owner for each change to a file, to keep out those who hold `at_rest`."""
     deadline = time.monotonic() + LOCK_SECONDS
     with _lockable(files.private_file(folder / WRITING)) as file:
-        while not try_lock(file.fileno()):
+        while not _try_lock(file.fileno()):
             if time.monotonic() > deadline:
                 raise BusyError("A backup or check holds the gallery's files.", reason="backup", retry_after_ms=1000)
             time.sleep(0.001)
@@ -53,7 +53,18 @@ def at_rest(folder: Path) -> Iterator[None]:
         yield
 
 
-def try_lock(descriptor: int) -> bool:
+@contextmanager
+def in_turn(folder: Path) -> Iterator[None]:
+    """Waits for whoever else is writing backups into the folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
     with suppress(BlockingIOError):
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True

@@ -8,9 +8,8 @@ from pathlib import Path
 from edged.api.durable import sync
 from edged.api.errors import StorageError
 from edged.extraction.model import Model
-from edged.gallery import cards, files, format1, replacing
+from edged.gallery import files, format1, replacing
 from edged.gallery.root import Root, exists
-from edged.gallery.roster import Roster
 from edged.gallery.sealing import Keyring
 from edged.gallery.store import Store
 from edged.index.cascade import Cascade
@@ -28,7 +27,7 @@ def root_of(folder: Path, key: Path | None) -> Root:
         sync(folder.absolute().parent)
     if format1.holds(folder):
         if key:
-            raise _not_encrypted(folder)
+            raise not_encrypted(folder)
         log.warning("The gallery in %s has format 1, and is being converted to format 2.", folder)
         try:
             with files.storage_errors(folder), replacing.replacement(folder) as new:
@@ -40,7 +39,7 @@ def root_of(folder: Path, key: Path | None) -> Root:
             raise StorageError(f"{message} Nothing is lost: make room, and start again.", reason="disk_full") from error
     root = Root.read(folder, key)
     if key and not root.keyring.encrypted:
-        raise _not_encrypted(folder)
+        raise not_encrypted(folder)
     _mend_root(folder, key, root)
     return root
 
@@ -68,10 +67,6 @@ def with_basis(root: Root, basis: Basis) -> Root:
     return replace(root, model=basis.model.name, classifier=classifier, cascade=cascade)
 
 
-def roster_of(store: Store) -> Roster:
-    return Roster([card for segment in store.segments for card in cards.current(segment.cards(), store.unerased)])
-
-
 def _mend_root(folder: Path, key: Path | None, root: Root) -> None:
     try:
         if all(Root.read_file(folder / name, key, folder) == root for name in (files.ROOT, files.SPARE_ROOT)):
@@ -82,6 +77,6 @@ def _mend_root(folder: Path, key: Path | None, root: Root) -> None:
         root.write(folder)
 
 
-def _not_encrypted(folder: Path) -> StorageError:
+def not_encrypted(folder: Path) -> StorageError:
     message = f"gallery_key is set, but the gallery in {folder} is not encrypted. Run `edged encrypt`."
     return StorageError(message, reason="not_encrypted")

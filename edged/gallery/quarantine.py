@@ -1,14 +1,11 @@
 """The prints that could not be read. They keep their place until they are removed, replaced or repaired."""
 
-import logging
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from edged.gallery import files
-
-log = logging.getLogger("edged.gallery")
 
 
 class Quarantine:
@@ -24,11 +21,12 @@ class Quarantine:
             return [int(word) for word in self._path.read_bytes().split() if word.isdigit() and len(word) < 19]
         return []
 
-    def add(self, ids: Iterable[int], path: Path) -> None:
+    def add(self, ids: Iterable[int]) -> int:
+        """Returns how many are new."""
         with self._lock:
             if new := set(ids) - self.ids:
-                log.error("%d damaged prints in %s are quarantined. Run `edged check --repair`.", len(new), path)
                 self._save(self.ids | new)
+        return len(new)
 
     def discard(self, ids: Iterable[int]) -> None:
         with self._lock:

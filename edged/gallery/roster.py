@@ -1,5 +1,6 @@
-"""Everybody's card in memory, by id and in order of name."""
+"""Finds people by id and by name, and lists them in order of name."""
 
+import heapq
 import math
 import threading
 from bisect import bisect_left, insort
@@ -9,97 +10,85 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.gallery import cards
+from edged.gallery.catalogue import Catalogue
 from edged.gallery.circles import Circles, Numbers
 from edged.gallery.person import Person
-
-CARDS_AT_ONCE = 512
-"""What a listing takes in one hold of the lock."""
+from edged.gallery.segment import Segment
 
 
 class Roster:
-    """Any thread may read. The caller lets one thread at a time change it."""
+    """Any thread may read. The caller lets one thread at a time change it.
 
-    def __init__(self, everybody: list[bytes]) -> None:
-        # Those present at the start are found through arrays, in a fifth of the memory that a dictionary takes.
-        trailers = cards.trailers(everybody)
-        order = np.argsort(trailers["id"])
-        self._ids = trailers["id"][order]
-        self._erase_at = trailers["erase_at"][order]
-        self._cards: NDArray[np.object_] = np.array(everybody, object)[order]
+    The cards that were there at the start stay on disk, behind a catalogue. Those written since are in memory.
+    """
+
+    def __init__(self, segments: Sequence[Segment], removed: frozenset[int]) -> None:
+        self._first = Catalogue(segments, removed)
         self._later: dict[int, bytes] = {}
+        self._later_by_name: list[bytes] = []
         self._later_erase_at: dict[int, float] = {}
-        self._by_name = sorted(everybody)
         self._lock = threading.Lock()
 
     def card(self, person_id: int) -> bytes | None:
-        row = self._row(person_id)
-        return self._later.get(person_id) if row is None else self._cards[row]
+        with self._lock:
+            slot = self._first.slot_of(person_id)
+            return self._later.get(person_id) if slot is None else self._first.card(slot)
 
     def person(self, person_id: int) -> Person | None:
         card = self.card(person_id)
         return cards.person_of(card) if card else None
 
     def named(self, name: str) -> Person | None:
-        start = cards.encoded(name) + b"\0"
-        found = self._from(start, 1)
-        return cards.person_of(found[0]) if found and found[0].startswith(start) and "\0" not in name else None
+        wanted = cards.encoded(name)
+        with self._lock:
+            place = bisect_left(self._later_by_name, wanted)
+            likely = [*self._later_by_name[place : place + 1], *self._first.hashed_like(wanted)]
+        return next((cards.person_of(card) for card in likely if cards.name_of(card) == wanted), None)
 
     def people(self, after: str, groups: frozenset[str] | None, search: str | None) -> Iterator[Person]:
+        """Those who were there when the listing began, as each is when their turn comes."""
         start = cards.encoded(after) + b"\1"
         needle = cards.folded(search or "")
-        while batch := self._from(start, CARDS_AT_ONCE):
-            for card in [card for card in batch if needle in card] if needle else batch:
-                _, stated, text, _ = card.split(b"\0", 3)
-                if needle in text and (groups is None or not groups.isdisjoint(cards.group_names(stated))):
-                    yield cards.person_of(card)
-            start = batch[-1].partition(b"\0")[0] + b"\1"
+        slots = self._first.in_order(groups, needle)
+        with self._lock:
+            slots = slots[self._first.current[slots]]
+            slots = slots[bisect_left(slots, start, key=self._first.card) :]
+            later = self._later_by_name[bisect_left(self._later_by_name, start) :]
+        first_ids = (int(self._first.ids[slot]) for slot in slots)
+        later_ids = (cards.trailer_of(card)[1] for card in later if cards.fits(card, groups, needle))
+        for card in heapq.merge(*(filter(None, map(self.card, ids)) for ids in (first_ids, later_ids))):
+            if cards.fits(card, groups, needle):
+                yield cards.person_of(card)
 
     def due(self, now: float) -> list[int]:
         with self._lock:
             later = [person_id for person_id, erase_at in self._later_erase_at.items() if erase_at <= now]
-            return [*self._ids[self._erase_at <= now].tolist(), *later]
+            return [*self._first.due(now), *later]
 
     def circles(self, circles: Circles) -> tuple[NDArray[np.int64], Numbers]:
         """Everybody's id in order, and the number of their circle."""
-        rows = np.flatnonzero(self._cards.astype(np.bool_))
-        ids = np.concatenate([self._ids[rows], np.fromiter(self._later, np.int64)])
-        stated = [card.split(b"\0", 2)[1] for card in (*self._cards[rows], *self._later.values())]
-        numbers = {groups: circles.number(cards.group_names(groups)) for groups in set(stated)}
+        ids, numbers = self._first.circles(circles)
+        later = [circles.number(cards.person_of(card).groups) for card in self._later.values()]
+        ids = np.concatenate([ids, np.fromiter(self._later, np.int64)])
         order = np.argsort(ids, kind="stable")
-        return ids[order], np.fromiter(map(numbers.get, stated), np.int32)[order]
+        return ids[order], np.concatenate([numbers, np.array(later, np.int32)])[order]
 
     def change(self, new: Sequence[bytes], gone: Sequence[int]) -> None:
         for person_id in gone:
-            self._put(person_id, None, math.inf)
+            with self._lock:
+                self._drop(person_id)
         for card in new:
             _, person_id, erase_at = cards.trailer_of(card)
-            self._put(person_id, card, erase_at)
-
-    def _put(self, person_id: int, card: bytes | None, erase_at: float) -> None:
-        with self._lock:
-            if old := self.card(person_id):
-                del self._by_name[bisect_left(self._by_name, old)]
-            if card:
-                insort(self._by_name, card)
-            if (row := self._row(person_id)) is not None:
-                self._cards[row] = card
-                self._erase_at[row] = erase_at
-                return
-            self._later_erase_at.pop(person_id, None)
-            if erase_at < math.inf:
-                self._later_erase_at[person_id] = erase_at
-            if card:
+            with self._lock:
+                self._drop(person_id)
                 self._later[person_id] = card
-            else:
-                self._later.pop(person_id, None)
+                insort(self._later_by_name, card)
+                if erase_at < math.inf:
+                    self._later_erase_at[person_id] = erase_at
 
-    def _row(self, person_id: int) -> int | None:
-        if not 0 < person_id < 2**63:
-            return None
-        row = int(self._ids.searchsorted(person_id))
-        return row if row < len(self._ids) and self._ids[row] == person_id else None
-
-    def _from(self, start: bytes, count: int) -> list[bytes]:
-        with self._lock:
-            first = bisect_left(self._by_name, start)
-            return self._by_name[first : first + count]
+    def _drop(self, person_id: int) -> None:
+        if old := self._later.pop(person_id, None):
+            del self._later_by_name[bisect_left(self._later_by_name, old)]
+            self._later_erase_at.pop(person_id, None)
+        elif (slot := self._first.slot_of(person_id)) is not None:
+            self._first.current[slot] = False

@@ -11,7 +11,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
-from edged.api.durable import sync
+from edged.api.durable import publish, sync
 from edged.api.errors import StorageError
 
 KEY_BYTES = 32
@@ -73,6 +73,9 @@ class Keyring:
     def encrypted(self) -> bool:
         return BARE not in self.slots
 
+    def opens_with(self, key: Path) -> bool:
+        return aes_key_wrap(read_key(key), self.secret) in self.slots.values()
+
     def wrapped(self, slot: str, key: Path) -> "Keyring":
         others = {name: value for name, value in self.slots.items() if name != BARE}
         return Keyring(self.secret, others | {slot: aes_key_wrap(read_key(key), self.secret)})
@@ -97,16 +100,15 @@ def read_key(path: Path) -> bytes:
 
 
 def make_key(path: Path) -> None:
-    """Writes a new key file, which appears whole or not at all, and never over another."""
+    """Writes a key file, unless it is there. It appears whole or not at all."""
     draft = path.with_name(f".{path.name}.new")
     try:
+        if path.exists():
+            return
         draft.unlink(missing_ok=True)
         draft.touch(0o600, exist_ok=False)
         draft.write_text(os.urandom(KEY_BYTES).hex("-", 4) + "\n")
         sync(draft)
-        if not path.exists():
-            draft.rename(path)
-        draft.unlink(missing_ok=True)
-        sync(path.parent)
+        publish(draft, path)
     except OSError as error:
         raise StorageError(f"Cannot write the key file {path}: {error.strerror}.", reason="key_file") from error

@@ -1,5 +1,6 @@
 """A gallery's files, in the hands of the process that owns them."""
 
+import logging
 import resource
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -7,17 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import msgpack
-import numpy as np
-from numpy.typing import NDArray
-
 from edged.api.durable import publish
-from edged.gallery import cards, files, locks
+from edged.gallery import files, locks
 from edged.gallery.quarantine import Quarantine
 from edged.gallery.reserve import Reserve
 from edged.gallery.root import Root
 from edged.gallery.sealing import Seal
-from edged.gallery.segment import Segment, Stored, by_segment
+from edged.gallery.segment import Segment, Stored, by_segment, unpacked
 from edged.gallery.tables import SERIAL_BITS, Contents, Events, Header
 from edged.gallery.witness import Witness
 
@@ -31,6 +28,7 @@ READERS = 8
 """Threads that fetch from many segments at once. Where the page cache is too small, they mostly wait for the disk."""
 
 _readers = ThreadPoolExecutor(READERS, "edged-reader")
+log = logging.getLogger("edged.gallery")
 
 
 class Store:
@@ -69,16 +67,13 @@ class Store:
         found: dict[int, Stored] = {}
         wanted = {number: some for number, some in by_segment(ids).items() if 0 <= number < len(self.segments)}
         each = _readers.map if len(wanted) > 2 * READERS else map
-        for prints in each(lambda number: self._packed(self.segments[number], wanted[number]), wanted):
-            found |= {print_id: Stored(*msgpack.unpackb(packed)) for print_id, packed in prints.items()}
+        for prints in each(lambda number: self._fetch(self.segments[number], wanted[number]), wanted):
+            found |= prints
         return found
 
     def changes(self, after: int) -> list[tuple[int, Events]]:
         recent = (segment for segment in self.segments if segment.header.sequence > after)
         return sorted(change for segment in recent for change in segment.changes().items() if change[0] > after)
-
-    def live(self, holdings: NDArray[np.void]) -> NDArray[np.bool_]:
-        return ~np.isin(holdings["id"], np.fromiter(self.unerased, np.int64))
 
     def candidates(self, home: int | None, prints: int, people: int, model: str, stamp: str) -> Iterator[Segment]:
         """The segments that could take a change, best first. The last is a new one."""
@@ -148,17 +143,11 @@ class Store:
         return segment
 
     def contents(self, segment: Segment) -> Contents:
-        """What is not removed of a segment."""
-        holdings = segment.holdings()
-        live = self.live(holdings)
-        columns = {
-            stamp: np.frombuffer(rows, np.uint8).reshape(len(live), -1)[live].tobytes() if rows else b""
-            for stamp in segment.header.stamps
-            if (rows := segment.columns(stamp)) is not None
-        }
-        prints = self._packed(segment, holdings["id"][live].tolist())
-        changes = {sequence: events for sequence, events in segment.changes().items() if sequence > self.forgotten}
-        return Contents(cards.current(segment.cards(), self.unerased), holdings[live], prints, columns, changes)
+        """What a rewrite keeps."""
+        contents = segment.contents(self.unerased)
+        self._quarantine(contents.missing, segment)
+        changes = {sequence: events for sequence, events in contents.changes.items() if sequence > self.forgotten}
+        return replace(contents, changes=changes)
 
     def rewrite(self, segment: Segment, contents: Contents | None = None, model: str | None = None) -> None:
         """Replaces the file, which erases whatever in it was removed."""
@@ -193,13 +182,17 @@ class Store:
         listed = by_segment(entry for segment in self.segments for entry in segment.header.removed)
         self.unerased = frozenset().union(*(present(self.segments[number], listed[number]) for number in listed))
         self.fetch(self.quarantine.hinted())
-        self.quarantine.discard(self.unerased)
+        self.quarantine.discard(())  # hints that proved false
 
-    def _packed(self, segment: Segment, ids: list[int]) -> dict[int, bytes]:
+    def _fetch(self, segment: Segment, ids: list[int]) -> dict[int, Stored]:
         found, lost = segment.packed(ids)
         if lost:
-            self.quarantine.add(set(lost) - self.unerased, segment.path)
-        return found
+            self._quarantine(lost, segment)
+        return unpacked(found)
+
+    def _quarantine(self, ids: Iterable[int], segment: Segment) -> None:
+        if new := self.quarantine.add(set(ids) - self.unerased):
+            log.error("Damaged prints in %s are quarantined: %d. Run `edged check --repair`.", segment.path, new)
 
     def _note(self, segment: Segment) -> None:
         self._witness.note(segment.number, segment.header.version)
@@ -207,7 +200,7 @@ class Store:
 
 def present(segment: Segment, entries: Iterable[int]) -> set[int]:
     """Those of the prints and cards that the segment still holds."""
-    held = {*segment.holdings()["id"].tolist(), *cards.trailers(segment.cards())["entry"].tolist()}
+    held = {*segment.holdings()["id"].tolist(), *segment.cards()[1]["entry"].tolist()}
     return held.intersection(entries)
 
 

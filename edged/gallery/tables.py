@@ -25,7 +25,7 @@ PRINTS, COLUMNS, CHANGES, LEDGER, SPARE = TABLES = (b"prints", b"columns", b"cha
 TWICE = (LEDGER, SPARE)
 """What cannot be worked out again is kept in both."""
 HEADER, CARDS, HOLDINGS = b"header", b"cards", b"holdings"
-HEAD, TAIL = b"\0", b"\1"
+PIECES = (b"\0", b"\1")
 HOLDING = np.dtype([("id", "<i8"), ("owner", "<u8"), ("finger", "u1")])
 
 Events: TypeAlias = Sequence[dict[str, Any]]
@@ -55,6 +55,9 @@ class Header:
     def number(self) -> int:
         return self.next_id >> SERIAL_BITS
 
+    def rows(self, series: bytes) -> int:
+        return self.cards if series == CARDS else self.prints
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -69,24 +72,24 @@ class Contents:
     """By stamp: a row for each holding."""
     changes: Mapping[int, Events] = field(default_factory=dict)
 
+    @property
+    def missing(self) -> set[int]:
+        return set(self.holdings["id"].tolist()).difference(self.prints)
+
 
 def key_of(number: int) -> bytes:
     return number.to_bytes(8, "big")
 
 
-def blocks(header: Header, series: bytes, rows: int) -> Iterator[tuple[bytes, bytes]]:
-    """The key and the place of each block. The place counts its rows, so an earlier state of it does not open."""
-    for start in range(0, rows, BLOCK_ROWS):
-        yield block(header, series, start, min(start + BLOCK_ROWS, rows))
+def block(header: Header, series: bytes, row: int, rows: int) -> tuple[bytes, bytes]:
+    """The key and place of the block with this row. The place counts its rows, so an earlier state does not open."""
+    number = row // BLOCK_ROWS
+    return series + key_of(number), header.edition + series + key_of(min((number + 1) * BLOCK_ROWS, rows))
 
 
-def last_block(header: Header, series: bytes, rows: int) -> tuple[bytes, bytes] | None:
-    """The block that is not full yet."""
-    return block(header, series, rows - rows % BLOCK_ROWS, rows) if rows % BLOCK_ROWS else None
-
-
-def block(header: Header, series: bytes, start: int, end: int) -> tuple[bytes, bytes]:
-    return series + key_of(start // BLOCK_ROWS), header.edition + series + key_of(end)
+def blocks(header: Header, series: bytes) -> Iterator[tuple[bytes, bytes]]:
+    rows = header.rows(series)
+    return (block(header, series, row, rows) for row in range(0, rows, BLOCK_ROWS))
 
 
 def fresh(header: Header) -> Header:
@@ -121,7 +124,7 @@ class Writing:
         return replace(header, stamps=sorted({*header.stamps, stamp}))
 
     def drop_columns(self, header: Header, stamp: str) -> Header:
-        for key, _ in blocks(header, stamp.encode(), header.prints):
+        for key, _ in blocks(header, stamp.encode()):
             self.transaction.delete(key, db=self.tables[COLUMNS])
         return replace(header, stamps=[other for other in header.stamps if other != stamp])
 
@@ -146,7 +149,7 @@ class Writing:
         value = self.seal.close(packed, PRINTS + key)
         # A large value takes whole pages, so the last few bytes are kept apart and share a page with others.
         cut = max((len(value) + PAGE_HEADER) // self.page * self.page - PAGE_HEADER, 0)
-        for piece, part in ((HEAD, value[:cut]), (TAIL, value[cut:])):
+        for piece, part in zip(PIECES, (value[:cut], value[cut:]), strict=True):
             if not self.transaction.put(key + piece, part, append=True, db=self.tables[PRINTS]):
                 raise lmdb.CorruptedError("its prints are out of order")
 

@@ -1,0 +1,66 @@
+"""Encrypts a gallery, or changes its keys. Every value is sealed again with a new gallery key."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from edged.api.durable import sync
+from edged.api.errors import BadRequestError, StorageError
+from edged.core.progress import Progress, quietly
+from edged.gallery import files, format1, locks, replacing
+from edged.gallery.reader import Reader
+from edged.gallery.root import Root, exists
+from edged.gallery.sealing import RECOVERY, Keyring, make_key, read_key
+from edged.gallery.transcribing import transcribe
+
+
+def encrypt(
+    folder: Path, key: Path, recovery: Path | None = None, old: Path | None = None, progress: Progress = quietly
+) -> list[Path]:
+    """Afterwards only `key` and `recovery` open the gallery. Returns those of them that were missing, and were made.
+
+    An empty gallery is made where there is none. If this is cut short, the same call finishes it.
+    """
+    with files.storage_errors(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with locks.own(folder):
+            replacing.settle(folder)
+            reader = None
+            if exists(folder) and not format1.holds(folder):
+                reader = Reader(folder, opening_key(folder, (old, key, recovery)))
+                if RECOVERY in reader.root.keyring.slots and not recovery:
+                    raise BadRequestError(
+                        "The gallery has a recovery key, which would no longer open it."
+                        " Name its file with --recovery-key, or a new file for a new one."
+                    )
+            made = [path for path in (key, recovery) if path and not path.exists()]
+            for path in made:
+                make_key(path)
+            if recovery and read_key(recovery) == read_key(key):
+                raise BadRequestError("The recovery key must not be the same as the machine's key.")
+            keyring = Keyring.new(key, recovery)
+            with replacing.replacement(folder) as new:
+                if reader:
+                    transcribe(reader, new, replace(reader.root, keyring=keyring), progress)
+                elif exists(folder):
+                    format1.convert(folder, new, keyring, progress)
+                else:
+                    Root(keyring).write(new)
+            sync(folder.absolute().parent)
+    return made
+
+
+def opening_key(folder: Path, keys: Iterable[Path | None]) -> Path | None:
+    """The first of the keys that opens the gallery. If none does, the refusal of the first is raised."""
+    if format1.holds(folder):
+        return None
+    refusals = []
+    given: list[Path | None] = [key for key in keys if key]
+    for key in given or [None]:
+        try:
+            Root.read(folder, key)
+        except StorageError as error:
+            refusals.append(error)
+        else:
+            return key
+    raise refusals[0]

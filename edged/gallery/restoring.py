@@ -1,0 +1,112 @@
+"""Makes a backup the gallery."""
+
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edged.api.errors import BadRequestError, EdgedError, ExistsError, StorageError
+from edged.core.progress import Progress, quietly
+from edged.gallery import files, format1, locks, replacing
+from edged.gallery.encrypting import opening_key
+from edged.gallery.person import Person
+from edged.gallery.reader import Reader
+from edged.gallery.root import Root, exists, new_epoch
+from edged.gallery.sealing import MACHINE, RECOVERY, Keyring, make_key
+from edged.gallery.store import Store
+from edged.gallery.transcribing import transcribe
+
+
+@dataclass(frozen=True)
+class Differences:
+    """What a restore does to the roster. All are None if the gallery cannot be listed."""
+
+    returning: list[str] | None = None
+    """In the backup and not in the gallery: removed since, perhaps at their own request."""
+    lost: list[str] | None = None
+    reverted: list[str] | None = None
+    """In both, and changed since: a suspension, for one, is undone."""
+
+
+def differences(backup: Path, backup_key: Path | None, folder: Path, key: Path | None) -> Differences:
+    saved = _people(backup, backup_key)
+    try:
+        current = _people(folder, key) if exists(folder) else {}
+    except StorageError:
+        return Differences()
+    ids_before, ids_now = ({person.id for person in people.values() if person} for people in (saved, current))
+    kept = ids_before & ids_now
+    returning = [name for name, person in saved.items() if not (person and person.id in kept)]
+    lost = [name for name, person in current.items() if not (person and person.id in kept)]
+    # Format 1 has no ids, so there a name is the person.
+    same = {name for name in set(returning) & set(lost) if not (saved[name] and current[name])}
+    reverted = [name for name, now in current.items() if now and now.id in kept and saved.get(name) != now]
+    reverted += [name for name in same if (now := current[name]) and now.sequence]
+    return Differences(sorted(set(returning) - same), sorted(set(lost) - same), sorted(reverted))
+
+
+def restore(
+    backup: Path,
+    folder: Path,
+    key: Path | None = None,
+    recovery: Path | None = None,
+    *,
+    overwrite: bool = False,
+    also: Callable[[Path], None] = lambda new: None,
+    progress: Progress = quietly,
+) -> None:
+    """Replaces the gallery in `folder`, all or nothing. Other files stay.
+
+    Either key may open the backup. The result is encrypted for `key`, which is made if it is missing.
+    `also` may add files, which arrive in `folder` together with the gallery.
+    """
+    with files.storage_errors(folder):
+        if backup.resolve() == folder.resolve():
+            raise BadRequestError("The backup and the gallery are the same folder.")
+        reader = None if format1.holds(backup) else Reader(backup, opening_key(backup, (recovery, key)))
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        with locks.own(folder), locks.at_rest(backup):
+            replacing.settle(folder)
+            if exists(folder) and not overwrite:
+                raise ExistsError(f"There is a gallery in {folder}. Use --overwrite to replace it.")
+            keyring = _keyring(reader.root.keyring if reader else Keyring.new(None), folder, key, recovery)
+            with replacing.replacement(folder) as new:
+                if reader:
+                    transcribe(reader, new, replace(reader.root, keyring=keyring, epoch=new_epoch()), progress)
+                else:
+                    format1.convert(backup, new, keyring, progress)
+                also(new)
+            with closing(Store(folder, Root.read(folder, key))) as store, suppress(StorageError):
+                store.reserve.keep()
+
+
+def _keyring(saved: Keyring, folder: Path, key: Path | None, recovery: Path | None) -> Keyring:
+    """A site keeps its present keys, and never loses its encryption. A recovery key that was given goes on working."""
+    present = None
+    try:
+        present = Root.read(folder, key).keyring
+    except EdgedError as error:
+        if error.reason == "key_needed":
+            raise
+    if key is None:
+        if saved.encrypted or recovery:
+            message = "Set gallery_key to this machine's key file. It is made if it is not there."
+            raise StorageError(message, reason="key_needed")
+        return saved
+    if recovery and saved.encrypted:
+        make_key(key)
+    if present and present.encrypted:
+        keyring = present
+    else:
+        keyring = saved.wrapped(MACHINE, key) if saved.encrypted else Keyring.new(key)
+    if recovery and not keyring.opens_with(recovery):
+        keyring = keyring.wrapped(
+            f"{RECOVERY} {len(keyring.slots)}" if RECOVERY in keyring.slots else RECOVERY, recovery
+        )
+    return keyring
+
+
+def _people(folder: Path, key: Path | None) -> dict[str, Person | None]:
+    if format1.holds(folder):
+        return dict.fromkeys(format1.Old(folder).prints)
+    return {person.name: person for person in Reader(folder, key).listing().people()}
