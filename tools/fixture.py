@@ -1,6 +1,6 @@
 """Builds the small synthetic gallery that pins the stored format.
 
-    python -m tools.fixture tests/fixtures/format-1.tar.xz
+    python -m tools.fixture tests/fixtures/format-2.tar.xz
 
 Run it once for each format. Later versions must go on opening the file as it is.
 """

@@ -1,24 +1,84 @@
 """`edged check`."""
 
 from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Option
 
+from edged.api.errors import BadRequestError
 from edged.cli import options
+from edged.cli.access import refuse_foreign
 from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
+from edged.cli.restore import name_subjects
+
+if TYPE_CHECKING:
+    from edged.gallery.repairing import Repair
+
+_REPORTED = ("subjects", "prints", "unerased", "encrypted", "problems", "damaged_subjects")
 
 
-def check(local: options.Local, json: options.Json = False) -> None:
-    """Verify every page and checksum of a gallery or a backup, also while it is served. Exits 2 if it is damaged."""
+def check(
+    repair: Annotated[
+        bool, Option("--repair", help="Mend the files, and delete damaged prints. Stop the daemon first.")
+    ] = False,
+    backup: Annotated[
+        Path | None, Option("--from", metavar="BACKUP", help="With --repair: take damaged prints from this backup.")
+    ] = None,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="With --repair: go on without a file that cannot be mended.")
+    ] = False,
+    *,
+    local: options.Local,
+    json: options.Json = False,
+) -> None:
+    """Verify every page and seal of a gallery or a backup, also while it is served. Exits 2 if it is damaged."""
     from edged.gallery import checking
 
-    report = checking.check(local.folder(), progress)
+    if (backup or accept_loss) and not repair:
+        raise BadRequestError("--from and --accept-loss go with --repair.")
+    folder = local.folder()
+    key = local.settings().gallery_key
+    done = _repair(folder, key, backup, accept_loss) if repair else None
+    report = checking.check(folder, key, progress)
     if json:
-        show_json({"ok": not report.problems, **asdict(report)})
-    elif not report.problems:
-        waiting = f" {report.unerased:,} removed prints await erasure." if report.unerased else ""
-        say(f"The gallery is sound: {report.subjects:,} subjects with {report.prints:,} prints.{waiting}")
+        fields = {name: getattr(report, name) for name in _REPORTED}
+        show_json({"ok": not report.problems, **fields} | ({"repair": asdict(done)} if done else {}))
+    else:
+        if done:
+            _tell(done)
+        name_subjects("A print is damaged for", report.damaged_subjects)
+        if not report.problems:
+            state = "sound and encrypted" if report.encrypted else "sound"
+            waiting = f" {report.unerased:,} removed prints and records await erasure." if report.unerased else ""
+            say(f"The gallery is {state}: {report.subjects:,} subjects with {report.prints:,} prints.{waiting}")
     for problem in report.problems:
         complain(f"edged: {problem}")
+    if report.problems and not report.unreadable:
+        complain("edged: `edged check --repair` deletes damaged prints, or with --from BACKUP takes them from there.")
     if report.problems:
         raise typer.Exit(ERROR_EXIT)
+
+
+def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bool) -> "Repair":
+    from edged.gallery.reader import Reader
+    from edged.gallery.repairing import repair
+    from edged.service.journal import note
+
+    refuse_foreign(folder)
+    done = repair(folder, key, Reader(backup, key) if backup else None, accept_loss=accept_loss, progress=progress)
+    if done.mended or done.given_up:
+        note(folder, "repair", reason="lost_file" if done.given_up else "mended")
+    return done
+
+
+def _tell(done: "Repair") -> None:
+    if done.mended:
+        say(f"Files mended with no loss: {done.mended:,}.")
+    for path in done.given_up:
+        say(f"Went on without what was lost of {path}.")
+    if done.given_up:
+        say("People may be missing, and a late removal or suspension may be undone. Compare with `edged events`.")
+    name_subjects("Took a print from the backup for", sorted(set(done.restored)))
+    name_subjects("Deleted a print, which must be enrolled again, of", sorted(set(done.dropped)))

@@ -37,13 +37,13 @@ def dedupe(
     folder = local.folder()
     journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
     with open_executor(scheduler) as jobs:
-        outcome = find_duplicates(folder, jobs, journal, fpir, progress)
+        outcome = find_duplicates(folder, jobs, journal, fpir, progress, local.settings().gallery_key)
     rows = [
         (
             pair.first.subject,
-            pair.first.finger,
+            pair.first.stored.finger,
             pair.second.subject,
-            pair.second.finger,
+            pair.second.stored.finger,
             round(pair.score, 1),
             pair.matches,
         )

@@ -18,36 +18,68 @@ def restore(
     backup: Annotated[Path, Argument(metavar="BACKUP", help="A folder made by `edged backup`.")],
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a gallery that is there.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Verify and name the changes, but make none.")] = False,
+    recovery_key: Annotated[
+        Path | None, Option(metavar="FILE", help="Opens a backup that this machine's key does not.")
+    ] = None,
     *,
     local: options.Local,
     json: options.Json = False,
 ) -> None:
     """Verify a backup, name the subjects that it brings back, and make it the gallery. Stop the daemon first."""
-    from edged.gallery import backups
+    from edged.gallery import checking, restoring
+    from edged.service.journal import note
 
     folder = local.folder()
+    key = local.settings().gallery_key
     refuse_foreign(folder)
-    report = backups.verified(backup, progress)
-    changes = backups.differences(backup, folder)
+    backup_key = restoring.backup_key(backup, key, recovery_key)
+    report = checking.verified(backup, backup_key, progress)
+    changes = restoring.differences(backup, backup_key, folder, key)
     if not json:
-        say(f"The backup is sound: {report.subjects:,} subjects with {report.prints:,} prints.")
+        state = "usable" if report.problems else "sound"
+        say(f"The backup is {state}: {report.subjects:,} subjects with {report.prints:,} prints.")
+        name_subjects("It has a damaged print of", report.damaged_subjects)
         if changes.returning is None:
-            say("The gallery is too damaged to list, so the backup may bring back subjects who were removed.")
-        _name("It brings back", changes.returning)
-        _name("It loses", changes.lost)
+            say("The gallery is too damaged to list, or has another key. The backup may bring back removed subjects.")
+        name_subjects("It brings back", changes.returning)
+        name_subjects("It loses", changes.lost)
+        name_subjects("It undoes changes to", changes.reverted)
     if not dry_run:
         try:
-            backups.restore(backup, folder, overwrite=overwrite, progress=progress)
+            restoring.restore(
+                backup,
+                folder,
+                key,
+                recovery_key,
+                overwrite=overwrite,
+                also=lambda new: _add_journal(backup, folder, new),
+                progress=progress,
+            )
         except EdgedError as error:
             error.details |= asdict(changes)
             raise
+        note(folder, "restore")
     if json:
-        show_json({"restored": not dry_run, "subjects": report.subjects, "prints": report.prints, **asdict(changes)})
+        counts = {"subjects": report.subjects, "prints": report.prints, "damaged_subjects": report.damaged_subjects}
+        show_json({"restored": not dry_run, **counts, **asdict(changes)})
     else:
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")
 
 
-def _name(heading: str, subjects: list[str] | None) -> None:
+def _add_journal(backup: Path, folder: Path, new: Path) -> None:
+    """The present journal knows what happened after the backup, so the backup's is taken only where there is none."""
+    from shutil import copy
+
+    from edged.service.journal.database import FILE
+
+    if (backup / FILE).exists() and not (folder / FILE).exists():
+        for stray in folder.glob(f"{FILE}-*"):
+            stray.unlink()
+        copy(backup / FILE, new / FILE)
+        (new / FILE).chmod(0o600)
+
+
+def name_subjects(heading: str, subjects: list[str] | None) -> None:
     if not subjects:
         return
     say(f"{heading} {len(subjects):,} subject{'s' * (len(subjects) > 1)}:")

@@ -90,11 +90,14 @@ class Old:
     @contextmanager
     def _tables(self, number: int) -> "Iterator[tuple[lmdb.Transaction[bytes], dict[bytes, lmdb._Database]]]":
         path = files.segment_path(self._folder, number)
-        with files.storage_errors(path), locks.at_rest(self._folder):
-            with files.open_database(path, readonly=True) as database:
-                tables = {name: database.open_db(name, create=False) for name in _TABLES}
-                with database.begin() as reading:
-                    yield reading, tables
+        with (
+            files.storage_errors(path),
+            locks.at_rest(self._folder),
+            files.open_database(path, readonly=True) as database,
+        ):
+            tables = {name: database.open_db(name, create=False) for name in _TABLES}
+            with database.begin() as reading:
+                yield reading, tables
 
 
 _TABLES = (b"header", b"prints", b"names", b"removed")

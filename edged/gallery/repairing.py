@@ -16,7 +16,7 @@ from edged.gallery.indexing import indexed
 from edged.gallery.reader import Reader
 from edged.gallery.root import require
 from edged.gallery.salvaging import salvage
-from edged.gallery.segment import Stored
+from edged.gallery.segment import Stored, by_segment
 from edged.gallery.store import Store
 from edged.index.columns import Columns
 
@@ -50,10 +50,8 @@ def repair(
             if report.unreadable:
                 if not accept_loss:
                     fault = next(iter(report.unreadable.values())).partition(". Run")[0]
-                    message = (
-                        f"{fault}. That cannot be repaired: restore a backup, or add --accept-loss to go on without it."
-                    )
-                    raise StorageError(message, reason="damaged")
+                    advice = "That cannot be mended. Restore a backup, or add --accept-loss to go on without it."
+                    raise StorageError(f"{fault}. {advice}", reason="damaged")
                 salvage(Reader(folder, key), set(report.unreadable), progress)
                 done.given_up = [str(files.segment_path(folder, number)) for number in report.unreadable]
                 root = opening.root_of(folder, key)
@@ -61,12 +59,14 @@ def repair(
             with closing(Store(folder, root)) as store:
                 for number in report.flawed:
                     store.rewrite(store.segments[number])
-            done.mended = len(report.flawed)
+            done.mended = len(report.problems) - len(by_segment(report.damaged))
         holdings = Reader(folder, key).listing().holdings if report.damaged else None
+    if holdings is None:
+        return done
     with closing(Gallery(folder, Model.default(), create=False, key=key)) as gallery:
         saved = backup.fetch(report.damaged) if backup else {}
         damaged = set(report.damaged)
-        for print_id, owner, finger in [] if holdings is None else holdings.tolist():
+        for print_id, owner, finger in holdings.tolist():
             if print_id in damaged:
                 # After a restore an id can be given out again, so the id alone does not make it the same print.
                 stored = saved.get(print_id)
@@ -86,5 +86,7 @@ def _replace(gallery: Gallery, print_id: int, owner: int, saved: Stored | None) 
         stored, columns = indexed(saved, gallery.snapshot.basis)
         prints.append(stored)
     changed = replace(person, changed_at=time.time())
-    gallery.commit(Change(people=[changed], prints=prints, columns=columns, removed=[print_id]))
+    event = {"time": changed.changed_at, "op": "repair", "device": "local", "outcome": "ok", "subject": owner}
+    event["reason"] = "print_restored" if saved else "print_dropped"
+    gallery.commit(Change(people=[changed], prints=prints, columns=columns, removed=[print_id], events=[event]))
     return person.name

@@ -14,6 +14,7 @@ from edged.gallery.reader import Reader
 from edged.gallery.root import Root, exists, new_epoch
 from edged.gallery.sealing import MACHINE, RECOVERY, Keyring, make_key
 from edged.gallery.store import Store
+from edged.gallery.tables import Contents, Events
 from edged.gallery.transcribing import transcribe
 
 
@@ -28,8 +29,8 @@ class Differences:
     """In both, and changed since: a suspension, for one, is undone."""
 
 
-def differences(backup: Path, backup_key: Path | None, folder: Path, key: Path | None) -> Differences:
-    saved = _people(backup, backup_key)
+def differences(backup: Path, opening: Path | None, folder: Path, key: Path | None) -> Differences:
+    saved = _people(backup, opening)
     try:
         current = _people(folder, key) if exists(folder) else {}
     except StorageError:
@@ -43,6 +44,15 @@ def differences(backup: Path, backup_key: Path | None, folder: Path, key: Path |
     reverted = [name for name, now in current.items() if now and now.id in kept and saved.get(name) != now]
     reverted += [name for name in same if (now := current[name]) and now.sequence]
     return Differences(sorted(set(returning) - same), sorted(set(lost) - same), sorted(reverted))
+
+
+def backup_key(backup: Path, key: Path | None, recovery: Path | None) -> Path | None:
+    try:
+        return opening_key(backup, (recovery, key))
+    except StorageError as error:
+        if not recovery and error.reason in ("key_needed", "key_file", "wrong_key"):
+            error.message += " On another machine, give --recovery-key."
+        raise
 
 
 def restore(
@@ -63,7 +73,7 @@ def restore(
     with files.storage_errors(folder):
         if backup.resolve() == folder.resolve():
             raise BadRequestError("The backup and the gallery are the same folder.")
-        reader = None if format1.holds(backup) else Reader(backup, opening_key(backup, (recovery, key)))
+        reader = None if format1.holds(backup) else Reader(backup, backup_key(backup, key, recovery))
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with locks.own(folder), locks.at_rest(backup):
             replacing.settle(folder)
@@ -75,6 +85,7 @@ def restore(
                     transcribe(reader, new, replace(reader.root, keyring=keyring, epoch=new_epoch()), progress)
                 else:
                     format1.convert(backup, new, keyring, progress)
+                _carry_events(folder, new, key)
                 also(new)
             with closing(Store(folder, Root.read(folder, key))) as store, suppress(StorageError):
                 store.reserve.keep()
@@ -104,6 +115,22 @@ def _keyring(saved: Keyring, folder: Path, key: Path | None, recovery: Path | No
             f"{RECOVERY} {len(keyring.slots)}" if RECOVERY in keyring.slots else RECOVERY, recovery
         )
     return keyring
+
+
+def _carry_events(folder: Path, new: Path, key: Path | None) -> None:
+    """After a power cut, the journal may still lack the last changes of the gallery that is being replaced."""
+    changes: dict[int, Events] = {}
+    with suppress(EdgedError):
+        reader = Reader(folder, key)
+        for number in reader.numbers:
+            with suppress(StorageError), reader.segment(number, witnessed=False) as segment:
+                changes |= segment.changes()
+    if changes:
+        with closing(Store(new, Root.read(new, key))) as store:
+            held = [event for _, events in store.changes(0) for event in events]
+            later = [event for sequence in sorted(changes) for event in changes[sequence] if event not in held]
+            segment = store.segments[0] if store.segments else store.add_segment("", Contents())
+            store.append(segment, Contents(changes={store.sequence + 1: later}), [], {}, None)
 
 
 def _people(folder: Path, key: Path | None) -> dict[str, Person | None]:

@@ -77,7 +77,7 @@ class Segment:
         with closing(Database(path, new=True)) as database:
             database.write(seal, lambda writing: writing.add(header, contents, {}))
 
-    def append(self, header: Header, contents: Contents, stamp: str, forgotten: int) -> None:
+    def append(self, header: Header, contents: Contents, stamp: str | None, forgotten: int) -> None:
         """One synced transaction. Columns under any other stamp go, and so do the changes up to `forgotten`."""
         held = {CARDS: self.header.cards, HOLDINGS: self.header.prints}
         held |= {series.encode(): self.header.prints for series in contents.columns}
@@ -85,7 +85,7 @@ class Segment:
 
         def add(writing: Writing) -> Header:
             after = writing.forget(header, forgotten)
-            for other in set(after.stamps) - {stamp}:
+            for other in set(after.stamps) - {stamp} if stamp else ():
                 after = writing.drop_columns(after, other)
             return writing.add(after, contents, begun)
 

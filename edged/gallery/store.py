@@ -90,7 +90,12 @@ class Store:
         yield self.add_segment(model, Contents(columns={stamp: b""}))
 
     def append(
-        self, segment: Segment, contents: Contents, removed: Sequence[int], marks: Mapping[str, bytes], stamp: str
+        self,
+        segment: Segment,
+        contents: Contents,
+        removed: Sequence[int],
+        marks: Mapping[str, bytes],
+        stamp: str | None,
     ) -> None:
         """Stores the next change in one synced transaction. Its entries count up from the segment's `next_id`."""
         header = replace(

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from edged.cli.output import progress
 from edged.core.cores import CORES
+from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.segment import Stored
 from edged.gallery.store import SEGMENT_PRINTS
-from edged.index.columns import Basis, Columns
+from edged.index.columns import Basis
 from tools.data import TRAIN, samples
 from tools.fill.donors import donors, extracted
 from tools.fill.hardness import compare
@@ -29,7 +29,7 @@ _strangers: Strangers
 """Set before the workers are forked, so that they share its arrays."""
 
 
-def _batch(numbers: range) -> tuple[list[Stored], Columns]:
+def _batch(numbers: range) -> Change:
     return _strangers.batch(numbers)
 
 
@@ -40,12 +40,12 @@ def fill(data: Path, prints: int, strangers: Strangers) -> None:
     with multiprocessing.get_context("fork").Pool(CORES) as pool, closing(Gallery(data, basis.model)) as gallery:
         if gallery.snapshot.basis.stamp != basis.stamp:
             raise SystemExit(f"{data} has its own classifier or cascade. Fill a new gallery.")
-        names = takewhile(lambda name: name.startswith(PREFIX), gallery.subjects(PREFIX))
+        names = takewhile(lambda name: name.startswith(PREFIX), (person.name for person in gallery.people(PREFIX)))
         first = max((int(name.removeprefix(PREFIX)) + 1 for name in names), default=0)
         numbers = range(first, first + prints - gallery.snapshot.prints)
         batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]
         for batch in progress(pool.imap(_batch, batches), len(batches), "Filling"):
-            gallery.commit(*batch)
+            gallery.commit(batch)
         print(f"{data} holds {gallery.snapshot.prints:,} prints.")
 
 

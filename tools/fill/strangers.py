@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from edged.core import record
 from edged.core.kernels import kernel
 from edged.core.template import ANGLE, CELL, Description, Floats, Minutiae, Template, X, Y
+from edged.gallery.change import Change
+from edged.gallery.person import Person, new_id
 from edged.gallery.segment import Stored
 from edged.index.cascade import LARGEST
 from edged.index.columns import Basis, Columns, places
@@ -46,13 +48,14 @@ class Strangers:
         self.weights = np.array([max(len(template.minutiae), USUAL_MINUTIAE) ** -2.0 for template in self.templates])
         self.weights /= self.weights.sum()
 
-    def batch(self, numbers: range) -> tuple[list[Stored], Columns]:
+    def batch(self, numbers: range) -> Change:
         """The same numbers always give the same prints."""
         dice = np.random.default_rng([self.seed, numbers.start])
         hosts = dice.choice(len(self.real), len(numbers), p=self.weights)
         columns = self.real[hosts]
         jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
         columns.projections[:] = np.clip(columns.projections + jitter, -LARGEST, LARGEST)
+        people = [Person(new_id(), f"{PREFIX}{number:08}") for number in numbers]
         prints = []
         for row, (number, host) in enumerate(zip(numbers, hosts, strict=True)):
             template = _rearranged(self.templates[host], dice)
@@ -61,8 +64,10 @@ class Strangers:
             columns.codes[row, :count] = description.codes
             columns.places[row, :, :count] = places(template.minutiae[:count])
             packed = record.pack(template, description)
-            prints.append(Stored(f"{PREFIX}{number:08}", 0, 0, template.quality, f"{number:032x}", packed))
-        return prints, columns
+            prints.append(
+                Stored(people[row].id, 0, 0, template.quality, f"{number:032x}", packed, self.model.extractor)
+            )
+        return Change(people=people, prints=prints, columns=columns)
 
     def _description(self, template: Template) -> Description:
         """Each descriptor is drawn towards the middle of its cluster of real ones, where more strangers' lie."""

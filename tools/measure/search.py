@@ -14,15 +14,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edged.api.requests import DEFAULT_FPIR, Enrolment
+from edged.api.requests import DEFAULT_FPIR
 from edged.cli.output import show_table
 from edged.engine.comparison import Candidate, Comparison
-from edged.engine.enrolment import Enroller
 from edged.engine.searching import search
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
 from edged.extraction.model import Model
+from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person, new_id
+from edged.gallery.segment import Stored
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from edged.server.child import ChildDaemon
@@ -33,13 +35,14 @@ from tools.fill.donors import Donor, extracted
 
 def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
     for subject, donor in donors.items():
-        request = Enrolment(op="enroll", subject=subject, allow_duplicate=True)
-        Enroller(gallery).enroll(request, [donor.probe], Stopwatch())
+        person = Person(new_id(), subject)
+        probe = donor.probe.under(gallery.snapshot.basis, Stopwatch())
+        stored = Stored(person.id, probe.finger, 0, probe.quality, probe.digest, probe.record)
+        gallery.commit(Change(people=[person], prints=[stored], columns=probe.columns))
 
 
 def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
-    for subject in donors:
-        gallery.commit(removed=gallery.prints_of(subject)[1])
+    gallery.commit(Change(gone=[gallery.named(subject).id for subject in donors]))
 
 
 def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> Candidate:
@@ -55,6 +58,7 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
     first = {donor.finger: donor for donor in reversed(mates)}
     probes = [donor for donor in mates if donor is not first[donor.finger]]
     plant(gallery, first)
+    ids = {subject: gallery.named(subject).id for subject in first}
     least = threshold(DEFAULT_FPIR, gallery.snapshot.subjects)
     print(f"{gallery.snapshot.prints:,} prints, threshold {least:.1f}, {len(first)} fingers, {len(probes)} probes")
     mate_seconds: dict[str, list[float]] = defaultdict(list)
@@ -64,7 +68,7 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
         chances = np.array([timed_search(gallery, stranger, least, stranger_seconds).score for stranger in strangers])
     finally:
         uproot(gallery, first)
-    found = np.array([best.subject == probe.finger for best, probe in zip(leaders, probes, strict=True)])
+    found = np.array([best.owner == ids[probe.finger] for best, probe in zip(leaders, probes, strict=True)])
     scores = np.array(
         [Matcher.default().scores(probe.probe.record, [first[probe.finger].probe.record])[0] for probe in probes]
     )

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement
 from pathlib import Path
 
-from edged.api.errors import StorageError
 from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
+from edged.gallery.indexing import stamp_of
+from edged.gallery.person import Person
 from edged.gallery.reader import Reader
 from edged.gallery.segment import Stored
-from edged.gallery.store import without
-from edged.index.columns import Basis, Columns, Indices
+from edged.index.columns import Columns, Indices
 from edged.jobs import Executor
 from edged.jobs.dedupe.journal import Journal, Match
 from edged.jobs.dedupe.suspects import Block, suspects
@@ -26,11 +26,21 @@ FEWEST_MISSES = 256
 
 
 @dataclass(frozen=True)
+class Side:
+    person: Person
+    stored: Stored
+
+    @property
+    def subject(self) -> str:
+        return self.person.name
+
+
+@dataclass(frozen=True)
 class Duplicate:
     """Two subjects, by their best pair of prints."""
 
-    first: Stored
-    second: Stored
+    first: Side
+    second: Side
     score: float
     matches: int
     """How many pairs of their prints pass."""
@@ -45,20 +55,17 @@ class Outcome:
 
 
 def find_duplicates(
-    folder: Path, jobs: Executor, journal: Journal, rate: float, progress: Progress = quietly
+    folder: Path, jobs: Executor, journal: Journal, rate: float, progress: Progress = quietly, key: Path | None = None
 ) -> Outcome:
     """`rate` is the chance that the whole job reports any pair of strangers. The gallery may be in use."""
-    reader = Reader(folder)
+    reader = Reader(folder, key)
     model = Model.default()
-    stamp = Basis.of(model, reader.root.classifier, reader.root.cascade).stamp
+    basis = reader.basis(model)
+    stamp = stamp_of(basis)
     removed = reader.removed()
 
     def columns(number: int) -> Columns:
-        with reader.segment(number) as segment:
-            if segment.header.stamp != stamp:
-                message = f"The gallery in {folder} must be re-indexed first. `edged info` or `edged serve` does it."
-                raise StorageError(message, reason="other_model")
-            return without(segment.columns(), removed)
+        return reader.columns(number, basis, removed)
 
     prints = 0
     contents = []
@@ -73,13 +80,13 @@ def find_duplicates(
         (first, second): f"{kept_from} {contents[first]} {contents[second]}"
         for first, second in combinations_with_replacement(reader.numbers, 2)
     }
-    waiting = [numbers for numbers, key in keys.items() if key not in journal.done]
+    waiting = [numbers for numbers, name in keys.items() if name not in journal.done]
     blocks = (Block(keys[one, other], columns(one), None if one == other else columns(other)) for one, other in waiting)
     patience = max(FEWEST_MISSES, MISSES_A_PRINT * prints // max(len(keys), 1))
     steps = progress(range(len(waiting)), len(waiting), "Comparing")
-    for _, (key, pairs) in zip(steps, jobs.map(suspects, blocks), strict=True):
-        journal.record(key, list(_matches(reader, pairs, model, kept_from, patience)))
-    matches = [match for key in keys.values() for match in journal.done[key] if match[2] >= least]
+    for _, (name, pairs) in zip(steps, jobs.map(suspects, blocks), strict=True):
+        journal.record(name, list(_matches(reader, pairs, model, kept_from, patience)))
+    matches = [match for name in keys.values() for match in journal.done[name] if match[2] >= least]
     return Outcome(_by_subjects(reader, matches), prints, comparisons, least)
 
 
@@ -100,9 +107,11 @@ def _matches(reader: Reader, pairs: Indices, model: Model, least: float, patienc
 
 def _by_subjects(reader: Reader, matches: list[Match]) -> list[Duplicate]:
     prints = reader.fetch({print_id for match in matches for print_id in match[:2]} - reader.removed())
-    found: dict[tuple[str, str], list[tuple[Stored, Stored, float]]] = {}
+    people = reader.people(stored.owner for stored in prints.values())
+    sides = {key: Side(people[stored.owner], stored) for key, stored in prints.items() if stored.owner in people}
+    found: dict[tuple[int, int], list[tuple[Side, Side, float]]] = {}
     for one, other, score in sorted(matches, key=lambda match: (-match[2], match)):
-        if one in prints and other in prints:
-            first, second = sorted((prints[one], prints[other]))
-            found.setdefault((first.subject, second.subject), []).append((first, second, score))
+        if one in sides and other in sides:
+            first, second = sorted((sides[one], sides[other]), key=lambda side: side.subject)
+            found.setdefault((first.person.id, second.person.id), []).append((first, second, score))
     return [Duplicate(*pairs[0], len(pairs)) for pairs in found.values()]

@@ -36,9 +36,9 @@ def page(outcome: Outcome) -> str:
 
 
 def _figure(duplicate: Duplicate) -> str:
-    picture = base64.b64encode(pair_png(duplicate.first.record, duplicate.second.record)).decode()
+    picture = base64.b64encode(pair_png(duplicate.first.stored.record, duplicate.second.stored.record)).decode()
     names = [
-        f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.finger]})"
+        f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.stored.finger]})"
         for one in (duplicate.first, duplicate.second)
     ]
     return (

@@ -1,0 +1,51 @@
+"""`edged encrypt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from edged.api.errors import BadRequestError
+from edged.cli import options
+from edged.cli.access import refuse_foreign
+from edged.cli.output import progress, say, show_json
+
+
+def encrypt(
+    recovery_key: Annotated[
+        Path | None, Option(metavar="FILE", help="A second key, to keep off this machine. It is made if it is missing.")
+    ] = None,
+    old_key: Annotated[
+        Path | None, Option(metavar="FILE", help="Opens the gallery now, where neither of the new keys does.")
+    ] = None,
+    *,
+    local: options.Local,
+    json: options.Json = False,
+) -> None:
+    """Encrypt the gallery for the key file that gallery_key names, or change its keys. Stop the daemon first."""
+    from edged.gallery import encrypting
+    from edged.gallery.root import exists
+    from edged.service.journal import note
+
+    folder = local.folder()
+    key = local.settings().gallery_key
+    if key is None:
+        raise BadRequestError("Name the key's file with --gallery-key or gallery_key. It is made if it is missing.")
+    refuse_foreign(folder)
+    new = not exists(folder)
+    made = encrypting.encrypt(folder, key, recovery_key, old_key, progress)
+    if not new:  # a new site gets no journal yet, so that a restore brings the backup's
+        note(folder, "encrypt")
+    if json:
+        show_json({"encrypted": True, "new_gallery": new, "made": list(map(str, made))})
+        return
+    for path in made:
+        say(f"Made the key {path}.")
+    say(f"Made a new, empty, encrypted gallery in {folder}." if new else f"Encrypted the gallery in {folder}.")
+    say(f"The daemon needs the setting gallery_key = {key}.")
+    if recovery_key:
+        say(f"Move {recovery_key} off this machine. With it, a backup can be restored anywhere.")
+    else:
+        say(f"There is no recovery key. Keep a copy of {key} off this machine: no backup opens without it.")
+    if not new:
+        say("Earlier backups are as they were. Make a new one, and delete those.")
