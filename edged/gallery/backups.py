@@ -77,7 +77,7 @@ def _fill(copy: Path, folder: Path, reader: Reader | None, key: Path | None, pro
     else:
         _copy(reader, copy, key, progress)
     report = verified(copy, key, progress, origin=folder)
-    with closing(Store(copy, Root.read(copy, key))) as store:
+    with closing(Store(copy, Root.read(copy, key), crashed=bool(report.flawed))) as store:
         store.fetch(report.damaged)
         for number in report.flawed.union(by_segment(store.unerased)):
             store.rewrite(store.segments[number])

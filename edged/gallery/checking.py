@@ -80,7 +80,7 @@ def _check_segment(reader: Reader, number: int, report: Report, removed: set[int
         segment.read_spares()
         if reader.witness.version(number) is None:
             report.problems.append(f"{reader.witness.path} is damaged, which loses nothing.")
-        if segment.flawed or files.page_faults(segment.path):
+        if segment.flawed:
             report.flawed.add(number)
             report.problems.append(f"{segment.path} is damaged in a part that can be mended.")
     return [ids, trailers["entry"]]

@@ -120,8 +120,10 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 def page_faults(path: Path) -> list[str]:
     """Walks the trees without LMDB, which trusts them."""
+    if not path.is_file():
+        raise damaged(path, "the file is missing")
     try:
         faults: list[str] = lmdb.verify.verify(str(path), subdir=False)  # type: ignore[no-untyped-call]
     except lmdb.verify.VerifyError as error:
-        return [str(error)]
+        raise damaged(path, str(error)) from error
     return faults

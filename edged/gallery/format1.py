@@ -72,9 +72,10 @@ class Old:
     def _read_segment(self, number: int, names: dict[int, str], removed: set[int]) -> None:
         """The table of names has no checksums, so a print's own word counts for more."""
         path = files.segment_path(self._folder, number)
-        with self._tables(number) as (reading, tables):
+        with files.storage_errors(path), locks.at_rest(self._folder):
             for fault in files.page_faults(path):
                 raise files.damaged(path, fault)
+        with self._tables(number) as (reading, tables):
             header = _unsealed(reading.get(b"header", db=tables[b"header"]))
             listed = {int.from_bytes(key[-8:], "big"): key[:-9] for key, _ in reading.cursor(tables[b"names"])}
             if header is None or len(listed) != header["prints"]:

@@ -54,8 +54,8 @@ class Gallery:
                 if not create:
                     require(folder)
                 folder.mkdir(0o700, parents=True, exist_ok=True)
-                opened.enter_context(locks.own(folder))
-                self._store = Store(folder, opening.root_of(folder, key))
+                crashed = opened.enter_context(locks.own(folder))
+                self._store = Store(folder, opening.root_of(folder, key), crashed=crashed)
             opened.callback(self._store.close)
             basis = opening.basis_of(self._store, model)
             self._roster = Roster(self._store.segments, self._store.unerased)

@@ -21,13 +21,19 @@ _held: weakref.WeakSet[BinaryIO] = weakref.WeakSet()
 
 
 @contextmanager
-def own(folder: Path) -> Iterator[None]:
-    """Held by the one process that may change the gallery. Dying lets it go."""
+def own(folder: Path) -> Iterator[bool]:
+    """Held by the one process that may change the gallery. Dying lets it go, and the next owner is told so."""
     with _lockable(files.private_file(folder / OWNER)) as file:
         if not _try_lock(file.fileno()):
             message = f"Another process is using the gallery in {folder}. Stop its daemon, or let its command finish."
             raise StorageError(message, reason="locked")
-        yield
+        crashed = os.fstat(file.fileno()).st_size > 0
+        file.truncate(1)  # a length needs no room on the disk
+        try:
+            yield crashed
+        finally:
+            if not file.closed:
+                file.truncate(0)
 
 
 @contextmanager

@@ -41,6 +41,7 @@ class Reader:
     def __init__(self, folder: Path, key: Path | None = None) -> None:
         self.folder = folder
         self._key = key
+        self._sound: set[int] = set()
         with files.storage_errors(folder), locks.at_rest(folder):
             if format1.holds(folder):
                 message = f"The gallery in {folder} has format 1. `edged info` or `edged serve` converts it."
@@ -59,8 +60,10 @@ class Reader:
         with (
             files.storage_errors(files.segment_path(self.folder, number)),
             locks.at_rest(self.folder),
-            closing(Segment(self.folder, number, self.seal, readonly=True)) as segment,
+            closing(Segment(self.folder, number, self.seal, readonly=True, wary=number not in self._sound)) as segment,
         ):
+            if not segment.isolated:
+                self._sound.add(number)
             if witnessed:
                 self.witness.require(number, segment.header.version, segment.path)
             yield segment
@@ -74,6 +77,7 @@ class Reader:
 
     def listing(self) -> Listing:
         found, pieces = [], [np.empty(0, HOLDING)]
+        self.removed()  # a first look walks the pages, which is too slow to keep the owner waiting for
         with files.storage_errors(self.folder), locks.at_rest(self.folder):
             self.root = Root.read(self.folder, self._key)
             removed = self.removed()

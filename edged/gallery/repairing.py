@@ -56,7 +56,7 @@ def repair(
                 done.given_up = [str(files.segment_path(folder, number)) for number in report.unreadable]
                 root = opening.root_of(folder, key)
                 report = check(folder, key, progress)
-            with closing(Store(folder, root)) as store:
+            with closing(Store(folder, root, crashed=bool(report.flawed))) as store:
                 for number in report.flawed:
                     store.rewrite(store.segments[number])
             done.mended = len(report.problems) - len(by_segment(report.damaged))

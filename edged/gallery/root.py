@@ -92,8 +92,11 @@ def require(folder: Path) -> None:
 
 
 def values(path: Path, *keys: bytes) -> list[bytes]:
-    with files.storage_errors(path), files.open_database(path, readonly=True) as database, database.begin() as reading:
-        return [reading.get(key, b"") for key in keys]
+    with files.storage_errors(path):
+        for fault in files.page_faults(path):
+            raise files.damaged(path, fault)
+        with files.open_database(path, readonly=True) as database, database.begin() as reading:
+            return [reading.get(key, b"") for key in keys]
 
 
 def _slots(stored: bytes, path: Path) -> dict[str, bytes]:

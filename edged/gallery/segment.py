@@ -18,6 +18,7 @@ from edged.api.durable import sync
 from edged.api.errors import StorageError
 from edged.gallery import cards, files, tables
 from edged.gallery.database import Database
+from edged.gallery.isolation import IsolatedDatabase
 from edged.gallery.sealing import Seal
 from edged.gallery.tables import CARDS, CHANGES, COLUMNS, HOLDINGS, PRINTS, TWICE, Contents, Events, Header, Writing
 
@@ -57,14 +58,15 @@ class Segment:
     flawed: bool
     """Whether something was found missing that a rewrite would mend."""
 
-    def __init__(self, folder: Path, number: int, seal: Seal, *, readonly: bool = False) -> None:
-        """Keep a readonly segment only while `locks.at_rest` is held."""
+    def __init__(self, folder: Path, number: int, seal: Seal, *, readonly: bool = False, wary: bool = False) -> None:
+        """Keep a readonly segment only while `locks.at_rest` is held. A `wary` one has its pages walked first."""
         self.path = files.segment_path(folder, number)
         self.number = number
         self._seal = seal
         self._readonly = readonly
         self._in_use = threading.RLock()
-        self._open()
+        self._walked = wary
+        self._open(isolated=wary and bool(files.page_faults(self.path)))
 
     @property
     def size(self) -> int:
@@ -79,6 +81,7 @@ class Segment:
 
     def append(self, header: Header, contents: Contents, stamp: str | None, forgotten: int) -> None:
         """One synced transaction. Columns under any other stamp go, and so do the changes up to `forgotten`."""
+        self._walk()
         held = {CARDS: self.header.cards, HOLDINGS: self.header.prints}
         held |= {series.encode(): self.header.prints for series in contents.columns}
         begun = {series: self._block(series, count - 1) for series, count in held.items() if count % tables.BLOCK_ROWS}
@@ -95,6 +98,7 @@ class Segment:
                 self._serials[HOLDINGS] += _serials(contents.holdings["id"])
 
     def add_columns(self, stamp: str, rows: bytes) -> None:
+        self._walk()
         self._write(lambda writing: writing.add_columns(self.header, stamp, rows))
 
     def replace_with(self, draft: Path) -> None:
@@ -102,8 +106,11 @@ class Segment:
             self._database.close()
             try:
                 draft.replace(self.path)
-            finally:
-                self._open()
+            except BaseException:
+                self._open(isolated=self.isolated)
+                raise
+            self._walked = True
+            self._open(isolated=False)
         with files.storage_errors(self.path):
             sync(self.path.parent)
 
@@ -171,6 +178,8 @@ class Segment:
 
     def contents(self, removed: frozenset[int]) -> Contents:
         """All that can be read of what is not removed."""
+        if not self._readonly:
+            self._walk()
         holdings = self.holdings()
         live = ~np.isin(holdings["id"], np.fromiter(removed, np.int64))
         columns = {
@@ -188,6 +197,14 @@ class Segment:
                 for key, place in tables.blocks(self.header, series):
                     self.flawed |= self._seal.open(self._database.get(tables.SPARE, key), place) is None
 
+    def _walk(self) -> None:
+        """Before the first write, which would spread a fault in the pages."""
+        if not self._walked and files.page_faults(self.path):
+            with self._in_use:
+                self._database.close()
+                self._database, self.isolated, self.flawed = IsolatedDatabase(self.path), True, True
+        self._walked = True
+
     def _write(self, add: Callable[[Writing], Header]) -> None:
         try:
             header = self._database.write(self._seal, add)
@@ -198,8 +215,11 @@ class Segment:
             self.header = header
             self._database.renew()
 
-    def _open(self) -> None:
-        self._database = Database(self.path, readonly=self._readonly)
+    def _open(self, *, isolated: bool) -> None:
+        self.isolated = isolated
+        self._database: Database | IsolatedDatabase = (
+            IsolatedDatabase(self.path) if isolated else Database(self.path, readonly=self._readonly)
+        )
         self._serials = {CARDS: array("I"), HOLDINGS: array("I")}
         place = tables.HEADER + tables.key_of(self.number)
         copies = [self._seal.open(self._database.get(table, tables.HEADER), place) for table in TWICE]
@@ -208,7 +228,7 @@ class Segment:
             raise files.damaged(self.path, "its header cannot be read")
         headers = [Header(**msgpack.unpackb(copy)) for copy in copies if copy]
         self.header = max(headers, key=lambda header: header.version)
-        self.flawed = copies[0] != copies[1]
+        self.flawed = isolated or copies[0] != copies[1]
 
     def _row(self, series: bytes, entry: int, read_serials: Callable[[], object]) -> int | None:
         serial = entry % 2**tables.SERIAL_BITS

@@ -24,6 +24,8 @@ SEGMENT_BYTES = 2**26
 """Large prints fill a segment before their number does."""
 OVERFILL = 1.25
 """How far a segment may grow for the people whom it has already. Moving a card elsewhere costs a rewrite."""
+WALKED_SEGMENTS = 16
+"""Walking a file's pages takes 30 ms. A gallery of more is walked as it opens only if its last owner crashed."""
 READERS = 8
 """Threads that fetch from many segments at once. Where the page cache is too small, they mostly wait for the disk."""
 
@@ -34,7 +36,7 @@ log = logging.getLogger("edged.gallery")
 class Store:
     """Any thread may fetch. The caller lets one thread at a time do anything else."""
 
-    def __init__(self, folder: Path, root: Root) -> None:
+    def __init__(self, folder: Path, root: Root, *, crashed: bool = False) -> None:
         self.folder = folder
         self.root = root
         self.segments: list[Segment] = []
@@ -49,7 +51,7 @@ class Store:
         _allow_many_files()
         try:
             with files.storage_errors(folder):
-                self._open()
+                self._open(wary=crashed or root.segments <= WALKED_SEGMENTS)
         except BaseException:
             self.close()
             raise
@@ -175,11 +177,11 @@ class Store:
         self.reserve.even_if_full(lambda: root.write(self.folder))
         self.root = root
 
-    def _open(self) -> None:
+    def _open(self, *, wary: bool) -> None:
         for draft in (*self.folder.glob(f"*.mdb{files.DRAFT}"), *self.folder.glob(f"{files.SEGMENTS}/*{files.DRAFT}")):
             draft.unlink()
         for number in range(self.root.segments):
-            self.segments.append(segment := Segment(self.folder, number, self._seal))
+            self.segments.append(segment := Segment(self.folder, number, self._seal, wary=wary))
             self._witness.require(number, segment.header.version, segment.path)
         for segment in self.segments:
             if self._witness.version(segment.number) != segment.header.version:

@@ -7,6 +7,7 @@ names its place. So a damaged tree can only make a value go missing, and that is
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
 from typing import Any, TypeAlias
 
 import lmdb
@@ -129,12 +130,10 @@ class Writing:
         return replace(header, stamps=[other for other in header.stamps if other != stamp])
 
     def forget(self, header: Header, through: int) -> Header:
-        cursor = self.transaction.cursor(self.tables[CHANGES])
-        left = header.changes
-        while left and cursor.first() and cursor.key() <= key_of(through):
-            cursor.delete()
-            left -= 1
-        return replace(header, changes=left)
+        held = islice(self.transaction.cursor(self.tables[CHANGES]).iternext(values=False), header.changes)
+        old = list(takewhile(lambda key: key <= key_of(through), held))
+        deleted = sum(self.transaction.delete(key, db=self.tables[CHANGES]) for key in old)
+        return replace(header, changes=header.changes - deleted)
 
     def finish(self, header: Header) -> Header:
         header = replace(header, version=header.version + 1)
