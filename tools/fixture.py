@@ -1,4 +1,4 @@
-"""Builds the small synthetic gallery that pins the stored format.
+"""Builds the small synthetic gallery that pins the stored format, with its key beside it.
 
     python -m tools.fixture tests/fixtures/format-2.tar.xz
 
@@ -12,22 +12,29 @@ from pathlib import Path
 
 from edged import Engine
 from edged.gallery import backups
+from edged.gallery.sealing import make_key
 from edged.synthetic import Finger
 
 SUBJECTS = {"ada": {2: 1, 7: 2}, "Zoë/李": {0: 3}, "007": {1: 4}}
 """Each subject's positions, with the seeds of their fingers."""
+RECORD = {"groups": ["lab"], "details": {"badge": "B-70714"}, "valid_until": "2999-01-01T00:00:00Z"}
+"""Ada's."""
 
 
 def build(archive: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        with Engine(Path(scratch, "gallery")) as engine:
+        key = Path(scratch, "gallery.key")
+        make_key(key)
+        with Engine(Path(scratch, "gallery"), gallery_key=key) as engine:
             for subject, seeds in SUBJECTS.items():
                 prints = [{"data": Finger(seed).impression(0), "finger": finger} for finger, seed in seeds.items()]
                 engine.enroll(subject, prints)
-        backups.back_up(Path(scratch, "gallery"), Path(scratch, "copy"))
+            engine.call("update", subject="ada", **RECORD)
+        backups.back_up(Path(scratch, "gallery"), Path(scratch, "copy"), key)
         archive.parent.mkdir(exist_ok=True)
         with tarfile.open(archive, "w:xz") as tar:
             tar.add(Path(scratch, "copy"), "gallery", filter=anonymous)
+            tar.add(key, key.name, filter=anonymous)
 
 
 def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:

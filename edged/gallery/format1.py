@@ -25,6 +25,7 @@ from edged.gallery.sealing import Keyring
 from edged.gallery.segment import Stored, by_segment
 from edged.gallery.tables import HOLDING, SERIAL_BITS, Contents, key_of
 
+PEOPLE_AT_ONCE = 512
 EXTRACTOR = "0.1.0"
 SHIPPED_CLASSIFIER = "80143c0e11a4"
 """The digest of 0.1.0's own, which its `train --reset` stored as if it were the site's."""
@@ -58,8 +59,8 @@ class Old:
     def people(self) -> Iterator[tuple[Person, list[Stored | None]]]:
         """In order of enrolment. A damaged print is None."""
         everybody = list(self.prints)
-        for start in range(0, len(everybody), store.SEGMENT_PRINTS // 4):
-            names = everybody[start : start + store.SEGMENT_PRINTS // 4]
+        for start in range(0, len(everybody), PEOPLE_AT_ONCE):
+            names = everybody[start : start + PEOPLE_AT_ONCE]
             found: dict[int, Any] = {}
             for number, ids in by_segment(print_id for name in names for print_id in self.prints[name]).items():
                 with self._tables(number) as (reading, tables):

@@ -8,7 +8,7 @@ from pathlib import Path
 from edged.api.errors import StorageError
 from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
-from edged.gallery import files, locks, opening
+from edged.gallery import files, format1, locks, opening, replacing
 from edged.gallery.change import Change
 from edged.gallery.checking import check
 from edged.gallery.gallery import Gallery
@@ -45,8 +45,11 @@ def repair(
     with files.storage_errors(folder):
         require(folder)
         with locks.own(folder):
-            root = opening.root_of(folder, key)
+            replacing.settle(folder)
+            if format1.holds(folder):
+                opening.root_of(folder, key)
             report = check(folder, key, progress)
+            root = opening.root_of(folder, key)
             if report.unreadable:
                 if not accept_loss:
                     fault = next(iter(report.unreadable.values())).partition(". Run")[0]

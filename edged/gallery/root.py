@@ -69,13 +69,14 @@ class Root:
         """The spare comes first, so that it is never behind. Either holds the only copies of the gallery's key."""
         slots = msgpack.packb(self.keyring.slots)
         fields = msgpack.packb({name: value for name, value in vars(self).items() if name != "keyring"})
+        sealed = Seal(self.keyring.secret).close(fields, b"root" + slots)
         for path in (folder / files.SPARE_ROOT, folder / files.ROOT):
             with files.storage_errors(path), files.draft_of(path) as draft:
                 path.parent.mkdir(0o700, exist_ok=True)
                 with files.open_database(draft, new=True) as database, database.begin(write=True) as transaction:
                     transaction.put(b"format", b"%d" % FORMAT)
                     transaction.put(b"keys", slots)
-                    transaction.put(b"root", Seal(self.keyring.secret).close(fields, b"root" + slots))
+                    transaction.put(b"root", sealed)
                 with locks.writing(folder):
                     publish(draft, path)
 

@@ -88,14 +88,14 @@ def read_key(path: Path) -> bytes:
             data = file.read(_MOST_FILE_BYTES)
     except OSError as error:
         raise StorageError(f"Cannot read the key file {path}: {error.strerror}.", reason="key_file") from error
+    if len(data) == KEY_BYTES and not data.isascii():
+        return data
     text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
     digits = re.sub(r"#.*|[\s-]", "", text)
     if re.fullmatch(r"[0-9a-fA-F]{64}", digits):
         return bytes.fromhex(digits)
-    if re.fullmatch(r"[\w+/]{43}=", digits, re.ASCII) and "_" not in digits:
+    if re.fullmatch(r"[0-9A-Za-z+/]{43}=", text.strip()):
         return base64.b64decode(digits)
-    if len(data) == KEY_BYTES and not data.isascii():
-        return data
     raise StorageError(f"{path} is not a key file, which holds 64 hex digits.", reason="key_file")
 
 

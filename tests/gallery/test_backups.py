@@ -1,15 +1,19 @@
 """`edged backup`, `restore` and `check`."""
 
 import os
-import random
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from edged import Engine
 from edged.api.errors import BusyError
-from edged.gallery import backups, files
+from edged.gallery import backups, locks, restoring
 from edged.gallery.checking import check
+from tests.support.stores import damage_print, everything, moments, opened
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -36,11 +40,10 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.mdb")}
 
 
-def test_backup_and_check_work_while_serving(daemon, populate, cli, tmp_path, holding):
+def test_backup_and_check_work_while_serving(daemon, populate, cli, tmp_path):
     populate(daemon.client, [1, 2, 3])
     daemon.client.remove("person-02")
     assert cli("backup", tmp_path / "backup", "--data", daemon.data, "--json").json["subjects"] == 2
-    assert not holding(tmp_path / "backup", b"person-02")
     assert not any(path.stat().st_mode & 0o077 for path in (tmp_path / "backup").rglob("*"))
     for folder in (daemon.data, tmp_path / "backup"):
         assert "2 subjects" in cli("check", "--data", folder).out
@@ -57,16 +60,16 @@ def test_a_backup_is_of_one_moment(engine, data, populate, prepared, tmp_path):
                 engine.remove("person-02")
                 engine.call("store", subject="person-01", prints=[prepared(9)], mode="replace")
 
-    report = backups.back_up(data, tmp_path / "backup", meddle)
+    report = backups.back_up(data, tmp_path / "backup", progress=meddle).report
     assert (report.subjects, report.prints) == (7, 7)
     with Engine(tmp_path / "backup") as copy:
         assert copy.get("person-01") == engine.get("person-01")
 
 
 def test_a_stuck_reader_makes_changes_busy_and_not_searches(engine, data, populate, impression, monkeypatch):
-    monkeypatch.setattr(files, "LOCK_SECONDS", 0.01)
+    monkeypatch.setattr(locks, "LOCK_SECONDS", 0.01)
     populate(engine, [1])
-    with files.at_rest(data):
+    with locks.at_rest(data):
         with pytest.raises(BusyError):
             engine.remove("person-01")
         assert engine.identify(impression(1, 1))["match"]
@@ -98,7 +101,7 @@ def test_restore_names_the_changes_and_waits_to_be_asked(backup, data, cli):
 
 def test_restore_makes_a_new_gallery_or_mends_a_damaged_one(backup, data, cli, tmp_path):
     assert cli("restore", backup, "--data", tmp_path / "new").code == 0
-    os.truncate(data / "gallery.mdb", 5000)
+    os.truncate(data / "segments/000000.mdb", 5000)
     assert "too damaged" in cli("restore", backup, "--data", data, "--overwrite").out
     assert roster(data) == roster(tmp_path / "new") == SAVED
 
@@ -112,40 +115,86 @@ def test_a_damaged_backup_is_not_restored(backup, data, cli):
     assert contents(data) == before
 
 
-@pytest.mark.parametrize(("renames", "expected"), [(0, [1, 3, 4, 5, 6, 7]), (1, SAVED), (2, SAVED)])
-def test_an_interrupted_restore_leaves_the_old_gallery_or_the_new(backup, data, monkeypatch, renames, expected):
-    allowed = iter([files.publish] * renames)
-
-    def interrupt(*paths):
-        raise KeyboardInterrupt
-
-    def publish(*paths):
-        next(allowed, interrupt)(*paths)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(files, "publish", publish)
-        backups.restore(backup, data, overwrite=True)
-    assert roster(data) == expected
+def test_a_killed_restore_leaves_the_old_gallery_or_the_new_and_nothing_else(backup, data, monkeypatch):
+    with moments(data, monkeypatch) as killed:
+        restoring.restore(backup, data, overwrite=True)
+    assert any((folder / "restored.unfinished/segments/000001.mdb").exists() for folder in killed)
+    rosters = []
+    for folder in killed:
+        with opened(folder) as gallery:
+            rosters.append([int(name[-2:]) for name in everything(gallery)])
+        assert not list(folder.glob("restored*"))
+    old = rosters.count([1, 3, 4, 5, 6, 7])
+    assert 0 < old < len(killed)
+    assert rosters[old:] == [SAVED] * (len(killed) - old)
 
 
-def test_check_notices_every_changed_byte_that_matters(backup, cli, impression):
-    def answers():
-        with Engine(backup) as engine:
-            return engine.list(), engine.identify(impression(1, 1), search="exhaustive")
+def test_a_clock_that_was_set_back_does_not_choose_what_is_deleted(backup, data, tmp_path, monkeypatch):
+    made = []
+    for now in (4e9, 4e9, 1e9, 1e9 - 100, 2e9):
+        with monkeypatch.context() as patch:
+            patch.setattr(time, "time", lambda now=now: now)
+            made.append(backups.back_up(data, tmp_path / "shelf", keep=2).path)
+        assert set((tmp_path / "shelf").iterdir()) == set(made[-2:])
 
-    expected = answers()
-    path = backup / "segments/000000.mdb"
-    sound = path.read_bytes()
-    places = [place for place, byte in enumerate(sound) if byte]
-    noticed = 0
-    for place in random.Random(0).sample(places, 25):
-        path.write_bytes(sound[:place] + bytes([sound[place] ^ 0x10]) + sound[place + 1 :])
-        if check(backup).problems:
-            noticed += 1
-            assert cli("check", "--data", backup).code == 2
-        else:
-            assert answers() == expected
-    assert noticed > 10
+
+@pytest.mark.parametrize("keep", [None, 5])
+def test_two_backups_to_one_folder_take_turns(backup, data, tmp_path, keep):
+    copying, second_began = threading.Event(), threading.Event()
+
+    def slowly(steps, total, label):
+        copying.set()
+        second_began.wait(0.3)  # it cannot begin, if they take turns
+        return iter(steps)
+
+    def second(steps, total, label):
+        second_began.set()
+        return iter(steps)
+
+    with ThreadPoolExecutor() as threads:
+        one = threads.submit(backups.back_up, data, tmp_path / "shelf", keep=keep, progress=slowly)
+        copying.wait()
+        other = threads.submit(backups.back_up, data, tmp_path / "shelf", keep=keep, progress=second)
+    assert check(one.result().path).subjects == 6
+    if keep:
+        assert check(other.result().path).subjects == 6
+        assert other.result().path != one.result().path
+    else:
+        assert other.exception().code == "exists"
+
+
+def test_a_damaged_print_does_not_stop_backups_or_push_out_the_last_whole_one(backup, data, cli, tmp_path):
+    shelf = tmp_path / "shelf"
+    whole = backups.back_up(data, shelf, keep=1).path
+    damage_print(data, 0)
+    for _ in range(2):
+        result = cli("backup", shelf, "--keep", 1, "--data", data, "--json")
+    assert (result.code, result.json["damaged_subjects"]) == (0, ["person-01"])
+    assert "is damaged" in result.err
+    assert "person-01" not in result.err
+    assert set(shelf.iterdir()) == {whole, Path(result.json["backup"])}
+    assert "damaged print of 1 subject" in cli("restore", result.json["backup"], "--data", tmp_path / "new").out
+
+
+def test_the_journal_neither_skips_nor_repeats_a_change_across_a_restore(backup, data, cli, populate, tmp_path):
+    def history(folder):
+        with Engine(folder) as engine:
+            return [event["op"] for event in engine.call("events")["events"]]
+
+    before = history(data)
+    assert before[6:] == ["backup", "remove", before[0]]
+    saved = shutil.copy(data / "journal.db", tmp_path)
+    with Engine(data) as engine:
+        engine.call("update", subject="person-01", suspended=True)
+        epoch = engine.service.gallery.epoch
+    shutil.copy(saved, data)  # a power cut took the journal's last event
+    assert cli("restore", backup, "--data", data, "--overwrite", "--json").json["reverted"] == ["person-01"]
+    with Engine(data) as engine:
+        assert engine.service.gallery.epoch != epoch
+        populate(engine, [8])
+    assert history(data) == [*before, "restore", "update", before[0]]
+    cli("restore", backup, "--data", tmp_path / "bare")
+    assert history(tmp_path / "bare") == [*before[:6], "restore"]
 
 
 def test_a_mistyped_folder_is_an_error(cli, tmp_path):

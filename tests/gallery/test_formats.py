@@ -1,0 +1,111 @@
+"""Galleries that earlier versions stored."""
+
+import errno
+import zlib
+
+import lmdb
+import msgpack
+import pytest
+
+from edged import Engine
+from edged.api.errors import StorageError
+from edged.gallery import files, store
+from edged.gallery.checking import check
+from edged.gallery.reader import everybody
+from edged.gallery.tables import key_of
+from edged.synthetic import Finger
+from tests.support.stores import damage_print, everything, moments, opened, unpack_fixture
+from tools import fixture
+
+FINGERS = {name: sorted(seeds) for name, seeds in fixture.SUBJECTS.items()}
+
+
+@pytest.fixture
+def old(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "SEGMENT_PRINTS", 3)
+    return unpack_fixture("format-1", tmp_path)
+
+
+def fingers(folder, key=None):
+    with opened(folder, create=False, key=key) as gallery:
+        return {name: [stored.finger for stored in prints] for name, (_, prints) in everything(gallery).items()}
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_each_formats_fixture_opens_whole_and_matches(tmp_path, number):
+    folder = unpack_fixture(f"format-{number}", tmp_path)
+    key = tmp_path / "gallery.key" if number > 1 else None
+    assert check(folder, key).problems == []
+    count, people = everybody(folder, key)
+    assert (count, {one.person.name: sorted(stored.finger for stored in one.prints) for one in people}) == (3, FINGERS)
+    with Engine(folder, create=False, gallery_key=key) as engine:
+        assert engine.list()["subjects"] == sorted(fixture.SUBJECTS)
+        for subject, seeds in fixture.SUBJECTS.items():
+            for finger, seed in seeds.items():
+                match = engine.identify(Finger(seed).impression(1))["match"]
+                assert (match["subject"], match["finger"]) == (subject, finger)
+        if number > 1:
+            assert fixture.RECORD.items() <= engine.get("ada").items()
+    assert check(folder, key).problems == []
+
+
+def test_conversion_survives_a_kill_at_any_point(old, monkeypatch, holding):
+    with moments(old, monkeypatch) as killed:
+        assert fingers(old) == FINGERS
+    assert len(killed) > 15
+    for folder in killed:
+        assert fingers(folder) == FINGERS
+        assert not holding(folder, "Zoë/李".encode())
+
+
+def test_conversion_survives_a_full_disk_at_any_point(old, monkeypatch):
+    real = files.allocate
+    for room in range(100):
+        left = iter(range(room))
+
+        def allocate(path, size, left=left):
+            if next(left, None) is None:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            real(path, size)
+
+        monkeypatch.setattr(files, "allocate", allocate)
+        try:
+            assert fingers(old) == FINGERS
+            break
+        except StorageError as error:
+            assert error.reason == "disk_full"
+            assert not list(old.rglob("*.unfinished"))
+    assert 1 < room < 99
+
+
+def test_odd_names_removals_and_a_damaged_print_are_carried_over(old):
+    def sealed(value):
+        return zlib.crc32(value).to_bytes(4, "little") + value
+
+    with lmdb.open(str(old / "segments/000000.mdb"), subdir=False, lock=False, max_dbs=8, map_size=2**24) as database:
+        prints, names, removed = (database.open_db(name) for name in (b"prints", b"names", b"removed"))
+        with database.begin(write=True) as writing:
+            pieces = [writing.get(key_of(3) + piece, db=prints) for piece in (b"\0", b"\1")]
+            _, *fields = msgpack.unpackb(b"".join(pieces)[4:])
+            value = sealed(msgpack.packb(["ada ", *fields]))
+            writing.put(key_of(3) + b"\0", value[:100], db=prints)
+            writing.put(key_of(3) + b"\1", value[100:], db=prints)
+            assert writing.delete(b"007\0" + key_of(3), db=names)
+            writing.put(b"ada \0" + key_of(3), b"", db=names)
+            writing.put(key_of(1), sealed(key_of(1)), db=removed)
+    damage_print(old, 2)
+    assert fingers(old) == {"ada": [2], "ada ": [1], "Zoë/李": []}
+    assert check(old).damaged_subjects == ["Zoë/李"]
+
+
+def test_an_old_backup_is_restored_and_an_old_gallery_backed_up_or_encrypted(old, cli, tmp_path, monkeypatch):
+    before = {path: path.read_bytes() for path in old.rglob("*.mdb")}
+    assert cli("restore", old, "--data", tmp_path / "restored").code == 0
+    again = cli("restore", old, "--data", tmp_path / "restored", "--dry-run", "--json").json
+    assert again["returning"] == again["lost"] == again["reverted"] == []
+    assert cli("backup", tmp_path / "backup", "--data", old).code == 0
+    assert {path: path.read_bytes() for path in old.rglob("*.mdb")} == before
+    monkeypatch.setenv("EDGED_GALLERY_KEY", str(tmp_path / "key"))
+    assert "edged encrypt" in cli("list", "--data", old).err
+    assert cli("encrypt", "--data", old).code == 0
+    assert fingers(tmp_path / "restored") == fingers(tmp_path / "backup") == fingers(old, tmp_path / "key") == FINGERS
