@@ -49,7 +49,7 @@ def subject_reply(person: Person, work: Work) -> replies.Subject:
     prints, columns = work.gallery.prints_of(person.id)
     each = zip(seen(prints, columns, [stored.group for stored in prints]), prints, strict=True)
     held: list[replies.Held] = [{**fields, "digest": stored.digest, "group": stored.group} for fields, stored in each]
-    return cast(replies.Subject, {**_record(person), "prints": held})
+    return cast(replies.Subject, {"subject": person.name, "prints": held, **_record(person)})
 
 
 def _positions(person: Person, work: Work) -> list[int]:

@@ -35,6 +35,8 @@ def page(
     times = {"time >= ?": wanted.since, "time < ?": wanted.until}
     given = {test: value for test, value in (tests | times).items() if value is not None}
     where = " AND ".join(["sequence > ?", "sequence <= ?", *given])
+    if wanted.since is not None and wanted.subject is None and not after:
+        after = _last_before(database, wanted.since, through)
     values = [after, through, *given.values()]
     source = "events NOT INDEXED"
     if wanted.subject is not None:
@@ -45,6 +47,14 @@ def page(
     order = "DESC" if latest else "ASC"
     query = f"SELECT checksum, {COLUMNS} FROM {source} WHERE {where} ORDER BY sequence {order} LIMIT ?"
     return list(map(checked, database.execute(query, [*values, limit])))
+
+
+def _last_before(database: sqlite3.Connection, since: float, otherwise: int) -> int:
+    """Events are only roughly in order of time: clocks get set, and doors report late."""
+    kinds = ", ".join(str(int(kind)) for kind in Kind)
+    query = f"SELECT min(sequence) FROM events INDEXED BY by_time WHERE kind IN ({kinds}) AND time >= ?"
+    (first,) = database.execute(query, (since,)).fetchone()
+    return otherwise if first is None else int(first) - 1
 
 
 def _merged_into(database: sqlite3.Connection, subject: int) -> list[int]:
