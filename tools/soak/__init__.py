@@ -1,0 +1,1 @@
+"""A long trial of one daemon under many clients."""
