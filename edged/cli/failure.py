@@ -29,6 +29,9 @@ def report(failure: BaseException, json: bool) -> None:
 
 def _described(failure: BaseException) -> EdgedError:
     match failure:
+        case EdgedError(reason="ambiguous_date"):
+            failure.message += " Or give --date-order."
+            return failure
         case EdgedError():
             return failure
         case KeyboardInterrupt():

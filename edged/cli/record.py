@@ -27,7 +27,8 @@ class Fields:
     valid_until: Annotated[str | None, Option(metavar="DATE", help="The last day or time allowed, or never.")] = None
     erase_at: Annotated[str | None, Option(metavar="DATE", help="Remove and erase after this, or never.")] = None
     suspended: Annotated[
-        bool | None, Option("--suspend/--reinstate", "--suspended/--no-suspended", help="Deny or allow again.")
+        bool | None,
+        Option("--suspend/--reinstate", "--suspended/--no-suspended", help="Deny every finger, or allow them again."),
     ] = None
     date_order: options.DateOrder = None
 

@@ -14,8 +14,7 @@ _ANSWERS = {
     **dict.fromkeys(("true", "yes", "y", "1", "x", "suspended"), True),
     **dict.fromkeys(("false", "no", "n", "0"), False),
 }
-_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|#+)")
-"""What a spreadsheet makes of a long number or a failed look-up. Many people would share it."""
+_NOTHING = re.compile(r"[-?]+|n/a|none|null", re.IGNORECASE)
 
 
 def _one_line(text: str) -> str:
@@ -25,7 +24,7 @@ def _one_line(text: str) -> str:
 
 
 def _subject(text: str) -> str:
-    if _SPOILT.fullmatch(text):
+    if _NOTHING.fullmatch(text) and text != "Null":  # many people would share it, but Null is a surname
         raise ValueError
     return tidied(_one_line(text))
 
@@ -82,7 +81,7 @@ Cell = tuple[Callable[[str], Any], str]
 
 PRINT_CELLS: dict[str, Cell] = {
     "path": (_one_line, "one line: look for a stray quotation mark"),
-    "subject": (_subject, "a name on one line: look for a stray quotation mark, and format the column as text"),
+    "subject": (_subject, "a name, on one line: look for a stray quotation mark"),
     "dpi": (_dpi, f"a number from {LEAST_DPI} to {MOST_DPI}, with no thousands separator"),
     "finger": (_finger, 'a position from 0 to 10, a slap from 13 to 15, or a name such as "right index"'),
     "width": (_whole, "a whole number"),
@@ -91,7 +90,7 @@ PRINT_CELLS: dict[str, Cell] = {
     "pattern": (_pattern, "A, L, R, T or W"),
 }
 RECORD_CELLS: dict[str, Cell] = {
-    "groups": (groups, "names with semicolons between them"),
+    "groups": (lambda text: [] if _NOTHING.fullmatch(text) else groups(text), "names with semicolons between them"),
     "details": (_details, 'pairs such as "badge=B-7; floor=2"'),
     "suspended": (_yes, "yes or no"),
 }

@@ -45,7 +45,7 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
         return datetime.now().astimezone().isoformat(timespec="seconds")
     try:
         written, clock = _split(cleaned)
-        days = _readings(written)
+        days = _readings(written, order)
         if order in days:
             days = {order: days[order]}
         elif order and len(days) == 1 and _numeric_order(written) not in (None, "ymd"):
@@ -57,6 +57,8 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
             raise BadRequestError(message, reason="ambiguous_date")
         if day.year == date.max.year:  # personnel systems write "for ever" so, and no zone can be added to it
             return f"{day.year}-01-01T00:00:00+00:00"
+        if end and clock and not clock.tzinfo and clock == time():  # as databases write a day that has no time
+            raise ValueError(f"could include that day or not. Write the last day alone: {day} or {day - timedelta(1)}")
         local = datetime.combine(day, clock or (LAST_MOMENT if end else time()))
         aware = local if local.tzinfo else local.astimezone()
         return aware.isoformat(timespec="milliseconds" if aware.microsecond else "seconds")
@@ -77,6 +79,8 @@ def order_of(texts: Iterable[str]) -> Order | None:
 def spelled(rfc3339: str, *, end: bool = False) -> str:
     """A time in this machine's zone, as briefly as `moment` can read it back."""
     when = datetime.fromisoformat(rfc3339).astimezone()
+    if end and when.time() == time():
+        when -= timedelta(seconds=1)
     whole_day = f"{when:%T}" == f"{LAST_MOMENT if end else time():%H:%M:%S}"
     return f"{when:%Y-%m-%d}" if whole_day else f"{when:%Y-%m-%d %T}"
 
@@ -108,7 +112,7 @@ def _numeric_order(written: str) -> Order | None:
     return next(iter(days)) if len(days) == 1 and re.fullmatch(r"\d+[/-]\d+[/-]\d+", written) else None
 
 
-def _readings(written: str) -> dict[Order, date]:
+def _readings(written: str, stated: Order | None = None) -> dict[Order, date]:
     """Each day that the text could mean, by the order of its parts. There is at least one."""
     today = date.today()
     if (ahead := {"yesterday": -1, "today": 0, "tomorrow": 1}.get(written)) is not None:
@@ -126,7 +130,8 @@ def _readings(written: str) -> dict[Order, date]:
         with suppress(ValueError):
             days[order] = _day(**dict(zip(order, parts, strict=True)))
     # Every country that writes 5.3.2027 puts the day first, and so does a spreadsheet's 5-Mar-27.
-    if "dmy" in days and (re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", written) or not parts[1].isdigit()):
+    dotted = not stated and re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", written)
+    if "dmy" in days and (dotted or not parts[1].isdigit()):
         days = {"dmy": days["dmy"]}
     if not days:
         raise ValueError(f"is not a date with a day, a month and a full year. Write it as {today} or {today:%d %b %Y}")

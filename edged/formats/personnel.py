@@ -1,5 +1,6 @@
 """Subjects' groups, details, dates and suspension, from the columns of a manifest."""
 
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -19,10 +20,13 @@ def records(lines: Sequence[Line], order: Order | None, notice: Callable[[str], 
     _mention_unused(lines, notice)
     order = order or order_of(line.cells[name] for line in lines for name in RECORD_DATES if name in line.cells)
     stated: dict[str, dict[str, tuple[Any, Line]]] = {}
+    groups: dict[str, tuple[str, Line]] = {}
     for line in lines:
         subject = line.read({"subject": PRINT_CELLS["subject"]})["subject"]
         own = stated.setdefault(subject, {})
-        for name, value in _fields(line, order).items():
+        fields = _fields(line, order)
+        _require_one_spelling(fields.get("groups", ()), line, groups)
+        for name, value in fields.items():
             earlier, first = own.setdefault(name, (value, line))
             if value != earlier:
                 raise BadRequestError(
@@ -36,7 +40,10 @@ def laid_over(held: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, A
     """`record` for a request, whose `details` replace them all: the held ones stay, and an empty one goes."""
     if "details" not in record:
         return dict(record)
-    details = {**held.get("details", {}), **record["details"]}
+    details = dict(held.get("details", {}))
+    spellings = {name.casefold(): name for name in details}
+    for name, value in record["details"].items():
+        details[name if name in details else spellings.get(name.casefold(), name)] = value
     return {**record, "details": {name: value for name, value in details.items() if value}}
 
 
@@ -48,8 +55,17 @@ def _fields(line: Line, order: Order | None) -> dict[str, Any]:
         if name in RECORD_DATES:
             fields[name] = moment(text, end=RECORD_DATES[name], order=order, name=f"{line.where}: {name}")
         elif name.startswith(DETAIL):
-            fields[name] = tidied(text)
+            fields |= line.read({name: (tidied, "text")})
     return fields
+
+
+def _require_one_spelling(groups: Sequence[str], line: Line, seen: dict[str, tuple[str, Line]]) -> None:
+    """`Lab` beside `lab` would be a second group, whose members no door knows."""
+    for group in groups:
+        spelling, first = seen.setdefault(unicodedata.normalize("NFKC", group).casefold().rstrip("."), (group, line))
+        if spelling != group:
+            message = f"{line.where} has the group {group!r}, and line {first.number} {spelling!r}. Spell them alike."
+            raise BadRequestError(message)
 
 
 def _nested(fields: dict[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,8 @@ HEADER_WITHIN = 50
 DETAIL = "detail: "
 """What the proper name of a detail's column starts with."""
 
+_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|#+)")
+"""What a spreadsheet makes of a long number or a failed look-up. Many people would share it."""
 _OTHER_NAMES = {
     "path": "file filename",
     "subject": "subjectid",
@@ -56,10 +58,13 @@ class Line:
         fields = {}
         for name, (convert, expected) in columns.items():
             if text := self.cells.get(name):
+                found = f"{self.where}: {name} is {text[:80]!r}"
                 try:
                     fields[name] = convert(text)
                 except (ValueError, KeyError):
-                    raise BadRequestError(f"{self.where}: {name} is {text[:80]!r}, but must be {expected}.") from None
+                    raise BadRequestError(f"{found}, but must be {expected}.") from None
+                if not isinstance(fields[name], float) and _SPOILT.fullmatch(text):
+                    raise BadRequestError(f"{found}, which a spreadsheet has spoilt: format the column as text.")
         return fields
 
 

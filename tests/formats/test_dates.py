@@ -70,8 +70,15 @@ def test_what_is_unclear_is_refused_by_name(text, fault):
         moment(text)
 
 
+def test_midnight_is_no_last_day_without_a_zone():
+    with pytest.raises(BadRequestError, match="2027-03-05 or 2027-03-04"):
+        moment("2027-03-05 00:00:00", end=True)
+    assert spelled(moment("2027-03-05T00:00:00+01:00", end=True), end=True) == "2027-03-04"
+
+
 def test_an_order_settles_a_date_and_is_never_overruled():
     assert moment("03/04/2027", order="dmy").startswith("2027-04-03")
+    assert moment("3.4.2027", order="mdy").startswith("2027-03-04")
     assert moment("03/04/27", order="mdy").startswith("2027-03-04")
     assert moment("2027-03-04", order="dmy").startswith("2027-03-04")
     with pytest.raises(BadRequestError, match="not in the order mdy"):

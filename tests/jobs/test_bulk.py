@@ -140,7 +140,7 @@ def test_a_manifest_sets_records_and_later_changes_them(enroll, folder, cli, tmp
     listing = folder / "staff.csv"
     listing.write_text("path,subject,groups,detail:badge\n101_0.png,ada,lab,7\n102_0.png,bao,,\n")
     enroll(listing, "--group", "guests", "--detail", "site=north")
-    listing.write_text("path,subject,detail:badge,valid until\n101_0.png,ada,8,2031-01-01T00:00Z\n102_0.png,bao,,\n")
+    listing.write_text("path,subject,DETAIL:BADGE,valid until\n101_0.png,ada,8,2031-01-01T00:00Z\n102_0.png,bao,,\n")
     assert [enroll(listing).json["updated"] for _ in range(2)] == [1, 0]
     ada, bao = (cli("show", name, "--json", "--data", tmp_path / "gallery").json for name in ("ada", "bao"))
     assert (ada["groups"], bao["groups"]) == (["lab"], ["guests"])
