@@ -12,6 +12,7 @@ from edged.cli.backup import backup
 from edged.cli.check import check
 from edged.cli.dedupe import dedupe
 from edged.cli.demo import demo
+from edged.cli.encrypt import encrypt
 from edged.cli.evaluate import evaluate
 from edged.cli.events import events
 from edged.cli.export import export
@@ -51,6 +52,7 @@ for command in (
     backup,
     restore,
     check,
+    encrypt,
 ):
     app.command(command.__name__.rstrip("_"))(ungrouped(command))
 app.add_typer(keys.app, name="keys")

@@ -30,7 +30,8 @@ def identify(
         show_json(reply)
     else:
         if "denied" in reply:
-            say(_denial(reply["denied"], next((best["subject"] for best in reply.get("candidates", ())), None)))
+            above = [each["subject"] for each in reply.get("candidates", ()) if each["score"] >= reply["threshold"]]
+            say(_denial(reply["denied"], above[0] if len(above) == 1 else None))
         else:
             say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
         if reply.get("candidates"):
