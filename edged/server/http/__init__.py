@@ -1,0 +1,1 @@
+"""The operations as JSON over HTTP. docs/http.md describes them."""

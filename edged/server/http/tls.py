@@ -1,0 +1,96 @@
+"""The names that the server answers to, and its certificate: the site's, or else one that it signs itself."""
+
+import ipaddress
+import logging
+import socket
+import ssl
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from edged.api.errors import BadRequestError
+from edged.api.settings import Settings
+from edged.server.http.guard import is_address
+
+LIFETIME = timedelta(days=3650)
+"""Clients hold a copy of the certificate itself, so each new one means a visit to every client."""
+EVERYWHERE = ("*", "0.0.0.0", "::")
+
+
+def own_names(settings: Settings) -> list[str]:
+    """The one to put in links comes first."""
+    assert settings.http
+    bound = settings.http.rpartition(":")[0].strip("[]")
+    names = (*settings.http_hosts, *([] if bound in EVERYWHERE else [bound]), socket.gethostname(), "localhost")
+    return list(dict.fromkeys(name.lower() if name.isascii() else name.encode("idna").decode() for name in names))
+
+
+def secured(settings: Settings, loopback: bool) -> tuple[ssl.SSLContext | None, list[str]]:
+    """The context, which only loopback may do without, and the names in its certificate."""
+    certificate, key = settings.http_certificate, settings.http_key
+    if key and not certificate:
+        raise BadRequestError("http_key is set, but http_certificate is not.", reason="settings")
+    if not certificate:
+        if loopback:
+            return None, []
+        certificate, key = _own_pair(settings.data / "http", [*own_names(settings), "127.0.0.1"])
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(certificate, key, password="")  # or OpenSSL would ask at the terminal
+        names = _names_in(x509.load_pem_x509_certificate(certificate.read_bytes()))
+    except (OSError, ValueError) as error:
+        files = f"{certificate} and {key}" if key else str(certificate)
+        message = f"Cannot use {files} for TLS: {error}. It needs a PEM certificate and its key, with no passphrase."
+        raise BadRequestError(message, reason="settings") from None
+    return context, names
+
+
+def _names_in(certificate: x509.Certificate) -> list[str]:
+    listed = (each.value for each in certificate.extensions if isinstance(each.value, x509.SubjectAlternativeName))
+    return [str(name.value).lower() for names in listed for name in names]
+
+
+def _own_pair(folder: Path, names: Sequence[str]) -> tuple[Path, Path]:
+    """Made once, and again only when it has expired or lacks a name."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    try:
+        present = x509.load_pem_x509_certificate(certificate.read_bytes())
+        wanted = {str(_alternative(name).value) for name in names}
+        if key.exists() and wanted <= set(_names_in(present)) and datetime.now(UTC) < present.not_valid_after_utc:
+            return certificate, key
+    except (FileNotFoundError, ValueError):
+        pass
+    secret = ec.generate_private_key(ec.SECP256R1())
+    made = _self_signed(secret, names)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    certificate.unlink(missing_ok=True)  # so that an interruption leaves no certificate beside another's key
+    key.touch(mode=0o600)
+    pem = serialization.Encoding.PEM
+    key.write_bytes(secret.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
+    certificate.write_bytes(made.public_bytes(pem))
+    digest = made.fingerprint(hashes.SHA256()).hex()
+    logging.getLogger(__name__).info("Made %s for %s. Its SHA-256 is %s.", certificate, ", ".join(names), digest)
+    return certificate, key
+
+
+def _alternative(name: str) -> x509.GeneralName:
+    return x509.IPAddress(ipaddress.ip_address(name)) if is_address(name) else x509.DNSName(name)
+
+
+def _self_signed(secret: ec.EllipticCurvePrivateKey, names: Sequence[str]) -> x509.Certificate:
+    public = secret.public_key()
+    title = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"edged at {names[0]}"[:64])])
+    start = datetime.now(UTC) - timedelta(days=1)
+    return (
+        x509.CertificateBuilder(title, title, public, x509.random_serial_number(), start, start + LIFETIME)
+        .add_extension(x509.SubjectAlternativeName(map(_alternative, dict.fromkeys(names))), critical=False)
+        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+        .sign(secret, hashes.SHA256())
+    )
