@@ -45,7 +45,7 @@ def test_names_stay_text_in_every_output(planted, cli, tmp_path):
     rows = list(csv.DictReader((tmp_path / "pairs.csv").read_text().splitlines()))
     assert {row["subject"] for row in rows} == {f"'{HOSTILE}", "alias", "person-09"}
     page = (tmp_path / "pairs.html").read_text()
-    assert page.count("data:image/png") == len(PLANTED)
+    assert page.count("<svg") == page.count("data:image/jpeg") == 2 * len(PLANTED)
     assert "<script" not in page
     cli("dedupe", "--data", planted, "--output", "pairs.json")
     assert subjects(json.loads((tmp_path / "pairs.json").read_text())) == PLANTED

@@ -15,6 +15,7 @@ from edged.gallery.reader import Reader
 from edged.gallery.segment import Stored
 from edged.index.columns import Columns, Indices
 from edged.jobs import Executor
+from edged.jobs.dedupe.findings import settled
 from edged.jobs.dedupe.journal import Journal, Match
 from edged.jobs.dedupe.suspects import Block, suspects
 from edged.matching.decision import threshold
@@ -114,4 +115,5 @@ def _by_subjects(reader: Reader, matches: list[Match]) -> list[Duplicate]:
         if one in sides and other in sides:
             first, second = sorted((sides[one], sides[other]), key=lambda side: side.subject)
             found.setdefault((first.person.id, second.person.id), []).append((first, second, score))
-    return [Duplicate(*pairs[0], len(pairs)) for pairs in found.values()]
+    duplicates = (Duplicate(*pairs[0], len(pairs)) for pairs in found.values())
+    return [each for each in duplicates if not settled(each.first.person, each.second.person)]

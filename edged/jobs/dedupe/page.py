@@ -1,11 +1,10 @@
 """One self-contained HTML page that shows each pair, for a person to judge."""
 
-import base64
 from html import escape
 
 from edged.formats.positions import FINGERS
 from edged.jobs.dedupe.job import Duplicate, Outcome
-from edged.jobs.evaluation.pictures import pair_png
+from edged.jobs.pair_picture import draw_pair
 
 MOST_PICTURES = 200
 """Each takes about 100 KB. The pairs shown are those nearest the threshold, which most need a look."""
@@ -19,7 +18,8 @@ _HEAD = """<!doctype html>
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 56rem; margin: 2rem auto; padding: 0 1rem; }
 figure { margin: 2rem 0; }
 figcaption { overflow-wrap: anywhere; }
-img { max-width: 100%; }
+svg { width: 49%; }
+.unpaired { opacity: 0.6; }
 </style>
 <h1>Subjects who share a finger</h1>
 """
@@ -36,12 +36,12 @@ def page(outcome: Outcome) -> str:
 
 
 def _figure(duplicate: Duplicate) -> str:
-    picture = base64.b64encode(pair_png(duplicate.first.stored.record, duplicate.second.stored.record)).decode()
+    pictures = draw_pair(duplicate.first.stored.record, duplicate.second.stored.record).pictures
     names = [
         f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.stored.finger]})"
         for one in (duplicate.first, duplicate.second)
     ]
     return (
         f"<figure><figcaption>{' and '.join(names)}: score {duplicate.score:.1f}</figcaption>"
-        f'<img alt="The two prints and their paired minutiae" src="data:image/png;base64,{picture}"></figure>\n'
+        f"{''.join(pictures)}</figure>\n"
     )
