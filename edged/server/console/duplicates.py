@@ -1,0 +1,59 @@
+"""Duplicates: the search for people who share a finger, and the verdict on each pair."""
+
+from starlette.responses import Response
+
+from edged.api.errors import BadRequestError, NotFoundError
+from edged.server.console.people import shown
+from edged.server.console.visit import Page, Visit
+
+ROWS = 100
+
+
+async def duplicates(visit: Visit) -> Response:
+    return visit.page("duplicates", search=await visit.call("dedupe", limit=ROWS))
+
+
+async def start(visit: Visit) -> Response:
+    await visit.call("start_dedupe")
+    return visit.redirect("/duplicates")
+
+
+async def stop(visit: Visit) -> Response:
+    await visit.call("stop_dedupe")
+    return visit.redirect("/duplicates")
+
+
+async def pair(visit: Visit) -> Response:
+    records = [await visit.call("get", subject=visit.text(name)) for name in ("subject", "other")]
+    try:
+        compared = await visit.call("compare", subject=records[1]["subject"], other=records[0]["subject"])
+    except NotFoundError:  # one of them has no prints left
+        compared = None
+    return visit.page("pair", records=records, pair=compared, merging=bool(visit.text("merging")))
+
+
+async def settle(visit: Visit) -> Response:
+    one, other = [(await shown(visit, name))["subject"] for name in ("subject", "other")]
+    verdict = visit.text("verdict")
+    if verdict == "distinct":
+        await visit.call("settle", subject=one, other=other)
+        return visit.redirect("/duplicates", f"{one} and {other} are marked as two people.")
+    if verdict not in ("subject", "other"):
+        raise BadRequestError("Choose what these two records are.")
+    staying, leaving = (one, other) if verdict == "subject" else (other, one)
+    await visit.call("merge", subject=leaving, into=staying)
+    done = f"{leaving} is merged into {staying}."
+    return (
+        visit.redirect("/person", done, subject=staying)
+        if visit.text("merging")
+        else visit.redirect("/duplicates", done)
+    )
+
+
+PAGES = [
+    Page("GET", "/duplicates", duplicates),
+    Page("POST", "/duplicates/start", start),
+    Page("POST", "/duplicates/stop", stop),
+    Page("GET", "/duplicates/pair", pair),
+    Page("POST", "/duplicates/pair", settle),
+]
