@@ -23,6 +23,7 @@ from edged.gallery.gallery import Gallery
 from edged.service import access
 from edged.service.call import Call, Caller
 from edged.service.conduct import Conducts
+from edged.service.desk import Desk
 from edged.service.fleet import Standing
 from edged.service.journal import Journal
 from edged.service.journal.bounds import Bounds
@@ -59,6 +60,7 @@ class Service:
         """Each may raise, to refuse an operation."""
         self.intercepts: list[Callable[[Principal, Request], None]] = []
         """Each may raise, to answer a request for a decision in the gallery's place."""
+        self.desk = Desk(self)
         self.lanes: Lanes | None = None
         self._rates = RateLimits()
         self._process = os.getpid()
@@ -111,6 +113,7 @@ class Service:
         with self._opened:
             if self.lanes:
                 self.lanes.stop()
+            self.desk.close()
             for keeper in self._keepers:
                 keeper.join()
             self.conducts.save()

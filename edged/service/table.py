@@ -11,6 +11,7 @@ from edged.api.wire import Role
 from edged.engine import adoption, assessment, deciding, editing, enrolment, fitting, roster, single
 from edged.service import access, devices, fleet, history, overview
 from edged.service.call import Call
+from edged.service.desk.operations import DESK_OPERATIONS
 from edged.service.operation import EVERYTHING, Lane, Operation, Shown
 
 UNKNOWN_OP = "unknown"
@@ -234,6 +235,7 @@ _TABLE = [
         sitewide=True,
     ),
     *fleet.OPERATIONS,
+    *DESK_OPERATIONS,
     Operation("store", requests.Store, replies.Subject, enrolment.store, "change", changes=True, public=False),
     Operation(
         "adopt", requests.Adopt, replies.Adopted, adoption.adopt, "change", changes=True, sitewide=True, public=False
