@@ -1,0 +1,78 @@
+"""The fleet's records: JSON in a file, and msgpack in a message."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Self
+
+import msgpack
+from pydantic import BaseModel, ConfigDict
+
+from edged.api.durable import publish
+from edged.api.errors import BadRequestError, ExistsError
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64", allow_inf_nan=False)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)
+
+    def packed(self) -> bytes:
+        return bytes(msgpack.packb(self.model_dump()))
+
+    @classmethod
+    def unpacked(cls, packed: bytes) -> Self:
+        """Raises ValueError."""
+        return cls.model_validate(msgpack.unpackb(packed))
+
+    @classmethod
+    def read(cls, path: Path, what: str) -> Self:
+        try:
+            return cls.model_validate_json(path.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise BadRequestError(f"Cannot read {path}: {error.strerror}.", reason="file") from None
+        except ValueError:
+            raise BadRequestError(f"{path} is damaged, or is not {what}.", reason="file") from None
+
+    def write(self, path: Path) -> None:
+        replace_file(path, self._text())
+
+    def write_new(self, path: Path) -> None:
+        """For a file that the user named, and will carry elsewhere."""
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+                file.write(self._text())
+        except FileExistsError:
+            raise ExistsError(f"{path} exists. Move it, or name another file.") from None
+
+    def _text(self) -> str:
+        return self.model_dump_json(indent=2) + "\n"
+
+
+def private_folder(path: Path) -> None:
+    if not path.is_dir():
+        path.mkdir(mode=0o700)
+        _hand_over(path)
+
+
+def replace_file(path: Path, text: str) -> None:
+    """Private, and whole or not at all."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(descriptor)
+        _hand_over(draft)
+        publish(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _hand_over(path: Path) -> None:
+    """What root makes goes to the folder's owner, the daemon's user."""
+    if os.geteuid() == 0:
+        owner = path.parent.stat()
+        os.lchown(path, owner.st_uid, owner.st_gid)

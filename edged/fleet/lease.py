@@ -1,0 +1,118 @@
+"""How long a door may go on deciding. The time since its last proof only grows, whatever the clock does."""
+
+import logging
+import threading
+import time
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from edged.api.errors import EdgedError
+from edged.api.fleet import door_folder
+from edged.fleet.documents import Document
+
+SAVE_SECONDS = 60.0
+"""Trades wear on flash against the time that a power cut may leave uncounted, which is charged at every boot."""
+SLACK_SECONDS = 2 * 3600
+"""A board with no clock of its own wakes at the time that it last noted, up to an hour before."""
+
+log = logging.getLogger("edged.fleet")
+
+
+class Moment(NamedTuple):
+    boot: str
+    uptime: float
+    """Nobody can set it, and it runs during sleep."""
+    wall: float
+
+
+def now() -> Moment:
+    return Moment(_boot(), time.clock_gettime(time.CLOCK_BOOTTIME), time.time())
+
+
+@cache
+def _boot() -> str:
+    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+
+
+class Term(Document):
+    """A lease as it is saved."""
+
+    door: str
+    epoch: str
+    """Of the gallery that was proved. One restored from a backup has to be proved again."""
+    at: Moment
+    age: float
+    """Seconds from the proof until `at`."""
+    proved: float
+    """When that was, by the wall clock."""
+    not_before: float = 0
+    """The clock woke before this time, which it had passed, so it cannot tell how long the machine was off."""
+    escrow: bytes | None = None
+
+    @staticmethod
+    def path(data: Path) -> Path:
+        return door_folder(data) / "lease.json"
+
+    @classmethod
+    def saved(cls, data: Path) -> Self | None:
+        try:
+            return cls.read(cls.path(data), "a lease")
+        except EdgedError:
+            return None
+
+    def advanced(self, to: Moment) -> Self:
+        not_before = self.not_before
+        if to.boot == self.at.boot:
+            passed = to.uptime - self.at.uptime
+        else:
+            passed = max(to.wall - self.at.wall, to.uptime + SAVE_SECONDS)
+            not_before = max(not_before, self.at.wall - SLACK_SECONDS)
+        age = max(self.age + passed, to.wall - self.proved)
+        return self.but(at=to, age=age, not_before=not_before if to.wall < not_before else 0)
+
+
+class Lease:
+    """Any thread may ask. One at a time renews or saves."""
+
+    def __init__(self, data: Path, door: str, epoch: str, seconds: float) -> None:
+        self.seconds = seconds
+        self._path = Term.path(data)
+        self._door = door
+        self._epoch = epoch
+        self._lock = threading.Lock()
+        saved = Term.saved(data)
+        self._term = self._saved = saved if saved and (saved.door, saved.epoch) == (door, epoch) else None
+        if not self._term:
+            self._path.unlink(missing_ok=True)
+
+    def term(self) -> Term | None:
+        """As of now. None until the first proof."""
+        with self._lock:
+            self._term = self._term and self._term.advanced(now())
+            return self._term
+
+    def has_lapsed(self, term: Term) -> bool:
+        return term.age > self.seconds or term.not_before > 0
+
+    def renew(self, asked: Moment, behind: float, escrow: bytes | None) -> None:
+        """The door held the head's state of `behind` seconds before it asked. A delayed answer thus gains nothing."""
+        old = self.term()
+        escrow = escrow or (old.escrow if old else None)
+        proved = asked.wall - behind
+        with self._lock:
+            self._term = Term(door=self._door, epoch=self._epoch, at=asked, age=behind, proved=proved, escrow=escrow)
+
+    def save(self, *, at_once: bool = False) -> None:
+        term, saved = self.term(), self._saved
+        if not term:
+            return
+        if saved and not at_once and (saved.at.boot, saved.escrow) == (term.at.boot, term.escrow):
+            is_recent = term.at.uptime - saved.at.uptime < min(SAVE_SECONDS, self.seconds / 10)
+            if is_recent and self.has_lapsed(saved) == self.has_lapsed(term):
+                return
+        try:
+            term.write(self._path)
+            self._saved = term
+        except OSError as error:
+            log.error("Cannot save %s: %s.", self._path, error.strerror)

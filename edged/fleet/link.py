@@ -1,0 +1,112 @@
+"""A connection to the broker, which is made afresh after any fault: nothing is buffered to be sent late."""
+
+import asyncio
+import itertools
+import logging
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+
+import nats.errors
+from nats.aio.client import Client
+from nats.js.errors import APIError
+
+from edged.api.errors import EdgedError
+from edged.fleet import subjects
+from edged.fleet.tasks import Work, until_one_ends
+from edged.fleet.ticket import Access
+
+WAIT_SECONDS = 5
+"""For any answer of the broker or the head."""
+RETRY_SECONDS = 0.5
+MOST_RETRY_SECONDS = 4.0
+PING_SECONDS = 3
+"""A link that has gone dead in silence is given up after three of these."""
+
+FAULTS = (nats.errors.Error, OSError)
+"""What a broker that is away, overloaded or choosing a leader causes. Each is cured by trying again."""
+
+log = logging.getLogger("edged.fleet")
+
+
+def explained(fault: BaseException) -> str:
+    if "authorization violation" in str(fault).lower():
+        return "the broker does not know this user: it was revoked, or the broker has not read its new configuration"
+    if isinstance(fault, APIError):
+        return fault.description or "the broker's store is not ready"
+    return str(fault).removeprefix("nats: ") or "no answer in time"
+
+
+async def persistently(attempt: Callable[[], Work], note: Callable[[str], None]) -> None:
+    """Until it ends without a fault."""
+    while True:
+        try:
+            return await attempt()
+        except (*FAULTS, EdgedError) as fault:
+            note(explained(fault))
+            await asyncio.sleep(RETRY_SECONDS)
+
+
+class Link:
+    def __init__(self, access: Access) -> None:
+        self.connected = False
+        self.problem: str | None = None
+        self._access = access
+        self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if access.certificate:
+            self._tls.load_verify_locations(cadata=access.certificate)
+        else:
+            self._tls.load_default_certs()
+        self._cause: BaseException | None = None
+
+    async def keep(self, session: Callable[[Client], Work]) -> None:
+        """Runs the session on one server after another, for ever."""
+        servers = self._access.servers
+        failures = 0
+        for server in itertools.cycle(servers):
+            try:
+                await self._run(server, session)
+            except FAULTS as fault:
+                is_vague = isinstance(fault, nats.errors.NoServersError)
+                problem = f"{server}: {explained(self._cause if is_vague and self._cause else fault)}"
+                if self.connected or not failures:
+                    log.warning("No link through %s.", problem)
+                self.problem = problem
+            failures = 1 if self.connected else failures + 1
+            self.connected = False
+            await asyncio.sleep(min(RETRY_SECONDS * failures / len(servers), MOST_RETRY_SECONDS))
+
+    async def _run(self, server: str, session: Callable[[Client], Work]) -> None:
+        client = Client()
+        closed = asyncio.Event()
+
+        async def note_closing() -> None:
+            closed.set()
+
+        async def note_fault(fault: Exception) -> None:
+            self._cause = fault
+
+        async def watch() -> None:
+            await closed.wait()
+            raise nats.errors.ConnectionClosedError
+
+        try:
+            await client.connect(
+                f"tls://{server}",
+                user=self._access.user,
+                password=self._access.password,
+                tls=self._tls,
+                tls_hostname=self._access.tls_name,
+                inbox_prefix=subjects.inbox(self._access.user),
+                allow_reconnect=False,
+                connect_timeout=WAIT_SECONDS,
+                ping_interval=PING_SECONDS,
+                closed_cb=note_closing,
+                error_cb=note_fault,
+            )
+            self.connected, self.problem = True, None
+            await until_one_ends(session(client), watch())
+        finally:
+            with suppress(*FAULTS):
+                async with asyncio.timeout(RETRY_SECONDS):
+                    await client.close()

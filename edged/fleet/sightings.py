@@ -1,0 +1,93 @@
+"""What the head has last heard from each door."""
+
+import time
+from pathlib import Path
+from typing import Self
+
+from edged.api.errors import EdgedError
+from edged.api.fields import rfc3339
+from edged.api.fleet import Door, DoorState, Fleet, deposition, head_folder
+from edged.fleet.documents import Document
+from edged.fleet.registry import Estate, Registry
+from edged.fleet.ticket import DAY
+
+SILENT_SECONDS = 30
+"""Six missed calls."""
+BEHIND_SECONDS = 3
+"""A door confirms a change within about two."""
+
+
+class Sighting(Document):
+    heard: float | None = None
+    proved: float | None = None
+    """The latest time at which the head's state is known to have been the one that the door held."""
+    current: bool = False
+    """That is so still."""
+    digest: bytes = b""
+    subjects: int | None = None
+    version: str | None = None
+    model: str | None = None
+    problem: str | None = None
+
+    def lag(self, now: float) -> float | None:
+        return None if self.proved is None else 0.0 if self.current else max(now - self.proved, 0.0)
+
+    def state(self, now: float, offline_days: float) -> DoorState:
+        lag = self.lag(now)
+        if self.heard is None:
+            return "new"
+        if max(now - self.heard, lag or 0) > offline_days * DAY:
+            return "lapsed"
+        if now - self.heard > SILENT_SECONDS:
+            return "silent"
+        return "loading" if lag is None else "behind" if lag > BEHIND_SECONDS else "current"
+
+    def shown(self, name: str, groups: list[str] | None, offline_days: float) -> Door:
+        now = time.time()
+        lag = self.lag(now)
+        return Door(
+            name=name,
+            groups=groups,
+            state=self.state(now, offline_days),
+            last_heard=None if self.heard is None else rfc3339(round(self.heard, 3)),
+            lag_seconds=None if lag is None else round(lag, 3),
+            subjects=self.subjects,
+            version=self.version,
+            model=self.model,
+            problem=self.problem,
+        )
+
+
+class Sightings(Document):
+    by_user: dict[str, Sighting]
+
+    @staticmethod
+    def path(data: Path) -> Path:
+        return head_folder(data) / "heard.json"
+
+    @classmethod
+    def saved(cls, data: Path) -> Self:
+        try:
+            return cls.read(cls.path(data), "a list of doors")
+        except EdgedError:
+            return cls(by_user={})
+
+    def doors(self, estate: Estate) -> list[Door]:
+        return [
+            self.by_user.get(door.login.user, Sighting()).shown(name, estate.feeds[door.feed].groups, door.offline_days)
+            for name, door in sorted(estate.doors.items())
+        ]
+
+
+def at_rest(data: Path) -> Fleet:
+    """For a head whose daemon is not running."""
+    estate = Registry.of(data).estate
+    deposed = deposition(data).exists()
+    return Fleet(
+        role="deposed" if deposed else "head",
+        connected=False,
+        ready=False,
+        problem="Another head has replaced this one." if deposed else "The daemon is not running.",
+        doors=Sightings.saved(data).doors(estate),
+        subscribers=sorted(estate.subscribers),
+    )

@@ -1,0 +1,58 @@
+"""Running coroutines together."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+Work = Coroutine[Any, Any, None]
+Result = TypeVar("Result")
+
+
+async def until_one_ends(*works: Work) -> None:
+    """Raises what the first to end raised."""
+    tasks = [asyncio.create_task(work) for work in works]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        done.pop().result()
+    finally:
+        await stop(*tasks)
+
+
+async def all_of(calls: Iterable[Awaitable[Result]]) -> list[Result]:
+    """As `gather`, but none is left running when one fails."""
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    try:
+        return await asyncio.gather(*tasks)
+    except BaseException:
+        await stop(*tasks)
+        raise
+
+
+async def stop(*tasks: asyncio.Future[Any]) -> None:
+    # Before Python 3.12, wait_for swallows a cancellation that comes together with its result.
+    while running := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(running, timeout=0.1)
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+class Crew:
+    """Tasks by name, which come and go with the registry."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+
+    async def employ(self, jobs: Mapping[str, Callable[[], Work]]) -> None:
+        """Starts those that are new, stops those that are no longer named, and raises what any has raised."""
+        await stop(*(self._tasks.pop(name) for name in self._tasks.keys() - jobs.keys()))
+        for name, job in jobs.items():
+            if name not in self._tasks:
+                self._tasks[name] = asyncio.create_task(job())
+            elif self._tasks[name].done():
+                self._tasks[name].result()

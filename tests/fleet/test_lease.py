@@ -1,0 +1,100 @@
+"""A lease under every way of setting the clock."""
+
+import pytest
+
+from edged.api.fleet import door_folder
+from edged.fleet import lease
+from edged.fleet.lease import Lease, Moment
+from edged.fleet.ticket import DAY
+
+
+class Machine:
+    def __init__(self, data):
+        door_folder(data).mkdir()
+        self.data = data
+        self.now = Moment("first", 100.0, 1.8e9)
+
+    def start(self, epoch="epoch"):
+        self.lease = Lease(self.data, "door", epoch, 7 * DAY)
+
+    def run(self, days):
+        self.now = Moment(self.now.boot, self.now.uptime + days * DAY, self.now.wall + days * DAY)
+        self.lease.save()
+
+    def set_clock(self, days):
+        self.now = self.now._replace(wall=self.now.wall + days * DAY)
+
+    def power_cut(self, clock_days):
+        self.now = Moment(self.now.boot + "'", 20.0, self.now.wall + clock_days * DAY)
+        self.start()
+        self.lease.save()
+
+    @property
+    def decides(self):
+        term = self.lease.term()
+        return bool(term) and not self.lease.has_lapsed(term)
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    machine = Machine(tmp_path)
+    monkeypatch.setattr(lease, "now", lambda: machine.now)
+    machine.start()
+    assert not machine.decides
+    machine.lease.renew(machine.now, 0, None)
+    machine.lease.save()
+    return machine
+
+
+@pytest.mark.parametrize("restart", [lambda m: None, Machine.start, lambda m: m.power_cut(0)])
+def test_setting_the_clock_back_gains_nothing(machine, restart):
+    for _ in range(6):
+        machine.set_clock(-30)
+        machine.run(1.1)
+        restart(machine)
+        assert machine.decides
+    machine.set_clock(-30)
+    machine.run(0.5)
+    restart(machine)
+    assert not machine.decides
+
+
+def test_time_switched_off_counts_and_a_lapse_is_not_undone(machine):
+    machine.power_cut(6)
+    assert machine.decides
+    machine.power_cut(2)
+    assert not machine.decides
+    machine.set_clock(-8)
+    machine.start()
+    assert not machine.decides
+    machine.lease.renew(machine.now, 0, None)
+    assert machine.decides
+
+
+def test_a_clock_that_wakes_in_the_past_is_not_believed_until_it_is_put_right(machine):
+    machine.power_cut(-0.03)
+    assert machine.decides
+    machine.power_cut(-10_000)
+    machine.power_cut(0)
+    assert not machine.decides
+    machine.set_clock(10_001)
+    assert machine.decides
+    machine.run(6.1)
+    assert not machine.decides
+
+
+def test_a_lease_runs_from_the_question_and_the_state_that_was_proved(machine):
+    asked = machine.now
+    machine.run(6)
+    machine.lease.renew(asked, 0.5 * DAY, None)
+    machine.run(0.6)
+    assert not machine.decides
+
+
+def test_a_restored_gallery_or_a_damaged_lease_must_be_proved_again(machine):
+    saved = lease.Term.path(machine.data).read_text()
+    machine.start("another")
+    assert not machine.decides
+    lease.Term.path(machine.data).write_text(saved[:-20])
+    machine.start()
+    assert not machine.decides

@@ -1,0 +1,1 @@
+"""The fleet's trial and measurements, on real processes and loopback."""
