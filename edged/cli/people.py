@@ -13,6 +13,9 @@ from edged.cli.access import reach
 from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
 from edged.cli.record import Fields, show_subject
 
+Moves = tuple[list[str], list[str]]
+"""The groups to join, and those to leave."""
+
 
 def update(
     subject: Annotated[str | None, Argument(metavar="SUBJECT", help="Whose record to change.")] = None,
@@ -45,29 +48,23 @@ def update(
         if strange := set(groups[1]) - set(held["groups"]):
             its = ", ".join(held["groups"]) or "none"
             raise NotFoundError(f"{subject} is not in {min(strange)!r}. Their groups: {its}.", reason="no_group")
-        reply = _changed(gallery, held, record, *groups, rename=rename)
+        reply = _changed(gallery, held, record, groups, rename)
     _show("Updated", reply, json)
 
 
 def _changed(
-    gallery: Operations,
-    held: Reply,
-    record: dict[str, Any],
-    joining: list[str],
-    leaving: list[str],
-    rename: str | None = None,
+    gallery: Operations, held: Reply, record: dict[str, Any], groups: Moves, rename: str | None = None
 ) -> Reply:
     from edged.formats.personnel import laid_over
 
     fields = laid_over(held, record)
+    joining, leaving = groups
     if joining or leaving:
         fields["groups"] = sorted({*fields.get("groups", held["groups"]), *joining} - set(leaving))
     return gallery.update(held["subject"], rename=rename, **fields)
 
 
-def _update_listed(
-    manifest: Path, fields: Fields, groups: tuple[list[str], list[str]], target: options.Target, json: bool
-) -> None:
+def _update_listed(manifest: Path, fields: Fields, groups: Moves, target: options.Target, json: bool) -> None:
     from edged.formats.personnel import laid_over, records
     from edged.formats.table import read_table
 
@@ -81,7 +78,7 @@ def _update_listed(
         for subject, record in progress(listed.items(), len(listed), "Updating"):
             try:
                 held = gallery.get(subject)
-                reply = _changed(gallery, held, common | laid_over(common, record), *groups)
+                reply = _changed(gallery, held, common | laid_over(common, record), groups)
                 updated += reply["changed_at"] != held["changed_at"]
             except EdgedError as error:
                 if not isinstance(error, BadRequestError | NotFoundError | TooLargeError):

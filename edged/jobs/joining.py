@@ -96,7 +96,7 @@ class Joiner:
         return Outcome("left_out", clashes=[Clash("record", message, held["subject"])])
 
     def _adopt(self, name: str, fields: dict[str, Any]) -> Outcome:
-        clashes = []
+        clashes: list[Clash] = []
         vouched = False
         while True:
             try:

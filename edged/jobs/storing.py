@@ -104,7 +104,7 @@ def _send(
         raise ExistsError(message, reason="would_lose")
     if mode == "replace_all" and any(entry.skipped for entry in usable):
         mode = "replace"  # which keeps a finger whose new print was too poor to use
-    message = {
+    request = {
         "op": "store" if isinstance(prints[0], Extracted) else "enroll",
         "subject": row.subject,
         "prints": [print_.model_dump(exclude_unset=True) for print_ in prints],
@@ -113,7 +113,7 @@ def _send(
         **{name: value for name, value in options.items() if value is not None},
         **fields,
     }
-    usable[0].skipped += gallery.exchange(message, True).get("skipped", [])
+    usable[0].skipped += gallery.exchange(request, repeatable=True).get("skipped", [])
 
 
 def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None:
