@@ -7,9 +7,10 @@ import typer
 
 from edged import __version__
 from edged.api.errors import BadRequestError
-from edged.cli import enroll, keys, people, roster, search, serve, single
+from edged.cli import enroll, fleet, keys, people, roster, search, serve, single
 from edged.cli.backup import backup
 from edged.cli.check import check
+from edged.cli.console import console
 from edged.cli.dedupe import dedupe
 from edged.cli.demo import demo
 from edged.cli.encrypt import encrypt
@@ -28,6 +29,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=N
 for command in (
     demo,
     serve.serve,
+    console,
     enroll.enroll,
     enroll.assess,
     search.identify,
@@ -56,6 +58,7 @@ for command in (
 ):
     app.command(command.__name__.rstrip("_"))(ungrouped(command))
 app.add_typer(keys.app, name="keys")
+app.add_typer(fleet.app, name="fleet")
 
 
 def _print_version(asked: bool) -> None:
