@@ -65,7 +65,7 @@ def by_column(dice: Generator, image: Grey) -> Grey:
 
 
 def four_as_eight(dice: Generator, image: Grey) -> Grey:
-    return _rows(_nibbles(image), image.shape[1] // int(dice.integers(1, 3)))
+    return _rows(_nibbles(image), image.shape[1])
 
 
 def eight_as_four(dice: Generator, image: Grey) -> Grey:
