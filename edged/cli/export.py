@@ -13,6 +13,7 @@ from edged.cli.access import reach
 from edged.cli.output import progress, say, show_json
 
 Edition = Literal["iso2005", "iso2011", "ansi2004", "ansi2009"]
+Impression = Literal["live-plain", "live-rolled", "inked-plain", "inked-rolled", "swipe"]
 NAME_LETTERS = 40
 """How much of a subject goes into its files' names. The manifest holds it whole."""
 
@@ -22,6 +23,9 @@ def export(
     subjects: Annotated[list[str] | None, Argument(metavar="[SUBJECT]...", help="Everyone, if none is named.")] = None,
     edition: Annotated[Edition, Option("--format", help="ISO/IEC 19794-2 or ANSI 378, by year.")] = "iso2005",
     per_subject: Annotated[bool, Option("--per-subject", help="One record a subject, with a view a print.")] = False,
+    impression: Annotated[
+        Impression | None, Option(help="How the prints were taken whose files did not say, as bare images do not.")
+    ] = None,
     *,
     target: options.Target,
     json: options.Json = False,
@@ -36,7 +40,7 @@ def export(
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         rows: list[tuple[str, str, int | None]] = []
         for name in progress(names, len(names), "Exporting"):
-            for finger, record in _records(gallery, name, edition, per_subject):
+            for finger, record in _records(gallery, name, edition, per_subject, impression):
                 # The number keeps apart names that differ only in case, or in what a file name cannot hold.
                 label = re.sub(r"\W", "-", name[:NAME_LETTERS])
                 file = f"{len(rows) + 1:06}-{label}.{edition.rstrip('0123456789')}"
@@ -52,16 +56,23 @@ def export(
         say(f"Subjects: {exported:,}. Records: {len(rows):,}, listed in {manifest}.")
 
 
-def _records(gallery: Operations, subject: str, edition: str, together: bool) -> list[tuple[int | None, bytes]]:
+def _records(
+    gallery: Operations, subject: str, edition: str, together: bool, taken: str | None
+) -> list[tuple[int | None, bytes]]:
     """Each record with its finger position, if it has just one. A subject removed meanwhile has none."""
     from edged.core.record import unpack
+    from edged.formats.impressions import NAMED, UNKNOWN
     from edged.formats.record_writer import write
 
     try:
         stored = gallery.call("templates", subject=subject)["prints"]
     except NotFoundError:
         return []
-    prints = [(print_["finger"], unpack(print_["template"])) for print_ in stored]
+    assumed = {UNKNOWN: NAMED[taken]} if taken else {}
+    prints = [
+        (print_["finger"], unpack(print_["template"]), assumed.get(print_["impression"], print_["impression"]))
+        for print_ in stored
+    ]
     if together:
         return [(None, write(prints, edition))]
-    return [(finger, write([(finger, template)], edition)) for finger, template in prints]
+    return [(print_[0], write([print_], edition)) for print_ in prints]

@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 
 import msgpack
 
-from edged import formats
 from edged.api.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.core import record
 from edged.core.template import Template
+from edged.engine.captures import decoded, only_capture, template_of
 from edged.engine.stopwatch import Stopwatch
-from edged.extraction.extractor import describe, extract, from_minutiae
+from edged.extraction.extractor import describe
 from edged.extraction.model import Model
 from edged.formats import Capture
+from edged.formats.impressions import UNKNOWN
 from edged.formats.positions import FINGERS
 from edged.index.columns import Basis, Columns
+
+__all__ = ["Probe", "blaming", "decoded", "only_capture", "prepare", "prepared_probe", "read_probes", "template_of"]
 
 _CHECKSUM_BYTES = 4
 
@@ -35,7 +38,7 @@ class Probe:
     """Which of the request's prints it came from."""
     extractor: str
     """The `Model.extractor` that found its minutiae, or "record" if a minutiae record gave them."""
-    impression: int = 0
+    impression: int = UNKNOWN
     """The ISO impression type: 0 is a live plain scan."""
 
     @classmethod
@@ -86,29 +89,6 @@ def read_probes(
                 probe = Probe.of(template, capture.finger, basis, watch)
                 probes.append(replace(probe, digest=digest, source=source, impression=capture.impression))
     return probes
-
-
-def decoded(print_: Print, watch: Stopwatch, skipped: list[str] | None = None) -> list[Capture]:
-    with watch("decode"):
-        return formats.read(**dict(print_), skipped=skipped)
-
-
-def only_capture(print_: Print, watch: Stopwatch) -> Capture:
-    """For the operations that take one finger. Of several views of it, the first."""
-    captures = decoded(print_, watch)
-    fingers = sorted({capture.finger for capture in captures})
-    if len(fingers) > 1:
-        message = f"The file holds fingers {', '.join(map(str, fingers))}. Choose one with `finger`."
-        raise BadRequestError(message, reason="several_fingers")
-    return captures[0]
-
-
-def template_of(capture: Capture, model: Model, watch: Stopwatch) -> Template:
-    with watch("extract"):
-        if capture.image is not None:
-            return extract(capture.image, model)
-        assert capture.minutiae is not None
-        return from_minutiae(capture.minutiae)
 
 
 def _usable(

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base
 
 from edged.api.errors import EdgedError, TooLargeError, UnreadableError
 from edged.core.template import Grey
@@ -27,6 +28,8 @@ _WSQ_RESOLUTION = re.compile(rb"NIST_COM[^\xff]{0,999}?\nPPI (\d{1,5})\b")
 _WSQ_UNKNOWN_RESOLUTION = b"255"
 """Stands in the comment of NIST's own 500 dpi samples, as if -1 had passed through a byte."""
 _WSQ_HEADER_BYTES = 4096
+_SIDEWAYS = (5, 6, 7, 8)
+"""The EXIF orientations that swap the axes. Resolutions are those of the pixels as stored."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,11 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
         _load_wsq()
     try:
         with Image.open(io.BytesIO(data), formats=[name]) as image:
-            check_pixels(*image.size)
             pages = getattr(image, "n_frames", 1) if name == "TIFF" else 1
             scale = stated.scale(_wsq_resolution(data) if name == "WSQ" else _header_resolution(image))
-            scaled_size(*image.size, scale)
+            _check_size(image, scale)
+            if image.getexif().get(Base.Orientation) in _SIDEWAYS:
+                scale = scale[::-1]
             ImageOps.exif_transpose(image, in_place=True)
             return Picture(to_grey(image), scale, pages)
     except EdgedError:
@@ -60,6 +64,20 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
     except Exception as error:  # Pillow's plug-ins raise errors of every kind on damaged files.
         fault = "its header is not valid" if isinstance(error, UnidentifiedImageError) else error
         raise UnreadableError(f"The {name} image is damaged or cut off: {fault}.", reason="damaged") from error
+
+
+def _check_size(image: Image.Image, scale: Scale) -> None:
+    """A camera's picture states no true resolution, so this is where most photographs end."""
+    try:
+        check_pixels(*image.size)
+        scaled_size(*image.size, scale)
+    except TooLargeError as error:
+        if image.format == "JPEG" and Base.Make in image.getexif():
+            error.message += (
+                " If this is a photograph, crop it to the fingertip and give its `dpi`. "
+                "A photograph of the finger itself is a mirror image of its print: declare `mirrored`."
+            )
+        raise
 
 
 def _load_wsq() -> None:

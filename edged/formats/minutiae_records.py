@@ -61,8 +61,8 @@ def _views_of_one_size(cursor: Cursor, steps: int) -> list[MinutiaePart]:
     across, down, count = cursor.numbers("6xHHBx")
     views = []
     for _ in range(count):
-        position, minutiae = cursor.numbers("B2xB")
-        views.append(MinutiaePart(_minutiae(cursor, minutiae, steps), position, _resolution(across, down)))
+        position, view, minutiae = cursor.numbers("BBxB")
+        views.append(MinutiaePart(_minutiae(cursor, minutiae, steps), position, _resolution(across, down), view % 16))
         _pass_extensions(cursor)
     return views
 
@@ -74,11 +74,12 @@ def _iso_2011(cursor: Cursor) -> tuple[int, list[MinutiaePart]]:
     views = []
     for _ in range(count):
         view = cursor.representation(bool(certified))
-        position, across, down, form, minutiae = view.numbers("BxHH5xBB")
+        position, across, down, impression, form, minutiae = view.numbers("BxHHB4xBB")
         size = form >> 4
         if size not in (5, 6):
             raise damaged(_RECORD, f"a minutia cannot take {size} bytes")
-        views.append(MinutiaePart(_minutiae(view, minutiae, ISO_STEPS, size), position, _resolution(across, down)))
+        found = _minutiae(view, minutiae, ISO_STEPS, size)
+        views.append(MinutiaePart(found, position, _resolution(across, down), impression))
     return length, views
 
 
@@ -86,8 +87,9 @@ def _ansi_2009(cursor: Cursor, header: str = "I7xBx") -> tuple[int, list[Minutia
     length, count = cursor.numbers(header)
     views = []
     for _ in range(count):
-        position, across, down, minutiae = cursor.numbers("B11xHHB")
-        views.append(MinutiaePart(_minutiae(cursor, minutiae, ANSI_STEPS), position, _resolution(across, down)))
+        position, impression, across, down, minutiae = cursor.numbers("BxB9xHHB")
+        found = _minutiae(cursor, minutiae, ANSI_STEPS)
+        views.append(MinutiaePart(found, position, _resolution(across, down), impression))
         _pass_extensions(cursor)
     return length, views
 

@@ -3,6 +3,8 @@
 import re
 
 from edged.api.errors import UnreadableError
+from edged.formats.cards import ISO_39794
+from edged.formats.layouts import best_fit
 
 SENSOR_BUFFERS = {
     36_864: "256x288 at 4 bits or 192x192 at 8",
@@ -15,8 +17,9 @@ SENSOR_BUFFERS = {
 SMALLEST_TEMPLATE, LARGEST_TEMPLATE = 64, 8192
 """Vendors' templates take between these many bytes, and the pixels of a usable print take more."""
 
-_READABLE = "PNG, BMP, TIFF, JPEG, JPEG 2000, PGM, WSQ, an ISO 19794, ANSI 378 or ANSI/NIST-ITL record, or xyt"
+_READABLE = "PNG, BMP, TIFF, JPEG, JPEG 2000, PGM, WSQ, an ISO 19794, ANSI or NIST record, a card's object, or xyt"
 _EXAMINED_BYTES = 4096
+_MOST_RAW_BYTES = 2**23
 _FLAT_LEVELS = 8
 """Bytes of so few values are an image's blank margin, even if they happen to be letters."""
 _PROSE = re.compile(rb"[ -~\s]*")
@@ -26,6 +29,7 @@ _TEXT_CODES = {
     "base64": re.compile(rb"(?:b?[\"'])?(?:data:[\w/+.-]*;base64,)?[\w+/\r\n-]{32,}={0,2}[\s\"']*"),
 }
 _OTHER_FORMATS = {
+    "an ISO/IEC 39794 record": ISO_39794,
     "a GIF image": rb"GIF8",
     "a WebP image": rb"RIFF....WEBP",
     "a HEIC or AVIF image": rb"....ftyp",
@@ -75,4 +79,6 @@ def diagnose(data: bytes, width: int | None = None, height: int | None = None) -
 
 
 def _likely_size(data: bytes) -> str:
+    if len(data) <= _MOST_RAW_BYTES and (fit := best_fit(data)):
+        return f" {fit.advice(len(data))}"
     return f" That length fits {SENSOR_BUFFERS[len(data)]}." if len(data) in SENSOR_BUFFERS else ""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from edged.core.template import Minutiae
+from edged.formats.impressions import UNKNOWN
 
 Resolution: TypeAlias = tuple[float, float]
 """Pixels an inch, across and down."""
@@ -28,6 +29,7 @@ class ImagePart:
     position: int = 0
     resolution: Resolution | None = None
     layout: RawLayout | None = None
+    impression: int = UNKNOWN
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class MinutiaePart:
     minutiae: Minutiae
     position: int = 0
     resolution: Resolution | None = None
+    impression: int = UNKNOWN
+    units: Resolution | None = None
+    """In place of a resolution, where places are true lengths, which no declared `dpi` may change."""
 
 
 @dataclass(frozen=True)

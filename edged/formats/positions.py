@@ -7,6 +7,10 @@ FINGERS = ("unknown finger", *(f"{hand} {digit}" for hand in ("right", "left") f
 PLAIN_THUMBS = {11: 1, 12: 6}
 """A card's plain thumbs, with the positions of the same thumbs rolled."""
 
+RIGHT_SLAP, LEFT_SLAP, BOTH_THUMBS = 13, 14, 15
+SLAPS = {RIGHT_SLAP: (2, 3, 4, 5), LEFT_SLAP: (10, 9, 8, 7), BOTH_THUMBS: (6, 1)}
+"""The fingers of each, from left to right when they point up."""
+
 _OTHERS = {
     11: "plain right thumb",
     12: "plain left thumb",

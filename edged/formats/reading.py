@@ -1,33 +1,41 @@
 """The one way in: whatever a scanner or a file holds, to upright prints at 500 dpi."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from itertools import islice
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from edged.api.errors import BadRequestError, UnreadableError
 from edged.api.files import MOST_BYTES, at_most
 from edged.core.template import ANGLE, DPI, LEAST_MINUTIAE, QUALITY, Grey, Minutiae
-from edged.formats import ansi_nist, decoders, iso_images, limits, minutiae_records, raw, xyt
+from edged.formats import ansi_nist, cards, decoders, iso_images, limits, minutiae_records, raw, xyt
+from edged.formats.choosing import chosen
 from edged.formats.geometry import mirror_minutiae, rescale_image, rescale_minutiae
 from edged.formats.images import Picture, image_format
+from edged.formats.impressions import UNKNOWN
 from edged.formats.mistakes import diagnose
 from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
-from edged.formats.positions import FINGERS, PLAIN_THUMBS, position_name
+from edged.formats.positions import position_name
 from edged.formats.resolution import Stated
 
 
 @dataclass(frozen=True)
 class Capture:
-    """One impression of one finger: an image, or else a record's minutiae, best first."""
+    """One impression of one finger, or an unsplit slap: an image, or else a record's minutiae, best first."""
 
     image: Grey | None
     minutiae: Minutiae | None
     finger: int
     """The ISO position, or 0 if unknown."""
-    impression: int = 0
-    """The ISO impression type: 0 is a live plain scan."""
+    impression: int = UNKNOWN
+    """The ISO impression type, if the file gives one."""
+    dpi: float = DPI
+    """What the file's resolution was taken to be."""
+    sensor: ImagePart | None = field(default=None, repr=False)
+    """The bytes and their declared layout, if they came as a sensor's raw pixels."""
+    corner: tuple[int, int] | None = None
+    """Where it lay in a slap that it was cut from."""
 
 
 def read(
@@ -43,18 +51,20 @@ def read(
 ) -> list[Capture]:
     """The prints in `data`, at least one.
 
-    `finger` picks from a file of several fingers, and otherwise names the one. `skipped` collects the names of slaps,
-    palms and whatever else was passed over.
+    `finger` picks from a file of several fingers, and otherwise names the one. `skipped` collects the names of palms
+    and whatever else was passed over.
     """
     at_most(MOST_BYTES, len(data), "bytes", "bytes")
     skipped = [] if skipped is None else skipped
     captures = []
     pixels = 0
-    for part in _chosen(_single_fingers(_parts(data, width, height), skipped), finger):
+    sensor = _sensor(data, width, height)
+    for part in chosen([sensor] if sensor else _parts(data, width, height), finger, skipped):
         stated = Stated(dpi, part.resolution, default_dpi)
         if isinstance(part, MinutiaePart):
             minutiae = _minutiae(part, stated)
-            captures.append(Capture(None, mirror_minutiae(minutiae) if mirrored else minutiae, part.position))
+            minutiae = mirror_minutiae(minutiae) if mirrored else minutiae
+            captures.append(Capture(None, minutiae, part.position, part.impression))
             continue
         picture = _picture(part, stated)
         pixels += picture.pixels.size
@@ -64,59 +74,45 @@ def read(
         image = rescale_image(picture.pixels, picture.scale)
         # One kind of array, writable and in C order, spares numba a compilation for each other kind.
         image = np.require(image[:, ::-1] if mirrored else image, requirements=("C", "W"))
-        captures.append(Capture(image, None, part.position))
+        taken = DPI / math.sqrt(math.prod(picture.scale))
+        captures.append(Capture(image, None, part.position, part.impression, taken, sensor))
     return captures
 
 
-def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[Part]:
+def _sensor(data: bytes, width: int | None, height: int | None) -> ImagePart | None:
     if (width is None) != (height is None):
         raise BadRequestError("Raw pixels need both a width and a height.")
-    if width and height and (layout := raw.sensor_layout(len(data), width, height)):
-        return [ImagePart(data, layout=layout)]
+    layout = raw.sensor_layout(len(data), width, height) if width and height else None
+    return ImagePart(data, layout=layout) if layout else None
+
+
+def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[Part]:
     if image_format(data):
         return [ImagePart(data)]
-    if data.startswith(minutiae_records.SIGNATURE):
-        return minutiae_records.parse(data)
-    if data.startswith(iso_images.SIGNATURE):
-        return iso_images.parse(data)
+    if (views := _views(data)) is not None:
+        return views
     if ansi_nist.is_transaction(data):
         return ansi_nist.parse(data)
+    if cards.is_card(data):
+        return _card_parts(data)
     if xyt.is_xyt(data):
         return [xyt.parse(data)]
     raise diagnose(data, width, height)
 
 
-def _single_fingers(parts: Iterable[Part], skipped: list[str]) -> list[ImagePart | MinutiaePart]:
-    found = list(islice(parts, limits.MOST_PARTS_A_FILE + 1))
-    at_most(limits.MOST_PARTS_A_FILE, len(found), "or more records", "prints")
-    positions = {part.position for part in found if not isinstance(part, OtherPart)}
-    fingers: list[ImagePart | MinutiaePart] = []
-    passed_over = []
-    for part in found:
-        if isinstance(part, OtherPart):
-            passed_over.append(part.name)
-        elif part.position < len(FINGERS):
-            fingers.append(part)
-        elif part.position in PLAIN_THUMBS and PLAIN_THUMBS[part.position] not in positions:
-            fingers.append(replace(part, position=PLAIN_THUMBS[part.position]))
+def _views(data: bytes) -> Iterable[ImagePart | MinutiaePart] | None:
+    """Those of an ISO or ANSI record, if it is one."""
+    if data.startswith(minutiae_records.SIGNATURE):
+        return minutiae_records.parse(data)
+    return iso_images.parse(data) if data.startswith(iso_images.SIGNATURE) else None
+
+
+def _card_parts(data: bytes) -> Iterator[Part]:
+    for record, position in cards.records(data):
+        if (views := _views(record)) is None:
+            yield OtherPart("a face, an iris or a vendor's own record")
         else:
-            passed_over.append(position_name(part.position))
-    if not fingers:
-        only = f", only: {', '.join(dict.fromkeys(passed_over))}" if passed_over else ""
-        raise UnreadableError(f"The file holds no print of a single finger{only}.", reason="no_fingers")
-    skipped += passed_over
-    return fingers
-
-
-def _chosen(parts: list[ImagePart | MinutiaePart], finger: int) -> list[ImagePart | MinutiaePart]:
-    if finger and len({part.position for part in parts}) == 1:
-        parts = [replace(part, position=finger) for part in parts]
-    elif finger:
-        parts = [part for part in parts if part.position == finger]
-    if not parts:
-        raise UnreadableError(f"The file holds several fingers, but no {position_name(finger)}.", reason="no_fingers")
-    at_most(limits.MOST_PRINTS_A_FILE, len(parts), "prints in one file", "prints")
-    return parts
+            yield from (replace(view, position=view.position or position) for view in views)
 
 
 def _minutiae(part: MinutiaePart, stated: Stated) -> Minutiae:
@@ -125,7 +121,8 @@ def _minutiae(part: MinutiaePart, stated: Stated) -> Minutiae:
         raise UnreadableError(
             "Every minutia of the record has the same angle: export it with angles.", reason="damaged"
         )
-    minutiae = rescale_minutiae(part.minutiae, stated.scale())
+    scale = (DPI / part.units[0], DPI / part.units[1]) if part.units else stated.scale()
+    minutiae = rescale_minutiae(part.minutiae, scale)
     return minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from edged.api.errors import TooLargeError
 from edged.core.template import ANGLE, CELL, DPI, KIND, QUALITY, Template, X, Y
+from edged.formats.impressions import for_record
 from edged.formats.minutiae_records import ANSI_STEPS, COORDINATE_BITS, ISO_STEPS, SIGNATURE
 from edged.formats.parts import INCH
 
@@ -27,6 +28,7 @@ class _View:
     template: Template
     finger: int
     number: int
+    impression: int
 
     @property
     def size(self) -> tuple[int, int]:
@@ -49,12 +51,15 @@ class _View:
         return bytes([len(minutiae)]) + fields.tobytes() + _NO_EXTENSIONS
 
 
-def write(prints: Sequence[tuple[int, Template]], edition: str) -> bytes:
-    """One record with a view for each finger position and template. `edition` is a key of EDITIONS."""
+def write(prints: Sequence[tuple[int, Template, int]], edition: str) -> bytes:
+    """One record with a view for each finger position, template and impression type.
+
+    `edition` is a key of EDITIONS.
+    """
     seen: Counter[int] = Counter()
     views = []
-    for finger, template in sorted(prints, key=lambda print_: print_[0]):
-        views.append(_View(template, finger, seen[finger]))
+    for finger, template, impression in sorted(prints, key=lambda print_: print_[0]):
+        views.append(_View(template, finger, seen[finger], impression))
         seen[finger] += 1
     if max(seen.values()) > MOST_VIEWS_A_FINGER:
         raise TooLargeError(f"One record holds at most {MOST_VIEWS_A_FINGER} views of a finger.", reason="prints")
@@ -74,7 +79,8 @@ def _views_of_one_size(views: list[_View], steps: int) -> bytes:
     width, height = np.max([view.size for view in views], axis=0)
     body = struct.pack(">2x4HBx", width, height, PER_CENTIMETRE, PER_CENTIMETRE, len(views))
     for view in views:
-        body += bytes([view.finger, view.number << 4, view.template.quality]) + view.minutiae(steps)
+        impression = for_record(view.impression, short=True)
+        body += bytes([view.finger, view.number << 4 | impression, view.template.quality]) + view.minutiae(steps)
     return body
 
 
@@ -82,7 +88,8 @@ def _iso_2011(views: list[_View]) -> bytes:
     body = struct.pack(">Hx", len(views))
     for view in views:
         inside = _UNKNOWN_TIME + struct.pack(">5xBBH2x", 1, view.template.quality, UNKNOWN_VENDOR)
-        inside += struct.pack(">BBHHxHH", view.finger, view.number, PER_CENTIMETRE, PER_CENTIMETRE, *view.size)
+        inside += struct.pack(">BBHH", view.finger, view.number, PER_CENTIMETRE, PER_CENTIMETRE)
+        inside += struct.pack(">BHH", for_record(view.impression, short=False), *view.size)
         inside += bytes([_SIX_BYTES_AND_SKELETON_ENDINGS]) + view.minutiae(ISO_STEPS)
         body += struct.pack(">I", 4 + len(inside)) + inside
     return _record(b"030\0", "I", body)
@@ -91,7 +98,8 @@ def _iso_2011(views: list[_View]) -> bytes:
 def _ansi_2009(views: list[_View]) -> bytes:
     body = struct.pack(">H5xBx", UNKNOWN_VENDOR, len(views))
     for view in views:
-        body += struct.pack(">BBxBHH", view.finger, view.number, view.template.quality, UNKNOWN_VENDOR, 1)
+        impression = for_record(view.impression, short=False)
+        body += struct.pack(">4BHH", view.finger, view.number, impression, view.template.quality, UNKNOWN_VENDOR, 1)
         body += struct.pack(">4H", *view.size, PER_CENTIMETRE, PER_CENTIMETRE) + view.minutiae(ANSI_STEPS)
     return _record(b"030\0", "I", body)
 

@@ -32,7 +32,7 @@ def test_mates_pair_more_minutiae_than_strangers(cli, files):
 
 
 def test_a_minutiae_record_is_drawn_alone_and_beside_an_image(cli, files):
-    (files / "ada.iso").write_bytes(write([(0, extract(Finger(0).impression(0), Model.default()))], "iso2005"))
+    (files / "ada.iso").write_bytes(write([(0, extract(Finger(0).impression(0), Model.default()), 0)], "iso2005"))
     assert cli("inspect", "ada.iso", "--json").json["pattern"] is None
     assert cli("inspect", "ada.iso", "again.png", "--json").json["match"]
 

@@ -38,6 +38,12 @@ def test_a_plain_thumb_stands_in_for_a_missing_rolled_one():
     assert [capture.finger for capture in read(card([1, 11, 12])[0])] == [1, 6]
 
 
+def test_a_slap_is_read_only_for_the_fingers_that_the_file_lacks():
+    data = card([2, 3, 4, 5, 7, 13, 14])[1]
+    assert [capture.finger for capture in read(data)] == [2, 3, 4, 5, 7, 14]
+    assert [read(data, finger=finger)[0].finger for finger in (7, 8, 13)] == [7, 14, 13]
+
+
 def test_finger_picks_from_several_and_names_a_single_one():
     (picked,) = read(card([2, 3, 4])[0], finger=3)
     assert picked.finger == 3 and np.array_equal(picked.image, patch(3))
@@ -49,8 +55,8 @@ def test_finger_picks_from_several_and_names_a_single_one():
 def test_a_file_with_no_single_finger_says_what_it_holds():
     amputated = (14, tagged(14, {13: b"9", 18: b"9\x1fXX"}))
     palm = (15, tagged(15, {999: b"\x1c\x1d"}))
-    with pytest.raises(UnreadableError, match=r"four-finger slap, left ring finger \(amputated.*palm \(type 15\)"):
-        read(transaction(type_14(13, patch(0)), amputated, palm))
+    with pytest.raises(UnreadableError, match=r"joint or tip, left ring finger \(amputated.*palm \(type 15\)"):
+        read(transaction(type_14(19, patch(0)), amputated, palm))
 
 
 def test_the_container_states_the_resolution():
@@ -85,12 +91,12 @@ def test_limits_on_a_file():
 
 
 def test_every_sample_is_read_or_refused_for_a_stated_reason(shared):
-    only_slaps_or_tips = {"pass-type-14.an2", "type-14-amp-nqm-utf8.an2"}
+    refused = {"pass-type-14.an2": "only: joint or tip", "iso39794-4.der": "39794"}
     paths = [path for path in shared.glob("data/formats/**/*.*") if path.suffix != ".json"]
     assert len(paths) > 200
     for path in paths:
-        if path.name in only_slaps_or_tips:
-            with pytest.raises(UnreadableError, match=r"only: .*(slap|tip)"):
+        if path.name in refused:
+            with pytest.raises(UnreadableError, match=refused[path.name]):
                 read(path.read_bytes())
         else:
             fingers = [capture.finger for capture in read(path.read_bytes())]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError, TooLargeError, UnreadableError
 from edged.formats import manifest, read
+from edged.formats.positions import SLAPS
 from tests.support.specimens import small_records
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1500"))
@@ -49,7 +50,7 @@ def is_read(data, **options):
         return False
     assert captures
     for capture in captures:
-        assert 0 <= capture.finger <= 10
+        assert 0 <= capture.finger <= 10 or (capture.finger in SLAPS and capture.image is not None)
         if capture.image is None:
             assert capture.minutiae.dtype == np.float32 and np.isfinite(capture.minutiae).all()
         else:
@@ -57,7 +58,7 @@ def is_read(data, **options):
     return True
 
 
-@pytest.mark.parametrize("specimen", range(9))
+@pytest.mark.parametrize("specimen", range(13))
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_mutated_files(specimen):
     original = small_records()[specimen]

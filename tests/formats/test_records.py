@@ -47,16 +47,22 @@ def test_resolution_and_mirroring_apply_to_minutiae():
     st.binary(max_size=40),
 )
 def test_what_is_written_reads_back_whatever_follows_it(edition, views, padding):
-    prints = [(finger, template(seed, count)) for seed, (finger, count) in enumerate(sorted(views))]
+    prints = [(finger, template(seed, count), seed % 4) for seed, (finger, count) in enumerate(sorted(views))]
     captures = read(write(prints, edition) + padding)
-    assert [capture.finger for capture in captures] == [finger for finger, _ in prints]
-    for capture, (_, written) in zip(captures, prints, strict=True):
+    assert [(capture.finger, capture.impression) for capture in captures] == [each[::2] for each in prints]
+    for capture, (_, written, _) in zip(captures, prints, strict=True):
         assert np.allclose(capture.minutiae[:, [X, Y, KIND, QUALITY]], written.minutiae[:, [X, Y, KIND, QUALITY]])
         assert np.all(turn_between(capture.minutiae[:, ANGLE], written.minutiae[:, ANGLE]) <= np.radians(1.01))
 
 
+@pytest.mark.parametrize(("stored", "short", "long"), [(3, 3, 3), (21, 1, 1), (29, 0, 29), (41, 0, 24), (99, 0, 29)])
+def test_an_impression_type_becomes_the_nearest_that_the_edition_has(stored, short, long):
+    written = {edition: read(write([(1, template(0), stored)], edition))[0].impression for edition in EDITIONS}
+    assert written == {"iso2005": short, "ansi2004": short, "iso2011": long, "ansi2009": long}
+
+
 def test_a_long_ansi_record_uses_the_six_byte_length():
-    record = write([(n % 10 + 1, template(n, 128)) for n in range(100)], "ansi2004")
+    record = write([(n % 10 + 1, template(n, 128), 0) for n in range(100)], "ansi2004")
     assert struct.unpack_from(">HI", record, 8) == (0, len(record))
     assert len(minutiae_records.parse(record)) == 100
     with pytest.raises(TooLargeError, match="prints in one file"):
@@ -66,12 +72,12 @@ def test_a_long_ansi_record_uses_the_six_byte_length():
 
 def test_views_that_cannot_be_numbered_are_refused():
     with pytest.raises(TooLargeError, match="16 views"):
-        write([(1, template(0))] * 17, "iso2005")
+        write([(1, template(0), 0)] * 17, "iso2005")
 
 
 @pytest.mark.parametrize("edition", EDITIONS)
 def test_a_record_cut_among_its_minutiae_is_never_read_in_part(edition):
-    record = write([(2, template(0, 8)), (7, template(1, 8))], edition)
+    record = write([(2, template(0, 8), 0), (7, template(1, 8), 0)], edition)
     for length in range(len(record) - 2):
         with pytest.raises(UnreadableError):
             read(record[:length])

@@ -44,6 +44,15 @@ def test_one_record_of_a_subject_is_a_probe(cli, gallery, tmp_path):
     assert cli("identify", row.path, "--data", gallery, "--json").json["match"]["subject"] == "007"
 
 
+def test_exports_say_how_each_print_was_taken(cli, data, tmp_path):
+    with Engine(data) as engine:
+        engine.enroll("ada", [{"data": transaction(type_4(1, grey(0)))}, {"data": saved(grey(1), "PNG"), "finger": 2}])
+    for number, (options, second) in enumerate([((), 29), (("--impression", "live-rolled"), 1)]):
+        cli("export", tmp_path / str(number), "--format", "iso2011", "--per-subject", *options, "--data", data)
+        (row,) = manifest.rows(tmp_path / f"{number}/manifest.csv")
+        assert [capture.impression for capture in read(row.path.read_bytes())] == [3, second]
+
+
 def test_export_refuses_before_it_writes(cli, gallery, tmp_path):
     assert "not_found" in cli("export", tmp_path / "out", "007", "nobody", "--data", gallery).err
     assert not (tmp_path / "out").exists()
@@ -54,7 +63,7 @@ def test_export_refuses_before_it_writes(cli, gallery, tmp_path):
 def test_a_daemon_takes_a_card_and_every_form_and_outlives_a_decoder(daemon, cli, tmp_path, impression):
     pytest.importorskip("wsq")
     blank = np.full((300, 300), 255, np.uint8)
-    card = transaction(type_4(1, grey(0), wsq(grey(0))), type_4(2, grey(1)), type_4(3, blank), type_4(13, grey(2)))
+    card = transaction(type_4(1, grey(0), wsq(grey(0))), type_4(2, grey(1)), type_4(3, blank), type_4(13, blank))
     enrolled = daemon.client.enroll("Zoe\u0308", [{"data": card}])
     assert [print_["finger"] for print_ in enrolled["prints"]] == [1, 2]
     assert [name.split(":")[0] for name in enrolled["skipped"]] == ["right four-finger slap", "right middle finger"]

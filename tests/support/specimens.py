@@ -87,15 +87,65 @@ def transaction(*records, per_millimetre=b"19.69"):
     return tagged(1, {2: b"0500", 3: contents, 12: per_millimetre}) + b"".join(record for _, record in records)
 
 
+def ansi_381(views):
+    iso = iso_image_2005(views)
+    return iso[:10] + struct.pack(">IHH", len(iso) + 4, 0x1B, 0x401) + iso[14:]
+
+
+def element(tag, contents):
+    return (
+        bytes.fromhex(tag)
+        + (bytes([len(contents)]) if len(contents) < 128 else b"\x82" + len(contents).to_bytes(2))
+        + contents
+    )
+
+
+def piv(record, security=0x0D):
+    """As SP 800-76 has it, with a made-up signature."""
+    header = struct.pack(">BBIHHH76x", 3, security, len(record), 5, 0x1B, 0x201)
+    return element("bc", header + record + b"sign.") + element("fe", b"")
+
+
+def data_group(*blocks, group="63", block="5f2e"):
+    """`blocks` are (subtype, record), as in ICAO 9303 part 10."""
+    templates = b"".join(
+        element("7f60", element("a1", element("82", bytes([subtype]))) + element(block, record))
+        for subtype, record in blocks
+    )
+    return element(group, element("7f61", element("02", bytes([len(blocks)])) + templates))
+
+
+TYPE_9_BLOCKS = {
+    "INCITS 378": {
+        130: b"1",
+        131: b"1000",
+        132: b"1000",
+        134: b"07",
+        137: b"1\x1f200\x1f0\x1f45\x1f1\x1f90\x1e2\x1f600\x1f400\x1f90\x1f2\x1f0",
+    },
+    "extended": {302: b"7\x1f\x1f", 331: b"508\x1f0\x1f90\x1fE\x1e1524\x1f1016\x1f180\x1fB\x1f5\x1f10"},
+    "legacy": {6: b"07", 12: b"001\x1f05081016270\x1f0\x1fA\x1f2,1\x1e002\x1f15240000000\x1f0\x1fB"},
+}
+"""Each has an ending at (100, 0) that points up the screen, and a bifurcation at (300, 200) that points left."""
+
+
+def type_9(fields):
+    return 9, tagged(9, {2: b"1", 3: b"3"} | fields)
+
+
 def small_records():
     """One valid file for each parser that is ours, small enough that most of its bytes are structure."""
     pixels = grey()[200:206, 160:168]
     png = saved(pixels, "PNG")
     return [
-        *(write([(2, template(0, 3)), (7, template(1, 2))], edition) for edition in EDITIONS),
+        *(write([(2, template(0, 3), 0), (7, template(1, 2), 3)], edition) for edition in EDITIONS),
         iso_image_2005([(1, pixels), (13, pixels)]),
         iso_image_2011([(1, pixels, None), (2, pixels, png)], certified=True),
         transaction(type_4(1, pixels), type_4(11, pixels, png), type_14(2, pixels), type_14(3, pixels, png)),
         b"10 20 300 50\n30 40 100 9\r\n\n5 6 7\n",
         png,
+        ansi_381([(1, pixels), (2, pixels)]),
+        piv(write([(2, template(0, 3), 0)], "ansi2004")),
+        data_group((9, iso_image_2005([(0, pixels)])), (10, iso_image_2005([(7, pixels)]))),
+        transaction(*map(type_9, TYPE_9_BLOCKS.values())),
     ]
