@@ -1,64 +1,49 @@
 """Every command, in the order of `edged --help`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from edged import __version__
 from edged.api.errors import BadRequestError
-from edged.cli import enroll, fleet, keys, people, roster, search, serve, single
-from edged.cli.backup import backup
-from edged.cli.check import check
-from edged.cli.console import console
-from edged.cli.dedupe import dedupe
-from edged.cli.demo import demo
-from edged.cli.encrypt import encrypt
-from edged.cli.evaluate import evaluate
-from edged.cli.events import events
-from edged.cli.export import export
-from edged.cli.inspect import inspect
-from edged.cli.joining import import_
 from edged.cli.options import ungrouped
 from edged.cli.output import say
-from edged.cli.restore import restore
-from edged.cli.scan import scan
-from edged.cli.train import train
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None)
-for command in (
-    demo,
-    serve.serve,
-    console,
-    enroll.enroll,
-    enroll.assess,
-    search.identify,
-    search.verify,
-    search.candidates,
-    scan,
-    single.classify,
-    single.enhance,
-    roster.list_,
-    roster.show,
-    people.update,
-    people.merge,
-    roster.remove,
-    roster.info,
-    events,
-    inspect,
-    evaluate,
-    train,
-    export,
-    import_,
-    dedupe,
-    backup,
-    restore,
-    check,
-    encrypt,
-):
-    app.command(command.__name__.rstrip("_"))(ungrouped(command))
-app.add_typer(keys.app, name="keys")
-app.add_typer(fleet.app, name="fleet")
+COMMANDS = {
+    "demo": "demo.demo",
+    "serve": "serve.serve",
+    "console": "console.console",
+    "enroll": "enroll.enroll",
+    "assess": "enroll.assess",
+    "identify": "search.identify",
+    "verify": "search.verify",
+    "candidates": "search.candidates",
+    "scan": "scan.scan",
+    "classify": "single.classify",
+    "enhance": "single.enhance",
+    "list": "roster.list_",
+    "show": "roster.show",
+    "update": "people.update",
+    "merge": "people.merge",
+    "remove": "roster.remove",
+    "info": "roster.info",
+    "events": "events.events",
+    "inspect": "inspect.inspect",
+    "evaluate": "evaluate.evaluate",
+    "train": "train.train",
+    "export": "export.export",
+    "import": "joining.import_",
+    "dedupe": "dedupe.dedupe",
+    "backup": "backup.backup",
+    "restore": "restore.restore",
+    "check": "check.check",
+    "encrypt": "encrypt.encrypt",
+    "keys": "keys.app",
+    "fleet": "fleet.app",
+}
+"""Where in this package each is: a function, or a Typer with commands of its own."""
 
 
 def _print_version(asked: bool) -> None:
@@ -67,16 +52,28 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Fingerprint identification for edge machines. Exits 0 on success, 1 on no match and 2 on an error."""
 
 
+def _application(names: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, callback=_root)
+    for name in names:
+        module, _, attribute = COMMANDS[name].partition(".")
+        command = getattr(import_module(f"edged.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(ungrouped(command))
+    return app
+
+
 def invoke(arguments: Sequence[str]) -> int:
     """Goes round typer's own `main`, which exits with 1 for a closed pipe and for any EOFError."""
-    root = typer.main.get_command(app)
+    # Loading only the command that is named saves a quarter of a light one's time.
+    root = typer.main.get_command(_application(COMMANDS.keys() & arguments[:1] or COMMANDS))
     try:
         with root.make_context("edged", list(arguments)) as context:
             root.invoke(context)

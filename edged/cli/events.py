@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from edged.api.control import control_endpoint, is_served
-from edged.api.errors import BusyError, UnavailableError
+from edged.api.errors import BadRequestError, BusyError, UnavailableError
 from edged.api.operations import Operations, given
-from edged.api.wire import Reply
+from edged.api.wire import ERRORS, Reply
 from edged.cli import options
 from edged.cli.access import reach
 from edged.cli.output import complain, plain, say, show_json, show_table
@@ -25,6 +25,7 @@ SHOWN_BEFORE_FOLLOWING = 10
 PAGE = 5000
 WAIT_MS = 30_000
 RECONNECT_SECONDS = 1
+OUTCOMES = ("match", "no_match", "denied", "ok", "damaged", *ERRORS)
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Filters:
     date_order: options.DateOrder = None
 
     def fields(self) -> dict[str, Any]:
+        if self.outcome not in (None, *OUTCOMES):  # or a slip would read as "it never happened"
+            raise BadRequestError(f"--outcome is one of {', '.join(OUTCOMES)}.", reason="usage")
         since = moment(self.since or "", order=self.date_order, name="--since")
         until = moment(self.until or "", end=True, order=self.date_order, name="--until")
         names = {"subject": self.subject, "device": self.device, "door": self.door, "outcome": self.outcome}
@@ -139,6 +142,9 @@ def _write(found: Iterable[Reply], output: Path, follow: bool, json: bool) -> No
 def _show(found: list[Reply], end: int, most: int | None, json: bool) -> None:
     if json:
         show_json({"events": found, "next": found[-1]["sequence"] if found else end})
+        return
+    if not found:
+        complain("No event matches.")
         return
     show_table(("time", "device", "op", "outcome", "subject", "score", "remark"), map(_cells, found))
     if len(found) == most:

@@ -34,6 +34,8 @@ def identify(
             say(_denial(reply["denied"], above[0] if len(above) == 1 else None))
         else:
             say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
+        if group and "kept" in reply and not reply["kept"]["gallery"]:
+            say("Nobody is in that group. Letter case matters.")
         if reply.get("candidates"):
             say(f"The threshold is {reply['threshold']:.1f}.")
             _show_candidates(reply["candidates"])

@@ -56,7 +56,7 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
             message = f"{name} {text.strip()!r} could be {choices}. Write it in one of those ways."
             raise BadRequestError(message, reason="ambiguous_date")
         if day.year == date.max.year:  # personnel systems write "for ever" so, and no zone can be added to it
-            return f"{day.year}-01-01T00:00:00+00:00"
+            return f"{day}T00:00:00+00:00"
         if end and clock and not clock.tzinfo and clock == time():  # as databases write a day that has no time
             raise ValueError(f"could include that day or not. Write the last day alone: {day} or {day - timedelta(1)}")
         local = datetime.combine(day, clock or (LAST_MOMENT if end else time()))
@@ -78,7 +78,10 @@ def order_of(texts: Iterable[str]) -> Order | None:
 
 def spelled(rfc3339: str, *, end: bool = False) -> str:
     """A time in this machine's zone, as briefly as `moment` can read it back."""
-    when = datetime.fromisoformat(rfc3339).astimezone()
+    when = datetime.fromisoformat(rfc3339)
+    if when.year == date.max.year:
+        return str(when.date())
+    when = when.astimezone()
     if end and when.time() == time():
         when -= timedelta(seconds=1)
     whole_day = f"{when:%T}" == f"{LAST_MOMENT if end else time():%H:%M:%S}"

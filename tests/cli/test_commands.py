@@ -8,6 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
+from edged.cli.commands import COMMANDS
 from edged.cli.output import plain
 
 
@@ -104,6 +105,7 @@ def test_the_configured_threshold_holds_with_no_daemon(cli, files, monkeypatch):
         ("update", "ada", "--detail", "badge"),
         ("merge", "ada"),
         ("events", "--follow"),
+        ("events", "--outcome", "nomatch"),
     ],
 )
 def test_a_mistake_exits_2_with_a_message(cli, files, arguments):
@@ -136,6 +138,14 @@ def test_an_answer_that_cannot_be_delivered_is_an_error(site):
             command = [sys.executable, "-m", "edged", "list", "--json", "--data", site.data]
             done = subprocess.run(command, stdout=output, stderr=errors)
             assert (done.returncode, done.stderr or b"") == (2, b"")
+
+
+def test_help_lists_every_command_and_imports_nothing_heavy():
+    script = (
+        "import sys, edged.cli; edged.cli.run(['--help']); sys.exit(bool({'numpy', 'pydantic'} & set(sys.modules)))"
+    )
+    listed = subprocess.check_output([sys.executable, "-c", script], text=True).partition("Commands:\n")[2]
+    assert [line.split()[0] for line in listed.splitlines()] == list(COMMANDS)
 
 
 def test_text_cannot_drive_the_terminal():
