@@ -7,7 +7,7 @@ from pathlib import Path
 from edged.api.operations import Operations
 from edged.api.requests import Print, Record, Request, Terms
 from edged.api.wire import ERRORS
-from edged.cli.commands import app
+from edged.cli.commands import COMMANDS
 from edged.service.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ def test_every_operation_field_role_and_error_is_described():
 
 def test_every_command_is_listed():
     page = (ROOT / "docs/commands.md").read_text()
-    assert [command.name for command in app.registered_commands if f"`edged {command.name}" not in page] == []
+    assert [name for name in COMMANDS if f"`edged {name}" not in page] == []
 
 
 def test_links_between_pages_lead_somewhere():
