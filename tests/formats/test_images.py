@@ -177,7 +177,7 @@ def test_mistakes_are_named():
         (dump, {}, "packet_headers", "EF01"),
         (dump[5:], size, "packet_headers", "EF01"),
         (np.random.default_rng(0).bytes(512), {}, "proprietary_template", "ISO 19794-2"),
-        (buffer, {}, "raw_size_missing", "256x288 pixels at 4 bits"),
+        (buffer, {}, "raw_size_missing", "192x192 pixels at 8 bits"),
         (buffer[:-7], size, "raw_length", "36,864 at 4"),
         (saved(grey(), "GIF"), {}, "unsupported", "GIF"),
         (b"%PDF-1.7" + png, {}, "unsupported", "PDF"),
