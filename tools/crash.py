@@ -1,4 +1,4 @@
-"""Kills a daemon at random moments while it enrols, replaces, removes and erases, and counts what was lost.
+"""Kills a daemon at random moments while it changes an encrypted gallery and erases, and counts what was lost.
 
 python -m tools.crash --rounds 100
 """
@@ -7,11 +7,12 @@ import argparse
 import random
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from edged.api.client import Client
 from edged.api.errors import UnavailableError
@@ -19,92 +20,122 @@ from edged.api.operations import print_fields
 from edged.api.requests import Print
 from edged.engine import prepare
 from edged.gallery.checking import check
+from edged.gallery.sealing import make_key
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 
 CLIENTS = 3
+ACTIONS = ("new", "new", "new", "add", "replace", "remove", "update", "rename", "merge")
 BUSY_SECONDS = (0.05, 0.4)
 STOPPING_SECONDS = 0.15
 """Every third kill falls this soon after a SIGTERM, when the daemon is erasing."""
+MOST_PRINTS = 8
+
+
+class Subject(NamedTuple):
+    digests: frozenset[str]
+    until: str | None = None
 
 
 @dataclass
 class Ledger:
-    """One client's subjects, each with the sets of digests that it may have: two while a change is unanswered."""
+    """One client's subjects as its answers leave them, and as they are if the unanswered change was made."""
 
+    number: int
     dice: random.Random
-    possible: dict[str, list[frozenset[str]]] = field(default_factory=dict)
-    acknowledged: int = 0
+    subjects: dict[str, Subject] = field(default_factory=dict)
+    unanswered: dict[str, Subject] | None = None
+    acknowledged: Counter[str] = field(default_factory=Counter)
+    made: int = 0
 
     def change_until_killed(self, endpoint: str, template: bytes) -> None:
         with Client(endpoint, timeout=2) as client:
-            try:
-                while True:
-                    self._change(client, template)
-            except UnavailableError:
-                return
+            while True:
+                action, request, self.unanswered = self._choose(template)
+                try:
+                    client.call(request.pop("op"), **request)
+                except UnavailableError:
+                    return
+                self.subjects, self.unanswered = self.unanswered, None
+                self.acknowledged[action] += 1
+                self.made += 1
 
-    def _change(self, client: Client, template: bytes) -> None:
-        present = [subject for subject, (digests,) in self.possible.items() if 0 < len(digests) < 20]
-        action = self.dice.choice(["new", "new", "add", "replace", "remove"]) if present else "new"
-        subject = f"person-{self.dice.getrandbits(64):016x}" if action == "new" else self.dice.choice(present)
-        (before,) = self.possible.get(subject, [frozenset[str]()])
-        fresh = frozenset(f"{self.dice.getrandbits(128):032x}" for _ in range(self.dice.randint(1, 3)))
-        after = {"add": before | fresh, "remove": frozenset[str]()}.get(action, fresh)
-        self.possible[subject] = [before, after]
-        if action == "remove":
-            client.remove(subject)
-        else:
+    def _choose(self, template: bytes) -> tuple[str, dict[str, Any], dict[str, Subject]]:
+        after = dict(self.subjects)
+        present = [name for name, subject in after.items() if len(subject.digests) < MOST_PRINTS]
+        action = self.dice.choice(ACTIONS) if len(present) > 1 else "new"
+        unused = f"person-{self.number}-{self.dice.getrandbits(64):016x}"
+        name, other = (unused, "") if action == "new" else self.dice.sample(present, 2)
+        old = after.pop(name, Subject(frozenset()))
+        request: dict[str, Any] = {"op": action}
+        if action == "update":
+            after[name] = old._replace(until=f"{self.dice.randint(3000, 9000)}-01-01T00:00:00Z")
+            request |= {"valid_until": after[name].until, "details": {"badge": unused}}
+        elif action == "rename":
+            after[unused] = old
+            request = {"op": "update", "rename": unused}
+        elif action == "merge":
+            after[other] = after[other]._replace(digests=after[other].digests | old.digests)
+            request |= {"into": other}
+        elif action != "remove":
+            fresh = frozenset(f"{self.dice.getrandbits(128):032x}" for _ in range(self.dice.randint(1, 3)))
+            after[name] = old._replace(digests=fresh | old.digests if action == "add" else fresh)
             prints = [{"template": template, "digest": digest} for digest in fresh]
-            client.call("store", subject=subject, prints=prints, mode=action, allow_duplicate=True)
-        self.possible[subject] = [after]
-        self.acknowledged += 1
+            request = {"op": "store", "prints": prints, "mode": action, "allow_duplicate": True}
+        return action, request | {"subject": name}, after
 
-    def settle(self, client: Client, listed: set[str]) -> int:
-        """How many subjects are in a state that no answer allows."""
-        wrong = 0
-        for subject, states in self.possible.items():
-            found = frozenset(p["digest"] for p in client.get(subject)["prints"]) if subject in listed else frozenset()
-            wrong += found not in states
-            self.possible[subject] = [found]
-        return wrong
+    def settle(self, everybody: dict[str, Subject]) -> bool:
+        """Whether the gallery is in a state that the answers allow."""
+        found = {name: subject for name, subject in everybody.items() if name.startswith(f"person-{self.number}-")}
+        right = found in (self.subjects, self.unanswered)
+        self.made += found != self.subjects
+        self.subjects, self.unanswered = found, None
+        return right
 
 
-def listed_subjects(client: Client) -> set[str]:
-    page = client.list()
-    subjects = set(page["subjects"])
-    while page["next"]:
-        page = client.list(after=page["next"])
-        subjects.update(page["subjects"])
-    return subjects
+def pages(client: Client, op: str, items: str) -> list[Any]:
+    found: list[Any] = []
+    after: dict[str, Any] = {}
+    while (page := client.call(op, **after))[items]:
+        found += page[items]
+        if not page["next"]:
+            break
+        after = {"after": page["next"]}
+    return found
+
+
+def subject_of(client: Client, name: str) -> Subject:
+    record = client.get(name)
+    return Subject(frozenset(stored["digest"] for stored in record["prints"]), record["valid_until"])
 
 
 def crash(data: Path, rounds: int, seed: int) -> Counter[str]:
     dice = random.Random(seed)
+    key = data.with_name("gallery.key")
+    make_key(key)
     template = prepare(Print(**print_fields(Finger(1).impression(0))))[0].template
-    ledgers = [Ledger(random.Random(dice.random())) for _ in range(CLIENTS)]
+    ledgers = [Ledger(number, random.Random(dice.random())) for number in range(CLIENTS)]
     tally: Counter[str] = Counter(wrong=0, damaged=0)
     for round_ in range(rounds + 1):
-        with ChildDaemon(data) as daemon:
-            listed = listed_subjects(daemon.client)
-            tally["wrong"] += sum(ledger.settle(daemon.client, listed) for ledger in ledgers)
-            tally["wrong"] += len(listed.difference(*(ledger.possible for ledger in ledgers)))
+        with ChildDaemon(data, "--gallery-key", str(key)) as daemon, ThreadPoolExecutor(CLIENTS) as threads:
+            everybody = {name: subject_of(daemon.client, name) for name in pages(daemon.client, "list", "subjects")}
+            tally["wrong"] += sum(not ledger.settle(everybody) for ledger in ledgers)
             if round_ == rounds:
+                journalled = sum(event["outcome"] == "ok" for event in pages(daemon.client, "events", "events"))
+                tally["misjournalled"] = abs(journalled - sum(ledger.made for ledger in ledgers))
                 break
-            arguments = (daemon.endpoint, template)
-            threads = [threading.Thread(target=ledger.change_until_killed, args=arguments) for ledger in ledgers]
-            for thread in threads:
-                thread.start()
+            clients = [threads.submit(ledger.change_until_killed, daemon.endpoint, template) for ledger in ledgers]
             time.sleep(dice.uniform(*BUSY_SECONDS))
             if round_ % 3 == 2:
                 daemon.process.terminate()
                 time.sleep(dice.uniform(0, STOPPING_SECONDS))
             daemon.process.kill()
-            for thread in threads:
-                thread.join()
+            for client in clients:
+                client.result()
         tally["killed while rewriting"] += any(data.glob("segments/*.new"))
-        tally["damaged"] += len(check(data).problems)
-    tally["acknowledged"] = sum(ledger.acknowledged for ledger in ledgers)
+        tally["damaged"] += len(check(data, key).problems)
+    for ledger in ledgers:
+        tally.update(ledger.acknowledged, acknowledged=ledger.acknowledged.total())
     return tally
 
 
@@ -116,7 +147,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tally = crash(Path(folder, "gallery"), arguments.rounds, arguments.seed)
     print(f"{arguments.rounds} kills:", ", ".join(f"{name} {count:,}" for name, count in tally.items()))
-    sys.exit(bool(tally["wrong"] or tally["damaged"]))
+    sys.exit(bool(tally["wrong"] or tally["damaged"] or tally["misjournalled"]))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """`edged restore`."""
 
+import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -68,15 +71,22 @@ def restore(
 
 def _add_journal(backup: Path, folder: Path, new: Path) -> None:
     """The present journal knows what happened after the backup, so the backup's is taken only where there is none."""
-    from shutil import copy
+    from edged.service.journal import queries
+    from edged.service.journal.database import FILE, connect
 
-    from edged.service.journal.database import FILE
-
-    if (backup / FILE).exists() and not (folder / FILE).exists():
-        for stray in folder.glob(f"{FILE}-*"):
-            stray.unlink()
-        copy(backup / FILE, new / FILE)
-        (new / FILE).chmod(0o600)
+    if not (backup / FILE).exists():
+        return
+    if (folder / FILE).exists():
+        try:
+            with closing(connect(folder)) as present:
+                if queries.last(present):  # a new site's daemon has made an empty one
+                    return
+        except sqlite3.Error:
+            return  # the daemon sets it aside
+    for stray in folder.glob(f"{FILE}-*"):
+        stray.unlink()
+    (new / FILE).touch(0o600)
+    shutil.copyfile(backup / FILE, new / FILE)
 
 
 def name_subjects(heading: str, subjects: list[str] | None) -> None:

@@ -68,7 +68,7 @@ class Old:
             for name in names:
                 person = Person(new_id(), name)
                 fields = [found[print_id] for print_id in self.prints[name]]
-                yield person, [Stored(person.id, *some[1:], EXTRACTOR) if some else None for some in fields]
+                yield person, [Stored._make([person.id, *some[1:], EXTRACTOR, 0]) if some else None for some in fields]
 
     def _read_segment(self, number: int, names: dict[int, str], removed: set[int]) -> None:
         """The table of names has no checksums, so a print's own word counts for more."""

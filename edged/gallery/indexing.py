@@ -2,10 +2,10 @@
 
 import logging
 import time
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 
 import msgpack
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edged.api.errors import StorageError
 from edged.core import record
-from edged.core.arrays import digest, read_arrays
+from edged.core.arrays import digest
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
 from edged.gallery.segment import Segment, Stored, segment_of
@@ -23,15 +23,16 @@ from edged.index.columns import Basis, Columns, row_type
 PROGRESS_SECONDS = 5.0
 
 log = logging.getLogger("edged.gallery")
-_stamps: weakref.WeakKeyDictionary[Basis, str] = weakref.WeakKeyDictionary()
 
 
 def stamp_of(basis: Basis) -> str:
     """Names all that a stored row depends on, its layout included."""
-    if basis not in _stamps:
-        rest = {"model": basis.model.name, "row": str(row_type(basis.cascade.stages))}
-        _stamps[basis] = digest(read_arrays(basis.classifier.to_bytes()), read_arrays(basis.cascade.to_bytes()), rest)
-    return _stamps[basis]
+    return _stamp(basis.stamp, basis.cascade.stages)
+
+
+@cache
+def _stamp(basis: str, stages: int) -> str:
+    return digest({"basis": basis, "row": str(row_type(stages))})
 
 
 def indexed(stored: Stored, basis: Basis) -> tuple[Stored, Columns]:

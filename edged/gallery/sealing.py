@@ -61,8 +61,8 @@ class Keyring:
         if BARE in slots:
             return cls(slots[BARE], slots)
         if key is None:
-            message = f"The gallery in {folder} is encrypted. Name its key file with the setting gallery_key."
-            raise StorageError(message, reason="key_needed")
+            advice = "Name its key with --gallery-key, or on an installed site use `sudo edged-unlocked` for `edged`."
+            raise StorageError(f"The gallery in {folder} is encrypted. {advice}", reason="key_needed")
         wrapping = read_key(key)
         for wrapped in slots.values():
             with suppress(InvalidUnwrap):

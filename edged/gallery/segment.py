@@ -57,6 +57,8 @@ class Segment:
     header: Header
     flawed: bool
     """Whether something was found missing that a rewrite would mend."""
+    isolated: bool
+    _database: Database | IsolatedDatabase
 
     def __init__(self, folder: Path, number: int, seal: Seal, *, readonly: bool = False, wary: bool = False) -> None:
         """Keep a readonly segment only while `locks.at_rest` is held. A `wary` one has its pages walked first."""
@@ -217,9 +219,7 @@ class Segment:
 
     def _open(self, *, isolated: bool) -> None:
         self.isolated = isolated
-        self._database: Database | IsolatedDatabase = (
-            IsolatedDatabase(self.path) if isolated else Database(self.path, readonly=self._readonly)
-        )
+        self._database = IsolatedDatabase(self.path) if isolated else Database(self.path, readonly=self._readonly)
         self._serials = {CARDS: array("I"), HOLDINGS: array("I")}
         place = tables.HEADER + tables.key_of(self.number)
         copies = [self._seal.open(self._database.get(table, tables.HEADER), place) for table in TWICE]

@@ -193,8 +193,10 @@ def test_the_journal_neither_skips_nor_repeats_a_change_across_a_restore(backup,
         assert engine.service.gallery.epoch != epoch
         populate(engine, [8])
     assert history(data) == [*before, "restore", "update", before[0]]
-    cli("restore", backup, "--data", tmp_path / "bare")
-    assert history(tmp_path / "bare") == [*before[:6], "restore"]
+    Engine(tmp_path / "installed").close()
+    for site in ("bare", "installed"):
+        cli("restore", backup, "--data", tmp_path / site, "--overwrite")
+        assert history(tmp_path / site) == [*before[:6], "restore"]
 
 
 def test_a_mistyped_folder_is_an_error(cli, tmp_path):

@@ -35,7 +35,10 @@ def test_the_units_verify_cleanly(program, tmp_path):
     installed = str(Path(sys.executable).with_name("edged"))
     for unit in (*ROOT.glob("systemd/*.service"), *ROOT.glob("systemd/*.timer")):
         (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/edged/bin/edged", installed))
-    assert succeeds(program("systemd-analyze"), "verify", *tmp_path.iterdir()) == ""
+    units = list(tmp_path.iterdir())
+    (tmp_path / "edged.service.d").mkdir()
+    shutil.copy(ROOT / "systemd/edged.encryption.conf", tmp_path / "edged.service.d")
+    assert succeeds(program("systemd-analyze"), "verify", *units) == ""
 
 
 @pytest.mark.parametrize("unit", ["edged.service", "edged-backup.service"])
@@ -88,6 +91,51 @@ def test_an_unprivileged_user_serves_from_a_read_only_install(program, start_dae
         assert daemon.stop() == 0
         assert "sudo -u" in cli("remove", "ada", "--data", top / "state").err
         assert {path.stat().st_uid for path in (top / "state").rglob("*")} == {NOBODY}
+
+
+ENCRYPTED_SITE = """
+for folder in /etc /opt /var/lib /var/cache /root; do
+    mkdir -p "upper$folder" "work$folder"
+    mount -t overlay overlay -o "lowerdir=$folder,upperdir=upper$folder,workdir=work$folder" "$folder" || exit 77
+done
+mount -t tmpfs tmpfs /run
+set -e
+chmod 755 /root
+rm -rf /etc/edged /opt/edged /var/lib/edged /var/lib/systemd/credential.secret /root/edged-recovery.key
+[ -s /etc/machine-id ] || systemd-machine-id-setup
+systemd-sysusers "$CHECKOUT/systemd/edged.sysusers"
+install -d -m 700 -o edged -g edged /var/lib/edged /var/cache/edged
+mkdir -p /opt/edged/bin
+printf '#!/bin/sh\\nPYTHONPATH=%s exec %s -P -m edged "$@"' "$CHECKOUT" "$PYTHON" >/opt/edged/bin/edged
+chmod 755 /opt/edged/bin/edged
+export EDGED_DATA=/var/lib/edged
+cd /
+
+"$CHECKOUT/deploy/encrypt.sh"
+mv /root/edged-recovery.key /root/taken-away.key
+rm /var/lib/systemd/credential.secret  # as if the disk were in another machine
+"$CHECKOUT/deploy/edged-unlocked" check || echo refused
+"$CHECKOUT/deploy/encrypt.sh" || echo refused
+"$CHECKOUT/deploy/encrypt.sh" /root/taken-away.key
+"$CHECKOUT/deploy/edged-unlocked" check
+cat /etc/systemd/system/edged-backup.service.d/encryption.conf
+"""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can mount")
+def test_a_site_is_encrypted_with_a_credential_and_recovered_without_it(program, tmp_path):
+    """In a mount namespace of its own, so that the machine's folders stay as they are."""
+    program("systemd-creds")
+    if run(program("unshare"), "--mount", "true").returncode:
+        pytest.skip("there are no mount namespaces here")
+    variables = os.environ | {"CHECKOUT": str(ROOT), "PYTHON": sys.executable}
+    result = run("unshare", "--mount", "bash", "-c", ENCRYPTED_SITE, cwd=tmp_path, env=variables)
+    if result.returncode == 77:
+        pytest.skip("there is no overlay file system here")
+    assert result.returncode == 0, result.stderr
+    assert result.stdout.count("refused") == result.stderr.count("cannot open") == 2
+    assert "sound and encrypted" in result.stdout
+    assert "LoadCredentialEncrypted" in result.stdout
 
 
 def test_the_alerts_fire_when_they_should(program):

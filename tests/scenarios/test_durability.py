@@ -10,22 +10,24 @@ import pytest
 from edged import Engine
 from edged.api.errors import StorageError
 from edged.gallery.checking import check
+from tests.support.stores import make_transparent, unpack_fixture
 from tools.crash import crash
 
 
 def test_nothing_acknowledged_is_lost_to_a_kill(data):
     tally = crash(data, rounds=3, seed=0)
     assert tally["acknowledged"] > 0
-    assert (tally["wrong"], tally["damaged"]) == (0, 0)
+    assert (tally["wrong"], tally["damaged"], tally["misjournalled"]) == (0, 0, 0)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
 def test_the_sync_comes_before_the_reply(start_daemon, prepared, tmp_path):
     trace = tmp_path / "trace"
-    strace = ["strace", "-D", "-f", "--seccomp-bpf", "-y", "-z", "-s", "200", "-o", str(trace)]
+    strace = ["strace", "-D", "-f", "--seccomp-bpf", "-y", "-z", "-s", "400", "-o", str(trace)]
     calls = "trace=openat,fdatasync,pwrite64,writev,pwritev,sendto"
     daemon = start_daemon(program=[*strace, "-e", calls, sys.executable, "-m", "edged"])
     daemon.client.call("store", subject="ada", prints=[prepared(1)])
+    daemon.client.call("update", subject="ada", suspended=True)
     daemon.client.remove("ada")
     daemon.stop()
     lines = trace.read_text().splitlines()
@@ -40,7 +42,7 @@ def test_the_sync_comes_before_the_reply(start_daemon, prepared, tmp_path):
             steps += "S"
         elif "sendto(" in line and ("pattern" in line or "removed" in line):
             steps += "R"
-    assert re.fullmatch("(w+SCR){2}", steps)
+    assert re.fullmatch("(w+SCR){3}", steps)
 
 
 def fill_up(disk):
@@ -49,7 +51,10 @@ def fill_up(disk):
             file.write(bytes(4096))
 
 
-def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, populate, prepared, impression, holding):
+def test_a_full_disk_refuses_enrolment_but_searches_and_erases(
+    small_disk, populate, prepared, impression, holding, monkeypatch
+):
+    make_transparent(monkeypatch)
     data = small_disk / "gallery"
     with Engine(data) as engine:
         populate(engine, [1, 2, 3])
@@ -61,6 +66,7 @@ def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, popul
         assert refusal.value.details["reason"] == "disk_full"
         assert engine.info()["prints"] == stored
         assert engine.identify(impression(2, 1))["match"]["subject"] == "person-02"
+        assert holding(data, b"person-02")
         engine.remove("person-02")
     assert not holding(data, b"person-02")
     fill_up(small_disk)
@@ -73,3 +79,26 @@ def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, popul
         populate(engine, [5])
     report = check(data)
     assert (report.prints, report.problems) == (stored - 1, [])
+
+
+def test_a_restored_gallery_opens_and_removes_on_a_full_disk(small_disk, data, populate, impression, cli, tmp_path):
+    with Engine(data) as engine:
+        populate(engine, [1, 2])
+    cli("backup", tmp_path / "backup", "--data", data)
+    assert cli("restore", tmp_path / "backup", "--data", small_disk / "gallery").code == 0
+    fill_up(small_disk)
+    with Engine(small_disk / "gallery") as engine:
+        engine.remove("person-01")
+        assert engine.identify(impression(2, 1))["match"]["subject"] == "person-02"
+
+
+def test_a_conversion_that_finds_the_disk_full_says_so_and_loses_nothing(small_disk):
+    data = unpack_fixture("format-1", small_disk)
+    before = {path: path.read_bytes() for path in data.rglob("*.mdb")}
+    fill_up(small_disk)
+    with pytest.raises(StorageError, match="make room"):
+        Engine(data)
+    assert {path: path.read_bytes() for path in data.rglob("*.mdb")} == before
+    (small_disk / "filler").unlink()
+    with Engine(data) as engine:
+        assert engine.info()["prints"] == 4
