@@ -27,8 +27,11 @@ from edged.gallery.tables import HOLDING, SERIAL_BITS, Contents, key_of
 
 PEOPLE_AT_ONCE = 512
 EXTRACTOR = "0.1.0"
-SHIPPED_CLASSIFIER = "80143c0e11a4"
-"""The digest of 0.1.0's own, which its `train --reset` stored as if it were the site's."""
+MODEL = "5f79f5662164"
+"""What 0.1.0's model is called now that a name is a digest of arrays."""
+SHIPPED = {"classifier": "80143c0e11a4", "cascade": "3a46bec46574"}
+"""The digests of 0.1.0's own. Its root does not reliably say whether they are the site's."""
+_TABLES = (b"header", b"prints", b"names", b"removed")
 
 
 def holds(folder: Path) -> bool:
@@ -67,8 +70,7 @@ class Old:
                     found |= {print_id: _print(reading, tables[b"prints"], print_id) for print_id in ids}
             for name in names:
                 person = Person(new_id(), name)
-                fields = [found[print_id] for print_id in self.prints[name]]
-                yield person, [Stored._make([person.id, *some[1:], EXTRACTOR, 0]) if some else None for some in fields]
+                yield person, [_stored(person, found[print_id]) for print_id in self.prints[name]]
 
     def _read_segment(self, number: int, names: dict[int, str], removed: set[int]) -> None:
         """The table of names has no checksums, so a print's own word counts for more."""
@@ -102,15 +104,18 @@ class Old:
                 yield reading, tables
 
 
-_TABLES = (b"header", b"prints", b"names", b"removed")
-
-
 def convert(folder: Path, destination: Path, keyring: Keyring, progress: Progress = quietly) -> None:
     """Writes a gallery of format 2 with no columns yet. Opening it works them out."""
     old = Old(folder)
-    classifier = old.root["classifier"]
-    own = old.root["site_classifier"] and digest(read_arrays(classifier)) != SHIPPED_CLASSIFIER
-    root = Root(keyring, classifier=classifier if own else b"", site_classifier=own)
+    own = {part: digest(read_arrays(old.root[part])) != shipped for part, shipped in SHIPPED.items()}
+    root = Root(
+        keyring,
+        model=MODEL if own["cascade"] else "",
+        classifier=old.root["classifier"],
+        cascade=old.root["cascade"],
+        site_classifier=own["classifier"],
+        site_cascade=own["cascade"],
+    )
     root.write(destination)
     with closing(store.Store(destination, root)) as new:
         batch: list[tuple[Person, list[Stored | None]]] = []
@@ -137,6 +142,10 @@ def _add_segment(new: store.Store, batch: list[tuple[Person, list[Stored | None]
     )
     new.add_segment(EXTRACTOR, contents)
     new.fetch(print_id for print_id, (_, stored) in held if not stored)
+
+
+def _stored(person: Person, fields: list[Any] | None) -> Stored | None:
+    return Stored(person.id, *fields[1:])._replace(extractor=EXTRACTOR) if fields else None
 
 
 def _print(reading: "lmdb.Transaction[bytes]", table: "lmdb._Database", print_id: int) -> Any:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from edged.api.durable import sync
 from edged.api.errors import StorageError
+from edged.formats.impressions import UNKNOWN
 from edged.gallery import cards, files, tables
 from edged.gallery.database import Database
 from edged.gallery.isolation import IsolatedDatabase
@@ -35,7 +36,7 @@ class Stored(NamedTuple):
     record: bytes
     extractor: str = ""
     """The name of what made the template from an image."""
-    impression: int = 0
+    impression: int = UNKNOWN
     """ISO's impression type."""
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import zlib
+from dataclasses import replace
 
 import lmdb
 import msgpack
@@ -9,10 +10,13 @@ import pytest
 
 from edged import Engine
 from edged.api.errors import StorageError
-from edged.gallery import files, store
+from edged.extraction.model import Model
+from edged.gallery import files, format1, store
 from edged.gallery.checking import check
 from edged.gallery.reader import everybody
+from edged.gallery.root import Root
 from edged.gallery.tables import key_of
+from edged.index.cascade import Cascade
 from edged.synthetic import Finger
 from tests.support.stores import damage_print, everything, moments, opened, unpack_fixture
 from tools import fixture
@@ -24,6 +28,10 @@ FINGERS = {name: sorted(seeds) for name, seeds in fixture.SUBJECTS.items()}
 def old(tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SEGMENT_PRINTS", 3)
     return unpack_fixture("format-1", tmp_path)
+
+
+def sealed(value):
+    return zlib.crc32(value).to_bytes(4, "little") + value
 
 
 def fingers(folder, key=None):
@@ -79,9 +87,6 @@ def test_conversion_survives_a_full_disk_at_any_point(old, monkeypatch):
 
 
 def test_odd_names_removals_and_a_damaged_print_are_carried_over(old):
-    def sealed(value):
-        return zlib.crc32(value).to_bytes(4, "little") + value
-
     with lmdb.open(str(old / "segments/000000.mdb"), subdir=False, lock=False, max_dbs=8, map_size=2**24) as database:
         prints, names, removed = (database.open_db(name) for name in (b"prints", b"names", b"removed"))
         with database.begin(write=True) as writing:
@@ -109,3 +114,13 @@ def test_an_old_backup_is_restored_and_an_old_gallery_backed_up_or_encrypted(old
     assert "edged encrypt" in cli("list", "--data", old).err
     assert cli("encrypt", "--data", old).code == 0
     assert fingers(tmp_path / "restored") == fingers(tmp_path / "backup") == fingers(old, tmp_path / "key") == FINGERS
+
+
+def test_what_a_site_trained_is_kept_and_what_a_reset_pinned_is_not(old):
+    with lmdb.open(str(old / files.ROOT), subdir=False, lock=False) as database, database.begin(write=True) as writing:
+        root = msgpack.unpackb(writing.get(b"root")[4:])
+        root |= {"site_classifier": True, "cascade": Cascade.default().stopped(3).to_bytes()}
+        writing.put(b"root", sealed(msgpack.packb(root)))
+    with opened(old, replace(Model.default(), name=format1.MODEL)) as gallery:
+        assert gallery.snapshot.basis.cascade.stages == 3
+    assert not Root.read(old, None).site_classifier
