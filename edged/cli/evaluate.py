@@ -55,6 +55,11 @@ def evaluate(
         written.insert(0, output)
     if unread := done.results["unread"]:
         complain(f"{len(unread):,} files were not read, such as {unread[0]['path']}: {unread[0]['error']['message']}")
+    if mixed := done.results["mixed_subjects"]:
+        complain(
+            f"Subjects whose prints do not all match: {len(mixed):,}, such as {mixed[0]!r}. "
+            "They count as misses. If they are different fingers, give each its `finger`."
+        )
     if json:
         show_json(done.results)
         return

@@ -8,7 +8,7 @@ import numpy as np
 from edged import formats
 from edged.api.errors import BadRequestError, PoorQualityError, TooLargeError
 from edged.api.requests import Print
-from edged.core.template import DPI, Template
+from edged.core.template import DPI, Grey, Template
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
@@ -72,13 +72,14 @@ def only_capture(print_: Print, watch: Stopwatch) -> Capture:
     return captures[0]
 
 
-def template_of(capture: Capture, model: Model, watch: Stopwatch) -> Template:
+def template_of(capture: Capture, model: Model, watch: Stopwatch, pictures: dict[str, Grey] | None = None) -> Template:
+    """`pictures` collects the stages of extraction."""
     with watch("extract"):
         if capture.image is None:
             assert capture.minutiae is not None
             return from_minutiae(capture.minutiae)
         try:
-            return extract(capture.image, model)
+            return extract(capture.image, model, pictures)
         except PoorQualityError as refusal:
             if advice := _other_layout(capture, model):
                 message = f"These pixels are no fingerprint as they were declared. {advice}"

@@ -50,6 +50,34 @@ def test_a_print_is_never_overwritten(cli, files, impression):
     assert (files / "bob.png").read_bytes() == impression(1)
 
 
+def test_each_file_has_its_own_settings(cli, files):
+    Image.fromarray(Finger(0).impression(1)[:, ::-1].repeat(3, 0).repeat(3, 1)).save("odd.png")
+    assert cli("inspect", "ada.png", "odd.png", "--other-dpi", 1500, "--other-mirrored", "--json").json["match"]
+    assert cli("inspect", "ada.png", "again.png", "--mirrored", "--other-mirrored", "--json").json["match"]
+    for option in (("--dpi", 1500), ("--mirrored",)):
+        assert "could mean either" in cli("inspect", "ada.png", "odd.png", *option).err
+
+
+def test_the_suffix_chooses_the_format(cli, files):
+    assert cli("inspect", "ada.png", "-o", "x.PDF").code == 0
+    assert (files / "x.PDF").read_bytes().startswith(b"%PDF")
+    assert cli("inspect", "ada.png", "-o", "x.docx").code == cli("inspect", "ada.png", "-o", "no/x.png").code == 2
+
+
+def test_the_papers_pipeline_is_drawn_with_or_without_its_segmenter(cli, files):
+    drawn = cli("inspect", "ada.png", "--watson", "--json").json
+    assert len(drawn["stages"]) == 9
+    last = np.asarray(Image.open(drawn["output"]), int)[-480:, -512:]
+    assert np.mean(last[..., 2] - last[..., 0] > 60) > 0.01
+    Image.open("ada.png").crop((100, 100, 228, 228)).save("small.png")
+    assert "found no print" in cli("inspect", "small.png", "--watson").out
+
+
+def test_each_finger_of_a_slap_is_drawn(cli, files):
+    Image.fromarray(np.hstack([Finger(finger).impression(0) for finger in (0, 1)])).save("thumbs.png")
+    assert [each["finger"] for each in cli("inspect", "thumbs.png", "--finger", 15, "--json").json["fingers"]] == [1, 6]
+
+
 def test_ridges_redrawn_from_a_field_lie_on_the_real_ones():
     image = Finger(0).impression(0)
     middle = np.s_[120:280, 100:240]

@@ -108,6 +108,23 @@ def test_faults_are_found_before_the_work(cli, tmp_path, monkeypatch):
     assert "[report]" in cli("evaluate", tmp_path).err
 
 
+def test_a_persons_different_fingers_are_never_mates(cli, tmp_path, impression):
+    def evaluated(folder, names):
+        for person, hand, number in np.ndindex(2, 2, 2):
+            file = tmp_path / folder / f"person{person}/{names[hand]}_{number}.png"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(impression(2 * person + hand, number))
+        return cli("evaluate", tmp_path / folder, "--no-html", "-o", tmp_path / "report.html", "--json")
+
+    assert "several fingers" in evaluated("unnamed", "ab").json["error"]["message"]
+    pairs = evaluated("named", ("Left-Index", "thumb_R/scan")).json["verification"]
+    assert (pairs["genuine_pairs"], pairs["missed_by_default"]) == (4, 0)
+    lines = [f"{file},{file.parent.name}" for file in tmp_path.glob("unnamed/*/*")]
+    (tmp_path / "manifest.csv").write_text("\n".join(["path,subject", *lines]))
+    believed = cli("evaluate", tmp_path / "manifest.csv", "--no-html", "-o", tmp_path / "report.html", "--json")
+    assert sorted(believed.json["mixed_subjects"]) == ["person0", "person1"] and "count as misses" in believed.err
+
+
 def test_strangers_are_sampled_and_mates_never():
     fingers = np.arange(300) // 3
     with open_executor() as jobs:

@@ -16,6 +16,7 @@ from edged.matching import matcher
 Colour = tuple[int, int, int]
 Canvas = NDArray[np.uint8]
 """(height, width, 3)"""
+Panel = tuple[str, Canvas]
 
 ENDING: Colour = (213, 62, 0)
 BIFURCATION: Colour = (0, 102, 204)
@@ -35,16 +36,20 @@ _FRACTION_BITS = 4
 
 def stages_sheet(stages: dict[str, Grey], template: Template | None, caption: str) -> Image.Image:
     """The grey `stages` in order, then the template's field and minutiae. A refused print has no template."""
-    panels = [(name, _canvas(picture)) for name, picture in stages.items()]
+    panels = [(name, coloured(picture)) for name, picture in stages.items()]
     if template is not None:
         ground = next(iter(stages.values()), None)
         if template.field is not None:
             panels.append(("ridge field", _flow(_faded(template, ground), template.field)))
-        canvas = _faded(template, ground)
-        for minutia in template.minutiae:
-            _mark(canvas, minutia, {1: ENDING, -1: BIFURCATION}.get(int(minutia[KIND]), NEUTRAL))
-        panels.append(("endings (red), bifurcations (blue)", canvas))
-    return _sheet(panels, STAGES_A_ROW, caption)
+        panels.append(("endings (red), bifurcations (blue)", marked(template, ground)))
+    return sheet(panels, STAGES_A_ROW, caption)
+
+
+def marked(template: Template, image: Grey | None) -> Canvas:
+    canvas = _faded(template, image)
+    for minutia in template.minutiae:
+        _mark(canvas, minutia, {1: ENDING, -1: BIFURCATION}.get(int(minutia[KIND]), NEUTRAL))
+    return canvas
 
 
 def pair_sheet(
@@ -65,7 +70,7 @@ def pair_sheet(
         for number, minutia in enumerate(placed[pairs[:, side]], 1):
             _number(canvas, minutia, number)
         panels.append((f"{len(pairs)} of {len(minutiae)} minutiae paired", canvas))
-    return _sheet(panels, 2, caption)
+    return sheet(panels, 2, caption)
 
 
 def pair_png(probe: bytes, record: bytes) -> bytes:
@@ -92,7 +97,7 @@ def redrawn(field: RidgeField) -> Grey:
     return np.asarray(255 * (1 - darkness.clip(0, 1)), np.uint8)
 
 
-def _canvas(picture: Grey) -> Canvas:
+def coloured(picture: Grey) -> Canvas:
     return np.dstack([picture] * 3)
 
 
@@ -103,7 +108,11 @@ def _faded(template: Template, image: Grey | None) -> Canvas:
     if image is None:
         width, height = template.minutiae[:, [X, Y]].max(axis=0).astype(int) + MARGIN
         return np.full((height, width, 3), 245, np.uint8)
-    return _canvas(np.asarray(cv2.normalize(image, image.copy(), DARKEST_GROUND, 255, cv2.NORM_MINMAX), np.uint8))
+    return paled(image)
+
+
+def paled(image: Grey) -> Canvas:
+    return coloured(np.asarray(cv2.normalize(image, image.copy(), DARKEST_GROUND, 255, cv2.NORM_MINMAX), np.uint8))
 
 
 def _flow(canvas: Canvas, field: RidgeField) -> Canvas:
@@ -113,8 +122,12 @@ def _flow(canvas: Canvas, field: RidgeField) -> Canvas:
         half = 0.8 * CELL * np.exp(1j * field.orientation[row, column])
         clear = float(field.confidence[row, column])
         colour = [doubtful + (sure - doubtful) * clear for doubtful, sure in zip(ENDING, BIFURCATION, strict=True)]
-        cv2.line(canvas, _fixed(centre - half), _fixed(centre + half), colour, 2, cv2.LINE_AA, _FRACTION_BITS)
+        stroke(canvas, centre, half, colour, 2)
     return canvas
+
+
+def stroke(canvas: Canvas, centre: complex, half: complex, colour: Sequence[float], thickness: int) -> None:
+    cv2.line(canvas, _fixed(centre - half), _fixed(centre + half), colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
 
 
 def _turned(canvas: Canvas, minutiae: Minutiae, angle: float) -> tuple[Canvas, Minutiae]:
@@ -152,17 +165,17 @@ def _fixed(point: complex) -> tuple[int, int]:
     return round(point.real * 2**_FRACTION_BITS), round(point.imag * 2**_FRACTION_BITS)
 
 
-def _sheet(panels: list[tuple[str, Canvas]], per_row: int, caption: str) -> Image.Image:
+def sheet(panels: list[Panel], per_row: int, caption: str) -> Image.Image:
     font = ImageFont.load_default(15)
     width = max(LEAST_PANEL_WIDTH, *(canvas.shape[1] for _, canvas in panels)) + GAP
     height = max(canvas.shape[0] for _, canvas in panels) + TEXT_HEIGHT + GAP
     top = TEXT_HEIGHT + GAP if caption else 0
     whole_width = max(min(per_row, len(panels)) * width, round(font.getlength(caption)) + GAP) + GAP
-    sheet = Image.new("RGB", (whole_width, top + -(-len(panels) // per_row) * height), "white")
-    pen = ImageDraw.Draw(sheet)
+    page = Image.new("RGB", (whole_width, top + -(-len(panels) // per_row) * height), "white")
+    pen = ImageDraw.Draw(page)
     pen.text((GAP, GAP), caption, "black", font)
     for index, (title, canvas) in enumerate(panels):
         row, column = divmod(index, per_row)
         pen.text((GAP + column * width, top + row * height + GAP // 2), title, NEUTRAL, font)
-        sheet.paste(Image.fromarray(canvas), (GAP + column * width, top + row * height + TEXT_HEIGHT))
-    return sheet
+        page.paste(Image.fromarray(canvas), (GAP + column * width, top + row * height + TEXT_HEIGHT))
+    return page

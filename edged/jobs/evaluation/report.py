@@ -22,8 +22,9 @@ from edged.engine.probes import decoded
 from edged.engine.stopwatch import Stopwatch
 from edged.formats.positions import FINGERS
 from edged.jobs.evaluation.pictures import pair_sheet
-from edged.jobs.evaluation.samples import Sample, load
+from edged.jobs.evaluation.samples import Sample
 from edged.jobs.evaluation.study import Study
+from edged.jobs.loading import load
 
 LISTED_FILES = 200
 """The page lists no more refused files than this. The JSON has them all."""

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edged.api.errors import EdgedError, PoorQualityError
-from edged.api.requests import Print, validated
+from edged.api.errors import BadRequestError, EdgedError, PoorQualityError
+from edged.api.requests import Print
 from edged.engine.probes import Probe, decoded, template_of
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
 from edged.formats.manifest import Row
 from edged.index.columns import Basis
 from edged.jobs import Executor
+from edged.jobs.evaluation.labels import named_position
+from edged.jobs.loading import FILES_A_TASK, load
 
-FILES_A_TASK = 16
 _thread = threading.local()
 
 
@@ -48,13 +49,6 @@ def extract_rows(rows: Sequence[Row], defaults: dict[str, Any], basis: Basis, jo
     return jobs.map(_extract, ((row, load(row, defaults)) for row in rows), basis, batch=FILES_A_TASK)
 
 
-def load(row: Row, defaults: dict[str, Any]) -> Print | EdgedError:
-    try:
-        return validated(Print, defaults | row.print())
-    except EdgedError as error:
-        return error
-
-
 def warm_thread(basis: Basis) -> None:
     """Keeps the loading of kernels and the planning of transforms out of the timings."""
     if not hasattr(_thread, "warm"):
@@ -72,14 +66,19 @@ def _extract(loaded: tuple[Row, Print | EdgedError], basis: Basis) -> list[Sampl
         captures = decoded(print_, Stopwatch(decoding))
     except EdgedError as error:
         return [Sample(row, error=error.with_traceback(None))]
+    if len(captures) > 1 and any(capture.corner and not capture.finger for capture in captures):
+        return [
+            Sample(row, error=BadRequestError("Which of its fingers is which is unknown.", reason="several_fingers"))
+        ]
     samples = []
     for view, capture in enumerate(captures):
         seconds = {stage: spent / len(captures) for stage, spent in decoding.items()}
         watch = Stopwatch(seconds)
+        position = capture.finger or named_position(row)
         try:
             probe = Probe.of(template_of(capture, basis.model, watch), capture.finger, basis, watch)
-            samples.append(Sample(row, view, capture.finger, probe, seconds=seconds))
+            samples.append(Sample(row, view, position, probe, seconds=seconds))
         except PoorQualityError as error:
             # A traceback would keep every array of the extraction alive.
-            samples.append(Sample(row, view, capture.finger, error=error.with_traceback(None)))
+            samples.append(Sample(row, view, position, error=error.with_traceback(None)))
     return samples

@@ -16,6 +16,7 @@ from edged.formats.manifest import Row
 from edged.index.columns import Basis
 from edged.jobs import Executor
 from edged.jobs.evaluation import figures
+from edged.jobs.evaluation.labels import mixed_subjects
 from edged.jobs.evaluation.pairs import genuine_and_impostor, score_pairs
 from edged.jobs.evaluation.samples import Sample, extract_rows
 from edged.jobs.evaluation.searches import Bench, Outcome, run_searches
@@ -57,6 +58,7 @@ def evaluate(
         "fingers": len(numbers),
         "refused": _errors(samples),
         "unread": _errors(sample for sample in everything if not sample.was_read),
+        "mixed_subjects": [],
         **dict.fromkeys(("verification", "quality", "worst_pairs", "identification", "index")),
         "patterns": figures.patterns(samples),
     }
@@ -66,6 +68,8 @@ def evaluate(
         records = [sample.probe.record if sample.probe else None for sample in samples]
         scored = progress(score_pairs(records, fingers, most_impostors, basis.model, jobs), len(records), "Matching")
         genuine, impostor = genuine_and_impostor(scored, fingers)
+        unplaced = {index: each.row for index, each in enumerate(samples) if each.probe and not each.position}
+        results["mixed_subjects"] = mixed_subjects(unplaced, genuine)
         results["verification"] = figures.verification(genuine, impostor)
         results["quality"] = figures.quality(genuine, samples)
         results["worst_pairs"] = {}
