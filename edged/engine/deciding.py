@@ -40,7 +40,7 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         comparison = _comparison(probes, groups, work)
         least = threshold(request.fpir * work.strictness, comparison.subjects)
         exhaustive = request.search == "exhaustive"
-        found = search_everything(comparison, limit) if exhaustive else search(comparison, least, limit)
+        found = search_everything(comparison, limit) if exhaustive else search(comparison, limit)
         named = _named(found.candidates, groups, work)
         matches = [each for each in named if each.candidate.score >= least]
         if all(_still_enrolled(each.candidate, comparison, work) for each in matches):
@@ -101,7 +101,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
     (probe,) = comparison.probes
     with watch("narrow"):
         narrowed = narrow(snapshot.parts, probe.columns, snapshot.basis, request.hit_rate, comparison.masks)
-    ranking = ranked(snapshot, probe, narrowed.survivors, request.limit, watch).best(request.limit)
+    ranking = ranked(snapshot, probe, narrowed.survivors, request.limit, watch)
     with watch("fetch"):
         prints = work.gallery.fetch(ranking.ids.tolist())
         found = [
@@ -110,7 +110,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
             if print_id in prints
         ]
         named = _named(found, groups, work)
-    return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, [narrowed])}
+    return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, narrowed)}
 
 
 def _probes(prints: list[Print], work: Work) -> list[Probe]:
@@ -143,7 +143,7 @@ def _require_unlike_damaged(comparison: Comparison, work: Work) -> None:
     snapshot = comparison.snapshot
     for probe in comparison.probes:
         rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors
-        for owner in ranked(snapshot, probe, rows, 1, work.watch).best(1).owners.tolist():
+        for owner in ranked(snapshot, probe, rows, 1, work.watch).owners.tolist():
             work.require_sound(owner)
 
 

@@ -1,4 +1,4 @@
-"""Who the probes belong to: bins and windows, the scan and vote, the matcher, and a wider look unless it is clear."""
+"""Who the probes belong to: the index ranks the whole gallery, and the matcher scores its best."""
 
 import math
 from collections.abc import Sequence
@@ -12,20 +12,18 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Indices
-from edged.index.narrowing import Narrowed, narrow
+from edged.index.lists import Mask
+from edged.index.narrowing import Narrowed, Sieve, possible, sampled
 from edged.index.query import Query
-from edged.index.ranking import Ranking, rank
+from edged.index.ranking import Effort, Ranking, rank
 
-FIRST_HIT_RATE = 0.95
-"""What the first look is set to keep. It only orders the search, so it is narrower than a candidate list's default."""
-CLEAR_MARGIN = 20.0
-"""After a match this far above the threshold, the second look is only for others who would score as well."""
-VOTED_SHARE = 0.01
-WIDER_VOTED_SHARE = 0.1
-"""Of the gallery, in each look. A vote costs about three scans, and finds mates of small overlap that scan poorly."""
+HIT_RATE = 0.95
+"""Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
+COUNTED = 2048
+"""Prints that are tried against the bins and windows for the reply's `kept`. All would take longer than the search."""
 EXHAUSTIVE_BATCH = 128
 """A few milliseconds of matching, after which a long search gives way to any door that is waiting."""
 
@@ -37,45 +35,35 @@ class Found:
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a full search hands to the matcher: 19 of 240 prints, 31 of 10,000, 166 of a million."""
-    return 16 + math.ceil(0.15 * math.sqrt(prints))
+    """Subjects that a search hands to the matcher: 9 of 250 prints, 10 of 10,000, 24 of a million."""
+    return FIRST_MATCHED + math.ceil(0.016 * math.sqrt(prints))
 
 
-def search(comparison: Comparison, threshold: float, limit: int) -> Found:
-    """Every print is scanned even after a clear match, because a second subject may have the same finger."""
+def search(comparison: Comparison, limit: int) -> Found:
+    """Every probe gets the same search, whatever it finds: a second subject may have the same finger."""
     snapshot = comparison.snapshot
-    watch = comparison.watch
-    with watch("narrow"):
-        narrowed = [
-            narrow(snapshot.parts, probe.columns, snapshot.basis, FIRST_HIT_RATE, comparison.masks)
-            for probe in comparison.probes
-        ]
-    pairs = list(zip(comparison.probes, narrowed, strict=True))
-
-    first = max(limit, FIRST_MATCHED)
-    likely = [ranked(snapshot, probe, rows.survivors, first, watch) for probe, rows in pairs]
-    scored = _matched(comparison, [ranking.best(first) for ranking in likely])
-    clear = all(ranking.scores.max(initial=0) >= threshold + CLEAR_MARGIN for ranking in scored)
-
-    most = first if clear else max(limit, most_matched(comparison.prints))
-    share = VOTED_SHARE if clear else WIDER_VOTED_SHARE
-    unlikely = [ranked(snapshot, probe, rows.others, most, watch, share) for probe, rows in pairs]
-    everywhere = [Ranking.joined(both).best(most) for both in zip(likely, unlikely, strict=True)]
-    scored = [Ranking.joined(both) for both in zip(scored, _matched(comparison, everywhere), strict=True)]
-    return Found(_fused(comparison, scored, limit), kept_counts(comparison.prints, narrowed))
+    most = max(limit, most_matched(comparison.prints))
+    step = max(math.ceil(comparison.prints / COUNTED), 1)
+    shortlists = []
+    counts = []
+    for probe in comparison.probes:
+        with comparison.watch("narrow"):
+            wanted = possible(snapshot.parts, probe.columns, comparison.masks)
+            sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
+            counts.append(sampled(snapshot.parts, wanted, sieve, step))
+        shortlists.append(_best(snapshot, probe, wanted, sieve, most, comparison.watch))
+    bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
+    kept = Kept(gallery=comparison.prints, bins=bins, windows=windows)
+    return Found(_fused(comparison, _matched(comparison, shortlists), limit), kept)
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
-    """The subjects who may reach enrolment's threshold with one probe, best first.
-
-    The probe is expected to be a stranger's, so a first look would be wasted. The threshold is stricter than
-    identify's, and mates that reach it vote high too, so half as many need the matcher.
-    """
+    """The subjects who may reach enrolment's threshold with one probe, best first."""
     snapshot = comparison.snapshot
     (probe,) = comparison.probes
-    most = most_matched(snapshot.prints) // 2
-    everyone = [np.arange(len(part)) for part in snapshot.parts]
-    shortlist = ranked(snapshot, probe, everyone, most, comparison.watch, WIDER_VOTED_SHARE).best(most)
+    everyone = possible(snapshot.parts, probe.columns)
+    sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
+    shortlist = _best(snapshot, probe, everyone, sieve, most_matched(snapshot.prints), comparison.watch)
     (scored,) = _matched(comparison, [shortlist])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []
@@ -97,32 +85,32 @@ def search_everything(comparison: Comparison, limit: int) -> Found:
     return Found(_fused(comparison, [Ranking.joined(scored) for scored in pieces], limit), kept)
 
 
-def ranked(
-    snapshot: Snapshot,
-    probe: Probe,
-    rows: Sequence[Indices],
-    subjects: int,
-    watch: Stopwatch,
-    share: float = VOTED_SHARE,
+def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: int, watch: Stopwatch) -> Ranking:
+    """The best print of that many subjects, by their votes, among the given rows of each part."""
+    wanted = [np.zeros(len(part), np.bool_) for part in snapshot.parts]
+    for mask, chosen in zip(wanted, rows, strict=True):
+        mask[chosen] = True
+    return _best(snapshot, probe, wanted, Sieve.of(probe.columns, snapshot.basis, HIT_RATE), subjects, watch)
+
+
+def kept_counts(prints: int, narrowed: Narrowed) -> Kept:
+    return {"gallery": prints, "bins": narrowed.in_bins, "windows": narrowed.in_windows}
+
+
+def _best(
+    snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, subjects: int, watch: Stopwatch
 ) -> Ranking:
-    """Enough of the rows, with their votes, to hold that many subjects."""
-    prints = max(2 * subjects, int(share * snapshot.prints))
     with watch("scan"):
-        query = Query.of(probe.record, probe.columns, snapshot.basis.model)
+        centroids = snapshot.basis.centroids
+        query = Query.of(probe.record, centroids)
+        prints = sum(map(np.count_nonzero, wanted))
+        effort = Effort.among(prints).voting_on(2 * subjects)
         while True:
-            ranking = rank(snapshot.parts, rows, query, prints)
-            if len(ranking.ids) == sum(map(len, rows)) or len(ranking.best(subjects).ids) == subjects:
-                return ranking
-            prints = 4 * len(ranking.ids)
-
-
-def kept_counts(prints: int, narrowed: Sequence[Narrowed]) -> Kept:
-    """With several probes, the counts are their means."""
-    return {
-        "gallery": prints,
-        "bins": sum(rows.in_bins for rows in narrowed) // len(narrowed),
-        "windows": sum(rows.in_windows for rows in narrowed) // len(narrowed),
-    }
+            ranking = rank(snapshot.parts, snapshot.lists, wanted, query, sieve, centroids, effort)
+            best = ranking.best(subjects)
+            if len(best.ids) == subjects or len(ranking.ids) == prints:
+                return best
+            effort = effort.voting_on(4 * len(ranking.ids))
 
 
 def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:

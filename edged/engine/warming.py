@@ -10,12 +10,13 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
 from edged.extraction.model import Model
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.parts import Part
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
-from edged.index.narrowing import narrow
+from edged.index.narrowing import Sieve
 from edged.index.query import Query
-from edged.index.scan import scan
+from edged.index.sift import sift
+from edged.index.visits import visits
 from edged.index.vote import vote
 from edged.matching.matcher import Matcher
 from edged.ridges.directional import directional
@@ -46,10 +47,14 @@ def warm_up(basis: Basis) -> None:
     probe = Probe.of(template, 0, basis, Stopwatch())
     bare = Probe.of(extractor.from_minutiae(template.minutiae), 0, basis, Stopwatch())
     Matcher.default().scores(probe.record, [probe.record, bare.record])
-    snapshot = Snapshot.of(basis, [probe.columns])
-    snapshot.owned_by(probe.columns.owners)
-    narrow(snapshot.parts, probe.columns, basis, 0.99)
-    rows = np.arange(1)
-    query = Query.of(probe.record, probe.columns, basis.model)
-    scan(query, snapshot.parts[0], rows)
-    vote(query, snapshot.parts[0], rows)
+    _warm_index(probe, basis)
+
+
+def _warm_index(probe: Probe, basis: Basis) -> None:
+    part = Part.of(probe.columns, np.zeros(1, np.int32))
+    part = part.followed_by(part).without(np.arange(1))
+    rows = part.rows_of(probe.columns.owners)
+    Sieve.of(probe.columns, basis, 0.99).passed(part.rows, rows)
+    query = Query.of(probe.record, basis.centroids)
+    sift(part.lists, visits(query.products, basis.centroids, 1), query.places, np.ones(1, np.bool_), 1, 1)
+    vote(query, *part.lists.words(rows))

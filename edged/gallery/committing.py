@@ -16,7 +16,7 @@ from edged.gallery.segment import Segment, segment_of
 from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
 from edged.gallery.tables import HOLDING, Contents
-from edged.index.columns import Columns
+from edged.index.columns import Columns, Rows
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Plan:
     entries: dict[int, int]
     """The present card of each of those `before`."""
     added: Columns
-    removed: Columns
+    removed: Rows
 
     @classmethod
     def of(cls, change: Change, store: Store, roster: Roster, snapshot: Snapshot) -> "Plan":

@@ -1,6 +1,6 @@
 """The searched columns in memory. A snapshot never changes, so a search needs no lock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,14 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.gallery.circles import Circles, Numbers
+from edged.gallery.circles import Circles
 from edged.gallery.parts import Part
 from edged.gallery.person import Person
 from edged.gallery.roster import Roster
-from edged.index.columns import Basis, Columns
+from edged.index.columns import Basis, Columns, Rows
+from edged.index.lists import Lists
+from edged.index.postings import NUMBERS
 
-PART_ROWS = 2**15
-"""A part is what one core scans at a time, in about 4 ms, and what a removal copies."""
+PART_ROWS = NUMBERS
+"""A part is what one core searches at a time, and what a removal copies."""
+TAIL_ROWS = 1024
+"""An enrolment copies the last part. That stays small by joining the one before it whenever it passes this."""
 
 
 class Members(NamedTuple):
@@ -38,22 +42,26 @@ class Snapshot:
     @classmethod
     def of(cls, basis: Basis, pieces: Iterable[Columns], roster: Roster | None = None) -> "Snapshot":
         """Without a roster, the people are the prints' owners, and are in no group."""
-        snapshot = cls(basis)
-        for piece in pieces:
-            snapshot = snapshot._extended(piece, np.zeros(len(piece), np.int32))
-        parts = [part.indexed() for part in snapshot._parts]
+        parts = tuple(Part.of(columns, np.zeros(len(columns), np.int32)) for columns in _gathered(pieces))
+        for part in parts:
+            part.rows_of(part.rows.owners[:0])  # so that no request waits for the sorting
         if roster is None:
-            owners = np.concatenate([np.empty(0, np.uint64), *(part.owners for part in snapshot.parts)])
-            return replace(snapshot, _parts=tuple(parts), _sizes=np.array([len(np.unique(owners))]))
-        ids, numbers = roster.circles(snapshot._circles)
-        if numbers.any():
-            places = (ids.searchsorted(part.columns.owners.view(np.int64)) for part in parts)
-            parts = [replace(part, circles=numbers[rows]) for part, rows in zip(parts, places, strict=True)]
-        return replace(snapshot, _parts=tuple(parts), _sizes=np.bincount(numbers, minlength=len(snapshot._circles)))
+            owners = np.concatenate([np.empty(0, np.uint64), *(part.rows.owners for part in parts)])
+            return cls(basis, parts, _sizes=np.array([len(np.unique(owners))]))
+        circles = Circles()
+        ids, numbers = roster.circles(circles)
+        for part in parts if numbers.any() else ():
+            part.circles[:] = numbers[ids.searchsorted(part.rows.owners.view(np.int64))]
+        return cls(basis, parts, circles, np.bincount(numbers, minlength=len(circles)))
 
     @cached_property
-    def parts(self) -> list[Columns]:
-        return [part.columns for part in self._parts if len(part)]
+    def parts(self) -> list[Rows]:
+        return [part.rows for part in self._parts]
+
+    @cached_property
+    def lists(self) -> list[Lists]:
+        """Those of each of the parts."""
+        return [part.lists for part in self._parts]
 
     @cached_property
     def prints(self) -> int:
@@ -63,18 +71,18 @@ class Snapshot:
     def subjects(self) -> int:
         return int(self._sizes.sum())
 
-    def owned_by(self, owners: NDArray[np.uint64]) -> Columns:
+    def owned_by(self, owners: NDArray[np.uint64]) -> Rows:
         """Every print of these subjects."""
         wanted = np.array(sorted(set(owners.tolist())), np.uint64)
-        found = [part.columns[rows] for part in self._parts if len(rows := part.rows_of(wanted))]
+        found = [part.rows[rows] for part in self._parts if len(rows := part.rows_of(wanted))]
         if len(found) == 1:
             return found[0]
-        return Columns.joined(found) if found else Columns.zeros(0, self.basis.cascade.stages)
+        return Rows.joined(found) if found else Rows.zeros(0, self.basis.cascade.stages)
 
     def members(self, groups: frozenset[str]) -> Members:
         """The people who are in any of the groups."""
         wanted = self._circles.touching(groups, len(self._sizes))
-        found = [part.mask(groups, wanted) for part in self._parts if len(part)]
+        found = [part.mask(groups, wanted) for part in self._parts]
         return Members(int(self._sizes[wanted].sum()), sum(count for _, count in found), [mask for mask, _ in found])
 
     def groups(self) -> dict[str, int]:
@@ -84,7 +92,7 @@ class Snapshot:
         return {group: int(size) for group, size in sizes.items() if size}
 
     def changed(
-        self, added: Columns, removed: Columns, before: Mapping[int, Person], after: Mapping[int, Person]
+        self, added: Columns, removed: Rows, before: Mapping[int, Person], after: Mapping[int, Person]
     ) -> "Snapshot":
         """`before` and `after` have everybody whom the change touches, as they were and as they will be."""
         was = {owner: self._circles.number(person.groups) for owner, person in before.items()}
@@ -93,43 +101,42 @@ class Snapshot:
         sizes[: len(self._sizes)] = self._sizes
         np.subtract.at(sizes, np.fromiter(was.values(), np.intp), 1)
         np.add.at(sizes, np.fromiter(now.values(), np.intp), 1)
-        parts = [self._without(part, removed) for part in self._parts] if len(removed) else list(self._parts)
+        parts = [_without(part, removed) for part in self._parts] if len(removed) else list(self._parts)
         if moved := {owner: circle for owner, circle in now.items() if was.get(owner, circle) != circle}:
             parts = [_regrouped(part, moved) for part in parts]
-        circles = np.array([now[owner] for owner in added.owners.tolist()], np.int32)
-        snapshot = replace(self, _parts=tuple(parts), _sizes=sizes)._extended(added, circles)
-        return replace(snapshot, _parts=tuple(part.indexed() for part in snapshot._parts))
+        for columns in _gathered([added]):
+            parts.append(Part.of(columns, np.array([now[owner] for owner in columns.owners.tolist()], np.int32)))
+        return replace(self, _parts=_merged(parts), _sizes=sizes)
 
-    def _without(self, part: Part, removed: Columns) -> Part:
-        rows = part.rows_of(np.unique(removed.owners))
-        gone = rows[np.isin(part.columns.ids[rows], removed.ids)].tolist() if len(rows) else []
-        if not gone:
-            return part
-        rest = self._empty_part(len(part) - len(gone))
-        for start, stop in zip([-1, *gone], [*gone, len(part)], strict=True):
-            if start + 1 < stop:
-                rest = rest.filled(part.columns[start + 1 : stop], part.circles[start + 1 : stop])
-        return rest
 
-    def _extended(self, added: Columns, circles: Numbers) -> "Snapshot":
-        parts = list(self._parts)
-        index = 0
-        while len(added):
-            if index == len(parts):
-                parts.append(self._empty_part(PART_ROWS if parts else len(added)))
-            held = parts[index]
-            taken = min(PART_ROWS - len(held), len(added))
-            if len(held) + taken > len(held.room):
-                parts[index] = self._empty_part(len(held) + taken).filled(held.columns, held.circles)
-            if taken:
-                parts[index] = parts[index].filled(added[:taken], circles[:taken])
-                added, circles = added[taken:], circles[taken:]
-            index += 1
-        return replace(self, _parts=tuple(parts))
+def _gathered(pieces: Iterable[Columns]) -> Iterator[Columns]:
+    """The same rows, PART_ROWS at a time."""
+    held: list[Columns] = []
+    room = PART_ROWS
+    for piece in pieces:
+        while len(piece) >= room:
+            yield Columns.joined([*held, piece[:room]])
+            held, piece, room = [], piece[room:], PART_ROWS
+        held.append(piece)
+        room -= len(piece)
+    if room < PART_ROWS:
+        yield Columns.joined(held)
 
-    def _empty_part(self, rows: int) -> Part:
-        """With room for that many and as many again. A whole part's room would weigh on a small gallery's memory."""
-        return Part.empty(min(2 * rows, PART_ROWS), self.basis.cascade.stages)
+
+def _merged(parts: list[Part]) -> tuple[Part, ...]:
+    """Neighbours that fit in one part become one, unless that would copy a large part for the sake of a tail."""
+    merged: list[Part] = []
+    for part in filter(len, parts):
+        while merged and len(merged[-1]) + len(part) <= PART_ROWS and not len(merged[-1]) > TAIL_ROWS >= len(part):
+            part = merged.pop().followed_by(part)
+        merged.append(part)
+    return tuple(merged)
+
+
+def _without(part: Part, removed: Rows) -> Part:
+    rows = part.rows_of(np.unique(removed.owners))
+    gone = rows[np.isin(part.rows.ids[rows], removed.ids)] if len(rows) else rows
+    return part.without(gone) if len(gone) else part
 
 
 def _regrouped(part: Part, moved: dict[int, int]) -> Part:
@@ -137,5 +144,5 @@ def _regrouped(part: Part, moved: dict[int, int]) -> Part:
     if not len(rows):
         return part
     circles = part.circles.copy()
-    circles[rows] = [moved[owner] for owner in part.columns.owners[rows].tolist()]
+    circles[rows] = [moved[owner] for owner in part.rows.owners[rows].tolist()]
     return replace(part, circles=circles)

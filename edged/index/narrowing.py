@@ -1,7 +1,8 @@
-"""Sorts a gallery's prints into those that pass the class bins and projection windows, and the rest."""
+"""Which of a gallery's prints pass a probe's class bins and projection windows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +10,41 @@ from numpy.typing import NDArray
 from edged.core.cores import spread
 from edged.core.kernels import kernel
 from edged.core.template import Floats
-from edged.index.cascade import Grades, outside
-from edged.index.columns import Basis, Columns, Indices
+from edged.index.cascade import Grades, Values, outside
+from edged.index.columns import Basis, Indices, Rows
+from edged.index.lists import Mask
 from edged.pattern import CLASSES, bin_weights
+
+IN_BINS, IN_WINDOWS = 1, 2
+_HALF_FLOATS = np.arange(2**14, dtype=np.uint16).view(np.float16).astype(np.float32)
+"""The values under 2, by their bits: numba has no float16."""
+
+
+@dataclass(frozen=True)
+class Sieve:
+    """One probe's bins and windows."""
+
+    weights: Floats
+    least: float
+    lows: Values
+    highs: Values
+
+    @classmethod
+    def of(cls, probe: Rows, basis: Basis, hit_rate: float) -> Self:
+        weights = bin_weights(probe.posteriors[0].astype(np.float32), hit_rate)
+        bounds = basis.cascade.bounds(probe.placement, hit_rate)
+        return cls(np.zeros(len(CLASSES), np.float32), 0.0, *bounds) if weights is None else cls(weights, 1.0, *bounds)
+
+    def passed(self, part: Rows, rows: Indices) -> NDArray[np.uint8]:
+        """How far each of the rows gets: 0, IN_BINS or IN_WINDOWS."""
+        fields = (part.posteriors.view(np.uint16), part.projections, part.grades)
+        return _passed(*fields, rows, self.weights, self.least, self.lows, self.highs)
 
 
 @dataclass(frozen=True)
 class Narrowed:
-    """Rows of each part. Prints of another finger position than the probe's are in neither list."""
-
     survivors: list[Indices]
-    others: list[Indices]
+    """Rows of each part."""
     in_bins: int
 
     @property
@@ -27,62 +52,60 @@ class Narrowed:
         return sum(map(len, self.survivors))
 
 
+def possible(parts: Sequence[Rows], probe: Rows, masks: Sequence[Mask] | None = None) -> list[Mask]:
+    """The rows of each part that the masks mark, less those of another finger position than the probe's."""
+    finger = probe.fingers[0]
+    if not finger:
+        return [np.ones(len(part), np.bool_) for part in parts] if masks is None else list(masks)
+    same = [(part.fingers == 0) | (part.fingers == finger) for part in parts]
+    return same if masks is None else list(map(np.logical_and, same, masks))
+
+
 def narrow(
-    parts: Sequence[Columns],
-    probe: Columns,
-    basis: Basis,
-    hit_rate: float,
-    masks: Sequence[NDArray[np.bool_]] | None = None,
+    parts: Sequence[Rows], probe: Rows, basis: Basis, hit_rate: float, masks: Sequence[Mask] | None = None
 ) -> Narrowed:
     """With `masks`, only the rows that they mark."""
-    weights = bin_weights(probe.posteriors[0], hit_rate)
-    least = 0.0 if weights is None else 1.0
-    weights = np.zeros(len(CLASSES), np.float32) if weights is None else weights.astype(np.float32)
-    bounds = basis.cascade.bounds(probe.placement, hit_rate)
-    finger = probe.fingers[0]
+    sieve = Sieve.of(probe, basis, hit_rate)
+    wanted = possible(parts, probe, masks)
 
-    def split(number: int) -> tuple[Indices, Indices, int]:
-        part = parts[number]
-        wanted = np.ones(len(part), np.bool_) if masks is None else masks[number]
-        columns = (wanted, part.fingers, part.posteriors, part.projections, part.grades)
-        return _split(*columns, finger, weights, least, *bounds)
+    def split(number: int) -> tuple[Indices, int]:
+        rows = np.flatnonzero(wanted[number])
+        passed = sieve.passed(parts[number], rows)
+        return rows[passed == IN_WINDOWS], int(np.count_nonzero(passed))
 
     pieces = spread(split, range(len(parts)))
-    return Narrowed([piece[0] for piece in pieces], [piece[1] for piece in pieces], sum(piece[2] for piece in pieces))
+    return Narrowed([rows for rows, _ in pieces], sum(in_bins for _, in_bins in pieces))
+
+
+def sampled(parts: Sequence[Rows], wanted: Sequence[Mask], sieve: Sieve, step: int) -> tuple[int, int]:
+    """How many of the wanted rows are in the bins and in the windows, going by one row in `step`."""
+    passed = [np.empty(0, np.uint8)]
+    passed += (
+        sieve.passed(part, np.flatnonzero(mask[::step]) * step) for part, mask in zip(parts, wanted, strict=True)
+    )
+    _, in_bins, in_windows = np.bincount(np.concatenate(passed), minlength=IN_WINDOWS + 1).tolist()
+    return step * (in_bins + in_windows), step * in_windows
 
 
 @kernel
-def _split(
-    wanted: NDArray[np.bool_],
-    fingers: NDArray[np.uint8],
-    posteriors: Floats,
-    projections: NDArray[np.int8],
+def _passed(
+    posteriors: NDArray[np.uint16],
+    projections: Values,
     grades: Grades,
-    finger: int,
+    rows: Indices,
     weights: Floats,
     least: float,
-    lows: NDArray[np.int8],
-    highs: NDArray[np.int8],
-) -> tuple[Indices, Indices, int]:
+    lows: Values,
+    highs: Values,
+) -> NDArray[np.uint8]:
     """Free of branches, because whether a print passes is as hard to predict as a coin."""
-    survivors = np.empty(len(fingers), np.int64)
-    others = np.empty(len(fingers), np.int64)
-    survivor_count = 0
-    other_count = 0
-    in_bins = 0
-    for row in range(len(fingers)):
-        possible = wanted[row] & ((finger == 0) | (fingers[row] == 0) | (fingers[row] == finger))
+    passed = np.empty(len(rows), np.uint8)
+    for index, row in enumerate(rows):
         evidence = np.float32(0)
         for pattern in range(len(CLASSES)):
-            evidence += posteriors[row, pattern] * weights[pattern]
+            evidence += _HALF_FLOATS[posteriors[row, pattern] % len(_HALF_FLOATS)] * weights[pattern]
         dropped = False
         for stage in range(lows.shape[1]):
             dropped |= outside(projections, grades, lows, highs, row, stage)
-        binned = possible & (evidence >= least)
-        survives = binned & (not dropped)
-        survivors[survivor_count] = row
-        others[other_count] = row
-        in_bins += binned
-        survivor_count += survives
-        other_count += possible & (not survives)
-    return survivors[:survivor_count], others[:other_count], in_bins
+        passed[index] = (evidence >= least) * (IN_WINDOWS - dropped)
+    return passed

@@ -1,9 +1,8 @@
-"""A probe as the scan and the vote read it: a table that compares any code with its best minutiae at once.
+"""A probe as the index reads it.
 
-A code is a corner of a cube, and its likeness to a probe's descriptor is the cosine between the two. That is a sum over
-the code's bits, so the table holds it for every value of each byte, for 32 descriptors side by side, and eight
-vector additions compare a code with them all. The descriptors are not rounded to codes, which costs nothing and
-halves the number of mates that rank poorly.
+A word stands for a descriptor that is a sum of parts: two for its centroid, and one for each byte of its code. So is
+its likeness to one of the probe's. The table holds each part for every value of its byte, for 64 of the probe's
+descriptors side by side, and six vector additions compare a word with them all.
 """
 
 from dataclasses import dataclass
@@ -13,64 +12,71 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core import record
-from edged.core.intrinsics import CACHE_LINE, CODE_BYTES, LANES
+from edged.core.intrinsics import CACHE_LINE, LANES, SUMMED_BYTES
 from edged.core.kernels import kernel
-from edged.core.template import DESCRIPTOR_SCALE, Floats
-from edged.extraction.model import Model
-from edged.index.columns import Columns
+from edged.core.template import Floats
+from edged.index.centroids import CODE_REACH, SIDE, Centroids
+from edged.index.postings import Words, places
 
-COSINE_SCALE = 120
-"""A cosine of 1. It leaves room in a signed byte for each byte's rounding."""
-_CORNER = 1 / 8
-"""Each coordinate of a unit vector towards a corner, in 64 dimensions."""
-_BYTE_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
-_BYTE_CORNERS: Floats = np.where(_BYTE_BITS, _CORNER, -_CORNER).astype(np.float32)
+LIKENESS_SCALE = 70
+"""A likeness of 1. A descriptor's to its own word is up to 1.7, which must fit in a signed byte."""
+_CODE_BYTES = 4
 
 
 @dataclass(frozen=True)
 class Query:
+    products: Floats
+    """Of the best minutiae's descriptors, as `Centroids.products` gives them."""
+    places: Words
     table: NDArray[np.int8]
-    """(byte's index, its value, minutia). Lanes with no minutia hold 0."""
-    places: NDArray[np.int8]
-    """(3, minutiae), as in Columns."""
+    """(part, its byte's value, minutia). Lanes with no minutia hold 0."""
 
     @classmethod
-    def of(cls, packed: bytes, columns: Columns, model: Model) -> Self:
-        """From a print's record and its one row."""
-        descriptors = record.view(np.frombuffer(packed, np.uint8)).descriptors[:LANES]
-        return cls._along(descriptors @ model.describer.projections / DESCRIPTOR_SCALE, columns.places[0])
+    def of(cls, packed: bytes, centroids: Centroids) -> Self:
+        """From a print's record."""
+        parts = record.view(np.frombuffer(packed, np.uint8))
+        return cls._made(centroids.products(parts.descriptors[:LANES]), places(parts.minutiae[:LANES]))
 
     @classmethod
-    def from_codes(cls, columns: Columns, row: int) -> Self:
+    def from_words(cls, words: Words, centroids: Centroids) -> Self:
         """For a print whose record is not at hand."""
-        codes = columns.codes[row, : min(columns.counts[row], LANES)]
-        return cls._along(_BYTE_CORNERS.take(codes.view(np.uint8), axis=0).reshape(len(codes), -1), columns.places[row])
+        return cls._made(centroids.products(centroids.descriptors(words)), words)
 
     @classmethod
-    def _along(cls, projected: Floats, places: NDArray[np.int8]) -> Self:
-        return cls(_table(projected, LANES), places[:, : len(projected)].copy())
+    def _made(cls, products: Floats, places: Words) -> Self:
+        return cls(products, places, _table(products, CODE_REACH, LANES))
 
 
 @kernel
-def _table(projected: Floats, lanes: int) -> NDArray[np.int8]:
+def _table(products: Floats, reach: float, lanes: int) -> NDArray[np.int8]:
     """`lanes` is an argument because a loop of a constant length would be unrolled, not vectorised."""
-    size = CODE_BYTES * 256 * lanes
+    size = len(SUMMED_BYTES) * 256 * lanes
     padded = np.empty(size + CACHE_LINE, np.int8)
     start = np.intp(-np.intp(padded.ctypes.data) % CACHE_LINE)
-    table = padded[start : start + size].reshape(CODE_BYTES, 256, lanes)
-    weights = np.zeros((CODE_BYTES * 8, lanes), np.float32)
-    for lane in range(len(projected)):
-        for axis in range(projected.shape[1]):
-            weights[axis, lane] = projected[lane, axis] * np.float32(COSINE_SCALE * _CORNER)
+    table = padded[start : start + size].reshape(len(SUMMED_BYTES), 256, lanes)
+    across = np.zeros((2 * SIDE + 8 * _CODE_BYTES, lanes), np.float32)
+    for lane in range(len(products)):
+        for column in range(products.shape[1]):
+            across[column, lane] = products[lane, column] * np.float32(LIKENESS_SCALE)
     sums = np.empty((256, lanes), np.float32)
-    for index in range(CODE_BYTES):
-        own = weights[8 * index : 8 * index + 8]
-        sums[0] = -own.sum(axis=0)
+    for index in range(_CODE_BYTES):
+        for lane in range(lanes):
+            sums[0, lane] = 0
         for bit in range(8):
+            axis = across[2 * SIDE + 8 * index + bit]
             for value in range(1 << bit):
+                low, high = sums[value], sums[value + (1 << bit)]
                 for lane in range(lanes):
-                    sums[value + (1 << bit), lane] = sums[value, lane] + np.float32(2) * own[7 - bit, lane]
-        for value in range(256):
-            for lane in range(lanes):
-                table[index, value, lane] = np.int32(np.rint(sums[value, lane]))
+                    high[lane] = low[lane] + np.float32(reach) * axis[lane]
+                    low[lane] -= np.float32(reach) * axis[lane]
+        _round(sums, table[index])
+    _round(across[SIDE : 2 * SIDE], table[_CODE_BYTES])
+    _round(across[:SIDE], table[_CODE_BYTES + 1])
     return table
+
+
+@kernel
+def _round(values: Floats, rounded: NDArray[np.int8]) -> None:
+    flat, result = values.reshape(-1), rounded.reshape(-1)
+    for at in range(len(flat)):
+        result[at] = np.int32(np.rint(flat[at]))

@@ -140,11 +140,11 @@ def test_remove_takes_a_finger_or_the_subject_at_once(engine, impression):
 
 def test_somebody_removed_during_a_search_is_not_let_in(twelve, impression, monkeypatch):
     def remove_then_narrow(*arguments):
-        monkeypatch.setattr(searching, "narrow", narrowing.narrow)
+        monkeypatch.setattr(searching, "possible", narrowing.possible)
         twelve.remove("person-02")
-        return narrowing.narrow(*arguments)
+        return narrowing.possible(*arguments)
 
-    monkeypatch.setattr(searching, "narrow", remove_then_narrow)
+    monkeypatch.setattr(searching, "possible", remove_then_narrow)
     assert twelve.identify(impression(2, 1))["match"] is None
 
 

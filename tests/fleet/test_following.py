@@ -162,11 +162,11 @@ def test_a_door_on_another_model_describes_prints_itself(fleet, impression):
     gallery = fleet.head.gallery
     ada = gallery.named("ada")
     (stored,), columns = gallery.prints_of(ada.id)
-    columns.codes[:] = 0
+    columns.words[:] = 0
     change = Change([replace(ada, changed_at=1.0)], prints=[stored], columns=columns, removed=columns.ids.tolist())
     gallery.commit(change)
     door = fleet.door("lab", "lab", model=replace(Model.default(), name="another"))
-    assert door.gallery.prints_of(ada.id)[1].codes.any()
+    assert door.gallery.prints_of(ada.id)[1].words.any()
     assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"
     fleet.eventually(lambda: fleet.row("lab")["model"] == "another")
 

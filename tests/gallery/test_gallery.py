@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import ExistsError, StorageError
-from edged.gallery import indexing, parts, store, tables
+from edged.gallery import indexing, store, tables
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
 from tests.support.stores import enrol, everything, opened, prints_for
@@ -61,7 +61,7 @@ def assert_holds(gallery, expected):
 
 def test_any_run_of_changes_and_restarts_matches_a_dictionary(data, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_ROWS", 3)
-    monkeypatch.setattr(parts, "UNSORTED_ROWS", 1)
+    monkeypatch.setattr("edged.gallery.snapshot.TAIL_ROWS", 1)
     monkeypatch.delattr(indexing, "describe")  # a restart works nothing out again
     dice = random.Random(0)
     expected = {}

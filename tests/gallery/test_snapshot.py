@@ -2,14 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from edged.gallery import parts, snapshot
+from edged.gallery import snapshot
 from edged.gallery.person import Person
 from edged.index.columns import Basis, Columns
 
 
 def test_a_snapshot_holds_what_was_added_and_never_changes(monkeypatch):
     monkeypatch.setattr(snapshot, "PART_ROWS", 16)
-    monkeypatch.setattr(parts, "UNSORTED_ROWS", 3)
+    monkeypatch.setattr(snapshot, "TAIL_ROWS", 3)
     dice = np.random.default_rng(0)
     basis = Basis.default()
     owners = dice.permutation(400).astype(np.uint64) + 1

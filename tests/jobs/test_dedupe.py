@@ -53,6 +53,7 @@ def test_names_stay_text_in_every_output(planted, cli, tmp_path):
 
 def test_goes_on_after_an_interruption(planted, cli, tmp_path, monkeypatch):
     whole = cli("dedupe", "--data", planted, "--json").json
+    monkeypatch.setattr(job, "CROWD_PRINTS", 1)
     real = Journal.record
     recorded = []
 

@@ -25,7 +25,7 @@ class Donor:
 
     @property
     def query(self) -> Query:
-        return Query.of(self.probe.record, self.probe.columns, Basis.default().model)
+        return Query.of(self.probe.record, Basis.default().centroids)
 
 
 def extracted(chosen: list[Sample], mirrored: bool = False) -> list[Donor]:

@@ -4,9 +4,10 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from functools import partial
 from pathlib import Path
 
+from edged.core.cores import spread
 from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
 from edged.gallery.indexing import stamp_of
@@ -14,14 +15,17 @@ from edged.gallery.person import Person
 from edged.gallery.reader import Reader
 from edged.gallery.segment import Stored
 from edged.index.columns import Columns, Indices
+from edged.index.postings import NUMBERS
+from edged.index.ranking import Effort
 from edged.jobs import Executor
 from edged.jobs.dedupe.findings import settled
 from edged.jobs.dedupe.journal import Journal, Match
-from edged.jobs.dedupe.suspects import Block, suspects
+from edged.jobs.dedupe.suspects import Block, Crowd, suspects
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 
-MISSES_A_PRINT = 6
+CROWD_PRINTS = NUMBERS
+MISSES_A_PRINT = 2
 """The matcher leaves a block's suspects after a run of failures. Those runs add up to this many for each print."""
 FEWEST_MISSES = 256
 
@@ -68,42 +72,71 @@ def find_duplicates(
     def columns(number: int) -> Columns:
         return reader.columns(number, basis, removed)
 
-    prints = 0
+    sizes = []
     contents = []
     for own in map(columns, reader.numbers):
-        prints += len(own)
+        sizes.append(len(own))
         contents.append(hashlib.sha256(stamp.encode() + own.to_bytes()).hexdigest()[:24])
+    prints = sum(sizes)
     comparisons = math.comb(prints, 2)
     least = threshold(rate, comparisons)
     # A block stays done while its segments and the rounded threshold do, so a few enrolments lose little work.
     kept_from = math.floor(least)
     keys = {
-        (first, second): f"{kept_from} {contents[first]} {contents[second]}"
-        for first, second in combinations_with_replacement(reader.numbers, 2)
+        crowd: {number: f"{kept_from} {contents[number]} {_name_of(crowd, contents)}" for number in range(crowd.stop)}
+        for crowd in _crowds(sizes)
     }
-    waiting = [numbers for numbers, name in keys.items() if name not in journal.done]
-    blocks = (Block(keys[one, other], columns(one), None if one == other else columns(other)) for one, other in waiting)
-    patience = max(FEWEST_MISSES, MISSES_A_PRINT * prints // max(len(keys), 1))
-    steps = progress(range(len(waiting)), len(waiting), "Comparing")
-    for _, (name, pairs) in zip(steps, jobs.map(suspects, blocks), strict=True):
-        journal.record(name, list(_matches(reader, pairs, model, kept_from, patience)))
-    matches = [match for name in keys.values() for match in journal.done[name] if match[2] >= least]
+    names = [name for own in keys.values() for name in own.values()]
+
+    done = set(journal.done)
+
+    def blocks() -> Iterator[Block]:
+        for numbers, own in keys.items():
+            if waiting := {number: name for number, name in own.items() if name not in done}:
+                # Prints that were enrolled since the count may not fit, and may be missed.
+                crowd = Crowd.of(Columns.joined([columns(number)[: sizes[number]] for number in numbers]))
+                effort = Effort.among(prints).shared(len(crowd.ids) / max(prints, 1))
+                yield from (Block(name, columns(number), crowd, effort) for number, name in waiting.items())
+
+    patience = max(FEWEST_MISSES, MISSES_A_PRINT * prints // max(len(names), 1))
+    left = sum(name not in done for name in names)
+    steps = progress(range(left), left, "Comparing")
+    for _, (name, pairs) in zip(steps, jobs.map(suspects, blocks(), basis.centroids), strict=True):
+        journal.record(name, list(_matches(reader, pairs, kept_from, patience)))
+    matches = [match for name in names for match in journal.done[name] if match[2] >= least]
     return Outcome(_by_subjects(reader, matches), prints, comparisons, least)
 
 
-def _matches(reader: Reader, pairs: Indices, model: Model, least: float, patience: int) -> Iterator[Match]:
+def _crowds(sizes: list[int]) -> Iterator[range]:
+    """Runs of segments, each with up to CROWD_PRINTS."""
+    start = 0
+    for stop in range(1, len(sizes) + 1):
+        if stop == len(sizes) or sum(sizes[start : stop + 1]) > CROWD_PRINTS:
+            yield range(start, stop)
+            start = stop
+
+
+def _name_of(crowd: range, contents: list[str]) -> str:
+    return hashlib.sha256("".join(contents[crowd.start : crowd.stop]).encode()).hexdigest()[:24]
+
+
+def _matches(reader: Reader, pairs: Indices, least: float, patience: int) -> Iterator[Match]:
     start = 0
     stop = patience
     while start < min(stop, len(pairs)):
         batch = pairs[start:stop]
         prints = reader.fetch(set(batch.ravel().tolist()))
-        for place, (one, other) in enumerate(batch.tolist(), start):
-            if one in prints and other in prints:
-                score = float(Matcher.default().scores(prints[one].record, [prints[other].record])[0])
-                if score >= least:
-                    stop = place + 1 + patience
-                    yield one, other, score
+        scores = spread(partial(_score, prints), batch.tolist())
+        for place, ((one, other), score) in enumerate(zip(batch.tolist(), scores, strict=True), start):
+            if score >= least:
+                stop = place + 1 + patience
+                yield one, other, score
         start += len(batch)
+
+
+def _score(prints: dict[int, Stored], pair: list[int]) -> float:
+    one, other = map(prints.get, pair)
+    return float(Matcher.default().scores(one.record, [other.record])[0]) if one and other else -math.inf
 
 
 def _by_subjects(reader: Reader, matches: list[Match]) -> list[Duplicate]:

@@ -1,38 +1,54 @@
-"""The part of the job that runs on any core or machine. It sees columns only: no names and no templates."""
+"""The part of the job that runs on any core or machine. It sees the index only: no names and no templates."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edged.index.centroids import Centroids
 from edged.index.columns import Columns, Indices
+from edged.index.lists import Lists
 from edged.index.query import Query
-from edged.index.ranking import leaders
-from edged.index.scan import scan
+from edged.index.ranking import Effort, worth_a_vote
+from edged.index.visits import visits
 from edged.index.vote import vote
 
-VOTED = 32
-"""For each print, among each segment's. Its subject's own prints do not count."""
+
+@dataclass(frozen=True)
+class Crowd:
+    """The prints of some segments."""
+
+    ids: Indices
+    owners: NDArray[np.uint64]
+    lists: Lists
+
+    @classmethod
+    def of(cls, columns: Columns) -> Self:
+        return cls(columns.ids, columns.owners, Lists.of(columns.words, columns.counts))
 
 
 @dataclass(frozen=True)
 class Block:
-    """Every print of one segment against every print of another, or against the later prints of the same."""
+    """Every print of one segment against the later prints of a crowd."""
 
     key: str
-    first: Columns
-    second: Columns | None
+    probes: Columns
+    crowd: Crowd
+    effort: Effort
 
 
-def suspects(block: Block) -> tuple[str, Indices]:
+def suspects(block: Block, centroids: Centroids) -> tuple[str, Indices]:
     """The block's key, and (pairs, 2) ids in order of their votes. Nothing is left out by class or window."""
-    second = block.first if block.second is None else block.second
+    probes, crowd = block.probes, block.crowd
     pairs = [np.empty((0, 2), np.int64)]
     votes = [np.empty(0, np.float32)]
-    for row in range(len(block.first)):
-        query = Query.from_codes(block.first, row)
-        start = row + 1 if block.second is None else 0
-        rows = start + np.flatnonzero(second.owners[start:] != block.first.owners[row])
-        rows = rows[leaders(scan(query, second, rows), VOTED)]
-        votes.append(vote(query, second, rows))
-        pairs.append(np.column_stack([block.first.ids[row].repeat(len(rows)), second.ids[rows]]))
+    for print_id, owner, words, count in zip(probes.ids, probes.owners, probes.words, probes.counts, strict=True):
+        query = Query.from_words(words[:count], centroids)
+        wanted = crowd.owners != owner
+        wanted[: crowd.ids.searchsorted(print_id)] = False
+        visited = visits(query.products, centroids, block.effort.visited)
+        rows = worth_a_vote(crowd.lists, wanted, query, visited, block.effort)
+        votes.append(vote(query, *crowd.lists.words(rows)))
+        pairs.append(np.column_stack([print_id.repeat(len(rows)), crowd.ids[rows]]))
     return block.key, np.concatenate(pairs)[np.argsort(-np.concatenate(votes), kind="stable")]

@@ -76,7 +76,7 @@ class Bench:
 
     def identify(self, probe: Probe, watch: Stopwatch, without: int | None = None) -> list[Candidate]:
         ignoring = () if without is None else (without,)
-        return search(Comparison(self, self.snapshot, [probe], watch, ignoring), self.threshold, RANKS).candidates
+        return search(Comparison(self, self.snapshot, [probe], watch, ignoring), RANKS).candidates
 
     def _stored(self, place: int) -> Stored:
         probe = self.enrolled[place]

@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+
+from edged.core import record
+from edged.core.cores import spread
+from edged.index.cascade import ANYWHERE, USUAL
+from edged.index.columns import Basis, Columns
+from edged.index.lists import Lists
+from edged.index.narrowing import Sieve, narrow, possible, sampled
+from edged.index.query import Query
+from edged.index.ranking import Effort, Ranking, rank
+from edged.pattern import bins
+
+
+def ranking(fingers, gallery, probe, wanted=None, parts=3):
+    """With so little effort that the lists decide who gets a vote."""
+    basis = fingers.basis
+    pieces = np.array_split(np.arange(len(gallery)), parts)
+    lists = [Lists.of(gallery.words[rows], gallery.counts[rows]) for rows in pieces]
+    wanted = np.ones(len(gallery), bool) if wanted is None else wanted
+    query = Query.of(record.pack(*fingers.described(probe)), basis.centroids)
+    sieve = Sieve.of(fingers.columns([probe]), basis, 0.95)
+    masks = [wanted[rows] for rows in pieces]
+    return rank([gallery[rows] for rows in pieces], lists, masks, query, sieve, basis.centroids, Effort(1500, 100, 30))
+
+
+@pytest.mark.parametrize("hit_rate", [0.8, 0.99, 1.0])
+@pytest.mark.parametrize("finger", [0, 3])
+def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
+    dice = np.random.default_rng(0)
+    basis = Basis.default()
+    gallery = Columns.zeros(600, basis.cascade.stages)
+    gallery.fingers[:] = dice.choice([0, 3, 8], 600)
+    gallery.posteriors[:] = dice.dirichlet(np.full(5, 0.1), 600)
+    spreads = dice.uniform(0, 1, (600, 1)) * basis.cascade.windows(0.9, USUAL)[USUAL]
+    gallery.projections[:] = np.clip(dice.normal(0, spreads), -127, 127)
+    gallery.grades[:] = dice.integers(0, ANYWHERE, 600)
+    gallery.grades[::50] = ANYWHERE
+    for row in (0, 1, 2):
+        probe = gallery[[row]]
+        probe.fingers[0] = finger
+        placed = np.isin(gallery.fingers, [0, finger]) | (finger == 0)
+        binned = placed & bins(gallery.posteriors, probe.posteriors[0].astype(np.float32), hit_rate)
+        kept = binned & basis.cascade.survivors(gallery.placement, probe.placement, hit_rate)
+        narrowed = narrow([gallery], probe, basis, hit_rate)
+        assert narrowed.in_bins == binned.sum()
+        assert narrowed.survivors[0].tolist() == np.flatnonzero(kept).tolist()
+        counts = sampled([gallery], possible([gallery], probe), Sieve.of(probe, basis, hit_rate), 3)
+        assert counts == (3 * binned[::3].sum(), 3 * kept[::3].sum())
+
+
+def test_the_lists_find_mates_in_any_part_and_only_among_the_wanted(fingers):
+    people = [fingers.new() for _ in range(600)]
+    gallery = fingers.columns(people)
+    for row in (0, 321, 599):
+        probe = fingers.again(people[row])
+        found = ranking(fingers, gallery, probe)
+        assert len(found.ids) < 100
+        assert found.best(1).ids.tolist() == [row]
+        wanted = np.arange(600) % 2 != row % 2
+        assert wanted[ranking(fingers, gallery, probe, wanted).ids].all()
+
+
+def test_many_prints_of_one_finger_hide_no_other_subject_who_has_it(fingers):
+    finger = fingers.new()
+    copies = [fingers.again(finger, 0.1) for _ in range(150)]
+    gallery = fingers.columns([*copies, fingers.again(finger, 0.6), *(fingers.new() for _ in range(100))])
+    gallery.owners[:150] = 0
+    assert ranking(fingers, gallery, finger, parts=1).best(2).owners.tolist() == [0, 150]
+
+
+def test_a_probe_that_hits_nothing_still_gets_a_full_list(fingers):
+    gallery = fingers.columns([fingers.new(0)] * 200)
+    assert len(ranking(fingers, gallery, fingers.new(4)).ids) >= 30
+
+
+def test_best_lists_each_subject_once_by_its_best_print():
+    owners = np.array([7] * 9 + [8, 9, 8], np.uint64)
+    ranking = Ranking(np.arange(12), owners, np.array([*range(20, 29), 3, 1, 5], np.float32))
+    assert ranking.best(2).ids.tolist() == [8, 11]
+    assert ranking.best(9).ids.tolist() == [8, 11, 10]
+
+
+def test_columns_survive_their_stored_form(fingers):
+    columns = fingers.columns([fingers.new(count) for count in (0, 9, 128)])
+    again = Columns.from_bytes(columns.to_bytes(), fingers.basis.cascade.stages)
+    assert all(np.array_equal(array, vars(again)[name]) for name, array in vars(columns).items())
+
+
+def test_spread_keeps_the_order_and_raises_what_a_helper_raised():
+    assert spread(abs, range(0, -50, -1)) == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        spread(lambda number: 1 / number, range(-20, 20))
