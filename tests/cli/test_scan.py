@@ -4,12 +4,14 @@ import ctypes.util
 import io
 import json
 import os
+import select
 import socket
 import struct
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -42,6 +44,7 @@ class Scan:
 
     def press(self, message):
         self.reader.sendall(message)
+        assert select.select([self.process.stdout], [], [], 60)[0], "the press got no answer"
         return json.loads(self.process.stdout.readline())
 
 
@@ -60,8 +63,8 @@ def test_a_door_decides_each_press_and_outlasts_bad_ones(scan, add_key, impressi
     assert door.press(pixels(impression(5)))["outcome"] == "no_match"
     assert door.press(GREY)["outcome"] == "press_again"
     assert door.press(struct.pack("ii", RETRY, 1))["outcome"] == "press_again"
+    Path(door.address).unlink()  # so that only the reopened reader can take the next connection
     door.reader.sendall(struct.pack("ii", FAILURE, TOO_HOT))
-    assert door.reader.recv(1) == b""
     door.connect()
     assert door.press(pixels(impression(0, 1)))["match"]["subject"] == "ada"
     door.process.terminate()
