@@ -60,12 +60,12 @@ def _changed(
     fields = laid_over(held, record)
     joining, leaving = groups
     if joining or leaving:
-        fields["groups"] = sorted({*fields.get("groups", held["groups"]), *joining} - set(leaving))
+        fields["groups"] = sorted({*(held | fields)["groups"], *joining} - set(leaving))
     return gallery.update(held["subject"], rename=rename, **fields)
 
 
 def _update_listed(manifest: Path, fields: Fields, groups: Moves, target: options.Target, json: bool) -> None:
-    from edged.formats.personnel import laid_over, records
+    from edged.formats.personnel import filled, records
     from edged.formats.table import read_table
 
     listed = records(read_table(manifest, manifest.read_bytes(), ("subject",)), fields.date_order, complain)
@@ -78,7 +78,7 @@ def _update_listed(manifest: Path, fields: Fields, groups: Moves, target: option
         for subject, record in progress(listed.items(), len(listed), "Updating"):
             try:
                 held = gallery.get(subject)
-                reply = _changed(gallery, held, common | laid_over(common, record), groups)
+                reply = _changed(gallery, held, filled(record, common), groups)
                 updated += reply["changed_at"] != held["changed_at"]
             except EdgedError as error:
                 if not isinstance(error, BadRequestError | NotFoundError | TooLargeError):

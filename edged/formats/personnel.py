@@ -36,6 +36,12 @@ def records(lines: Sequence[Line], order: Order | None, notice: Callable[[str], 
     return {subject: _nested({name: value for name, (value, _) in own.items()}) for subject, own in stated.items()}
 
 
+def filled(record: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """A manifest's record, with the command's options in its gaps."""
+    details = {**defaults.get("details", {}), **record.get("details", {})}
+    return {**defaults, **record} | ({"details": details} if details else {})
+
+
 def laid_over(held: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, Any]:
     """`record` for a request, whose `details` replace them all: the held ones stay, and an empty one goes."""
     if "details" not in record:

@@ -12,7 +12,7 @@ from edged.api.operations import Operations
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.api.wire import Mode
 from edged.formats.manifest import Row
-from edged.formats.personnel import laid_over
+from edged.formats.personnel import filled
 from edged.jobs import Executor
 from edged.jobs.loading import FILES_A_TASK, load
 from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store
@@ -59,7 +59,7 @@ def _plan(
 ) -> Applicant:
     """Decides by digests alone which of one subject's files need extracting."""
     subject = rows[0].subject
-    applicant = Applicant([Entry(row) for row in rows], "new", {**record, **laid_over(record, rows[0].record)})
+    applicant = Applicant([Entry(row) for row in rows], "new", filled(rows[0].record, record))
     try:
         if len(rows) > MOST_ENROLLED:
             raise TooLargeError(
