@@ -70,11 +70,14 @@ def tour(page: Page, url: str, site: DemoSite, samples: Path) -> Iterator[str]:
     page.wait_for_selector("text=Give the scanner back")
     site.press(DESK, png(STRANGERS, 1))
     page.wait_for_selector(".print")
+    page.click("[data-finger='7']")
+    page.wait_for_selector("[data-finger='7'].chosen")
     page.set_input_files("[name=files]", [samples / "bao-nguyen.png", Path(__file__)])
     page.wait_for_selector(".print.bad")
     yield "enrol"
     page.fill("[name=name]", "B. Nguyen")
     page.click("#save button")
+    page.wait_for_selector("#clash")
     yield "enrol-duplicate"
     page.goto(f"{url}/upload")
     page.set_input_files("#folder", samples)

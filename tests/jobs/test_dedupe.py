@@ -40,6 +40,13 @@ def test_finds_who_shares_a_finger_and_changes_nothing(planted, cli, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
+def test_a_settled_pair_is_not_raised_again_even_after_a_merge(planted, cli):
+    with Engine(planted) as engine:
+        engine.call("settle", subject=HOSTILE, other="person-01")
+        engine.merge("person-01", "person-02")
+    assert subjects(cli("dedupe", "--data", planted, "--json").json) == PLANTED - {(HOSTILE, "person-01")}
+
+
 def test_names_stay_text_in_every_output(planted, cli, tmp_path):
     assert cli("dedupe", "--data", planted, "--output", "pairs.csv", "--html", "pairs.html").code == 0
     rows = list(csv.DictReader((tmp_path / "pairs.csv").read_text().splitlines()))

@@ -15,16 +15,14 @@ from edged.server.console import devices, duplicates, enrol, events, identify, o
 from edged.server.console.rendering import link, rendered
 from edged.server.console.sessions import Sessions
 from edged.server.console.visit import Page, Visit
-from edged.server.http.calls import Bearer
+from edged.server.http.calls import Bearer, bug
 from edged.server.http.intake import Intake, read_form
 from edged.server.http.replies import status_of
 from edged.service.keys import token_identity
 from edged.service.service import Service
 
 MOST_SIGN_IN_BYTES = 8192
-STRANGERS = "not signed in"
-"""They share one caller's allowance of requests in progress."""
-_SECTIONS = (overview, people, enrol, upload, identify, events, duplicates, devices)
+SECTIONS = (overview, people, enrol, upload, identify, events, duplicates, devices)
 _REFUSALS = {
     "unknown_token": "That token is not listed. Check that you pasted all of it, or ask an operator for a new one.",
     "role": "That token is for a scanner or a program. The console is for operators and enrollers.",
@@ -39,7 +37,7 @@ class Console:
         self._secure = secure
         # Browsers keep cookies by host alone, so the port tells two daemons apart.
         self._cookie = f"{'__Host-' if secure else ''}edged-{port}"
-        pages = [page for section in _SECTIONS for page in section.PAGES]
+        pages = [page for section in SECTIONS for page in section.PAGES]
         self.routes: list[BaseRoute] = [
             Mount("/static", StaticFiles(packages=[(__package__, "static")])),
             Route("/sign-in", self._welcome),
@@ -61,6 +59,7 @@ class Console:
             back = f"{request.url.path}?{request.url.query}".rstrip("?") if request.method == "GET" else None
             return RedirectResponse(link("/sign-in", ended=key and 1, next=back if back != "/" else None), 303)
         bearer = Bearer.of(self._service, session.identity, request)
+        bearer.connection.trust()
         visit = functools.partial(Visit, request, self._sessions, session, bearer, principal)
         try:
             _require_own_origin(request)
@@ -72,6 +71,8 @@ class Console:
             if error.reason == "origin":
                 self._service.refuse(principal, error)
             return visit(FormData()).page("error", error, code=error.code)
+        except Exception as error:
+            return visit(FormData()).page("error", bug(self._service, page.path, error), code="internal")
 
     async def _welcome(self, request: Request) -> Response:
         """Fetching a link does not spend it, since mail and chat programs fetch every link that they see."""
@@ -83,7 +84,7 @@ class Console:
         fields: dict[str, str] = {}
         try:
             _require_own_origin(request)
-            async with self._intake.body(request, STRANGERS, MOST_SIGN_IN_BYTES) as body:
+            async with self._intake.body(request, request.scope["connection"].host, MOST_SIGN_IN_BYTES) as body:
                 form = await read_form(request, body)
             fields = {name: value.strip() for name, value in form.items() if isinstance(value, str)}
             bearer = Bearer.of(self._service, self._identity(fields), request)
@@ -94,7 +95,8 @@ class Console:
         self._sessions.end(request.cookies.get(self._cookie, ""))
         response = RedirectResponse(_local_path(fields.get("next", "")), 303)
         key = self._sessions.begin(bearer.identity)
-        response.set_cookie(self._cookie, key, secure=self._secure, httponly=True, samesite="strict")
+        secure = self._secure or request.headers["origin"].startswith("https:")
+        response.set_cookie(self._cookie, key, secure=secure, httponly=True, samesite="strict")
         return response
 
     def _identity(self, fields: dict[str, str]) -> str:

@@ -30,8 +30,8 @@ class Upload:
     """Every row in them names a file that the browser has, so none is ever looked for on this machine."""
     sent: int = 0
     counts: Counter[str] = field(default_factory=Counter)
-    problems: list[tuple[str, str, str]] = field(default_factory=list)
-    """A file, its subject, and what was wrong."""
+    problems: dict[tuple[str, str], list[Path]] = field(default_factory=dict)
+    """The files, by their subject and what was wrong."""
 
     @property
     def files(self) -> int:
@@ -44,7 +44,7 @@ class Upload:
     def refuse(self, rows: Iterable[Row], cause: str) -> None:
         for row in rows:
             self.counts["refused"] += 1
-            self.problems.append((str(row.path), row.subject, cause))
+            self.problems.setdefault((row.subject, cause), []).append(row.path)
 
     def note(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -52,9 +52,8 @@ class Upload:
                 self.refuse([entry.row], worded(entry.error))
                 continue
             self.counts["known" if entry.known else "enrolled"] += 1
-            self.problems += [
-                (str(entry.row.path), entry.row.subject, f"Enrolled without {part}") for part in entry.skipped
-            ]
+            for part in entry.skipped:
+                self.problems.setdefault((entry.row.subject, f"Enrolled without {part}"), []).append(entry.row.path)
 
 
 def planned(sizes: Mapping[Path, int], manifest: tuple[str, bytes] | None) -> Upload:

@@ -1,5 +1,7 @@
 """Devices: the keys and tokens that are let in, and the doors of a fleet."""
 
+from urllib.parse import urlsplit
+
 from starlette.responses import Response
 
 from edged.api.desk import CONSOLE_RATE
@@ -62,9 +64,10 @@ async def revoke(visit: Visit) -> Response:
 
 
 async def invite(visit: Visit) -> Response:
-    return visit.page(
-        "invitation", name=visit.text("name"), made=await visit.call("sign_in_link", name=visit.text("name"))
-    )
+    """The link is at the address by which this browser came, which a proxy or a tunnel may hide from the daemon."""
+    made = await visit.call("sign_in_link", name=visit.text("name"))
+    url = urlsplit(visit.request.headers["origin"])._replace(path="/sign-in", query=urlsplit(made["url"]).query)
+    return visit.page("invitation", name=visit.text("name"), made=made, url=url.geturl())
 
 
 PAGES = [

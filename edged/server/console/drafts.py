@@ -47,6 +47,11 @@ class Draft:
     def usable(self) -> list[Offered]:
         return [each for each in self.offered if not each.assessment["refusal"]]
 
+    @property
+    def in_doubt(self) -> bool:
+        """Where prints disagree the service blames the poorer, but the better may be the passer-by's."""
+        return any((each.assessment["refusal"] or {}).get("code") == "mismatch" for each in self.offered)
+
     async def add(self, visit: Visit, prints: list[tuple[str, dict[str, Any]]]) -> None:
         held = {each.print["data"] for each in self.offered}
         new = {print_["data"]: (origin, print_) for origin, print_ in prints if print_["data"] not in held}

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from edged.api.errors import BadRequestError, NotFoundError
+from edged.api.errors import BadRequestError, EdgedError, MismatchError, NotFoundError
+from edged.formats.positions import FINGERS
 from edged.server.console.people import shown
 from edged.server.console.visit import Page, Visit
 
@@ -23,13 +24,13 @@ async def stop(visit: Visit) -> Response:
     return visit.redirect("/duplicates")
 
 
-async def pair(visit: Visit) -> Response:
+async def pair(visit: Visit, error: EdgedError | None = None) -> Response:
     records = [await visit.call("get", subject=visit.text(name)) for name in ("subject", "other")]
     try:
         compared = await visit.call("compare", subject=records[1]["subject"], other=records[0]["subject"])
     except NotFoundError:  # one of them has no prints left
         compared = None
-    return visit.page("pair", records=records, pair=compared, merging=bool(visit.text("merging")))
+    return visit.page("pair", error, records=records, pair=compared, merging=bool(visit.text("merging")))
 
 
 async def settle(visit: Visit) -> Response:
@@ -41,7 +42,14 @@ async def settle(visit: Visit) -> Response:
     if verdict not in ("subject", "other"):
         raise BadRequestError("Choose what these two records are.")
     staying, leaving = (one, other) if verdict == "subject" else (other, one)
-    await visit.call("merge", subject=leaving, into=staying)
+    try:
+        await visit.call("merge", subject=leaving, into=staying)
+    except MismatchError as error:
+        error.message = (
+            f"Nothing was merged: each record has a {FINGERS[error.details['finger']]}, and the two do not match."
+            " If this is one person, erase the wrong finger from its record first."
+        )
+        return await pair(visit, error)
     done = f"{leaving} is merged into {staying}."
     return (
         visit.redirect("/person", done, subject=staying)

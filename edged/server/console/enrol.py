@@ -7,13 +7,16 @@ from typing import Any
 
 from starlette.responses import Response
 
-from edged.api.errors import BadRequestError, DuplicateError, EdgedError, ExistsError
+from edged.api.errors import BadRequestError, DuplicateError, EdgedError, ExistsError, MismatchError
 from edged.api.wire import MOST_REQUEST_BYTES
 from edged.server.console.drafts import Draft
 from edged.server.console.people import shown
 from edged.server.console.records import Typed, best_qualities, known_groups
 from edged.server.console.visit import Page, Visit
 from edged.server.console.wording import counted
+
+USUAL_FINGERS = (2, 7, 1, 6, 3, 8)
+"""The index fingers, then the thumbs, then the middle fingers."""
 
 
 @asynccontextmanager
@@ -94,6 +97,11 @@ async def borrow(visit: Visit) -> Response:
     async with _editing(visit) as draft:
         await draft.collect(visit, release=True)
         reply = await visit.call("take_presses", name=visit.text("scanner"))
+        # With a position stated, a passer-by's press among the person's own is noticed as a mismatch.
+        if not draft.finger:
+            held = (await visit.call("get", subject=draft.subject))["prints"] if draft.subject else []
+            taken = {each["finger"] for each in (*held, *(offered.print for offered in draft.offered))}
+            draft.finger = next((finger for finger in USUAL_FINGERS if finger not in taken), USUAL_FINGERS[0])
         draft.scanner, draft.ticket, draft.seconds_left = visit.text("scanner"), reply["ticket"], reply["seconds"]
         return await _page(visit, draft)
 
@@ -120,6 +128,8 @@ async def save(visit: Visit) -> Response:
         try:
             if not prints:
                 raise BadRequestError("Add a usable print first. Unsaved prints are forgotten after 15 minutes.")
+            if draft.in_doubt:
+                raise MismatchError("Some of the prints disagree. Discard the wrong one first.")
             if draft.subject:
                 fields = {"subject": (await shown(visit))["subject"], "mode": visit.text("mode")}
             else:

@@ -1,5 +1,6 @@
 """The templates, and what they may call. Every value is escaped."""
 
+from itertools import islice
 from typing import Any
 from urllib.parse import urlencode
 
@@ -28,6 +29,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.globals |= {
+    "islice": islice,
     "link": link,
     "zone": wording.zone,
     "CHANCE_SCORE": threshold(DEFAULT_FMR),

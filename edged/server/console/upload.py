@@ -92,7 +92,8 @@ async def batch(visit: Visit) -> Response:
 
 async def problems(visit: Visit) -> Response:
     upload = visit.session.kept(visit.text("upload"), Upload)
-    table = "\N{BYTE ORDER MARK}" + as_csv(("path", "subject", "problem"), upload.problems)
+    rows = ((path, *problem) for problem, paths in upload.problems.items() for path in paths)
+    table = "\N{BYTE ORDER MARK}" + as_csv(("path", "subject", "problem"), rows)
     return Response(table, headers=attached("refused"), media_type="text/csv")
 
 

@@ -14,13 +14,12 @@ from edged.server.console.rendering import link, rendered
 from edged.server.console.sessions import Session, Sessions
 from edged.server.console.wording import worded
 from edged.server.http.calls import Bearer
+from edged.server.http.intake import MOST_FORM_BYTES
 from edged.server.http.replies import status_of
 from edged.service.access import authorise
 from edged.service.principal import Principal
 from edged.service.table import OPERATIONS
 
-MOST_FORM_BYTES = 256 * 1024
-"""Of a form with no files."""
 PATIENCE_MS = 30_000
 """A person waits longer than a door does."""
 

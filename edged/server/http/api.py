@@ -11,7 +11,7 @@ from starlette.routing import Route
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError, NotFoundError, UnavailableError
 from edged.api.requests import MOST_ID_LENGTH
 from edged.api.wire import check_size
-from edged.server.http.calls import Bearer
+from edged.server.http.calls import Bearer, bug
 from edged.server.http.decoding import form_message, json_message
 from edged.server.http.intake import MULTIPART, Intake, media_type, read_form
 from edged.server.http.openapi import description
@@ -41,6 +41,7 @@ class Api:
         """Only the header counts, never the console's cookie, so no other site's page can make a browser call here."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
+            self._service.recorder.unknown_key(None)
             message = "Send the header `Authorization: Bearer TOKEN`. `edged keys add NAME --token` makes a token."
             raise ForbiddenError(message, reason="no_token")
         bearer = Bearer.of(self._service, token_identity(token.strip()), request)
@@ -71,6 +72,8 @@ class Api:
                 return answer(reply | echoed)
         except EdgedError as error:
             return self._refused(principal, error, op)
+        except Exception as error:
+            return refusal(bug(self._service, "http", error))
 
     async def _stream(self, request: Request) -> Response:
         principal = None

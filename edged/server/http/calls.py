@@ -6,12 +6,18 @@ from typing import Any
 
 from starlette.requests import Request
 
-from edged.api.errors import BusyError, ForbiddenError
+from edged.api.errors import BusyError, EdgedError, ForbiddenError
 from edged.api.wire import Reply
 from edged.server.http.connections import Connection
 from edged.service.call import Caller
 from edged.service.principal import Principal
 from edged.service.service import Service
+
+
+def bug(service: Service, place: str, error: Exception) -> EdgedError:
+    """Logs where it happened, and returns what to answer. Left to uvicorn, its text would reach the log."""
+    service.recorder.bug(place, error)
+    return EdgedError("edged failed on this request, which is a bug. The daemon's log says where.")
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Bearer:
         principal = self.service.principal(self.identity, "token")
         if principal is None:
             raise ForbiddenError("This token is not listed. It may have been revoked.", reason="unknown_token")
-        self.connection.trusted = True
+        self.connection.trust()
         return principal
 
     async def send(self, principal: Principal, message: dict[str, Any], size: int = 0) -> Reply:

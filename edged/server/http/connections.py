@@ -30,6 +30,10 @@ class Connection:
     def wait(self, seconds: float) -> None:
         self.deadline = time.monotonic() + seconds
 
+    def trust(self) -> None:
+        self.trusted = True
+        self.wait(math.inf)
+
     def gone(self) -> bool:
         return self.socket.fileno() < 0
 

@@ -37,12 +37,13 @@ class Guard:
         self._hosts = hosts
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app if self._is_ours(Headers(scope=scope).get("host", "")) else _FOREIGN
+        headers = Headers(scope=scope)
+        app = self._app if self._is_ours(headers.get("host", "")) else _FOREIGN
         connection = scope["connection"] = self._listener.connection(scope)
         if connection is None:
             await _FOREIGN(scope, receive, send)
             return
-        unread = True
+        unread = "content-length" in headers or "transfer-encoding" in headers
 
         async def receiving() -> Message:
             nonlocal unread
@@ -62,12 +63,14 @@ class Guard:
                     await receiving()
                 message = {"type": "http.response.body"}
             await send(message)
-            if message.get("more_body"):
+            connection.wait(IDLE_SECONDS)
+            if not connection.trusted:
+                connection.wait(PATIENCE_SECONDS)
+            elif message["type"] == "http.response.start" or message.get("more_body"):
                 connection.wait(math.inf)
-            else:
-                connection.wait(IDLE_SECONDS if connection.trusted else PATIENCE_SECONDS)
 
-        connection.wait(math.inf)
+        # The clock stops only once the request has shown a token.
+        connection.wait(PATIENCE_SECONDS)
         await app(scope, receiving, sending)
 
     def _is_ours(self, authority: str) -> bool:

@@ -21,8 +21,11 @@ MOST_AT_ONCE = 64
 """Requests and streams of one caller: a quarter of the connections."""
 LEAST_BYTES_A_SECOND = 8 * 1024
 MOST_PARTS = 500
+MOST_FORM_BYTES = 256 * 1024
+"""Of a form with no files."""
+PARSED_AT_A_TIME = 128 * 1024
+"""Other requests get their turn in between."""
 MULTIPART = "multipart/form-data"
-URLENCODED = "application/x-www-form-urlencoded"
 
 
 class Intake:
@@ -42,6 +45,8 @@ class Intake:
             yield
         finally:
             self._requests[caller] -= 1
+            if not self._requests[caller]:
+                del self._requests[caller], self._bytes[caller]
 
     @asynccontextmanager
     async def body(self, request: Request, caller: str, most: int = MOST_BODY_BYTES) -> AsyncIterator[bytes]:
@@ -99,12 +104,15 @@ def media_type(request: Request) -> str:
 
 async def read_form(request: Request, body: bytes) -> FormData:
     async def whole() -> AsyncGenerator[bytes, None]:
-        yield body
+        for start in range(0, len(body), PARSED_AT_A_TIME):
+            yield body[start : start + PARSED_AT_A_TIME]
+            await asyncio.sleep(0)
         yield b""
 
     try:
         if media_type(request) == MULTIPART:
             return await _InMemory(request.headers, whole(), max_files=MOST_PARTS, max_fields=MOST_PARTS).parse()
+        _require_within(len(body), MOST_FORM_BYTES)
         return await FormParser(request.headers, whole(), max_fields=MOST_PARTS).parse()
     except MultiPartException as error:
         raise BadRequestError(f"The form cannot be read. {error.message}", reason="not_a_form") from None

@@ -28,10 +28,8 @@ STATUS_OF_CODE = {
 STATUS_OF_REASON = {
     "no_token": 401,
     "unknown_token": 401,
-    "unknown_path": 404,
     "method": 405,
     "slow": 408,
-    "content_type": 415,
     "rate_limit": 429,
     "too_many_at_once": 429,
 }
@@ -42,7 +40,7 @@ def status_of(error: EdgedError) -> int:
 
 
 def as_json(value: Any) -> str:
-    return json.dumps(value, default=pybase64.b64encode_as_string, separators=(",", ":"))
+    return json.dumps(value, default=pybase64.b64encode_as_string, ensure_ascii=False, separators=(",", ":"))
 
 
 def answer(reply: dict[str, Any]) -> Response:

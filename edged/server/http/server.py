@@ -60,16 +60,20 @@ class Server:
         config.load()
         config.ssl = self._tls
         server = uvicorn.Server(config)
-        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            loop = runner.get_loop()
-            thread = threading.Thread(target=runner.run, args=(self._serve(server),), name="http")
-            thread.start()
-            try:
-                yield
-            finally:
-                loop.call_soon_threadsafe(self.stopping.set)
-                server.should_exit = True
-                thread.join()
+        loop = asyncio.SelectorEventLoop()  # it accepts through the listener's own method, which uvloop would not
+
+        def run() -> None:
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                runner.run(self._serve(server))
+
+        thread = threading.Thread(target=run, name="edged-http")
+        thread.start()
+        try:
+            yield
+        finally:
+            loop.call_soon_threadsafe(self.stopping.set)
+            server.should_exit = True
+            thread.join()
 
     async def _serve(self, server: uvicorn.Server) -> None:
         serving = asyncio.create_task(server.serve([self._listener]))
