@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 SECONDS_BETWEEN_REPEATS = 1.0
 """For refusals that cost their sender nothing, so that a flood of them cannot busy the disk. Metrics count them all."""
 TIMED_DECISIONS = 1000
+ABANDONED = ("gone", "stopping")
+"""Not refusals of anything: every follower of the journal ends with one."""
 STRANGER = "unknown"
 ASKED = ("mode", "finger", "fpir", "fmr")
 
@@ -49,7 +51,7 @@ class Recorder:
         operation = call.operation
         if not isinstance(error, BusyError):
             self._log(call, {})
-        elif self._repeated(call.principal.name):
+        elif error.reason in ABANDONED or self._repeated(call.principal.name):
             return
         # That a read finds nobody is its answer.
         if not (isinstance(error, NotFoundError) and operation and not (operation.decides or operation.changes)):
