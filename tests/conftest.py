@@ -23,7 +23,7 @@ for variable in [name for name in os.environ if name.startswith("EDGED_")]:
     del os.environ[variable]
 os.environ["EDGED_CONFIG"] = os.devnull
 
-pytest_plugins = ["tests.support.galleries", "tests.support.templates"]
+pytest_plugins = ["tests.support.galleries", "tests.support.reader", "tests.support.templates"]
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
