@@ -1,7 +1,6 @@
 """Works out descriptors and columns again from the stored templates, when what they depend on has changed."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -16,11 +15,10 @@ from edged.core import record
 from edged.core.arrays import digest
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
+from edged.gallery.meter import Meter
 from edged.gallery.segment import Segment, Stored, segment_of
 from edged.gallery.store import Store
 from edged.index.columns import Basis, Columns, row_type
-
-PROGRESS_SECONDS = 5.0
 
 log = logging.getLogger("edged.gallery")
 
@@ -57,31 +55,13 @@ def columns_of(store: Store, prints: dict[int, Stored], basis: Basis) -> Columns
     return Columns.from_bytes(b"".join(rows), basis.cascade.stages)
 
 
-class Meter:
-    """Logs how far re-indexing has come."""
-
-    def __init__(self, total: int, level: int) -> None:
-        self._total = total
-        self._level = level
-        self._done = 0
-        self._started = self._shown = time.monotonic()
-
-    def count(self, prints: int) -> None:
-        self._done += prints
-        now = time.monotonic()
-        if now - self._shown >= PROGRESS_SECONDS and 0 < self._done < self._total:
-            self._shown = now
-            left = (now - self._started) * (self._total - self._done) / self._done
-            log.log(self._level, "Re-indexed %d of %d prints; about %.0f s to go.", self._done, self._total, left)
-
-
 def live_columns(store: Store, basis: Basis) -> Iterator[Columns]:
     """Each segment's. One that has none under `basis` is rewritten first, so an interrupted run continues."""
     stamp = stamp_of(basis)
     stale = sum(segment.header.prints for segment in store.segments if stamp not in segment.header.stamps)
     if stale:
         log.warning("%d prints must be re-indexed for model %s before the gallery opens.", stale, basis.model.name)
-    meter = Meter(stale, logging.WARNING)
+    meter = Meter("Re-indexing", stale)
     for segment in store.segments:
         rows = segment.columns(stamp)
         if rows is None:
@@ -109,7 +89,7 @@ def _rewritten(store: Store, segment: Segment, basis: Basis, meter: Meter) -> Co
             stored, found = indexed(Stored(*msgpack.unpackb(prints[ids[row]])), basis)
             prints[ids[row]] = msgpack.packb(stored)
             _place(columns, row, found)
-        meter.count(1)
+        meter.count()
 
     spread(index, range(len(ids)))
     contents = replace(contents, prints=prints, columns={stamp_of(basis): columns.to_bytes()})
@@ -129,7 +109,7 @@ class Generation:
         self._store = store
         self._basis = basis
         self._columns: dict[int, Columns] = {}
-        self._meter = Meter(sum(segment.header.prints for segment in store.segments), logging.INFO)
+        self._meter = Meter("Re-indexing", sum(segment.header.prints for segment in store.segments), logging.INFO)
 
     def catch_up(self, pause: Callable[[], None]) -> int:
         """Returns how many prints it had not seen before. `pause` comes before each."""
@@ -154,7 +134,7 @@ class Generation:
             pause()
             for stored in self._store.fetch([print_id]).values():
                 _place(new, row, indexed(stored, self._basis)[1])
-            self._meter.count(1)
+            self._meter.count()
         self._columns[segment.number] = Columns.joined([known[np.isin(known.ids, holdings["id"])], new])
         return len(new)
 

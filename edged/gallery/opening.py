@@ -9,6 +9,7 @@ from edged.api.durable import sync
 from edged.api.errors import StorageError
 from edged.extraction.model import Model
 from edged.gallery import files, format1, replacing
+from edged.gallery.meter import logged
 from edged.gallery.root import Root, exists
 from edged.gallery.sealing import Keyring
 from edged.gallery.store import Store
@@ -31,7 +32,7 @@ def root_of(folder: Path, key: Path | None) -> Root:
         log.warning("The gallery in %s has format 1, and is being converted to format 2.", folder)
         try:
             with files.storage_errors(folder), replacing.replacement(folder) as new:
-                format1.convert(folder, new, Keyring.new(None))
+                format1.convert(folder, new, Keyring.new(None), logged)
         except StorageError as error:
             if error.reason != "disk_full":
                 raise

@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from edged.extraction.model import Model
-from edged.gallery import indexing
+from edged.gallery import indexing, meter
 from edged.gallery.change import Change
 from edged.gallery.indexing import stamp_of
 from edged.gallery.root import Root
@@ -85,10 +85,12 @@ def test_another_model_rewrites_descriptors_and_goes_on_after_an_interruption(cl
         assert_indexed(gallery)
 
 
-def test_a_damaged_print_does_not_stop_re_indexing(closed):
+def test_re_indexing_shows_progress_and_gets_past_a_damaged_print(closed, monkeypatch, caplog):
+    monkeypatch.setattr(meter, "PROGRESS_SECONDS", 0)
     damage_print(closed, 2)
     with opened(closed, replace(Model.default(), name="other")) as gallery:
         assert (gallery.quarantined, gallery.snapshot.prints) == (1, 10)
+    assert "Re-indexing: 5 of 10" in caplog.text
 
 
 def test_an_install_happens_whole_or_not_at_all_while_changes_go_on(closed, site_cascade, monkeypatch):

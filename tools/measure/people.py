@@ -1,9 +1,9 @@
-"""Times the roster of a large gallery: opening it, finding, paging and searching people, and the cost of seals.
+"""Times the roster of a large gallery: opening it, and finding, paging and searching people.
 
     python -m tools.measure.people --data /var/tmp/people --people 1000000
 
 It first adds made-up people until there are that many. Each has a group, a badge, and the columns of one synthetic
-print but not its template, which keeps a million under a gigabyte. So the gallery cannot be searched.
+print but not its template, which keeps a million to 1.2 GB. So the gallery cannot be searched.
 """
 
 import argparse
@@ -24,7 +24,6 @@ from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
 from edged.gallery.root import Root
 from edged.gallery.roster import Roster
-from edged.gallery.sealing import Seal
 from edged.gallery.segment import Stored
 from edged.gallery.store import SEGMENT_PRINTS, Store
 from edged.synthetic import Finger
@@ -35,7 +34,7 @@ BATCHES_AN_OPENING = 64
 PAGE = 100
 
 
-def fill(data: Path, people: int, dice: random.Random) -> Probe:
+def fill(data: Path, people: int, dice: random.Random) -> None:
     while True:
         with closing(Gallery(data, Model.default())) as gallery:
             basis = gallery.snapshot.basis
@@ -43,7 +42,7 @@ def fill(data: Path, people: int, dice: random.Random) -> Probe:
             for _ in range(BATCHES_AN_OPENING):
                 numbers = range(gallery.snapshot.subjects, people)[:SEGMENT_PRINTS]
                 if not numbers:
-                    return probe
+                    return
                 new = [
                     Person(new_id(), f"{dice.getrandbits(48):x} {n}", (f"group-{n % GROUPS}",), {"badge": f"B-{n}"})
                     for n in numbers
@@ -65,7 +64,7 @@ def main() -> None:
     parser.add_argument("--people", type=int, default=1_000_000)
     arguments = parser.parse_args()
     dice = random.Random()
-    probe = fill(arguments.data, arguments.people, dice)
+    fill(arguments.data, arguments.people, dice)
     start = time.process_time()
     with closing(Gallery(arguments.data, Model.default())) as gallery:
         print(f"Opening {gallery.snapshot.subjects:,} people: {time.process_time() - start:.1f} s of CPU")
@@ -88,9 +87,6 @@ def main() -> None:
         next(roster.people("", None, None))
         print(f"The roster's memory: {tracemalloc.get_traced_memory()[0] / arguments.people:.0f} bytes a person")
         tracemalloc.stop()
-    seal = Seal(bytes(32))
-    sealed = seal.close(probe.record, b"")
-    show(f"Opening the seal of a print of {len(probe.record):,} bytes", lambda: seal.open(sealed, b""), 10_000)
 
 
 if __name__ == "__main__":
