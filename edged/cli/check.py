@@ -62,11 +62,14 @@ def check(
 
 
 def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bool) -> "Repair":
+    from edged.gallery import format1
     from edged.gallery.reader import Reader
     from edged.gallery.repairing import repair
     from edged.service.journal import note
 
     refuse_foreign(folder)
+    if backup and format1.holds(backup):
+        raise BadRequestError(f"{backup} is a backup by edged 0.1.0, whose prints have other ids. Use a later one.")
     done = repair(folder, key, Reader(backup, key) if backup else None, accept_loss=accept_loss, progress=progress)
     if done.mended or done.given_up:
         note(folder, "repair", reason="lost_file" if done.given_up else "mended")

@@ -78,7 +78,7 @@ def _fill(copy: Path, folder: Path, reader: Reader | None, key: Path | None, pro
         _copy(reader, copy, key, progress)
     report = verified(copy, key, progress, origin=folder)
     with closing(Store(copy, Root.read(copy, key), crashed=bool(report.flawed))) as store:
-        store.fetch(report.damaged)
+        store.quarantine.add(report.damaged)
         for number in report.flawed.union(by_segment(store.unerased)):
             store.rewrite(store.segments[number])
     return report

@@ -105,7 +105,7 @@ class Gallery:
 
     @property
     def reindexing(self) -> bool:
-        return self._refitting.locked()
+        return self._refitting.locked() or any(thread.is_alive() for thread in self._threads[1:])
 
     def require_open(self) -> None:
         if self._forked:

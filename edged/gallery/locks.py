@@ -16,6 +16,7 @@ OWNER = "lock"
 WRITING = "writing"
 LOCK_SECONDS = 10
 """How long a write waits for a backup or check to let go of the files. They hold them for one segment at a time."""
+BRIEF_SECONDS = 0.02
 
 _held: weakref.WeakSet[BinaryIO] = weakref.WeakSet()
 
@@ -56,7 +57,11 @@ def at_rest(folder: Path) -> Iterator[None]:
         return
     with _lockable((folder / WRITING).open("rb", buffering=0)) as file:
         fcntl.flock(file, fcntl.LOCK_SH)
+        start = time.monotonic()
         yield
+    # flock has no queue, so a reader that came straight back would keep a waiting change out.
+    if (held := time.monotonic() - start) > BRIEF_SECONDS:
+        time.sleep(min(held / 10, 0.1))
 
 
 @contextmanager

@@ -31,9 +31,6 @@ class Listing:
     cards: list[bytes]
     holdings: NDArray[np.void]
 
-    def people(self) -> Iterator[Person]:
-        return map(cards.person_of, self.cards)
-
 
 class Reader:
     """Each segment is read whole as of one moment, but not all as of the same one."""

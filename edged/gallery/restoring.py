@@ -7,9 +7,8 @@ from pathlib import Path
 
 from edged.api.errors import BadRequestError, EdgedError, ExistsError, StorageError
 from edged.core.progress import Progress, quietly
-from edged.gallery import files, format1, locks, replacing
+from edged.gallery import cards, files, format1, locks, replacing
 from edged.gallery.encrypting import opening_key
-from edged.gallery.person import Person
 from edged.gallery.reader import Reader
 from edged.gallery.root import Root, exists, new_epoch
 from edged.gallery.sealing import MACHINE, RECOVERY, Keyring, make_key
@@ -35,15 +34,14 @@ def differences(backup: Path, opening: Path | None, folder: Path, key: Path | No
         current = _people(folder, key) if exists(folder) else {}
     except StorageError:
         return Differences()
-    ids_before, ids_now = ({person.id for person in people.values() if person} for people in (saved, current))
-    kept = ids_before & ids_now
-    returning = [name for name, person in saved.items() if not (person and person.id in kept)]
-    lost = [name for name, person in current.items() if not (person and person.id in kept)]
+    kept = {_id(card) for card in saved.values() if card} & {_id(card) for card in current.values() if card}
+    returning = {name for name, card in saved.items() if _id(card) not in kept}
+    lost = {name for name, card in current.items() if _id(card) not in kept}
     # Format 1 has no ids, so there a name is the person.
-    same = {name for name in set(returning) & set(lost) if not (saved[name] and current[name])}
-    reverted = [name for name, now in current.items() if now and now.id in kept and saved.get(name) != now]
-    reverted += [name for name in same if (now := current[name]) and now.sequence]
-    return Differences(sorted(set(returning) - same), sorted(set(lost) - same), sorted(reverted))
+    same = {name for name in returning & lost if not (saved[name] and current[name])}
+    reverted = [name for name, card in current.items() if _id(card) in kept and saved.get(name) != card]
+    reverted += [name for name in same if (card := current[name]) and cards.person_of(card).sequence]
+    return Differences(sorted(returning - same), sorted(lost - same), sorted(reverted))
 
 
 def backup_key(backup: Path, key: Path | None, recovery: Path | None) -> Path | None:
@@ -133,7 +131,12 @@ def _carry_events(folder: Path, new: Path, key: Path | None) -> None:
             store.append(segment, Contents(changes={store.sequence + 1: later}), [], {}, None)
 
 
-def _people(folder: Path, key: Path | None) -> dict[str, Person | None]:
+def _people(folder: Path, key: Path | None) -> dict[str, bytes | None]:
+    """Each name's card."""
     if format1.holds(folder):
         return dict.fromkeys(format1.Old(folder).prints)
-    return {person.name: person for person in Reader(folder, key).listing().people()}
+    return {cards.name_of(card).decode(errors="surrogatepass"): card for card in Reader(folder, key).listing().cards}
+
+
+def _id(card: bytes | None) -> int | None:
+    return cards.trailer_of(card)[1] if card else None

@@ -10,6 +10,7 @@ from edged.api.durable import publish
 from edged.api.errors import NotFoundError, StorageError
 from edged.gallery import files, locks
 from edged.gallery.sealing import KEY_BYTES, Keyring, Seal
+from edged.gallery.witness import Witness
 
 FORMAT = 2
 
@@ -63,7 +64,11 @@ class Root:
         fields = Seal(keyring.secret).open(sealed, b"root" + slots)
         if fields is None:
             raise files.damaged(path, "its contents were changed")
-        return cls(keyring, **msgpack.unpackb(fields))
+        root = cls(keyring, **msgpack.unpackb(fields))
+        # A segment is counted while it is still empty, at version 1.
+        if (Witness(folder, Seal(keyring.secret)).version(root.segments) or 0) > 1:
+            raise files.damaged(path, "it is older than the segments")
+        return root
 
     def write(self, folder: Path) -> None:
         """The spare comes first, so that it is never behind. Either holds the only copies of the gallery's key."""

@@ -15,7 +15,7 @@ from edged.gallery.tables import HOLDING, SERIAL_BITS, Contents, Header
 from edged.gallery.transcribing import live_contents, transcribe
 
 SKIPPED = 2**24
-"""More serials than a lost change can have given out. Other files may still name those."""
+"""More serials than a lost change can have given out. A backup may know those as other prints."""
 
 
 def salvage(reader: Reader, broken: set[int], progress: Progress) -> None:

@@ -124,6 +124,15 @@ def test_an_older_file_cannot_bring_somebody_back(data, expected):
         pass
 
 
+def test_an_older_root_cannot_hide_a_segment(data, expected):
+    older = (data / files.ROOT).read_bytes()
+    with opened(data) as gallery:
+        enrol(gallery, "late", fingers=(1, 2))
+    (data / files.ROOT).write_bytes(older)
+    with opened(data) as gallery:
+        assert gallery.named("late")
+
+
 def test_a_lost_file_leaves_nobody_half_there(data, expected, cli):
     with opened(data) as gallery:
         gallery.commit(Change(**prints_for(gallery, gallery.named("person-0").id, [2, 3, 4])))
