@@ -51,7 +51,7 @@ def senders(wire: zmq.Socket, web: http.client.HTTPConnection, token: str, image
 
 
 def clocks(daemon: ChildDaemon) -> np.ndarray:
-    """In milliseconds: the wall's, and the processor time of both ends, which other work on the machine disturbs less."""
+    """In milliseconds: the wall's, and both ends' processor time, which other work on the machine disturbs less."""
     own = time.clock_gettime(time.CLOCK_PROCESS_CPUTIME_ID)
     daemons = time.clock_gettime(~daemon.process.pid << 3 | 2)  # Linux's number for another process's clock
     return 1000 * np.array([time.perf_counter(), own + daemons])
@@ -78,9 +78,7 @@ def measure(scratch: Path, *flags: str) -> None:
                 assert send()["match"]
                 times.setdefault(name, []).append(clocks(daemon) - start)
     base = np.array(times.pop("local socket"))
-    print(
-        f"{url.scheme}, PNGs of {np.mean([len(image) for image in images]) / 1000:.0f} KB. Medians in ms, wall and processor:"
-    )
+    print(f"{url.scheme}, PNGs of {len(b''.join(images)) // FINGERS // 1000} KB. Medians in ms, wall and processor:")
     print("  the local socket takes", np.median(base, axis=0).round(2))
     for name, own in times.items():
         print(f"  {name} adds", np.median(own - base, axis=0).round(2))
