@@ -2,7 +2,9 @@
 
 In order, little-endian:
 
-    header       6 uint16: minutiae, descriptor length, rows, columns, whether the cells hold ridges, quality
+    header       6 uint16: minutiae, descriptor length, rows, columns, flags, quality
+    traits       only with the flag _HAS_TRAITS, which 0.1.0 never set: int16 in units of SCALE_UNIT, which are the
+                 scale, the typical period and the traits
     minutiae     5 int16 each, in the units of _MINUTIA_UNITS
     descriptors  int8
     mask         a bit for each cell, row by row, lowest bit first
@@ -12,6 +14,7 @@ A template with no field gets the outline of its minutiae as a mask, so that ove
 """
 
 import math
+import struct
 from typing import NamedTuple
 
 import cv2
@@ -19,19 +22,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.template import CELL, Description, Floats, RidgeField, Template, X, Y
+from edged.core.template import CELL, USUAL_PERIOD, Description, Floats, RidgeField, Template, X, Y
+from edged.core.traits import TRAITS, traits_of
 
 Bytes = NDArray[np.uint8]
 ORIENTATION, PERIOD, PHASE, CONFIDENCE = range(4)
 PERIOD_UNIT = 0.1
 _CELL_UNITS = np.array([math.pi / 256, PERIOD_UNIT, 2 * math.pi / 256, 1 / 255], np.float32)
 _MINUTIA_UNITS = np.array([0.5, 0.5, 2 * math.pi / 1024, 1, 1 / 255], np.float32)
+SCALE_UNIT = 1 / 1024
+_TRAITS_BYTES = 2 * (2 + TRAITS)
+_HAS_RIDGES, _HAS_TRAITS = 1, 2
 _HEADER = 12
 _OUTLINE_SIGMA = 1.2
 
 
 class View(NamedTuple):
-    """A record's parts. Only `minutiae` is a copy."""
+    """A record's parts. The descriptors and cells are not copied."""
 
     minutiae: Floats
     descriptors: NDArray[np.int8]
@@ -40,6 +47,9 @@ class View(NamedTuple):
     has_ridges: bool
     quality: int
     packed_cells: Bytes
+    scale: float
+    period: float
+    traits: Floats
 
 
 def pack(template: Template, description: Description) -> bytes:
@@ -48,7 +58,15 @@ def pack(template: Template, description: Description) -> bytes:
 
 def unpack(record: bytes) -> Template:
     parts = view(np.frombuffer(record, np.uint8))
-    return Template(parts.minutiae, RidgeField(*_planes(parts)) if parts.has_ridges else None, parts.quality)
+    field = RidgeField(*_planes(parts)) if parts.has_ridges else None
+    return Template(parts.minutiae, field, parts.quality, parts.scale)
+
+
+def ridge_area(record: bytes) -> int:
+    """In pixels, and 0 for a minutiae record. It reads the header alone."""
+    count, length, rows, columns, flags = struct.unpack_from("<5H", record)
+    before = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0) + count * (10 + length) + (rows * columns + 7) // 8
+    return int((len(record) - before) // 4 * CELL**2) if flags & _HAS_RIDGES else 0
 
 
 def rounded(template: Template) -> Template:
@@ -58,12 +76,17 @@ def rounded(template: Template) -> Template:
 
 def _pack(template: Template, descriptors: NDArray[np.int8]) -> bytes:
     field = template.field
-    planes = [field.orientation, field.period, field.phase, field.confidence] if field else _outline(template)
+    layers = [field.orientation, field.period, field.phase, field.confidence] if field else _outline(template)
+    planes = np.array(layers, np.float32)
+    flags = _HAS_TRAITS | (_HAS_RIDGES if field else 0)
+    period = field.typical_period if field else USUAL_PERIOD
+    traits = traits_of(template.minutiae, descriptors, planes[CONFIDENCE], planes[PERIOD], template.pitch)
     parts = (
-        np.array([*descriptors.shape, *planes[0].shape, field is not None, template.quality], "<u2"),
+        np.array([*descriptors.shape, *planes[0].shape, flags, template.quality], "<u2"),
+        np.rint(np.array([template.scale, period, *traits.tolist()]) / SCALE_UNIT).astype("<i2"),
         np.rint(template.minutiae / _MINUTIA_UNITS).astype("<i2"),
         descriptors,
-        _packed_cells(np.array(planes, np.float32).reshape(len(planes), -1)),
+        _packed_cells(planes.reshape(len(planes), -1)),
     )
     return b"".join(part.tobytes() for part in parts)
 
@@ -80,14 +103,20 @@ def _outline(template: Template) -> list[Floats]:
 def view(record: Bytes) -> View:
     if len(record) < _HEADER:
         raise ValueError("The record is cut short.")
-    count, length, rows, columns, has_ridges, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
-    descriptors_at = _HEADER + 10 * count
+    count, length, rows, columns, flags, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
+    minutiae_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0)
+    descriptors_at = minutiae_at + 10 * count
     mask_at = descriptors_at + count * length
     if len(record) < mask_at + (rows * columns + 7) // 8:
         raise ValueError("The record is cut short.")
-    minutiae = record[_HEADER:descriptors_at].copy().view(np.int16).reshape(count, 5) * _MINUTIA_UNITS
+    extras = np.zeros(2 + TRAITS, np.float32)
+    extras[0], extras[1] = 1, USUAL_PERIOD
+    if flags & _HAS_TRAITS:
+        extras = record[_HEADER:minutiae_at].copy().view(np.int16) * np.float32(SCALE_UNIT)
+    minutiae = record[minutiae_at:descriptors_at].copy().view(np.int16).reshape(count, 5) * _MINUTIA_UNITS
     descriptors = record[descriptors_at:mask_at].view(np.int8).reshape(count, length)
-    return View(minutiae, descriptors, rows, columns, has_ridges > 0, quality, record[mask_at:])
+    has_ridges, scale, period = flags & _HAS_RIDGES > 0, float(extras[0]), float(extras[1])
+    return View(minutiae, descriptors, rows, columns, has_ridges, quality, record[mask_at:], scale, period, extras[2:])
 
 
 @kernel

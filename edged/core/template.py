@@ -1,9 +1,12 @@
 """What is kept of a print, and the one coordinate frame.
 
-Lengths are pixels at 500 dpi. x runs right and y down. Angles are radians from +x towards +y, so clockwise on screen.
+Lengths are pixels at 500 dpi, times the template's `scale`. x runs right and y down. Angles are radians from +x towards
++y, so clockwise on screen.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -22,12 +25,27 @@ its branches. The kind is +1 for an ending, -1 for a bifurcation and 0 if unknow
 X, Y, ANGLE, KIND, QUALITY = range(5)
 
 DPI = 500
+USUAL_PERIOD = 9.0
+"""Of an adult's ridges."""
+PITCH_POWER = 0.8
+"""At 1 a print would be described alike at any scale. Less heeds that part of a finger misjudges its period."""
 CELL = 8
 """The side of a ridge field's cells. Cell (row, column) covers the pixels from (CELL * column, CELL * row)."""
 LEAST_MINUTIAE = 4
 MOST_MINUTIAE = 128
-MOST_CODES = 40
 DESCRIPTOR_SCALE = 256
+
+
+def pitch_of(period: float) -> float:
+    """The unit of length in which a print is described and indexed, so that its size hardly matters."""
+    return math.pow(period / USUAL_PERIOD, PITCH_POWER)
+
+
+def in_pitches(minutiae: Minutiae, pitch: float) -> Minutiae:
+    """Where they would lie in a finger of the usual size."""
+    moved = minutiae.copy()
+    moved[:, :ANGLE] /= pitch
+    return moved
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,17 @@ class RidgeField:
         """The mean confidence within the print."""
         return float(self.confidence.sum()) * CELL**2 / max(self.area, 1)
 
+    @cached_property
+    def typical_period(self) -> float:
+        """The geometric mean over the clear ridges."""
+        weights = self.confidence**2
+        total = float(weights.sum())
+        return math.exp(np.vdot(np.log(self.period), weights) / total) if total else USUAL_PERIOD
+
+    @property
+    def pitch(self) -> float:
+        return pitch_of(self.typical_period)
+
 
 @dataclass(frozen=True)
 class Template:
@@ -69,6 +98,20 @@ class Template:
     field: RidgeField | None
     quality: int
     """From 0 to 100."""
+    scale: float = 1.0
+    """Its pixels for each of the capture's. It is 1 unless the ridges were too fine or too wide to read."""
+
+    @property
+    def pitch(self) -> float:
+        """A record says nothing of its ridges, so they are taken to be of the usual period."""
+        return self.field.pitch if self.field else 1.0
+
+    @property
+    def true_minutiae(self) -> Minutiae:
+        """Where they lie in the capture, for exports and pictures."""
+        minutiae = self.minutiae.copy()
+        minutiae[:, [X, Y]] = (minutiae[:, [X, Y]] + 0.5) / self.scale - 0.5
+        return minutiae
 
 
 @dataclass(frozen=True)
@@ -77,7 +120,5 @@ class Description:
 
     descriptors: NDArray[np.int8]
     """(minutiae, length): a unit vector for each minutia, times DESCRIPTOR_SCALE."""
-    codes: NDArray[np.uint64]
-    """The signs of 64 projections of each of the best descriptors, best first, at most MOST_CODES."""
     vector: Floats
     """One unit vector for the whole print, which the cascade projects. It is zero if the template has no field."""

@@ -5,12 +5,12 @@ import numpy as np
 
 from edged.core import record
 from edged.core.network import sigmoid
-from edged.core.template import MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, RidgeField, Template
+from edged.core.template import DPI, MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, RidgeField, Template
 from edged.extraction.model import Model
+from edged.extraction.plausibility import require_plausible
 from edged.extraction.quality import distances, quality, require_minutiae, require_ridges
-from edged.extraction.resolution import require_resolution
+from edged.extraction.resolution import at_working_period, require_resolution
 from edged.minutiae.detection import find_candidates, select
-from edged.ridges.analysis import analyse
 from edged.ridges.contrast import SHRINK
 from edged.ridges.filters import to_grey
 
@@ -20,26 +20,40 @@ _SAME_MINUTIA = 3.0
 """Pixels within which a record lists one minutia twice."""
 
 
-def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None) -> Template:
-    """Raises PoorQualityError, with advice. `pictures` collects the stages, even then."""
-    ridges = analyse(image, model.flow)
+def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, dpi: float = DPI) -> Template:
+    """Raises PoorQualityError, with advice. `pictures` collects the stages, even then.
+
+    The image is at 500 dpi already. `dpi` is what the capture was taken to have, for the advice to name.
+    """
+    _, ridges, scale = at_working_period(image, model.flow)
     if pictures is not None:
         stages = {"normalised": ridges.normalised, "restored": ridges.restored, "filtered": ridges.waves[0]}
-        pictures.update({name: _picture(darkness, image) for name, darkness in stages.items()})
-    require_resolution(image, ridges.field, model.flow)
+        pictures.update({name: _picture(darkness, image, scale) for name, darkness in stages.items()})
     require_ridges(ridges.field)
     candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
-    return _accepted(minutiae, ridges.field)
+    template = _accepted(minutiae, ridges.field, scale)
+    require_resolution(template, dpi)
+    if model.finger_test:
+        model.finger_test(image, ridges, template)
+    return template
 
 
 def enhance(image: Grey, model: Model) -> Grey:
     """The contextual filter's output."""
-    return _picture(analyse(image, model.flow).waves[0], image)
+    _, ridges, scale = at_working_period(image, model.flow)
+    return _picture(ridges.waves[0], image, scale)
 
 
 def from_minutiae(minutiae: Minutiae) -> Template:
     """The template of a minutiae record. Raises PoorQualityError."""
+    template = untested_record(minutiae)
+    require_plausible(template.minutiae)
+    return template
+
+
+def untested_record(minutiae: Minutiae) -> Template:
+    """The same, without asking whether a finger could have given it."""
     best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]]
     best = best[~np.tril(distances(best) < _SAME_MINUTIA, -1).any(axis=1)]
     best[:, QUALITY] = RECORD_QUALITY
@@ -50,12 +64,15 @@ def describe(template: Template, model: Model) -> Description:
     return model.describer(template)
 
 
-def _accepted(minutiae: Minutiae, field: RidgeField | None) -> Template:
-    template = Template(minutiae, field, quality(minutiae))
+def _accepted(minutiae: Minutiae, field: RidgeField | None, scale: float = 1.0) -> Template:
+    template = Template(minutiae, field, quality(minutiae), scale)
     require_minutiae(template)
     return record.rounded(template)
 
 
-def _picture(darkness: Floats, image: Grey) -> Grey:
-    brightness = cv2.resize(-darkness, None, fx=SHRINK, fy=SHRINK, interpolation=cv2.INTER_CUBIC)
-    return to_grey(brightness[: image.shape[0], : image.shape[1]].astype(np.float32))
+def _picture(darkness: Floats, image: Grey, scale: float) -> Grey:
+    """Of the image's own size."""
+    step = scale / SHRINK
+    onto = np.array([[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2]])
+    brightness = cv2.warpAffine(-darkness, onto, image.shape[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)
+    return to_grey(np.asarray(brightness, np.float32))

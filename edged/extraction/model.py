@@ -5,28 +5,35 @@ from dataclasses import dataclass
 
 from edged.core.arrays import digest
 from edged.core.network import Perceptron
+from edged.extraction.finger_test import FingerTest, require_finger
 from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
 from edged.ridges.flow import FlowNetwork
+
+EXTRACTION_METHOD = 2
+DESCRIPTION_METHOD = 2
+"""Raise these when the code makes other templates, or other records of a template, from the same weights."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
-    """Changes whenever the descriptors, codes or vectors of a template would."""
+    """Changes whenever the record or the vector of a template would."""
     extractor: str
     """Changes whenever the template of an image would."""
     flow: FlowNetwork
     minutia_quality: Perceptron
     describer: Describer
+    finger_test: FingerTest | None = require_finger
+    """None only to train and measure the score's own defence."""
 
     @staticmethod
     @functools.cache
     def default() -> "Model":
         flow, minutiae, descriptors = map(load_arrays, ("flow", "minutiae", "descriptors"))
         return Model(
-            name=digest(descriptors),
-            extractor=digest(flow, minutiae),
+            name=digest(descriptors, {"method": DESCRIPTION_METHOD}),
+            extractor=digest(flow, minutiae, {"method": EXTRACTION_METHOD}),
             flow=FlowNetwork.load(flow),
             minutia_quality=Perceptron.load(minutiae, "quality"),
             describer=Describer.load(descriptors),

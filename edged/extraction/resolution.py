@@ -1,62 +1,101 @@
-"""Telling from the spacing of the ridges that an image's resolution is not what it was taken for."""
+"""Bringing ridges to a spacing that can be read, whether the finger is a child's or its resolution is wrong."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from edged.api.errors import PoorQualityError
-from edged.core.template import CELL, DPI, Grey, RidgeField
-from edged.ridges.analysis import analyse
-from edged.ridges.flow import USUAL_PERIOD, FlowNetwork
+from edged.core.record import SCALE_UNIT
+from edged.core.template import CELL, DPI, USUAL_PERIOD, Grey, RidgeField, Template
+from edged.ridges.analysis import Ridges, analyse
+from edged.ridges.flow import FlowNetwork
 
-_USUAL_PERIODS = (6.3, 13.4)
-"""The training prints range from 6.4 to 12.6."""
-_POSSIBLE_PERIODS = (5.9, 15.0)
-_LARGEST_PLAIN_PRINT = 180_000
-"""Pixels. A print that is larger and has unusually wide ridges too was scanned finer than is claimed."""
+_READABLE_PERIODS = (6.3, 13.4)
+"""A print within these is read once, as it is. The training prints range from 6.4 to 12.6."""
+_WORKING_PERIODS = (7.3, 12.0)
+"""Another is resampled to the nearer of these, and so stays like an impression of it that was just readable."""
+_POSSIBLE_PERIODS = (3.8, 23.0)
+"""0.19 to 1.17 mm. No finger's ridges are finer or wider, and finer ones have lost their detail in any case."""
 _CLEAR = 0.55
 """The mean confidence from which a reading of the period is believed."""
+_FINGER_QUALITY = 30
+"""Below this, what has the wrong period is more likely text or texture than a finger."""
 _CLEARER = 0.1
 """How much more confident a reading at another scale must be."""
-_SCALES = (0.5, 2.0, 0.25)
+_ENLARGEMENTS = (1.7, 2.8)
+_REDUCTIONS = (0.55, 0.27)
 _SAMPLE = 256
-_LEAST_AREA = 150 * CELL**2
-_LIKELY_SCALES = np.array([0.5, 1.5, 2, 4])
-_ODDS = np.array([1, 0.25, 1, 0.3])
-"""How often each of those mistakes is made, roughly."""
-_PERIOD_SPREAD = 0.15
-"""Of the logarithm of the period, between people."""
+_LEAST_AREA = 100 * CELL**2
+_MOST_PIXELS = 2000**2
+"""Of an enlarged image. It bounds the work on a large sheet of fine texture."""
+_COMMON_DPIS = np.array([125, 150, 200, 250, 300, 363, 400, 500, 600, 700, 800, 1000, 1200, 2000, 2400, 4000])
+_FAVOURED_DPIS = (250, 500, 1000, 2000)
+_FAVOUR = 0.15
+"""Their head start, in the logarithm of the period: about its spread between people."""
 
 
-def require_resolution(image: Grey, field: RidgeField, network: FlowNetwork) -> None:
+class Working(NamedTuple):
+    image: Grey
+    ridges: Ridges
+    scale: float
+    """Of this image over the given one."""
+
+
+def at_working_period(image: Grey, network: FlowNetwork) -> Working:
     """An image that is unclear or oddly spaced as it stands is looked at again, at other scales."""
-    confidence, period = _reading(field)
-    if confidence >= _CLEAR and _USUAL_PERIODS[0] <= period <= _USUAL_PERIODS[1]:
+    ridges = analyse(image, network)
+    period = _period(image, ridges.field, network)
+    if period is None:
+        return Working(image, ridges, 1.0)
+    scale = min(float(np.clip(period, *_WORKING_PERIODS)) / period, max(math.sqrt(_MOST_PIXELS / image.size), 1))
+    scale = round(scale / SCALE_UNIT) * SCALE_UNIT
+    resampled = _resampled(image, scale)
+    return Working(resampled, analyse(resampled, network), scale)
+
+
+def require_resolution(template: Template, dpi: float) -> None:
+    assert template.field is not None
+    period = template.field.typical_period / template.scale
+    if template.scale == 1 or _POSSIBLE_PERIODS[0] <= period <= _POSSIBLE_PERIODS[1]:
         return
-    for scale in _SCALES:
-        other_confidence, other_period = _reading(analyse(_sample(image, scale), network).field)
-        if other_confidence > confidence + _CLEARER and _USUAL_PERIODS[0] <= other_period <= _USUAL_PERIODS[1]:
-            confidence, period = other_confidence, other_period / scale
-    oversized = field.area > _LARGEST_PLAIN_PRINT
-    longest = _USUAL_PERIODS[1] if oversized else _POSSIBLE_PERIODS[1]
-    if confidence < _CLEAR or _POSSIBLE_PERIODS[0] <= period <= longest:
-        return
-    surprise = (np.log(period / USUAL_PERIOD / _LIKELY_SCALES) / _PERIOD_SPREAD) ** 2 / 2 - np.log(_ODDS)
-    scale = float(_LIKELY_SCALES[surprise.argmin()])
+    if template.quality < _FINGER_QUALITY:
+        raise PoorQualityError("No ridges are spaced like a finger's: check the sensor and `dpi`.", reason="no_ridges")
+    misfits = np.abs(np.log(dpi * period / USUAL_PERIOD / _COMMON_DPIS))
+    fitting = _COMMON_DPIS[(misfits - _FAVOUR * np.isin(_COMMON_DPIS, _FAVOURED_DPIS)).argmin()]
     raise PoorQualityError(
-        f"The ridges would be {25.4 * period / DPI:.2f} mm apart, unlike a finger's, so the resolution is wrong. "
-        f"It is probably {scale:g} times what was taken ({scale * DPI:.0f} dpi in place of {DPI}): give it as `dpi`.",
+        f"At {dpi:.0f} dpi the ridges would be {25.4 * period / DPI:.2f} mm apart, unlike a finger's, so that "
+        f"resolution is wrong. About {fitting} dpi would fit: give the sensor's own as `dpi`.",
         reason="wrong_resolution",
     )
 
 
-def _reading(field: RidgeField) -> tuple[float, float]:
-    """The mean confidence and the typical period."""
-    if field.area < _LEAST_AREA:
-        return 0, USUAL_PERIOD
-    weights = field.confidence**2
-    return field.clarity, math.exp(np.vdot(np.log(field.period), weights) / weights.sum())
+def _period(image: Grey, field: RidgeField, network: FlowNetwork) -> float | None:
+    """The ridges' period, if the image should be resampled for it. The network understates how unusual one is."""
+    confidence, period = _clarity(field), field.typical_period
+    if confidence >= _CLEAR and _readable(period):
+        return None
+    if confidence >= _CLEAR:
+        scales = _ENLARGEMENTS if period < USUAL_PERIOD else _REDUCTIONS
+        needed = _CLEAR
+    else:
+        scales = _ENLARGEMENTS + _REDUCTIONS
+        needed = max(confidence + _CLEARER, _CLEAR)
+    for scale in scales:
+        other = analyse(_sample(image, scale), network).field
+        if _clarity(other) >= needed and _readable(other.typical_period):
+            period = other.typical_period / scale
+            return None if _WORKING_PERIODS[0] <= period <= _WORKING_PERIODS[1] else period
+    return period if confidence >= _CLEAR else None
+
+
+def _readable(period: float) -> bool:
+    return _READABLE_PERIODS[0] <= period <= _READABLE_PERIODS[1]
+
+
+def _clarity(field: RidgeField) -> float:
+    return field.clarity if field.area >= _LEAST_AREA else 0
 
 
 def _sample(image: Grey, scale: float) -> Grey:
@@ -64,6 +103,11 @@ def _sample(image: Grey, scale: float) -> Grey:
     moments = cv2.moments(cv2.absdiff(image, cv2.blur(image, (9, 9))))
     reach = round(_SAMPLE / scale / 2)
     left, top = (max(round(moments[name] / (moments["m00"] + 1)) - reach, 0) for name in ("m10", "m01"))
-    square = image[top : top + 2 * reach, left : left + 2 * reach]
-    size = [max(round(side * scale), 1) for side in square.shape[::-1]]
-    return np.asarray(cv2.resize(square, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC))
+    return _resampled(image[top : top + 2 * reach, left : left + 2 * reach], scale)
+
+
+def _resampled(image: Grey, scale: float) -> Grey:
+    if min(image.shape) * scale < 1:
+        return image
+    interpolation = cv2.INTER_AREA if scale < 1 else cv2.INTER_LANCZOS4
+    return np.asarray(cv2.resize(image, None, fx=scale, fy=scale, interpolation=interpolation))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from edged.core import record
 from edged.core.intrinsics import CACHE_LINE, LANES, SUMMED_BYTES
 from edged.core.kernels import kernel
-from edged.core.template import Floats
+from edged.core.template import Floats, in_pitches, pitch_of
 from edged.index.centroids import CODE_REACH, SIDE, Centroids
 from edged.index.postings import Words, places
 
@@ -35,7 +35,8 @@ class Query:
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
         """From a print's record."""
         parts = record.view(np.frombuffer(packed, np.uint8))
-        return cls._made(centroids.products(parts.descriptors[:LANES]), places(parts.minutiae[:LANES]))
+        minutiae = in_pitches(parts.minutiae[:LANES], pitch_of(parts.period))
+        return cls._made(centroids.products(parts.descriptors[:LANES]), places(minutiae))
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:

@@ -1,11 +1,14 @@
-"""From the evidence about a pair to its score: -10 log10 of the chance that a stranger does as well."""
+"""From the evidence about a pair to its score: -10 log10 of the chance that a stranger does as well.
 
+The evidence gives the pair a standing. How rare that standing is among strangers depends on the two prints' traits.
+"""
+
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.network import Perceptron
@@ -13,52 +16,89 @@ from edged.core.template import Floats
 
 KINDS = ("images", "mixed", "records")
 """Pairs by how many of the two are minutiae records. Each kind has its own evidence, so its own scorer."""
-BAND_EDGES = np.array([25, 40, 55, 70])
-"""Of the poorer print's quality. Poor prints resemble strangers more often, so each band has its own curves."""
+HIGHEST_SCORE = 300
+
+
+class Curve(NamedTuple):
+    knots: Floats
+    """Rising standings. The score is straight from each to the next, and on from the last."""
+    steepest: Floats
+    """The most that the logarithm of the slope may be after each knot."""
+    margin: float
+    """Taken off, so that the stated rate holds in the worst condition too."""
+    whitening: Floats
+    """(2, axes, TRAITS + 1): for each print, from its traits and a 1 to a vector that real prints keep within 1."""
+
+
+@dataclass(frozen=True)
+class Verifier:
+    gate: float
+    """The pairing strength from which a pair is verified. Weaker ones stand below every verified pair."""
+    network: Perceptron
+    evidence_range: Floats
+    """(2, EVIDENCE): the least and the most that the network learnt from. Beyond them it would be guessing."""
+
+    @classmethod
+    def load(cls, arrays: Mapping[str, Any]) -> Self:
+        return cls(float(arrays["gate"]), Perceptron.load(arrays, "verifier"), arrays["evidence_range"])
+
+    def __call__(self, strengths: Floats, evidence: Floats) -> Floats:
+        """The standings. `evidence` has a row for each strength that reaches the gate."""
+        standings = strengths.copy()
+        if len(evidence):
+            verdicts = self.network(evidence.clip(*self.evidence_range)).ravel()
+            standings[strengths >= self.gate] = self.gate + np.logaddexp(verdicts, 0)
+        return standings
 
 
 @dataclass(frozen=True)
 class Scorer:
     """Fitted by tools/train/scores.py."""
 
-    gate: float
-    """The pairing strength from which a pair is verified. Weaker ones score below every verified pair."""
-    verifier: Perceptron
-    evidence_range: Floats
-    """(2, EVIDENCE): the least and the most that the verifier learnt from. Beyond them it would be guessing."""
-    strength_curves: Floats
-    """(bands, 2, knots): pairing strengths, and their scores."""
-    verdict_curves: Floats
-    """(bands, 2, knots): the verifier's outputs, and their scores."""
+    verifier: Verifier
+    slopes: Perceptron
+    """From the lesser and the greater of each trait to the logarithm of the slope after each knot."""
+    curve: Curve
 
     @classmethod
-    def load(cls, arrays: Mapping[str, Any], kind: str) -> Self:
-        tables = {name: arrays[f"{kind}.{name}"] for name in ("evidence_range", "strength_curves", "verdict_curves")}
-        return cls(float(tables["strength_curves"][0, 0, -1]), Perceptron.load(arrays, f"{kind}.verifier"), **tables)
+    def load(cls, arrays: Mapping[str, Any]) -> Self:
+        curve = Curve(arrays["knots"], arrays["steepest"], float(arrays["margin"]), arrays["whitening"])
+        return cls(Verifier.load(arrays), Perceptron.load(arrays, "slopes"), curve)
 
-    def __call__(self, strengths: Floats, evidence: Floats, poorer_qualities: NDArray[np.intp]) -> Floats:
-        bands = quality_bands(poorer_qualities)
-        scores = _read_off(self.strength_curves, bands, strengths)
-        verified = strengths >= self.gate
-        if verified.any():
-            verdicts = self.verifier(evidence[verified].clip(*self.evidence_range)).ravel()
-            scores[verified] = _read_off(self.verdict_curves, bands[verified], verdicts)
-        return scores
-
-
-def quality_bands(qualities: NDArray[np.intp]) -> NDArray[np.intp]:
-    return np.searchsorted(BAND_EDGES, qualities, side="right")
+    def __call__(self, strengths: Floats, evidence: Floats, traits: Floats) -> Floats:
+        """`traits` is (pairs, 2, TRAITS), with an image's before a record's."""
+        log_slopes = self.slopes(np.sort(traits, axis=1).reshape(len(traits), -1))
+        return _read_off(self.curve, self.verifier(strengths, evidence), log_slopes, traits)
 
 
 @kernel
-def _read_off(curves: Floats, bands: NDArray[np.intp], values: Floats) -> Floats:
-    """Linear between the knots, and level beyond them."""
-    scores = np.empty(len(values), np.float32)
-    for index, value in enumerate(values):
-        knots, heights = curves[bands[index], 0], curves[bands[index], 1]
-        above = 1
-        while above < len(knots) - 1 and knots[above] < value:
-            above += 1
-        share = min(max((value - knots[above - 1]) / (knots[above] - knots[above - 1]), 0), 1)
-        scores[index] = heights[above - 1] + share * (heights[above] - heights[above - 1])
+def _read_off(curve: Curve, standings: Floats, log_slopes: Floats, traits: Floats) -> Floats:
+    knots = curve.knots
+    scores = np.empty(len(standings), np.float32)
+    for index, standing in enumerate(standings):
+        score = 0.0
+        for knot in range(len(knots)):
+            end = min(standing, knots[knot + 1]) if knot + 1 < len(knots) else standing
+            score += max(end - knots[knot], 0) * math.exp(min(log_slopes[index, knot], curve.steepest[knot]))
+        score = max(score - curve.margin, score / 2)
+        scores[index] = min(score / _cheapness(curve.whitening, traits[index]), HIGHEST_SCORE)
     return scores
+
+
+@kernel
+def _cheapness(whitening: Floats, traits: Floats) -> float:
+    """From 1: the squared distance of the more finger-like print from real ones.
+
+    Rates were measured on fingers. Two prints that are both unlike a finger, in whatever way, probably share a fault,
+    and their agreement says that much less of whose they are.
+    """
+    least = np.inf
+    for side in range(2):
+        squared = 0.0
+        for axis in whitening[side]:
+            along = axis[-1]
+            for trait in range(traits.shape[1]):
+                along += axis[trait] * traits[side, trait]
+            squared += along * along
+        least = min(least, squared)
+    return max(least, 1.0)

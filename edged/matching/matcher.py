@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.record import Bytes, view
+from edged.core.record import Bytes, View, view
 from edged.core.template import Floats
+from edged.core.traits import TRAITS, similarities
 from edged.matching.calibration import KINDS, Scorer
-from edged.matching.pairing import Indices, pair_up, similarities
+from edged.matching.pairing import Indices, Pairing, pair_up
+from edged.matching.small import with_small_pairs
 from edged.matching.verification import EVIDENCE, align, gather
 from edged.model import load_arrays
 
@@ -27,54 +29,63 @@ class Matcher:
     @functools.cache
     def default() -> "Matcher":
         arrays = load_arrays("scores")
-        return Matcher(tuple(Scorer.load(arrays, kind) for kind in KINDS))
+        of_kinds = ({name.removeprefix(f"{kind}."): array for name, array in arrays.items()} for kind in KINDS)
+        return Matcher(tuple(map(Scorer.load, of_kinds)))
 
     def scores(self, probe: bytes, records: Sequence[bytes]) -> Floats:
         """Each is -10 log10 of the false match rate, and depends on its pair alone."""
-        gates = np.array([scorer.gate for scorer in self.scorers], np.float32)
+        gates = np.array([scorer.verifier.gate for scorer in self.scorers], np.float32)
         result = np.empty(len(records), np.float32)
         for start in range(0, len(records), _CHUNK):
-            kinds, strengths, evidence, qualities = examine(probe, records[start : start + _CHUNK], gates)
+            kinds, strengths, evidence, traits = examine(probe, records[start : start + _CHUNK], gates)
             for kind in set(kinds.tolist()):
                 chosen = kinds == kind
-                scorer = self.scorers[kind]
-                result[start : start + _CHUNK][chosen] = scorer(strengths[chosen], evidence[chosen], qualities[chosen])
-        return result
+                verified = evidence[chosen & (strengths >= gates[kind])]
+                result[start : start + _CHUNK][chosen] = self.scorers[kind](strengths[chosen], verified, traits[chosen])
+        return with_small_pairs(probe, records, result)
 
 
 def pairs(probe: bytes, record: bytes) -> Indices:
     """(count, 2): the paired minutiae, as indices into the probe's and the record's."""
     first, second = view(np.frombuffer(probe, np.uint8)), view(np.frombuffer(record, np.uint8))
-    similarity = similarities(first.descriptors, second.descriptors)
-    pairing = pair_up(first.minutiae, second.minutiae, similarity)
-    return align(first.minutiae, second.minutiae, pairing.pairs, similarity)[0]
+    return align(first.minutiae, second.minutiae, *_paired(first, second))[0]
 
 
-def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats, Indices]:
-    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and poorer quality."""
+def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
+    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and traits."""
     bounds = np.cumsum([0, *map(len, records)])
     return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(b"".join(records), np.uint8), bounds, gates)
 
 
 @kernel
-def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats, Indices]:
+def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
     count = len(bounds) - 1
     kinds = np.empty(count, np.intp)
-    qualities = np.empty(count, np.intp)
-    strengths = np.empty(count, np.float32)
+    traits = np.empty((count, 2, TRAITS), np.float32)
+    strengths = np.zeros(count, np.float32)
     evidence = np.zeros((count, EVIDENCE), np.float32)
     own = view(probe)
     for index in range(count):
         other = view(records[bounds[index] : bounds[index + 1]])
         kinds[index] = 2 - own.has_ridges - other.has_ridges
-        qualities[index] = min(own.quality, other.quality)
+        traits[index, 0], traits[index, 1] = (
+            (own.traits, other.traits) if own.has_ridges else (other.traits, own.traits)
+        )
         first, second = (other, own) if _leads(records[bounds[index] : bounds[index + 1]], probe) else (own, other)
-        similarity = similarities(first.descriptors, second.descriptors)
-        pairing = pair_up(first.minutiae, second.minutiae, similarity)
+        if len(first.minutiae) == 0 or len(second.minutiae) == 0:
+            continue
+        pairing, similarity = _paired(first, second)
         strengths[index] = pairing.strength
         if strengths[index] >= gates[kinds[index]]:
             evidence[index] = gather(first, second, pairing, similarity)
-    return kinds, strengths, evidence, qualities
+    return kinds, strengths, evidence, traits
+
+
+@kernel
+def _paired(first: View, second: View) -> tuple[Pairing, Floats]:
+    similarity = similarities(first.descriptors, second.descriptors)
+    declared, by_periods = second.scale / first.scale, second.period / first.period
+    return pair_up(first.minutiae, second.minutiae, similarity, declared, by_periods), similarity
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.template import ANGLE, DESCRIPTOR_SCALE, Floats, Minutiae, X, Y
+from edged.core.template import ANGLE, Floats, Minutiae, X, Y
 
 Indices = NDArray[np.intp]
 
@@ -25,42 +25,37 @@ _LEAST_AGREEMENT = 0.2
 _USUAL_MINUTIAE = 30
 _SIZE_POWER = 0.8
 """Large prints pair up more by chance. Allowing for that lets small prints' mates through to verification."""
+_SAME_ZOOM = 0.13
+"""Zooms whose logarithms differ by less pair up alike. Lower tries more strangers twice."""
+_ZOOM_MARGIN = 1.08
+"""How much stronger a pairing must be to overrule the declared resolutions."""
 
 
 class Pairing(NamedTuple):
     pairs: Indices
     """(count, 2), best first, with no minutia twice."""
     strength: float
+    zoom: float
+    """The second print's pixels for each of the first's."""
 
 
 @kernel
-def similarities(first: NDArray[np.int8], second: NDArray[np.int8]) -> Floats:
-    """The cosine between every two descriptors."""
-    if first.shape[1] != second.shape[1]:
-        raise ValueError("Descriptors of two models cannot be compared.")
-    columns = np.ascontiguousarray(second.T).astype(np.float32)
-    cosines = np.zeros((len(first), len(second)), np.float32)
-    for i in range(len(first)):
-        for k in range(0, first.shape[1], 4):
-            a, b, c, d = (
-                np.float32(first[i, k]),
-                np.float32(first[i, k + 1]),
-                np.float32(first[i, k + 2]),
-                np.float32(first[i, k + 3]),
-            )
-            for j in range(len(second)):
-                cosines[i, j] += (
-                    a * columns[k, j] + b * columns[k + 1, j] + c * columns[k + 2, j] + d * columns[k + 3, j]
-                )
-    cosines *= np.float32(1 / DESCRIPTOR_SCALE**2)
-    return cosines
-
-
-@kernel
-def pair_up(first: Minutiae, second: Minutiae, similarity: Floats) -> Pairing:
-    """Relax the likeliest pairs against each other, and keep a consistent one-to-one set."""
+def pair_up(
+    first: Minutiae, second: Minutiae, similarity: Floats, zoom: float = 1.0, other_zoom: float = 1.0
+) -> Pairing:
+    """The stronger pairing: at the `zoom` that the resolutions imply, or at the one that the ridges' periods do."""
     candidates, prior = _candidates(similarity)
-    agreement = _agreement(first, second, candidates)
+    pairing = _consistent(first, second, candidates, prior, zoom)
+    if abs(math.log(other_zoom / zoom)) < _SAME_ZOOM:
+        return pairing
+    other = _consistent(first, second, candidates, prior, other_zoom)
+    return other if other.strength > _ZOOM_MARGIN * pairing.strength else pairing
+
+
+@kernel
+def _consistent(first: Minutiae, second: Minutiae, candidates: Indices, prior: Floats, zoom: float) -> Pairing:
+    """Relax the likeliest pairs against each other, and keep a consistent one-to-one set."""
+    agreement = _agreement(first, second, candidates, zoom)
     count = len(candidates)
     belief = prior.copy()
     support = np.empty_like(belief)
@@ -87,7 +82,7 @@ def pair_up(first: Minutiae, second: Minutiae, similarity: Floats) -> Pairing:
             size += 1
             strength += weighted * prior[p]
     fewer = max(min(len(first), len(second)), 1)
-    return Pairing(candidates[chosen[:size]], math.sqrt(strength) * (_USUAL_MINUTIAE / fewer) ** _SIZE_POWER)
+    return Pairing(candidates[chosen[:size]], math.sqrt(strength) * (_USUAL_MINUTIAE / fewer) ** _SIZE_POWER, zoom)
 
 
 @kernel
@@ -120,14 +115,14 @@ def _candidates(similarity: Floats) -> tuple[Indices, Floats]:
 
 
 @kernel
-def _agreement(first: Minutiae, second: Minutiae, pairs: Indices) -> Floats:
+def _agreement(first: Minutiae, second: Minutiae, pairs: Indices, zoom: float) -> Floats:
     """From 0 to 1: how nearly one rotation and shift explains both of two pairs."""
     count = len(pairs)
     table = np.empty((6, count), np.float32)
     x, y, u, v, cosine, sine = table[0], table[1], table[2], table[3], table[4], table[5]
     for p in range(count):
         own, partner = first[pairs[p, 0]], second[pairs[p, 1]]
-        x[p], y[p], u[p], v[p] = own[X], own[Y], partner[X], partner[Y]
+        x[p], y[p], u[p], v[p] = own[X], own[Y], partner[X] / zoom, partner[Y] / zoom
         cosine[p], sine[p] = math.cos(partner[ANGLE] - own[ANGLE]), math.sin(partner[ANGLE] - own[ANGLE])
     agreement = np.empty((count, count), np.float32)
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)

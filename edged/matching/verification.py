@@ -5,45 +5,43 @@ import math
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.record import CONFIDENCE, ORIENTATION, PERIOD, PERIOD_UNIT, PHASE, Bytes, View, cells
-from edged.core.template import ANGLE, CELL, QUALITY, Floats, Minutiae, X, Y
-from edged.matching.pairing import Indices, Pairing
-from edged.matching.warp import Warp, fit_warp, grow, move
+from edged.core.record import CONFIDENCE, ORIENTATION, Bytes, View, cells
+from edged.core.template import ANGLE, CELL, KIND, QUALITY, Floats, Minutiae, X, Y
+from edged.core.traits import TRAITS
+from edged.matching.overlap import ridge_agreement
+from edged.matching.pairing import Indices, Pairing, pair_up
+from edged.matching.warp import Warp, fit_warp, grow, move, zoom_of
 
-EVIDENCE = 36
-_TURNS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
-_GROWTH_ROUNDS = 2
+EVIDENCE = 73 + 2 * TRAITS
+_FARTHEST_ZOOM = 0.25
+"""In logarithms. A print whose resolution is out by more is no less likely to be a mate's."""
+_SAME_PLACE = 45.0
+"""Pixels within which a rival pair would only repeat the alignment."""
+_GROWTH_ROUNDS = 3
 
 
 @kernel
-def align(first: Minutiae, second: Minutiae, pairs: Indices, similarity: Floats) -> tuple[Indices, Floats]:
+def align(first: Minutiae, second: Minutiae, pairing: Pairing, similarity: Floats) -> tuple[Indices, Floats]:
     """Grow the pairs outwards, refitting the warp. Returns them with their misfits; there may be none."""
-    misfit = np.zeros(len(pairs), np.float32)
+    pairs, misfit = pairing.pairs, np.zeros(len(pairing.pairs), np.float32)
     for _ in range(_GROWTH_ROUNDS):
         if len(pairs):
-            pairs, misfit = grow(first, second, fit_warp(first, second, pairs), similarity)
+            pairs, misfit = grow(first, second, fit_warp(first, second, pairs, pairing.zoom), similarity)
     return pairs, misfit
 
 
 @kernel
 def gather(first: View, second: View, pairing: Pairing, similarity: Floats) -> Floats:
     """EVIDENCE numbers of about unit size, which the verifier weighs."""
-    pairs, misfit = align(first.minutiae, second.minutiae, pairing.pairs, similarity)
+    pairs, misfit = align(first.minutiae, second.minutiae, pairing, similarity)
     if len(pairs) == 0:
         pairs, misfit = pairing.pairs[:1], np.ones(1, np.float32)
-    there = fit_warp(first.minutiae, second.minutiae, pairs)
-    back = fit_warp(second.minutiae, first.minutiae, pairs[:, ::-1].copy())
+    there = fit_warp(first.minutiae, second.minutiae, pairs, pairing.zoom)
+    back = fit_warp(second.minutiae, first.minutiae, pairs[:, ::-1].copy(), 1 / pairing.zoom)
     first_cells, second_cells = cells(first), cells(second)
     forth = _unpaired(first.minutiae, pairs[:, 0], there, second_cells, second.has_ridges)
     returned = _unpaired(second.minutiae, pairs[:, 1], back, first_cells, first.has_ridges)
-    fewer, more = min(len(first.minutiae), len(second.minutiae)), max(len(first.minutiae), len(second.minutiae))
     inside = forth[2] + returned[2] + 1
-    prints = (
-        math.log(fewer / 30),
-        math.log(more / 50),
-        min(first.quality, second.quality) / 100,
-        max(first.quality, second.quality) / 100,
-    )
     unpaired = (
         math.sqrt(min(forth[0], returned[0])),
         math.sqrt(max(forth[0], returned[0])),
@@ -53,8 +51,47 @@ def gather(first: View, second: View, pairing: Pairing, similarity: Floats) -> F
     )
     strength = (pairing.strength / 2, math.log(pairing.strength + 0.3))
     paired = _paired(first.minutiae, second.minutiae, pairs, misfit, similarity)
-    ridges = _ridges(first_cells, second_cells, there, first.has_ridges and second.has_ridges)
-    return np.array(strength + prints + paired + _distortion(there) + unpaired + ridges, np.float32)
+    has_ridges = first.has_ridges and second.has_ridges
+    ridges = ridge_agreement(first_cells, second_cells, there, first.period, has_ridges)
+    kinds = _kinds(first.minutiae, second.minutiae, pairs) if has_ridges else (0.0, 0.0)
+    distortion = _distortion(there, second.scale / first.scale, second.period / first.period)
+    rivals = _rivals(first.minutiae, second.minutiae, pairing, there, similarity)
+    measures = np.array(rivals + strength + paired + kinds + distortion + unpaired, np.float32)
+    return np.concatenate(
+        (measures, ridges, np.minimum(first.traits, second.traits), np.maximum(first.traits, second.traits))
+    )
+
+
+@kernel
+def _rivals(first: Minutiae, second: Minutiae, pairing: Pairing, warp: Warp, similarity: Floats) -> tuple[float, ...]:
+    """How well the prints agree when laid wrongly: the strength of their next best pairing, and their general likeness.
+
+    Two impressions of a finger agree in one way only. Repeated structure and straight flow agree in many.
+    """
+    moved = move(warp, first[:, X].copy(), first[:, Y].copy(), False)
+    elsewhere = similarity.copy()
+    likest = squares = 0.0
+    for i in range(len(first)):
+        best = np.float32(0)
+        for j in range(len(second)):
+            if (second[j, X] - moved[0, i]) ** 2 + (second[j, Y] - moved[1, i]) ** 2 < _SAME_PLACE**2:
+                elsewhere[i, j] = 0
+            best = max(best, elsewhere[i, j])
+            squares += elsewhere[i, j] ** 2
+        likest += best
+    rival = pair_up(first, second, elsewhere, pairing.zoom, pairing.zoom).strength
+    return math.log(rival + 0.3), 4 * likest / len(first), 8 * math.sqrt(squares / similarity.size)
+
+
+@kernel
+def _kinds(first: Minutiae, second: Minutiae, pairs: Indices) -> tuple[float, float]:
+    """How far paired minutiae are of one kind, or all of the other, as they are when one print is a negative."""
+    agreed = total = 0.0
+    for i, j in pairs:
+        weight = first[i, QUALITY] * second[j, QUALITY]
+        agreed += weight * first[i, KIND] * second[j, KIND]
+        total += weight
+    return 2 * abs(agreed) / (total + 1), math.sqrt(abs(agreed) / 2)
 
 
 @kernel
@@ -82,11 +119,18 @@ def _paired(first: Minutiae, second: Minutiae, pairs: Indices, misfit: Floats, s
 
 
 @kernel
-def _distortion(warp: Warp) -> tuple[float, float, float]:
-    """Change of scale, shear and bending."""
+def _distortion(warp: Warp, declared: float, by_periods: float) -> tuple[float, ...]:
+    """How far the zoom is from what the resolutions and the ridges' periods imply, the shear, and the bending."""
     (a, b, _), (c, d, _) = warp.affine[0], warp.affine[1]
     bending = math.sqrt((warp.anchors[2:] ** 2).sum() / warp.anchors.shape[1])
-    return 10 * abs(math.log(math.hypot(a + d, c - b) / 2)), 5.0 * math.hypot(a - d, b + c), bending / 4
+    zoom = zoom_of(warp)
+    return (
+        10 * min(abs(math.log(zoom / declared)), _FARTHEST_ZOOM),
+        10 * min(abs(math.log(zoom / by_periods)), _FARTHEST_ZOOM),
+        10 * min(abs(math.log(by_periods / declared)), _FARTHEST_ZOOM),
+        5 * math.hypot(a - d, b + c) / zoom,
+        bending / 4,
+    )
 
 
 @kernel
@@ -113,86 +157,3 @@ def _unpaired(minutiae: Minutiae, paired: Indices, warp: Warp, other: Bytes, has
             ridge = other[row, column, ORIENTATION] * math.pi / 256
             crossing += weight * 3 * abs(math.sin(minutiae[i, ANGLE] + warp.rotation - ridge))
     return unpaired, sure, inside, crossing
-
-
-@kernel
-def _ridges(first: Bytes, second: Bytes, warp: Warp, has_ridges: bool) -> tuple[float, ...]:
-    """The size of the overlap, and how well orientation, period and phase agree in it."""
-    rows, columns = np.nonzero(first[:, :, CONFIDENCE])
-    centre = (CELL - 1) / 2
-    moved = move(warp, (columns * CELL + centre).astype(np.float32), (rows * CELL + centre).astype(np.float32), False)
-    rotation = round(warp.rotation * 256 / math.pi)
-    # Each cell's difference in phase, as a vector along the first print's normal: sign-free, so it can be averaged.
-    differences = np.zeros((first.shape[0], first.shape[1], 4), np.float32)
-    area = total = turned = crossed = spaced = 0.0
-    for cell in range(len(rows)):
-        row, column = math.floor((moved[1, cell] + 0.5) / CELL), math.floor((moved[0, cell] + 0.5) / CELL)
-        if not (0 <= row < second.shape[0] and 0 <= column < second.shape[1] and second[row, column, CONFIDENCE]):
-            continue
-        own, other = first[rows[cell], columns[cell]], second[row, column]
-        weight = float(own[CONFIDENCE]) * float(other[CONFIDENCE]) / 255**2
-        area += 1
-        total += weight
-        if not has_ridges:
-            continue
-        turn = _TURNS[(np.intp(other[ORIENTATION]) - np.intp(own[ORIENTATION]) - rotation + 1) >> 1 & 255]
-        turned += weight * abs(turn.imag)
-        crossed += weight * (abs(turn.imag) > 0.3)
-        spaced += weight * abs(float(own[PERIOD]) - float(other[PERIOD])) / (float(own[PERIOD]) + float(other[PERIOD]))
-        along = _TURNS[other[ORIENTATION] >> 1]
-        dx, dy = moved[0, cell] - column * CELL - centre, moved[1, cell] - row * CELL - centre
-        phase = other[PHASE] + round((dy * along.real - dx * along.imag) * 256 / (other[PERIOD] * PERIOD_UNIT))
-        difference = weight * _TURNS[((phase if turn.real > 0 else -phase) - np.intp(own[PHASE])) & 255]
-        normal, target = _TURNS[own[ORIENTATION] >> 1], differences[rows[cell], columns[cell]]
-        target[0], target[1] = weight, difference.real
-        target[2], target[3] = difference.imag * normal.real, difference.imag * normal.imag
-    total += 1
-    near, far = _coherence(differences, 1), _coherence(differences, 2)
-    size = math.sqrt(total / 300)
-    return (
-        math.sqrt(area / 500),
-        size,
-        10 * turned / total,
-        5 * crossed / total,
-        20 * spaced / total,
-        3 * abs(differences[:, :, 1].sum()) / total,
-        3 * near[0] / total,
-        3 * near[1] / total,
-        3 * far[0] / total,
-        3 * far[1] / total,
-        3 * size * near[1] / total,
-        3 * size * far[1] / total,
-        size * 10 * turned / total,
-        3 * size * abs(differences[:, :, 1].sum()) / total,
-    )
-
-
-@kernel
-def _coherence(differences: Floats, reach: int) -> tuple[float, float]:
-    """How steady the difference in phase is within `reach` cells, summed over the overlap: squared, and to the sixth.
-
-    Between impressions of one finger it drifts slowly. Between two fingers it slips a turn at every unshared minutia.
-    """
-    rows, columns, _ = differences.shape
-    flat = differences.reshape(rows, -1)
-    strip = np.empty(4 * (columns + 2 * reach), np.float32)
-    inner = strip[4 * reach :]
-    sums = np.empty(4 * columns, np.float32)
-    steady = very_steady = np.float32(0)
-    for row in range(rows):
-        strip[:] = 0
-        for nearby in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            for i in range(4 * columns):
-                inner[i] += flat[nearby, i]
-        sums[:] = 0
-        for offset in range(2 * reach + 1):
-            shifted = strip[4 * offset :]
-            for i in range(4 * columns):
-                sums[i] += shifted[i]
-        for column in range(columns):
-            weight, real, x, y = sums[4 * column], sums[4 * column + 1], sums[4 * column + 2], sums[4 * column + 3]
-            weight += np.float32(0.3)
-            squared = (real * real + x * x + y * y) / (weight * weight)
-            steady += flat[row, 4 * column] * squared
-            very_steady += flat[row, 4 * column] * squared * squared * squared
-    return float(steady), float(very_steady)

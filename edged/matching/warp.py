@@ -12,7 +12,7 @@ from edged.matching.pairing import Indices
 _LEVER = 18.0
 """A pair's angles fix the rotation as well as two pairs this many pixels apart."""
 _STIFFNESS = 90.0
-"""The linear part stays near a rotation unless pairs spread over more than this many pixels say otherwise."""
+"""The linear part stays near a rotation and zoom unless pairs spread over more than this many pixels say otherwise."""
 _BEND_REACH = 45.0
 _BEND_STIFFNESS = 0.08
 
@@ -26,7 +26,7 @@ class Warp(NamedTuple):
 
 
 @kernel
-def fit_warp(first: Minutiae, second: Minutiae, pairs: Indices) -> Warp:
+def fit_warp(first: Minutiae, second: Minutiae, pairs: Indices, zoom: float = 1.0) -> Warp:
     anchors = np.empty((4, len(pairs)), np.float32)
     turn = 0j
     for p, (i, j) in enumerate(pairs):
@@ -46,7 +46,7 @@ def fit_warp(first: Minutiae, second: Minutiae, pairs: Indices) -> Warp:
                 moments[row, column] += (anchors[row, p] - mean[row]) * (anchors[column, p] - mean[column])
     turn += complex(moments[2, 0] + moments[3, 1], moments[3, 0] - moments[2, 1])
     rotation = math.atan2(turn.imag, turn.real)
-    cosine, sine, pull = math.cos(rotation), math.sin(rotation), _STIFFNESS**2
+    cosine, sine, pull = zoom * math.cos(rotation), zoom * math.sin(rotation), _STIFFNESS**2
     xx, xy, yy = moments[0, 0] + pull, moments[0, 1], moments[1, 1] + pull
     affine = np.empty((2, 3), np.float32)
     for row, (rigid_x, rigid_y) in enumerate(((cosine, -sine), (sine, cosine))):
@@ -112,3 +112,9 @@ def grow(first: Minutiae, second: Minutiae, warp: Warp, similarity: Floats) -> t
             owner[wanted] = i
     taken = np.flatnonzero(owner >= 0)
     return np.stack((owner[taken], taken), axis=1), misfit[owner[taken]]
+
+
+@kernel
+def zoom_of(warp: Warp) -> float:
+    (a, b, _), (c, d, _) = warp.affine[0], warp.affine[1]
+    return math.hypot(a + d, c - b) / 2

@@ -1,4 +1,4 @@
-"""Learned descriptors of each minutia's surroundings, their binary codes, and one vector for the whole print."""
+"""Learned descriptors of each minutia's surroundings, and one vector for the whole print."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.network import Perceptron
-from edged.core.template import DESCRIPTOR_SCALE, MOST_CODES, QUALITY, Description, Floats, Template
+from edged.core.template import DESCRIPTOR_SCALE, QUALITY, Description, Floats, Template
 from edged.minutiae import surroundings
 
 
@@ -21,18 +21,14 @@ class Describer:
     """Maps into the same space as `with_ridges`, so that records and images are searched together."""
     pooling: Perceptron
     """A minutia's vote for the print's vector, from the ridge flow around it."""
-    projections: Floats
-    """(descriptor length, 64), orthogonal."""
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any]) -> Self:
-        networks = (Perceptron.load(arrays, name) for name in ("with_ridges", "minutiae_only", "pooling"))
-        with_ridges, minutiae_only, pooling = networks
-        return cls(with_ridges, minutiae_only, pooling, arrays["projections"])
+        return cls(*(Perceptron.load(arrays, name) for name in ("with_ridges", "minutiae_only", "pooling")))
 
     def __call__(self, template: Template) -> Description:
         minutiae = template.minutiae
-        neighbours = surroundings.neighbours(minutiae, minutiae)
+        neighbours = surroundings.neighbours(minutiae, minutiae, template.pitch)
         if template.field is None:
             descriptors = unit(self.minutiae_only(neighbours))
             vector = np.zeros(self.pooling.layers[-1].outputs, np.float32)
@@ -40,11 +36,7 @@ class Describer:
             ridges = surroundings.ridges(minutiae, template.field)
             descriptors = unit(self.with_ridges(np.hstack([neighbours, ridges])))
             vector = unit(minutiae[:, QUALITY] @ self.pooling(ridges[:, : surroundings.FLOW_INPUTS]))
-        return Description(to_integers(descriptors), self.codes(descriptors), vector)
-
-    def codes(self, descriptors: Floats) -> NDArray[np.uint64]:
-        signs = descriptors[:MOST_CODES] @ self.projections > 0
-        return np.packbits(signs, axis=1).view("<u8").ravel()
+        return Description(to_integers(descriptors), vector)
 
 
 def unit(vectors: Floats) -> Floats:

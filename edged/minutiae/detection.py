@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, Floats, Minutiae, X, Y
+from edged.core.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, USUAL_PERIOD, Floats, Minutiae, X, Y
 from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import SHRINK
-from edged.ridges.flow import USUAL_PERIOD
 
 CUES = 20
 _MOST_CANDIDATES = 2000

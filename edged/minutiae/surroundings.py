@@ -1,4 +1,7 @@
-"""What lies around each minutia, sampled on rings in the minutia's own frame, so the same at any rotation."""
+"""What lies around each minutia, sampled on rings in the minutia's own frame, so the same at any rotation.
+
+The rings are measured in the print's pitch, and so are much the same at any scale.
+"""
 
 import math
 
@@ -6,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.template import ANGLE, CELL, QUALITY, Floats, Minutiae, RidgeField, X, Y
+from edged.core.template import ANGLE, CELL, QUALITY, USUAL_PERIOD, Floats, Minutiae, RidgeField, X, Y
 from edged.minutiae.detection import sample_cells
-from edged.ridges.flow import USUAL_PERIOD
 
 Complexes = NDArray[np.complex64]
 
@@ -28,19 +30,20 @@ FLOW_INPUTS = 3 * POINTS
 RIDGE_INPUTS = FLOW_INPUTS + 2 * _PHASE_POINTS
 
 
-def neighbours(centres: Minutiae, minutiae: Minutiae) -> Floats:
+def neighbours(centres: Minutiae, minutiae: Minutiae, pitch: float) -> Floats:
     """(centres, NEIGHBOUR_INPUTS): at each point, the mass of nearby minutiae and their direction's cosine and sine."""
-    return _neighbours(centres, minutiae, _ALONG, _ACROSS, _REACH).reshape(len(centres), -1)
+    return _neighbours(centres, minutiae, _ALONG * pitch, _ACROSS * pitch, _REACH * pitch).reshape(-1, NEIGHBOUR_INPUTS)
 
 
 def ridges(centres: Minutiae, field: RidgeField) -> Floats:
     """(centres, RIDGE_INPUTS): orientation and period at each point, and phase at the inner ones."""
     weight = np.sqrt(field.confidence)
     cosine, sine = np.cos(field.orientation), np.sin(field.orientation)
-    planes = (cosine * cosine - sine * sine, 2 * sine * cosine, 3 * np.log(field.period / USUAL_PERIOD))
-    flow = _flow(centres, np.dstack([plane * weight for plane in planes]), _ALONG, _ACROSS)
-    phases = _phases(centres, np.dstack([cosine, sine, field.period, field.phase, weight]), _POINTS[:_PHASE_POINTS])
-    return np.hstack([flow.reshape(len(centres), -1), phases.view(np.float32)])
+    planes = (cosine * cosine - sine * sine, 2 * sine * cosine, 3 * np.log(field.period / (USUAL_PERIOD * field.pitch)))
+    flow = _flow(centres, np.dstack([plane * weight for plane in planes]), _ALONG * field.pitch, _ACROSS * field.pitch)
+    waves = np.dstack([cosine, sine, field.period, field.phase, weight])
+    phases = _phases(centres, waves, _POINTS[:_PHASE_POINTS] * field.pitch)
+    return np.hstack([flow.reshape(-1, FLOW_INPUTS), phases.view(np.float32)])
 
 
 @kernel

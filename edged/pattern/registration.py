@@ -12,8 +12,7 @@ import cv2
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.template import Floats, RidgeField
-from edged.ridges.flow import USUAL_PERIOD
+from edged.core.template import USUAL_PERIOD, Floats, RidgeField
 
 Directions: TypeAlias = Floats
 """(rows, columns, 4) on the ridge field's cells: the doubled angle's cosine and sine, 1, and the ridges' spacing,

@@ -12,10 +12,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.template import Floats, Grey
+from edged.core.template import USUAL_PERIOD, Floats, Grey
 from edged.ridges.fft import plan
 from edged.ridges.filters import to_grey
-from edged.ridges.flow import USUAL_PERIOD
 
 BAND_OCTAVES = 0.65
 """The deviation of the masks' Gaussian in log frequency: periods of 5 to 16 pixels pass at over 40%."""

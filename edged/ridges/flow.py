@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.network import Layer, convolve
-from edged.core.template import Floats
+from edged.core.template import USUAL_PERIOD, Floats
 from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
 
-USUAL_PERIOD = 9.0
 _BLANK = 0.1
 """A block with less mean log contrast than this holds nothing for the network to look at."""
 _SMALLEST_PART = 0.2

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import PoorQualityError
+from edged.core import record
 from edged.extraction.extractor import enhance, extract, from_minutiae
 
 STRONG = 80
@@ -12,6 +13,10 @@ def rotated(image, degrees):
     canvas = np.pad(image, 80, constant_values=int(np.median(image[:8, :8])))
     turn = cv2.getRotationMatrix2D((canvas.shape[1] / 2, canvas.shape[0] / 2), degrees, 1)
     return cv2.warpAffine(canvas, turn, canvas.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def resized(image, factor):
+    return cv2.resize(image, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
 
 
 def on_a_card(image):
@@ -77,11 +82,26 @@ def test_a_light_touch_is_told_to_press(model, image):
     assert refusal.value.details["reason"] == "small_area"
 
 
-@pytest.mark.parametrize("dpi", [250, 1000, 2000])
-def test_a_wrong_resolution_is_named(model, image, dpi):
-    scanned = cv2.resize(image(0), None, fx=dpi / 500, fy=dpi / 500, interpolation=cv2.INTER_CUBIC)
-    with pytest.raises(PoorQualityError, match=f"{dpi} dpi") as refusal:
-        extract(scanned, model)
+@pytest.mark.parametrize(("enrolled", "probed"), [(0.6, 0.6), (1.6, 1.6), (0.7, 1), (1, 0.726), (1, 1.4), (1, 2)])
+def test_a_finger_of_any_size_matches_itself_and_no_other(score, image, enrolled, probed):
+    probe = resized(image(0, 1), probed)
+    assert score(probe, resized(image(0), enrolled)) > STRONG
+    assert score(probe, resized(image(1), enrolled)) < 40
+
+
+@pytest.mark.parametrize("factor", [0.55, 1.8])
+def test_a_resampled_print_keeps_its_true_units_through_storage(model, packed, image, factor):
+    usual, scaled = extract(image(0), model), record.unpack(packed(resized(image(0), factor)))
+    apart = np.linalg.norm(scaled.true_minutiae[:, None, :2] / factor - usual.minutiae[:, :2], axis=2)
+    assert usual.scale == 1 != scaled.scale
+    assert np.median(apart.min(axis=1)) < 2
+    assert enhance(resized(image(0), factor), model).shape == resized(image(0), factor).shape
+
+
+@pytest.mark.parametrize(("used", "true"), [(500, 2000), (300, 1000), (1500, 500)])
+def test_advice_names_the_resolution_that_was_used_and_one_that_fits(model, image, used, true):
+    with pytest.raises(PoorQualityError, match=f"At {used} dpi.*About {true} dpi") as refusal:
+        extract(resized(image(0), true / used), model, dpi=used)
     assert refusal.value.details["reason"] == "wrong_resolution"
 
 

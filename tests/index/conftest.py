@@ -26,7 +26,7 @@ class Fingers:
     def described(self, finger):
         minutiae, descriptors = finger
         template = Template(np.c_[minutiae, np.ones((len(minutiae), 2))].astype(np.float32), None, 50)
-        return template, Description(to_integers(descriptors), None, np.zeros(64, np.float32))
+        return template, Description(to_integers(descriptors), np.zeros(64, np.float32))
 
     def columns(self, fingers):
         columns = Columns.joined([self.basis.columns(*self.described(finger)) for finger in fingers])

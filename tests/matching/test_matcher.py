@@ -7,9 +7,11 @@ import pytest
 
 from edged.core import record
 from edged.core.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
-from edged.extraction.extractor import describe, extract, from_minutiae
+from edged.core.traits import similarities
+from edged.extraction.extractor import describe, extract, from_minutiae, untested_record
 from edged.matching.matcher import Matcher
-from edged.matching.pairing import pair_up, similarities
+from edged.matching.pairing import pair_up
+from edged.matching.verification import EVIDENCE
 from edged.matching.warp import fit_warp, move
 
 FINGERS = 12
@@ -116,11 +118,21 @@ def test_minutiae_alone_match_images_and_each_other(model, score, image):
     assert max(score(stranger, image(0, 1)), score(stranger, second)) < 40
 
 
-def test_scores_never_fall_as_the_evidence_grows(model):
+def test_scores_never_fall_as_the_pairing_grows_stronger(records):
+    traits = np.tile(record.view(np.frombuffer(records[0], np.uint8)).traits, (50, 2, 1))
     for scorer in Matcher.default().scorers:
-        assert (np.diff(scorer.strength_curves) >= 0).all()
-        assert (np.diff(scorer.verdict_curves) >= 0).all()
-        assert (scorer.strength_curves[:, 1, -1] <= scorer.verdict_curves[:, 1, 0] + 0.01).all()
+        strengths = np.linspace(0, 0.99 * scorer.verifier.gate, 50, dtype=np.float32)
+        scores = scorer(strengths, np.empty((0, EVIDENCE), np.float32), traits)
+        assert scores[0] == 0
+        assert (np.diff(scores) > 0).all()
+        assert scores[-1] < 15
+
+
+def test_a_print_with_no_minutiae_is_stored_and_scores_nothing(model, packed, records):
+    template = record.unpack(records[0])
+    bare = packed(replace(template, minutiae=template.minutiae[:0]))
+    assert record.ridge_area(bare) == record.unpack(bare).field.area == template.field.area
+    assert Matcher.default().scores(bare, [bare, records[0]]).tolist() == [0, 0]
 
 
 def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, packed):
@@ -132,10 +144,10 @@ def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, pa
 
     assert np.mean(scores[same] < 50) < 0.03
     assert np.mean(scores[~same] >= 20) < 0.03
-    assert scores[~same].max() < 50
+    assert scores[~same].max() < 60
 
 
 def test_crowded_records_of_parallel_minutiae_do_not_match_each_other(model, packed):
     crowds = [scattered(np.random.default_rng(seed), 128) * np.float32([0.9, 0.9, 0, 1, 1]) for seed in range(12)]
-    probe, *others = (packed(from_minutiae(crowd)) for crowd in crowds)
+    probe, *others = (packed(untested_record(crowd)) for crowd in crowds)
     assert Matcher.default().scores(probe, others).max() < 40

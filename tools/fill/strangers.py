@@ -74,7 +74,7 @@ class Strangers:
             minutiae, descriptors, filed = (array[chosen] for array in self.variants[host])
             template = self.movers[host](minutiae)
             columns.words[row, : posted(count)] = placed(filed[: posted(count)], template)
-            packed = record.pack(template, Description(descriptors, None, np.empty(0, np.float32)))
+            packed = record.pack(template, Description(descriptors, np.empty(0, np.float32)))
             extractor = self.basis.model.extractor
             prints.append(Stored(person.id, 0, 0, template.quality, f"{number:032x}", packed, extractor))
         return Change(people=people, prints=prints, columns=columns)

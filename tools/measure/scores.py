@@ -12,10 +12,12 @@ from edged.core.template import CELL
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
 from edged.jobs.evaluation.rates import Tradeoff
+from edged.matching.calibration import KINDS
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from tools.data import samples
-from tools.train.trials import Trials, compare, packed_prints
+from tools.train import population
+from tools.train.trials import Trials, compare
 
 LEVELS = (20, 30, 40, 50)
 VERIFY = threshold(1e-5)
@@ -28,14 +30,12 @@ def table(header: list[str], rows: list[list[object]]) -> None:
     print(flush=True)
 
 
-def scores_of(trials: Trials, scorer) -> np.ndarray:
-    evidence = np.zeros((len(trials.strength), trials.evidence.shape[1]), np.float32)
-    evidence[trials.verified] = trials.evidence
-    return scorer(trials.strength, evidence, trials.poorer_quality())
+def poorer_quality(trials: Trials) -> np.ndarray:
+    return trials.both(lambda each: record.view(np.frombuffer(each.record, np.uint8)).quality).min(axis=0)
 
 
 def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:
-    rows, poor = [], {"quality under 25": trials.poorer_quality() < 25}
+    rows, poor = [], {"quality under 25": poorer_quality(trials) < 25}
     for name, chosen in ({"all": np.ones(len(scores), bool)} | trials.conditions() | poor).items():
         if not chosen.any():
             continue
@@ -45,7 +45,7 @@ def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:
 
 
 def quality(trials: Trials, scores: np.ndarray) -> None:
-    poorer = trials.poorer_quality()
+    poorer = poorer_quality(trials)
     held_out = trials.conditions()["held out"]
     rows = []
     for low, high in pairwise((0, 10, 20, 30, 40, 60, 80, 101)):
@@ -98,12 +98,14 @@ def main() -> None:
     arguments = parser.parse_args()
     dice, model = np.random.default_rng(arguments.seed), Model.default()
     sensors(dice, model)
-    for scorer, (kind, sides) in zip(Matcher.default().scorers, packed_prints(dice).items(), strict=True):
+    prints = population.load()
+    for scorer, kind in zip(Matcher.default().scorers, KINDS, strict=True):
+        sides, gate = prints.sides(kind), scorer.verifier.gate
         if kind == "images":
-            genuine = compare(dice, *sides, True, 100_000, scorer.gate)
-            quality(genuine, scores_of(genuine, scorer))
-        impostors = compare(dice, *sides, False, arguments.impostors // (1 if kind == "images" else 3), scorer.gate)
-        calibration(kind, impostors, scores_of(impostors, scorer))
+            genuine = compare(dice, *sides, True, 100_000, gate)
+            quality(genuine, genuine.scores(scorer))
+        impostors = compare(dice, *sides, False, arguments.impostors // (1 if kind == "images" else 3), gate)
+        calibration(kind, impostors, impostors.scores(scorer))
 
 
 if __name__ == "__main__":

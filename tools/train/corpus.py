@@ -5,7 +5,6 @@ import contextlib
 import functools
 import pickle
 from dataclasses import dataclass, replace
-from multiprocessing import Pool
 from typing import Literal
 
 import cv2
@@ -14,8 +13,8 @@ from numpy.random import Generator
 
 from edged.api.errors import PoorQualityError
 from edged.core.network import Perceptron, sigmoid
-from edged.core.template import ANGLE, CELL, Floats, Grey, Minutiae, RidgeField, Template, X
-from edged.extraction.quality import LEAST_MINUTIAE, quality, require_minutiae, require_ridges
+from edged.core.template import ANGLE, CELL, LEAST_MINUTIAE, Floats, Grey, Minutiae, RidgeField, Template, X
+from edged.extraction.quality import quality, require_minutiae, require_ridges
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
 from edged.ridges.analysis import analyse
@@ -24,7 +23,7 @@ from tools.data import THINNED, WORK, Sample, samples
 from tools.train import damage
 from tools.train.teacher import blur
 
-Form = Literal["whole", "damaged", "small", "odd"]
+Form = Literal["whole", "damaged", "small"]
 
 FILE = WORK / "corpus.pickle"
 COPIES = {"sd4": 4, "fvc2004": 3, "neurotech": 2}
@@ -122,7 +121,8 @@ def accepted(minutia_quality: Perceptron) -> list[tuple[Impression, Template]]:
             require_ridges(impression.field)
             template = impression.template(minutia_quality)
             require_minutiae(template)
-            found.append((impression, template))
+            if len(template.minutiae) >= LEAST_MINUTIAE:
+                found.append((impression, template))
     return found
 
 
@@ -130,8 +130,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     seed = parser.parse_args().seed
-    with Pool() as pool:
-        groups = pool.starmap(impressions, [(sample, [seed, i]) for i, sample in enumerate(samples(thinned=True))], 32)
+    groups = [impressions(sample, [seed, i]) for i, sample in enumerate(samples(thinned=True))]
     WORK.mkdir(parents=True, exist_ok=True)
     FILE.write_bytes(pickle.dumps([impression for group in groups for impression in group]))
     print(f"{sum(map(len, groups))} impressions of {len(groups)} prints")

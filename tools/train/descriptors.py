@@ -70,7 +70,7 @@ def image_inputs(dice: Generator, template: Template, chosen: np.ndarray, turn: 
     centres = minutiae[chosen]
     centres[:, ANGLE] += turn
     kept = minutiae[dice.random(len(minutiae)) > 0.08]
-    return np.c_[surroundings.neighbours(centres, kept), surroundings.ridges(centres, template.field)]
+    return np.c_[surroundings.neighbours(centres, kept, template.pitch), surroundings.ridges(centres, template.field)]
 
 
 def contrast(first: Tensor, second: Tensor, temperature: float = TEMPERATURE) -> Tensor:
@@ -119,7 +119,7 @@ def as_record(dice: Generator, own: Minutiae, vendors: Minutiae | None, chosen: 
     else:
         minutiae = minutiae[(own[:, QUALITY] > dice.uniform(0.2, 0.7)) & (dice.random(len(own)) > dice.uniform(0, 0.2))]
         minutiae[:, QUALITY] = RECORD_QUALITY
-    return surroundings.neighbours(centres, minutiae)
+    return surroundings.neighbours(centres, minutiae, 1.0)
 
 
 def train_minutiae_only(pairs: Pairs, with_ridges: inference.Perceptron, steps: int) -> Perceptron:
@@ -192,8 +192,7 @@ def main() -> None:
     networks = nn.ModuleDict({"with_ridges": train_with_ridges(training, held_out, steps)})
     networks["minutiae_only"] = train_minutiae_only(training, inferred(networks.with_ridges), steps)
     networks["pooling"] = train_pooling(training, held_out, steps // 4)
-    projections = np.linalg.qr(dice.standard_normal((LENGTH, 64)))[0].astype(np.float32)
-    save("descriptors", weights(networks) | {"projections": projections})
+    save("descriptors", weights(networks))
 
 
 if __name__ == "__main__":

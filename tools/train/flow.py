@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from edged.core.template import CELL, Floats, Grey
+from edged.core.template import CELL, USUAL_PERIOD, Floats, Grey
 from edged.ridges.contrast import SHRINK, normalise
-from edged.ridges.flow import USUAL_PERIOD
 from tools.data import Sample, samples
 from tools.train import damage
 from tools.train.learning import fit, save, seeded, weights

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.core.template import Floats, Template
-from edged.matching.pairing import Indices, pair_up, similarities
+from edged.core.traits import similarities
+from edged.matching.pairing import Indices, pair_up
 from edged.matching.verification import align
 from edged.minutiae import surroundings
 from edged.minutiae.descriptors import to_integers, unit
@@ -28,7 +29,9 @@ class Alignment(NamedTuple):
 
 def inputs(template: Template) -> Floats:
     minutiae = template.minutiae
-    return np.c_[surroundings.neighbours(minutiae, minutiae), surroundings.ridges(minutiae, template.field)]
+    return np.c_[
+        surroundings.neighbours(minutiae, minutiae, template.pitch), surroundings.ridges(minutiae, template.field)
+    ]
 
 
 def untrained(dice: Generator, templates: Sequence[Template]) -> Callable[[Floats], Floats]:
@@ -51,7 +54,7 @@ def alignments(
         first, second = templates[i].minutiae, templates[j].minutiae
         similarity = similarities(descriptors[i], descriptors[j])
         pairing = pair_up(first, second, similarity)
-        return pairing.strength, Alignment(i, j, align(first, second, pairing.pairs, similarity)[0])
+        return pairing.strength, Alignment(i, j, align(first, second, pairing, similarity)[0])
 
     fingers, sources = defaultdict(list), defaultdict(list)
     for i in usable:

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from edged.core.template import CELL, Floats, Grey
+from edged.core.template import CELL, USUAL_PERIOD, Floats, Grey
 from edged.ridges.contrast import SHRINK, normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
-from edged.ridges.flow import USUAL_PERIOD, Flow, main_parts
+from edged.ridges.flow import Flow, main_parts
 
 INSIDE, OUTSIDE, COSINE, SINE, LOG_PERIOD, TRUST = range(6)
 _REACH = (0.6, 0.45)

@@ -2,7 +2,6 @@
 
 import functools
 import pickle
-from multiprocessing import Pool
 from pathlib import Path
 
 import cv2
@@ -34,9 +33,6 @@ def nbis_minutiae(sample: Sample) -> Minutiae:
 def load() -> dict[Path, Minutiae]:
     """By image. They are extracted on first use."""
     if not FILE.exists():
-        prints = samples()
-        with Pool() as pool:
-            found = pool.map(nbis_minutiae, prints)
         WORK.mkdir(parents=True, exist_ok=True)
-        FILE.write_bytes(pickle.dumps({sample.path: each for sample, each in zip(prints, found, strict=True)}))
+        FILE.write_bytes(pickle.dumps({sample.path: nbis_minutiae(sample) for sample in samples()}))
     return pickle.loads(FILE.read_bytes())

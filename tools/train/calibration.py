@@ -1,0 +1,98 @@
+"""Fit how rare each standing is among strangers, given the two prints' traits.
+
+This is a survival model: the score is the cumulative hazard of a stranger's standing, and its slope the hazard.
+"""
+
+import math
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+
+from edged.core import network as inference
+from edged.core.arrays import Arrays
+from edged.core.template import Floats
+from edged.core.traits import AREA, ROUGHNESS, TRAITS
+from edged.matching.calibration import Scorer, Verifier
+from tools.data import THINNED
+from tools.train.learning import Perceptron, fit, weights
+from tools.train.population import Print
+from tools.train.trials import Trials
+
+DECIBELS = 10 / math.log(10)
+LEVELS = np.array([0, 1, 3, 6, 10, 13, 16, 20, 25, 30, 36])
+"""The knots are the standings that score this among all strangers together."""
+ANCHORS = np.array([0, 4, 10, 18, 36])
+"""The traits set the slope at these levels, and it is interpolated between. The tail has too few pairs for more."""
+BATCH = 512
+"""Pairs a step for each knot, from those that reach it."""
+PLENTY = 20_000
+"""A knot that fewer pairs reach counts for less, or the network would learn them by heart."""
+STEEPENING = 0.15
+"""The most that the logarithm of the slope may rise at the last knot, where few pairs are left to measure it."""
+ENOUGH = 100
+"""Impostors above a score for its rate to set the margin."""
+FINGER_LIKE = 0.96
+"""The share of real prints, damaged ones included, that are never discounted. A pair is only if both prints are."""
+
+
+def calibrate(dice: Generator, impostors: Trials, verifier: Arrays) -> Arrays:
+    standings = Verifier.load(verifier)(impostors.strength, impostors.evidence)
+    knots = np.r_[0, np.quantile(standings, 1 - 10 ** (-LEVELS[1:] / 10))].astype(np.float32)
+    traits = np.sort(impostors.traits(), axis=1).reshape(len(standings), -1)
+    slopes = fit_slopes(dice, standings, knots, traits)
+    conditions = impostors.conditions()
+    real = inference.Perceptron.load(slopes, "slopes")(
+        traits[~(conditions["garbled"] | conditions["odd records"])][::50]
+    )
+    # Beyond the last knot nothing checks a slope, so none may be steeper there than the usual one.
+    last = min(np.median(real[:, -1]), np.median(real[:, -2]) + STEEPENING)
+    steepest = np.r_[np.quantile(real[:, :-1], 0.99, axis=0), last].astype(np.float32)
+    sides = np.stack([whitening(impostors.probes), whitening(impostors.others)])
+    arrays = verifier | slopes | {"knots": knots, "steepest": steepest, "whitening": sides, "margin": np.float32(0)}
+    scores = impostors.scores(Scorer.load(arrays))
+    excesses = {name: round(excess(scores[chosen]), 1) for name, chosen in conditions.items() if chosen.any()}
+    print(f"{len(scores):,} pairs, last slope {np.exp(steepest[-1]):.2f}, decibels overstated: {excesses}", flush=True)
+    return arrays | {"margin": np.float32(max(excesses.values()))}
+
+
+def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats) -> Arrays:
+    starts, ends = knots[:, None], np.r_[knots[1:], np.float32(np.inf)][:, None]
+    reaching = [np.flatnonzero(standings >= knot) for knot in knots]
+    heed = torch.tensor([min(len(rows) / PLENTY, 1) ** 0.5 for rows in reaching])
+    spreading = np.array([np.interp(LEVELS, ANCHORS, row) for row in np.eye(len(ANCHORS))], np.float32)
+    mean = traits[::100].mean(axis=0)
+    network = nn.ModuleDict({"slopes": Perceptron(2 * TRAITS, 24, len(ANCHORS))})
+    pooled = np.r_[np.diff(LEVELS) / np.diff(knots) / DECIBELS, 1]
+    network.base = nn.Parameter(torch.from_numpy(np.log(pooled, dtype=np.float32)))
+
+    def losses() -> dict[str, torch.Tensor]:
+        rows = np.array([each[dice.integers(len(each), size=BATCH)] for each in reaching])
+        anchored = network.slopes(torch.from_numpy(traits[rows] - mean))
+        hazards = torch.einsum("kba,ak->kb", anchored, torch.from_numpy(spreading)) + network.base[:, None]
+        exposed, ended = map(torch.from_numpy, (np.minimum(standings[rows], ends) - starts, standings[rows] < ends))
+        return {"likelihood": ((hazards.exp() * exposed - ended * hazards).mean(dim=1) * heed).mean()}
+
+    fit(network, losses, 1500, decay=0.1)
+    arrays = weights(network, np.float32)
+    arrays["slopes.0.bias"] -= arrays["slopes.0.weight"] @ mean
+    arrays["slopes.1.weight"] = spreading.T @ arrays["slopes.1.weight"]
+    arrays["slopes.1.bias"] = spreading.T @ arrays["slopes.1.bias"] + arrays.pop("base") + math.log(DECIBELS)
+    return arrays
+
+
+def whitening(prints: list[Print]) -> Floats:
+    """Sensors differ in area and in how smooth they make ridges, so neither counts. Axis 0 is the area alone."""
+    real = [each.traits for each in prints if each.form not in ("garbled", "odd") and each.sample.source != THINNED]
+    order = np.eye(TRAITS)[[AREA, *(trait for trait in range(TRAITS) if trait not in (AREA, ROUGHNESS))]]
+    axes = (np.linalg.inv(np.linalg.cholesky(order @ np.cov(real, rowvar=False) @ order.T)) @ order)[1:]
+    mean = np.mean(real, axis=0)
+    reach = np.quantile(np.linalg.norm((real - mean) @ axes.T, axis=1), FINGER_LIKE)
+    return (np.c_[axes, -axes @ mean] / reach).astype(np.float32)
+
+
+def excess(scores: Floats) -> float:
+    """The most decibels by which these strangers' scores overstate their rarity, from 15 to as far as is measured."""
+    levels = np.linspace(15, max(10 * math.log10(len(scores) / ENOUGH), 15), 10)
+    return float(np.max(np.quantile(scores, 1 - 10 ** (-levels / 10)) - levels))
