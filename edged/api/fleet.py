@@ -17,6 +17,11 @@ def door_folder(data: Path) -> Path:
     return data / "door"
 
 
+def recovery_key(data: Path) -> Path:
+    """Where `edged fleet init` leaves it, for the operator to take away."""
+    return head_folder(data) / "recovery.key"
+
+
 def deposition(data: Path) -> Path:
     """A head writes this file when it learns that another has replaced it."""
     return head_folder(data) / "deposed.json"

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Annotated, cast
 from typer import Argument, Option, Typer
 
 from edged.api.errors import BadRequestError
+from edged.api.fleet import Fleet, recovery_key
 from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
 
 if TYPE_CHECKING:
-    from edged.api.fleet import Fleet
     from edged.fleet.registry import Estate
 
-DEFAULT_LISTEN = "0.0.0.0:4222"
+DEFAULT_LISTEN = "0.0.0.0:9749"
 OFFLINE_DAYS = 7.0
 """Outlasts a holiday's outage, and bounds how long a removed person can open a door that is cut off."""
 Name = Annotated[str, Argument(metavar="NAME", help="The door's name in the journal.")]
-Listen = Annotated[str | None, Option(metavar="HOST:PORT", help="Where the broker on this machine listens.")]
+Listen = Annotated[
+    str | None, Option(metavar="HOST:PORT", help=f"Where the broker here listens; at first {DEFAULT_LISTEN}.")
+]
 
 app = Typer(help="Run doors that follow this gallery and work without it.", no_args_is_help=True)
 
@@ -39,7 +41,6 @@ def init(
     json: options.Json = False,
 ) -> None:
     """Make this gallery the head of a fleet, and write the broker's configuration."""
-    from edged.api.fleet import head_folder
     from edged.fleet import administration, require_extra
 
     require_extra()
@@ -51,7 +52,7 @@ def init(
         broker = administration.own_broker(listen or DEFAULT_LISTEN, address or ())
     data = local.folder()
     estate = administration.found(data, broker)
-    recovery = head_folder(data.absolute()) / administration.RECOVERY
+    recovery = recovery_key(data.absolute())
     _done(data, estate, "init", None, json, f"Doors will connect to {', '.join(broker.servers)}.", recovery=recovery)
     complain(f"Move {recovery} off this machine. Promoting a door needs it, and whoever has it can take the fleet.")
 
@@ -156,6 +157,8 @@ def list_(target: options.Target, json: options.Json = False) -> None:
     show_table(["name", "groups", "state", "lag", "last heard", "subjects", "version", "problem"], rows)
     if fleet["problem"] and fleet["role"] != "door":
         complain(fleet["problem"])
+    if (recovery := recovery_key(target.settings().data)).exists():
+        complain(f"{recovery} is still on the head, and would be lost with it. Move it off this machine.")
 
 
 def _local_time(time: str | None) -> str:
@@ -164,7 +167,7 @@ def _local_time(time: str | None) -> str:
     return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M:%S}" if time else "never"
 
 
-def _fleet(target: options.Target) -> "Fleet":
+def _fleet(target: options.Target) -> Fleet:
     from edged.api.control import control_endpoint, is_served
     from edged.cli.access import reach
     from edged.fleet.sightings import at_rest
@@ -173,7 +176,7 @@ def _fleet(target: options.Target) -> "Fleet":
     is_remote = settings.connect or settings.key
     if is_remote or is_served(control_endpoint(settings.data)):
         with reach(settings) as daemon:
-            fleet = cast("Fleet", daemon.call("fleet"))
+            fleet = cast(Fleet, daemon.call("fleet"))
         # A daemon takes a moment to notice `edged fleet init`.
         if is_remote or fleet["role"] != "none":
             return fleet

@@ -17,7 +17,7 @@ from pydantic import Field
 from edged.api.durable import publish
 from edged.api.errors import BadRequestError, ExistsError, ForbiddenError, NotFoundError
 from edged.api.fields import Among, DeviceName
-from edged.api.fleet import deposition, door_folder, head_folder
+from edged.api.fleet import deposition, door_folder, head_folder, recovery_key
 from edged.api.requests import Message
 from edged.fleet import broker, sealing, subjects
 from edged.fleet.charter import Recovery
@@ -26,7 +26,6 @@ from edged.fleet.lease import Term
 from edged.fleet.registry import TLS_NAME, Audience, Broker, Estate, Login, Member, Registry
 from edged.fleet.ticket import Subscription, Ticket, address
 
-RECOVERY = "recovery.key"
 MOST_REPLICAS = 3
 
 
@@ -77,7 +76,7 @@ def found(data: Path, through: Broker) -> Estate:
     estate = Estate(root=recovery.root, broker=through, doors={}, subscribers={}, feeds={}, heads=[], term=0)
     registry = _appointed(estate, recovery)
     with _drafted(data, registry) as draft:
-        recovery.write(draft / RECOVERY)
+        recovery.write(draft / recovery_key(data).name)
     return registry.estate
 
 

@@ -35,13 +35,15 @@ class Announcer:
         identity = await asyncio.to_thread(lambda: journal.identity)
         seconds = min(KEPT_DAYS, journal.bounds.days) * DAY
         after = await self._resume(identity, seconds)
+        begun = after > 0
         while True:
             if not await asyncio.to_thread(journal.wait, after, LOOK_SECONDS):
                 continue
             events = await asyncio.to_thread(journal.read, after, MOST_EVENTS)
             # One at a time, so that a failure leaves no gap before the stream's last message.
             for event in events:
-                if event.time > time.time() - seconds:
+                begun = begun or event.time > time.time() - seconds
+                if begun:
                     headers = {MESSAGE_ID: f"{identity} {event.sequence}"}
                     await self._streams.publish(subjects.EVENTS, _as_json(event, identity), headers=headers)
                 after = event.sequence

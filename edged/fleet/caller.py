@@ -45,6 +45,7 @@ class Caller:
         term = self._lease.term()
         journal, after, events = self._events()
         with gallery.changing:
+            replica.disown_damaged()
             report = Report(
                 nonce=os.urandom(16),
                 token=self._token,
@@ -55,6 +56,7 @@ class Caller:
                 people=gallery.snapshot.subjects,
                 digest=replica.holdings.digest(),
                 serial=replica.place.serial,
+                loaded=term is not None,
                 drained=drained and not replica.problem,
                 listings=self._listings() if drained else [],
                 journal=journal,
@@ -128,4 +130,3 @@ class Caller:
         self._replica.move(place, word.strays)
         if proof:
             self._lease.renew(asked, proof.behind, proof.escrow)
-            self._lease.save()

@@ -12,6 +12,8 @@ PROTOCOL = 1
 """Rises when a report, a word, a posting or a record changes so that another version would misread it."""
 MOST_EVENTS = 500
 MOST_LETTERS = 300
+LATE_SECONDS = 2.0
+"""A door that has read all there is, and still lacks a change this old, will not get it from the stream."""
 LAST_TIME = 253_402_300_000
 """In the year 9999. A later time could not be shown."""
 
@@ -71,6 +73,7 @@ class Report(Document):
     people: Count
     digest: bytes
     serial: Serial
+    loaded: bool
     drained: bool
     """It has read all that the broker has for it."""
     listings: Annotated[list[tuple[Annotated[int, Field(ge=0, lt=BUCKETS)], bytes]], Field(max_length=BUCKETS)]

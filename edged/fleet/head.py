@@ -13,11 +13,12 @@ from nats.aio.msg import Msg
 
 from edged.api.errors import ForbiddenError
 from edged.api.fleet import Fleet, deposition
-from edged.fleet import subjects
+from edged.fleet import records, subjects
 from edged.fleet.announcer import Announcer
 from edged.fleet.calls import PROTOCOL, Envelope
 from edged.fleet.charter import Charter
 from edged.fleet.feed import Feed
+from edged.fleet.herald import herald
 from edged.fleet.liaison import Liaison
 from edged.fleet.link import FAULTS, WAIT_SECONDS, Link, persistently
 from edged.fleet.office import Office
@@ -37,6 +38,8 @@ PROCLAIM_SECONDS = 1.0
 MOST_WAITING_CALLS = 4
 REST_SECONDS = 0.05
 """After each call of one door, which makes one at a time. A flood of them is dropped, and holds up no other door."""
+CALL_BYTES_A_SECOND = 250_000
+"""About 1,500 events."""
 
 log = logging.getLogger("edged.fleet")
 
@@ -74,17 +77,18 @@ class Head:
     async def run(self) -> None:
         """Until it is deposed, or appointed anew."""
         loop = asyncio.get_running_loop()
+        gallery = self._service.gallery
 
         def listen(_: int, change: Change) -> None:
-            touched: dict[int, Person | None] = {person.id: person for person in change.people}
-            loop.call_soon_threadsafe(self._note, touched | dict.fromkeys(change.gone))
+            loop.call_soon_threadsafe(self._note, records.touched(change, gallery))
 
-        gallery = self._service.gallery
         with gallery.changing:
             gallery.listeners.append(listen)
         self._arrange()
+        estate = self._registry.estate
+        heralds = [herald(self._registry)] if estate.broker.listen and len(estate.broker.servers) > 1 else []
         try:
-            await until_one_ends(self._link.keep(self._session), self._watch(), self._load())
+            await until_one_ends(self._link.keep(self._session), self._watch(), self._load(), *heralds)
         finally:
             with gallery.changing:
                 gallery.listeners.remove(listen)
@@ -133,15 +137,16 @@ class Head:
             await asyncio.sleep(LOOK_SECONDS)
 
     async def _watch(self) -> None:
-        saved = time.monotonic()
+        saved, known = time.monotonic(), 0
         while not self._ended.is_set():
             await asyncio.sleep(LOOK_SECONDS)
             with suppress(ForbiddenError):
                 self._refresh()
             self._sight()
-            if time.monotonic() - saved > SAVE_SECONDS:
+            loaded = sum(seen.proved is not None for seen in self._seen.by_user.values())
+            if loaded != known or time.monotonic() - saved > SAVE_SECONDS:
                 await asyncio.to_thread(self._save)
-                saved = time.monotonic()
+                saved, known = time.monotonic(), loaded
 
     def _sight(self) -> None:
         self._seen = Sightings.model_construct(by_user={user: each.sighting() for user, each in self._liaisons.items()})
@@ -192,7 +197,7 @@ class Head:
                 # A door chooses where its answer goes, and the head may publish anywhere.
                 if call.reply.startswith(f"{subjects.inbox(user)}.") and (answer := await self._answer(user, call)):
                     await client.publish(call.reply, answer)
-                await asyncio.sleep(REST_SECONDS)
+                await asyncio.sleep(REST_SECONDS + len(call.data) / CALL_BYTES_A_SECOND)
         finally:
             with suppress(*FAULTS):
                 await calls.unsubscribe()

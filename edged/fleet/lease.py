@@ -100,19 +100,23 @@ class Lease:
         old = self.term()
         escrow = escrow or (old.escrow if old else None)
         proved = asked.wall - behind
+        term = Term(door=self._door, epoch=self._epoch, at=asked, age=behind, proved=proved, escrow=escrow)
+        self._write_if_due(term)  # first, so that a door which says that it is ready still is after a crash
         with self._lock:
-            self._term = Term(door=self._door, epoch=self._epoch, at=asked, age=behind, proved=proved, escrow=escrow)
+            self._term = term
 
     def save(self, *, at_once: bool = False) -> None:
-        term, saved = self.term(), self._saved
-        if not term:
-            return
+        if term := self.term():
+            self._write_if_due(term, at_once)
+
+    def _write_if_due(self, term: Term, at_once: bool = False) -> None:
+        saved = self._saved
         if saved and not at_once and (saved.at.boot, saved.escrow) == (term.at.boot, term.escrow):
             is_recent = term.at.uptime - saved.at.uptime < min(SAVE_SECONDS, self.seconds / 10)
             if is_recent and self.has_lapsed(saved) == self.has_lapsed(term):
                 return
+        self._saved = term
         try:
             term.write(self._path)
-            self._saved = term
         except OSError as error:
             log.error("Cannot save %s: %s.", self._path, error.strerror)

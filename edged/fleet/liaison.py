@@ -6,7 +6,7 @@ import time
 
 from edged.api.errors import EdgedError
 from edged.fleet import sealing
-from edged.fleet.calls import PROTOCOL, Envelope, Proof, Report, Word
+from edged.fleet.calls import LATE_SECONDS, PROTOCOL, Envelope, Proof, Report, Word
 from edged.fleet.feed import Feed
 from edged.fleet.holdings import hashed
 from edged.fleet.office import Office
@@ -14,8 +14,6 @@ from edged.fleet.registry import Member, Registry
 from edged.fleet.sightings import Sighting
 from edged.service.journal import Event, Journal
 
-LATE_SECONDS = 2.0
-"""A door that has read all there is, and still lacks a change this old, will not get it from the stream."""
 BUSY_POSTINGS = 64
 """With more waiting, a door that differs is merely behind."""
 CLOCK_SECONDS = 300
@@ -63,23 +61,32 @@ class Liaison:
             return Word(nonce=report.nonce, token=self._token, keys=keys, counted=False, hashes=[], strays=[])
         self._token = os.urandom(16)
         office.keep_ahead_of(report.serial)
-        self._hear(report)
         proof = self._proof(report, registry, office)
+        self._hear(report, proof)
         hashes, strays = self._audit(report, proof)
         word = Word(nonce=report.nonce, token=self._token, keys=keys, proof=proof, hashes=hashes, strays=strays)
         return word.but(absorbed=await asyncio.to_thread(self._absorb, report, journal))
 
-    def _hear(self, report: Report) -> None:
+    def _hear(self, report: Report, proof: Proof | None) -> None:
         now = time.time()
         problem = report.problem
         if not problem and abs(error := report.clock - now) > CLOCK_SECONDS:
             problem = f"Its clock is {abs(error) / 60:,.0f} minutes {'ahead of' if error > 0 else 'behind'} the head's."
-        told = {"digest": report.digest, "subjects": report.people, "version": report.version, "model": report.model}
-        self._sighting = self.sighting().but(heard=now, problem=problem, **told)
+        self._sighting = Sighting(
+            heard=now,
+            proved=self.sighting().proved if report.loaded else None,
+            digest=report.digest if report.loaded or proof else b"",
+            subjects=report.people,
+            version=report.version,
+            model=report.model,
+            problem=problem,
+        )
 
     def _proof(self, report: Report, registry: Registry, office: Office) -> Proof | None:
         if not (known := self._feed.behind(report.digest)):
             return None
+        if not report.loaded and known[0] > (LATE_SECONDS if report.drained else 0):
+            return None  # the roster was empty once, but a new door has not loaded it by holding nobody
         escrow = registry.escrow if self._feed.groups is None else None
         escrow = None if escrow and report.escrow == hashed(escrow) else escrow
         return Proof(behind=known[0], serial=office.vouched(known[1]), escrow=escrow)

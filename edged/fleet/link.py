@@ -27,6 +27,8 @@ FAULTS = (nats.errors.Error, OSError)
 """What a broker that is away, overloaded or choosing a leader causes. Each is cured by trying again."""
 
 log = logging.getLogger("edged.fleet")
+# Python 3.11 warns of this whenever a connection of nats-py's ends, and it means nothing.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received" not in str(record.msg))
 
 
 def explained(fault: BaseException) -> str:
@@ -62,21 +64,25 @@ class Link:
     async def keep(self, session: Callable[[Client], Work]) -> None:
         """Runs the session on one server after another, for ever."""
         servers = self._access.servers
+        problems: dict[str, str] = {}
         failures = 0
         for server in itertools.cycle(servers):
             try:
-                await self._run(server, session)
+                await self.once(server, session)
             except FAULTS as fault:
                 is_vague = isinstance(fault, nats.errors.NoServersError)
-                problem = f"{server}: {explained(self._cause if is_vague and self._cause else fault)}"
-                if self.connected or not failures:
-                    log.warning("No link through %s.", problem)
-                self.problem = problem
+                if self.connected:
+                    problems.clear()
+                problem = f"No link through {server}: {explained(self._cause if is_vague and self._cause else fault)}."
+                if problems.get(server) != problem:
+                    log.warning(problem)
+                problems[server] = problem
+                self.problem = " ".join(problems.values())
             failures = 1 if self.connected else failures + 1
             self.connected = False
             await asyncio.sleep(min(RETRY_SECONDS * failures / len(servers), MOST_RETRY_SECONDS))
 
-    async def _run(self, server: str, session: Callable[[Client], Work]) -> None:
+    async def once(self, server: str, session: Callable[[Client], Work]) -> None:
         client = Client()
         closed = asyncio.Event()
 

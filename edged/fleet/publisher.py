@@ -19,6 +19,7 @@ from edged.fleet.office import Office
 from edged.fleet.postings import Label
 from edged.fleet.shelf import AstrayError, Shelf
 from edged.fleet.tasks import all_of, until_one_ends, wait
+from edged.fleet.ticket import DAY
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import stamp_of
 
@@ -27,6 +28,8 @@ BATCH = 64
 ERASED_AT_ONCE = 16
 CHECK_SECONDS = 5.0
 """How soon an idle head notices that its stream is gone."""
+RENEWAL_SECONDS = 7 * DAY
+"""A cluster's node that was away drops erased messages without overwriting them. A new stream rids it of them."""
 SPARE_MESSAGES = 20_000
 """Notices of removal pile up, for doors that are away. Past this, and twice the roster, the stream is begun afresh."""
 
@@ -57,8 +60,10 @@ class Publisher:
             self._feed.in_step = False
 
     def _maker(self) -> str:
-        """A new door loads fastest from postings that were indexed as it would index them."""
-        return f"{PROTOCOL} {self._office.identity} {stamp_of(self._gallery.snapshot.basis)}"
+        """The stream is begun afresh when this changes. New doors load fastest what is indexed as they would."""
+        staggered = int(time.time()) + int(self._feed.token, 16)
+        period = staggered // RENEWAL_SECONDS if self._shelf.replicas > 1 else 0
+        return f"{PROTOCOL} {self._office.identity} {stamp_of(self._gallery.snapshot.basis)} {period}"
 
     def _most(self) -> int:
         return 2 * len(self._feed.wanted) + SPARE_MESSAGES

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgpack
 
 from edged.fleet.holdings import hashed
+from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed, stamp_of
 from edged.gallery.person import Person
@@ -32,6 +33,11 @@ def version_of(person: Person | None) -> bytes | None:
     `changed_at` stands for the prints, whose bytes depend on the model.
     """
     return hashed(msgpack.packb(list(_fields(person).values()))) if person else None
+
+
+def touched(change: Change, gallery: Gallery) -> dict[int, Person | None]:
+    """For a listener. They are read back, since a version is of what the gallery holds and not of what it was given."""
+    return {person.id: gallery.person(person.id) for person in change.people} | dict.fromkeys(change.gone)
 
 
 class Record(NamedTuple):

@@ -12,7 +12,7 @@ from edged.fleet import postings, records
 from edged.fleet.calls import Serial
 from edged.fleet.charter import Charter
 from edged.fleet.documents import Document
-from edged.fleet.holdings import Holdings
+from edged.fleet.holdings import HASH_BYTES, Holdings
 from edged.fleet.office import MARK
 from edged.fleet.reader import Posting
 from edged.fleet.records import Record
@@ -70,10 +70,15 @@ class Replica:
             self._gallery.listeners.remove(self._note)
 
     def _note(self, _: int, change: Change) -> None:
-        for person in change.people:
-            self.holdings.set(person.id, records.version_of(person))
-        for gone in change.gone:
-            self.holdings.set(gone, None)
+        for person_id, person in records.touched(change, self._gallery).items():
+            self.holdings.set(person_id, records.version_of(person))
+
+    def disown_damaged(self) -> None:
+        """Whoever has a quarantined print counts as outdated, so the head sends them again. Hold `gallery.changing`."""
+        if damaged := list(self._gallery.damaged):
+            for part in self._gallery.snapshot.parts:
+                for owner in part.owners[np.isin(part.ids, damaged)].tolist():
+                    self.holdings.set(owner, bytes(HASH_BYTES))
 
     @property
     def problem(self) -> str | None:

@@ -28,7 +28,7 @@ class Shelf:
         self._streams = client.jetstream(timeout=WAIT_SECONDS)
         self._feed = feed
         self._name = subjects.roster_stream(feed)
-        self._replicas = replicas
+        self.replicas = replicas
         self._edition: str | None = None
         self._last = 0
 
@@ -43,7 +43,7 @@ class Shelf:
         # The edition tells a door that its position is one in an earlier stream.
         self._edition, self._last = f"{maker} {sealing.new_token()}", 0
         own = [f"{subjects.roster(self._feed)}.>"]
-        await self._streams.add_stream(StreamConfig(self._name, self._edition, own, num_replicas=self._replicas))
+        await self._streams.add_stream(StreamConfig(self._name, self._edition, own, num_replicas=self.replicas))
         return {}
 
     async def _subjects(self) -> dict[str, int]:

@@ -87,7 +87,7 @@ def at_rest(data: Path) -> Fleet:
         role="deposed" if deposed else "head",
         connected=False,
         ready=False,
-        problem="Another head has replaced this one." if deposed else "The daemon is not running.",
+        problem="Another head has replaced this one." if deposed else "No daemon is serving the fleet.",
         doors=Sightings.saved(data).doors(estate),
         subscribers=sorted(estate.subscribers),
     )

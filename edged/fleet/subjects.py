@@ -31,7 +31,7 @@ def inbox(user: str) -> str:
 
 
 def _allowing(publish: list[str], subscribe: list[str]) -> Permissions:
-    return {"publish": {"allow": publish} if publish else {"deny": [">"]}, "subscribe": {"allow": subscribe}}
+    return {"publish": {"allow": publish}, "subscribe": {"allow": subscribe}}
 
 
 def of_head() -> Permissions:
@@ -39,8 +39,8 @@ def of_head() -> Permissions:
 
 
 def of_former_head() -> Permissions:
-    """It may learn that it has been replaced."""
-    return _allowing([], [CHARTER])
+    """It may learn that it has been replaced. A charter is believed for its signature, whoever passes it on."""
+    return _allowing([CHARTER], [CHARTER])
 
 
 def of_door(door: str, feed: str) -> Permissions:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import ssl
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import nats
 import pytest
@@ -11,7 +11,7 @@ import pytest
 from edged import Engine
 from edged.api.errors import EdgedError
 from edged.api.settings import Settings
-from edged.fleet import administration, broker, door, head, liaison, link, publisher, running, serving, subjects
+from edged.fleet import administration, broker, door, head, herald, liaison, link, publisher, running, serving, subjects
 from edged.fleet.administration import Joiner
 from edged.fleet.registry import Registry
 from edged.fleet.ticket import Ticket
@@ -20,6 +20,7 @@ from tools.fleet.brokers import Server
 HASTE = {
     door: {"IDLE_SECONDS": 0.3, "BUSY_SECONDS": 0.1, "HASTY_SECONDS": 0.02},
     head: {"LOOK_SECONDS": 0.05, "PROCLAIM_SECONDS": 0.1, "REST_SECONDS": 0.01},
+    herald: {"ROUND_SECONDS": 0.2},
     liaison: {"LATE_SECONDS": 0.3},
     link: {"RETRY_SECONDS": 0.05},
     publisher: {"CHECK_SECONDS": 0.3},
@@ -112,7 +113,13 @@ class Site:
         options = {"user": access.user, "password": access.password, "tls": tls, "tls_hostname": access.tls_name}
         options |= {"inbox_prefix": subjects.inbox(access.user), "error_cb": note, "allow_reconnect": False}
         with asyncio.Runner() as runner:
-            client = runner.run(nats.connect(f"tls://{access.servers[0]}", **options))
+
+            def connect():
+                with suppress(*link.FAULTS):  # a broker that reloads drops those who are just connecting
+                    return runner.run(nats.connect(f"tls://{access.servers[0]}", **options))
+
+            client = self.eventually(connect)
+            errors.clear()
             client.run, client.errors = runner.run, errors
             try:
                 yield client

@@ -4,13 +4,15 @@ import shutil
 import time
 from dataclasses import fields, replace
 
+import lmdb
 import pytest
 
 from edged import Engine
 from edged.api.errors import BadRequestError, ForbiddenError, StorageError
 from edged.extraction.model import Model
-from edged.fleet import caller, office, postings, publisher, reader
+from edged.fleet import administration, caller, liaison, office, postings, publisher, reader
 from edged.fleet.postings import Label
+from edged.fleet.replica import Replica
 from edged.gallery.change import Change
 from edged.gallery.person import Person
 from edged.gallery.segment import Stored
@@ -119,6 +121,17 @@ def test_a_door_that_was_away_applies_what_it_missed(fleet, broker_loses_disk):
     fleet.eventually(lambda: door.engine.get("ada") == ada)
 
 
+def test_a_door_takes_other_groups_with_a_new_ticket(fleet):
+    fleet.enrol("ada", "lab")
+    fleet.enrol("bob", "lab", "office")
+    door = fleet.door("side", "lab")
+    door.stop()
+    administration.revoke(fleet.head.data, "side")
+    door.file.unlink()
+    door = fleet.door("side", "office")
+    assert (door.names(), door.engine.get("bob")["groups"]) == (["bob"], ["office"])
+
+
 def test_notices_of_removal_do_not_pile_up(fleet, monkeypatch, eventually):
     monkeypatch.setattr(publisher, "SPARE_MESSAGES", 1)
     names = ["a", "b", "c", "d"]
@@ -205,6 +218,32 @@ def test_a_door_with_a_full_disk_still_shuts_people_out(fleet, monkeypatch, even
         eventually(lambda: fleet.row("lab")["problem"] == "The disk is full.")
     monkeypatch.setattr("edged.fleet.replica.RETRY_SECONDS", 0)
     fleet.holds(door, "ada", "cy")
+
+
+def test_a_new_door_is_not_loaded_by_holding_what_the_head_once_held(fleet, monkeypatch, eventually):
+    monkeypatch.setattr(liaison, "LATE_SECONDS", 0)
+    first = fleet.door("first", "lab")
+    fleet.enrol("ada", "lab")
+    fleet.holds(first, "ada")
+    monkeypatch.setattr(Replica, "take", lambda *_: True)
+    door = fleet.add("lab", "lab").start()
+    eventually(lambda: fleet.row("lab")["state"] == "loading" and door.part._caller._absorbed)
+    assert not door("fleet")["ready"]
+
+
+def test_a_print_that_is_damaged_on_a_door_is_fetched_again(fleet, impression, eventually):
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab", "lab")
+    ada = door.gallery.named("ada").id
+    (print_id,) = door.gallery.prints_of(ada)[1].ids.tolist()
+    (segment,) = door.gallery._store.segments
+    door.stop()
+    with lmdb.open(str(segment.path), subdir=False, max_dbs=16, lock=False) as database, database.begin() as reading:
+        sealed = max(reading.cursor(database.open_db(b"prints", reading)).iternext(keys=False), key=len)
+    segment.path.write_bytes(segment.path.read_bytes().replace(sealed[100:132], bytes(32)))
+    assert door.start().gallery.fetch([print_id]) == {}
+    eventually(lambda: door.gallery.prints_of(ada)[0] and not door.gallery.quarantined)
+    assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"
 
 
 def test_following_never_erases_a_gallery_of_its_own(fleet, prepared):

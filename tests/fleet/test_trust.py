@@ -153,7 +153,8 @@ def test_revoking_cuts_a_door_off_and_changes_the_key(fleet, monkeypatch, eventu
         eventually(lambda: not (streams / "streams" / subjects.roster_stream(sound.ticket.feed)).exists())
 
 
-def test_a_promoted_door_takes_over_and_the_old_head_is_fenced(lay_out, free_port, impression, eventually):
+@pytest.mark.parametrize("teller", ["head", "door"])
+def test_a_promoted_door_takes_over_and_the_old_head_is_fenced(lay_out, free_port, impression, eventually, teller):
     first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
     fleet = lay_out(administration.own_broker(first, [first, second]))
     door, standby = fleet.add("lab", "lab"), fleet.add("standby")
@@ -182,9 +183,12 @@ def test_a_promoted_door_takes_over_and_the_old_head_is_fenced(lay_out, free_por
         fleet.enrol("dee", "lab", at=standby.start())
         fleet.holds(door, "cy", "dee")
 
+    (door if teller == "head" else standby).stop()
     fleet.broker.start()
     old.start()
     eventually(lambda: old("fleet")["role"] == "deposed")
+    if teller == "head":
+        door.start()
     assert door.names() == ["cy", "dee"]
     old.stop()
     old.start()

@@ -31,10 +31,11 @@ class Server:
     def __init__(self, configuration: Path) -> None:
         self.configuration = configuration
         self.store = configuration.with_name("store")
+        self.log = configuration.with_name("log")
         self.process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> None:
-        with self.configuration.with_name("log").open("ab") as log:
+        with self.log.open("ab") as log:
             self.process = subprocess.Popen(["nats-server", "-c", self.configuration], stderr=log)
 
     def kill(self) -> None:
