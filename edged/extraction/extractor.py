@@ -29,7 +29,7 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, 
     if pictures is not None:
         stages = {"normalised": ridges.normalised, "restored": ridges.restored, "filtered": ridges.waves[0]}
         pictures.update({name: _picture(darkness, image, scale) for name, darkness in stages.items()})
-    require_ridges(ridges.field)
+    require_ridges(ridges.field, image.shape)
     candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
     template = _accepted(minutiae, ridges.field, scale)

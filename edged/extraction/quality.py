@@ -6,12 +6,20 @@ import numpy as np
 
 from edged.api.errors import PoorQualityError
 from edged.core.kernels import kernel
-from edged.core.template import LEAST_MINUTIAE, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
+from edged.core.template import CELL, DPI, LEAST_MINUTIAE, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
 
 _USEFUL_MINUTIAE = 15.0
 """This many sure minutiae earn 63% of full quality."""
+SMALL_AREA = 192**2
+"""In pixels. A print with no more ridges than this is matched by their shape, and needs no minutiae."""
 _LEAST_AREA = 90**2
-"""In pixels: 21 square millimetres."""
+"""21 square millimetres."""
+_LEAST_SHARE = 0.8
+"""Of a sensor that is too small to show that much."""
+_LEAST_SENSOR = 80**2
+_LEAST_SIDE = 48
+_STRAIGHT = 0.97
+"""The mean cosine of twice the ridges' departure from one direction, from which they are mere stripes: 7 degrees."""
 _LEAST_CONFIDENCE = 0.2
 _LEAST_QUALITY = 5
 _NEIGHBOUR = 6
@@ -22,17 +30,26 @@ Scores are calibrated on fingers only. Two crowds of minutiae would pair up by c
 """
 
 
-def quality(minutiae: Minutiae, field: RidgeField | None = None) -> int:
+def quality(minutiae: Minutiae) -> int:
     """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
     chances = minutiae[:, QUALITY]
     return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE))))
 
 
-def require_ridges(field: RidgeField) -> None:
+def require_ridges(field: RidgeField, sensor: tuple[int, ...] | None = None) -> None:
+    """`sensor` is the image's height and width."""
+    height, width = sensor or (CELL * side for side in field.confidence.shape)
+    if height * width < _LEAST_SENSOR or min(height, width) < _LEAST_SIDE:
+        raise PoorQualityError(
+            f"The sensor is too small to use: its image is {25.4 * width / DPI:.1f} x {25.4 * height / DPI:.1f} mm. "
+            "It takes 4.1 x 4.1 mm (80 x 80 pixels at 500 dpi), or as much in a strip of 2.5 mm or wider. "
+            "If the sensor is larger than that, check `dpi`, `width` and `height`.",
+            reason="small_area",
+        )
     area = field.area
     if area < _LEAST_AREA / 4:
         raise PoorQualityError("No fingerprint was found: put a finger on the sensor.", reason="no_ridges")
-    if area < _LEAST_AREA:
+    if area < min(_LEAST_AREA, _LEAST_SHARE * height * width):
         raise PoorQualityError("Too little ridge area: press the finger flat.", reason="small_area")
     if field.clarity < _LEAST_CONFIDENCE:
         raise PoorQualityError(
@@ -43,7 +60,7 @@ def require_ridges(field: RidgeField) -> None:
 
 def require_minutiae(template: Template) -> None:
     minutiae = template.minutiae
-    if len(minutiae) < LEAST_MINUTIAE or template.quality < _LEAST_QUALITY:
+    if not has_minutiae(template) and not _has_shape(template):
         raise PoorQualityError(
             f"Too few clear minutiae ({len(minutiae)} found): lay the pad of the finger, not its tip, on the sensor.",
             reason="few_minutiae",
@@ -54,6 +71,20 @@ def require_minutiae(template: Template) -> None:
     if not _SPACINGS[0] <= spacing <= _SPACINGS[1]:
         how = "closer together" if spacing < _SPACINGS[0] else "farther apart"
         raise PoorQualityError(f"The minutiae are {how} than a finger's: check the resolution.", reason="implausible")
+
+
+def has_minutiae(template: Template) -> bool:
+    """Whether it has enough to be matched by them."""
+    return len(template.minutiae) >= LEAST_MINUTIAE and template.quality >= _LEAST_QUALITY
+
+
+def _has_shape(template: Template) -> bool:
+    """Whether it is a small press with something to be known by: one minutia, or ridges that turn."""
+    field = template.field
+    if field is None or field.area > SMALL_AREA:
+        return False
+    straightness = abs(np.average(np.exp(2j * field.orientation), weights=field.confidence))
+    return template.quality > 0 or bool(straightness < _STRAIGHT)
 
 
 @kernel
