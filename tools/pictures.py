@@ -26,6 +26,12 @@ def main() -> None:
                 sys.exit(status)
             coarse = Image.open(FOLDER / name).point(lambda level: round(level / LEVEL_STEP) * LEVEL_STEP)
             coarse.save(FOLDER / name, optimize=True)
+        card = Image.new("L", (640, 600), 240)
+        card.paste(Image.open(files[0]), (150, 100))
+        card.rotate(-15, Image.Resampling.BICUBIC, fillcolor=240).save(files[0])
+        if status := run(["inspect", files[0], "--watson", "--output", files[1], "--data", f"{scratch}/none"]):
+            sys.exit(status)
+        Image.open(files[1]).reduce(2).save(FOLDER / "watson.jpg")
 
 
 if __name__ == "__main__":

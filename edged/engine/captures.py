@@ -79,7 +79,7 @@ def template_of(capture: Capture, model: Model, watch: Stopwatch, pictures: dict
             assert capture.minutiae is not None
             return from_minutiae(capture.minutiae)
         try:
-            return extract(capture.image, model, pictures)
+            return extract(capture.image, model, pictures, capture.dpi)
         except PoorQualityError as refusal:
             if advice := _other_layout(capture, model):
                 message = f"These pixels are no fingerprint as they were declared. {advice}"

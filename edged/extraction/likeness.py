@@ -48,7 +48,7 @@ def _grain(image: Grey, confidence: Floats, normal: Floats, steps: np.ndarray, s
     height, width = image.shape
     margin = max(math.ceil(_REACH / scale), np.abs(steps).max())
     changes = np.full(len(steps) + 5, 1.0, np.float32)
-    each = min(max(_PIXELS // max(np.count_nonzero(confidence), 1), 1), 2 * CELL)
+    each = min(max(_PIXELS // max(int(np.count_nonzero(confidence)), 1), 1), 2 * CELL)
     for row, column in zip(*np.nonzero(confidence)):  # noqa: B905
         across, down = normal[row, column, 0], normal[row, column, 1]
         period = min(1 / math.hypot(across, down), _REACH)

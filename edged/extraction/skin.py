@@ -19,6 +19,7 @@ _COHERENT = 0.22
 _EVEN = 0.3
 """A cell with less of its neighbours' energy is the paper beside a pen's stroke."""
 _DENSE = 0.72
+"""The share of ridged cells around one of skin. Less keeps more of a dry finger, and of handwriting."""
 _NECK = 0.68
 """Of the thickness around it."""
 _MOST_PATCHES = 24
@@ -37,12 +38,12 @@ class Patch:
     courses: NDArray[np.complex128]
     """exp(2i orientation)."""
 
-    def __getitem__(self, cells: NDArray[np.bool_]) -> "Patch":
+    def __getitem__(self, cells: NDArray[np.bool_] | slice) -> "Patch":
         return Patch(self.places[cells], self.strengths[cells], self.courses[cells])
 
     def __add__(self, other: "Patch") -> "Patch":
-        pairs = ((self.places, other.places), (self.strengths, other.strengths), (self.courses, other.courses))
-        return Patch(*map(np.concatenate, pairs))
+        places, strengths = np.append(self.places, other.places), np.append(self.strengths, other.strengths)
+        return Patch(places, strengths, np.append(self.courses, other.courses))
 
     def turned(self, turn: complex) -> "Patch":
         return Patch(self.places * turn, self.strengths, self.courses * turn**2)
@@ -79,15 +80,15 @@ def patches(image: Grey, least_area: int) -> list[Patch]:
     if rows * columns * CELL**2 < least_area:
         return []
     half = cv2.resize(image[: rows * CELL, : columns * CELL], None, fx=1 / SHRINK, fy=1 / SHRINK)
-    tensors, energy = _gradients(half)
-    tensors = cv2.blur(tensors, (3, 3)).view(np.complex64)[..., 0]
+    squares, energy = _gradients(np.asarray(half, np.uint8))
+    tensors = cv2.blur(squares, (3, 3)).view(np.complex64)[..., 0]
     amplitude = np.sqrt(np.abs(tensors))
     ranked = np.sort(amplitude[::2, ::2], axis=None)
     noise, strong = ranked[len(ranked) // 10], ranked[-min(len(ranked) // 10, 150) - 1]
     least = max(_FAINTEST * strong, min(_ABOVE_NOISE * noise, 2 * _FAINTEST * strong), 1)
     nearby = cv2.blur(energy, (3, 3))
     ridged = (amplitude > least) & (amplitude**2 > _COHERENT * nearby) & (energy > _EVEN * nearby)
-    marked = cv2.morphologyEx(_dense(ridged), cv2.MORPH_OPEN, _THINNEST)
+    marked = np.asarray(cv2.morphologyEx(_dense(ridged), cv2.MORPH_OPEN, _THINNEST), np.uint8)
     cv2.fillPoly(marked, cv2.findContours(marked, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], (1,))
     cells = np.flatnonzero(marked)
     labels = _bulges(marked).ravel()[cells]

@@ -1,7 +1,7 @@
 """Splits an image of several fingers, and says which finger each is."""
 
 import math
-from itertools import islice
+from itertools import combinations, islice
 from typing import NamedTuple
 
 import cv2
@@ -19,6 +19,7 @@ _SHORTEST_SIDE = 540
 """Two fingers do not fit side by side in less, so the images of most sensors are never searched."""
 _LEAST_PATCH = 90**2
 _WIDEST, _WIDEST_THUMB, _WIDEST_ROLLED = 450, 560, 900
+"""The widest that one finger is taken to be: in a slap, of two thumbs, and rolled from nail to nail."""
 _SAMPLE = 128
 _LEAST_SKIN = 0.3
 """The flow network's certainty over a sample of a pad. Handwriting and smudges have less."""
@@ -28,10 +29,16 @@ _PARALLEL = (0.75, 0.5)
 """Ridges that agree more than this are a joint's. Less will do below a pad, where a joint is expected."""
 _WHOLE_FINGER = 330
 """In square ridge periods: the least pad that makes a finger of its own where no slap was declared."""
+_WIDEST_SCAR, _BORDER = 90, 32
+"""In pixels: the widest gap that one print may have, and the depth on either side that is compared."""
+_OBLONG = 0.08
+_CONTINUOUS = 0.4
+"""The mean cosine of twice the angle between ridges on either side. Those of touching fingers meet in a V."""
 _SCRAP = 0.5
-_MISSING = 1.55
+"""Of the second largest pad."""
+_MISSING = 1.7
 """A space this many times the other is a missing finger's."""
-_DOUBTFUL, _CONTRARY = -2.5, -4.5
+_DOUBTFUL, _CONTRARY = -2.5, -5.0
 """Bounds on `_handedness`, for the declared hand. A right hand has 8 or more, give or take 4."""
 
 
@@ -73,7 +80,26 @@ def split_if_several(image: Grey, network: FlowNetwork) -> list[Cut]:
         return []
     periods = [_period(image, pad, turn, network) for pad in pads]
     pads = [pad for pad, period in zip(pads, periods, strict=True) if 0 < _WHOLE_FINGER * period**2 < pad.area]
-    return [_cut(image, pad, turn, 0) for pad in pads] if len(pads) > 1 and max(periods) < _ENLARGED else []
+    if len(pads) < 2 or max(periods) >= _ENLARGED:
+        return []
+    if len(pads) < 4 and sum(_continuous(*pair) for pair in combinations(pads, 2)) >= len(pads) - 1:
+        return []
+    return [_cut(image, pad, turn, 0) for pad in pads]
+
+
+def _continuous(one: Patch, other: Patch) -> bool:
+    """Whether ridges run on from one into the other, as they do across a scar, a crease or a faint band.
+
+    They also do between two prints that lie end to end. But each of those is longer than it is wide.
+    """
+    way = other.centre - one.centre
+    if all((pad.elongation * abs(way) ** 2 / way**2).real > _OBLONG for pad in (one, other)):
+        return False
+    one, other = (pad[:: len(pad.places) // 300 + 1] for pad in (one, other))
+    distances = np.abs(one.places[:, None] - other.places)
+    near, across = np.nonzero(distances < distances.min() + _BORDER)
+    agreement = np.vdot(one.courses[near], other.courses[across]).real / len(near)
+    return bool(distances.min() < _WIDEST_SCAR and agreement > _CONTINUOUS)
 
 
 def _fingers(skin: list[Patch], widest: float) -> tuple[list[Patch], complex, bool]:

@@ -34,13 +34,15 @@ class _View:
     def size(self) -> tuple[int, int]:
         """The image is not kept, so this is the width and height that hold all that was found in it."""
         field = self.template.field
-        extent = np.rint(self.template.minutiae[:, [X, Y]].max(axis=0, initial=0)) + 1
-        width, height = np.maximum(extent, np.multiply(field.period.shape[::-1], CELL) if field else 0)
+        extent = np.rint(self.template.true_minutiae[:, [X, Y]].max(axis=0, initial=0)) + 1
+        width, height = np.maximum(
+            extent, np.multiply(field.period.shape[::-1], CELL / self.template.scale) if field else 0
+        )
         return int(width), int(height)
 
     def minutiae(self, steps: int) -> bytes:
         """Their count, each one's six bytes, and an empty block of extensions."""
-        minutiae = self.template.minutiae
+        minutiae = self.template.true_minutiae
         fields = np.zeros(len(minutiae), ">u2, >u2, u1, u1")
         x, y = np.rint(minutiae[:, [X, Y]]).clip(0, 2**COORDINATE_BITS - 1).T
         types = np.select([minutiae[:, KIND] > 0, minutiae[:, KIND] < 0], [1, 2])

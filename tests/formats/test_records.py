@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edged.api.errors import TooLargeError, UnreadableError
-from edged.core.template import ANGLE, KIND, QUALITY, X, Y
+from edged.core.template import ANGLE, KIND, QUALITY, Template, X, Y
 from edged.formats import minutiae_records, read
 from edged.formats.positions import FINGERS
 from edged.formats.record_writer import EDITIONS, write
@@ -59,6 +59,13 @@ def test_what_is_written_reads_back_whatever_follows_it(edition, views, padding)
 def test_an_impression_type_becomes_the_nearest_that_the_edition_has(stored, short, long):
     written = {edition: read(write([(1, template(0), stored)], edition))[0].impression for edition in EDITIONS}
     assert written == {"iso2005": short, "ansi2004": short, "iso2011": long, "ansi2009": long}
+
+
+def test_a_resampled_template_is_written_in_true_units():
+    true = template(0)
+    enlarged = true.minutiae.copy()
+    enlarged[:, [X, Y]] = 2 * enlarged[:, [X, Y]] + 0.5
+    assert write([(1, Template(enlarged, None, 70, 2.0), 0)], "iso2005") == write([(1, true, 0)], "iso2005")
 
 
 def test_a_long_ansi_record_uses_the_six_byte_length():

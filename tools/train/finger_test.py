@@ -3,7 +3,6 @@
 import argparse
 import functools
 from dataclasses import dataclass
-from multiprocessing import Pool
 
 import numpy as np
 import torch
@@ -101,8 +100,7 @@ def _laid(dice: Generator, image: Grey) -> Grey:
 
 def gather(seed: int) -> Examples:
     origins = [*samples(), *range(SYNTHETIC_FINGERS)]
-    with Pool() as pool:
-        groups = pool.starmap(examples_of, [(origin, [seed, i]) for i, origin in enumerate(origins)], 16)
+    groups = [examples_of(origin, [seed, index]) for index, origin in enumerate(origins)]
     return Examples(*map(np.array, zip(*(example for group in groups for example in group), strict=True)))
 
 

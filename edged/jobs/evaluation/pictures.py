@@ -1,7 +1,6 @@
 """Draws a print's stages, and the paired minutiae of two prints."""
 
 import colorsys
-import io
 from collections.abc import Sequence
 
 import cv2
@@ -73,13 +72,6 @@ def pair_sheet(
     return sheet(panels, 2, caption)
 
 
-def pair_png(probe: bytes, record: bytes) -> bytes:
-    """A pair from the stored records alone, with ridges redrawn from their fields."""
-    file = io.BytesIO()
-    pair_sheet((probe, record)).save(file, "PNG")
-    return file.getvalue()
-
-
 def redrawn(field: RidgeField) -> Grey:
     """Each pixel blends the plane waves of its four nearest cells."""
     rows, columns = field.period.shape
@@ -102,7 +94,9 @@ def coloured(picture: Grey) -> Canvas:
 
 
 def _faded(template: Template, image: Grey | None) -> Canvas:
-    """A pale ground to draw on: the image, else the field's ridges, else blank."""
+    """A pale ground at the template's scale: the image, else the field's ridges, else blank."""
+    if image is not None and template.scale != 1:
+        image = np.asarray(cv2.resize(image, None, fx=template.scale, fy=template.scale), np.uint8)
     if image is None and template.field is not None:
         image = redrawn(template.field)
     if image is None:
