@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 LANES = 64
 """Bytes in one AVX-512 register, two of AVX2's or four of NEON's."""
+WORDS_AT_ONCE = 16
 CACHE_LINE = 64
 SUMMED_BYTES = (0, 1, 2, 3, 6, 7)
 """Those of a word that `greatest_sums` reads."""
@@ -38,6 +39,41 @@ def ones(_: Any, word: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), generate
+
+
+@_operation
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """Of a word that is not 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@_operation
+def within(_: Any, words: Any, start: Any, code: Any, once: Any, twice: Any, limit: Any) -> Any:
+    """A bit for each of WORDS_AT_ONCE words from `start`, which is set if it costs less than `limit`.
+
+    Where a word differs from `code`, the bits of `once` cost 1 and those of `twice` cost 2.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_LONG, WORDS_AT_ONCE)
+        first_lane = ir.Constant(ir.VectorType(_INT, WORDS_AT_ONCE), [0] * WORDS_AT_ONCE)
+        code, once, twice, limit = (
+            builder.shuffle_vector(builder.insert_element(vector(None), value, _INT(0)), vector(None), first_lane)
+            for value in arguments[2:]
+        )
+        address = builder.gep(_start(context, builder, words, arguments[0]), [arguments[1]])
+        differing = builder.xor(builder.load(builder.bitcast(address, vector.as_pointer()), align=8), code)
+        shape = ir.FunctionType(vector, [vector])
+        count = cgutils.get_or_insert_function(builder.module, shape, f"llvm.ctpop.v{WORDS_AT_ONCE}i64")  # type: ignore[no-untyped-call]
+        light, heavy = (builder.call(count, [builder.and_(differing, bits)]) for bits in (once, twice))
+        near = builder.icmp_signed("<", builder.add(light, builder.add(heavy, heavy)), limit)
+        return builder.zext(builder.bitcast(near, ir.IntType(WORDS_AT_ONCE)), _LONG)
+
+    return types.int64(words, *[types.int64] * 5), generate
 
 
 @_operation

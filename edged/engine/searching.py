@@ -15,14 +15,19 @@ from edged.index.columns import Indices
 from edged.index.lists import Mask
 from edged.index.narrowing import Narrowed, Sieve, possible, sampled
 from edged.index.query import Query
-from edged.index.ranking import Effort, Ranking, rank
+from edged.index.ranking import THOROUGH, Effort, Ranking, leaders, rank
+from edged.matching.small import is_small
 
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
+SMALL_MATCHED = 160
+"""Prints, for a small probe. It has few minutiae to vote with, and is matched by its ridges."""
+CHECKED_SHARE = 0.6
+"""Of a search's subjects, in a check for duplicates. Its threshold is stricter, and mates that reach it vote high."""
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
-COUNTED = 2048
+COUNTED = 1024
 """Prints that are tried against the bins and windows for the reply's `kept`. All would take longer than the search."""
 EXHAUSTIVE_BATCH = 128
 """A few milliseconds of matching, after which a long search gives way to any door that is waiting."""
@@ -34,15 +39,15 @@ class Found:
     kept: Kept
 
 
-def most_matched(prints: int) -> int:
+def most_matched(snapshot: Snapshot, probe: Probe, prints: int) -> int:
     """Subjects that a search hands to the matcher: 9 of 250 prints, 10 of 10,000, 24 of a million."""
-    return FIRST_MATCHED + math.ceil(0.016 * math.sqrt(prints))
+    records = probe.extractor == "record" or any(shard.has_records for shard in snapshot.shards)
+    return (FIRST_MATCHED + math.ceil(0.016 * math.sqrt(prints))) * (THOROUGH if records else 1)
 
 
 def search(comparison: Comparison, limit: int) -> Found:
     """Every probe gets the same search, whatever it finds: a second subject may have the same finger."""
     snapshot = comparison.snapshot
-    most = max(limit, most_matched(comparison.prints))
     step = max(math.ceil(comparison.prints / COUNTED), 1)
     shortlists = []
     counts = []
@@ -51,7 +56,9 @@ def search(comparison: Comparison, limit: int) -> Found:
             wanted = possible(snapshot.parts, probe.columns, comparison.masks)
             sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
             counts.append(sampled(snapshot.parts, wanted, sieve, step))
-        shortlists.append(_best(snapshot, probe, wanted, sieve, most, comparison.watch))
+        most = max(limit, most_matched(snapshot, probe, comparison.prints))
+        presses = SMALL_MATCHED if is_small(probe.record) else 0
+        shortlists.append(_best(snapshot, probe, wanted, sieve, most, comparison.watch, presses))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     kept = Kept(gallery=comparison.prints, bins=bins, windows=windows)
     return Found(_fused(comparison, _matched(comparison, shortlists), limit), kept)
@@ -63,8 +70,8 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     (probe,) = comparison.probes
     everyone = possible(snapshot.parts, probe.columns)
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    shortlist = _best(snapshot, probe, everyone, sieve, most_matched(snapshot.prints), comparison.watch)
-    (scored,) = _matched(comparison, [shortlist])
+    most = math.ceil(CHECKED_SHARE * most_matched(snapshot, probe, snapshot.prints))
+    (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, most, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []
 
@@ -98,19 +105,23 @@ def kept_counts(prints: int, narrowed: Narrowed) -> Kept:
 
 
 def _best(
-    snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, subjects: int, watch: Stopwatch
+    snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, subjects: int, watch: Stopwatch, prints: int = 0
 ) -> Ranking:
+    """The best print of each of that many subjects, and the best `prints` whoever has them."""
     with watch("scan"):
         centroids = snapshot.basis.centroids
         query = Query.of(probe.record, centroids)
-        prints = sum(map(np.count_nonzero, wanted))
-        effort = Effort.among(prints).voting_on(2 * subjects)
+        searched = sum(map(np.count_nonzero, wanted))
+        effort = Effort.among(searched).voting_on(2 * max(subjects, prints))
         while True:
-            ranking = rank(snapshot.parts, snapshot.lists, wanted, query, sieve, centroids, effort)
+            ranking = rank(snapshot.shards, wanted, query, sieve, centroids, effort)
             best = ranking.best(subjects)
-            if len(best.ids) == subjects or len(ranking.ids) == prints:
-                return best
+            if len(best.ids) == subjects or len(ranking.ids) == searched:
+                break
             effort = effort.voting_on(4 * len(ranking.ids))
+        if not prints:
+            return best
+        return ranking[np.union1d(leaders(ranking.scores, prints), np.flatnonzero(np.isin(ranking.ids, best.ids)))]
 
 
 def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:

@@ -10,6 +10,7 @@ from edged.core.kernels import kernel
 from edged.gallery.circles import Numbers
 from edged.index.columns import Columns, Indices, Rows
 from edged.index.lists import Lists
+from edged.index.ranking import Shard
 
 MOST_MASKS = 256
 """Sets of groups that are remembered, at a byte a print each. Requests choose them, so there must be a limit."""
@@ -38,6 +39,10 @@ class Part:
         kept = np.ones(len(self), np.bool_)
         kept[rows] = False
         return Part(self.rows[kept], self.lists.keeping(kept), self.circles[kept])
+
+    @cached_property
+    def shard(self) -> Shard:
+        return Shard.of(self.rows, self.lists)
 
     @cached_property
     def by_owner(self) -> NDArray[np.uint16]:

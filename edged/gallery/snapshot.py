@@ -13,8 +13,8 @@ from edged.gallery.parts import Part
 from edged.gallery.person import Person
 from edged.gallery.roster import Roster
 from edged.index.columns import Basis, Columns, Rows
-from edged.index.lists import Lists
 from edged.index.postings import NUMBERS
+from edged.index.ranking import Shard
 
 PART_ROWS = NUMBERS
 """A part is what one core searches at a time, and what a removal copies."""
@@ -59,9 +59,9 @@ class Snapshot:
         return [part.rows for part in self._parts]
 
     @cached_property
-    def lists(self) -> list[Lists]:
-        """Those of each of the parts."""
-        return [part.lists for part in self._parts]
+    def shards(self) -> list[Shard]:
+        """The parts with their inverted lists."""
+        return [part.shard for part in self._parts]
 
     @cached_property
     def prints(self) -> int:

@@ -1,11 +1,11 @@
 """Inverted lists: for each centroid, the postings of the minutiae that are filed under it."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.intrinsics import prefetch
+from edged.core.intrinsics import WORDS_AT_ONCE, prefetch
 from edged.core.kernels import kernel
 from edged.index.postings import MOST_POSTED, NUMBER_AT, NUMBERS, Words, number_of, renumbered
 
@@ -33,6 +33,10 @@ class Lists(NamedTuple):
         _invert(np.ascontiguousarray(words), *lists)
         return lists
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy that is sent to a worker needs its spare room too."""
+        return Lists.of, self.words(np.arange(len(self.firsts) - 1))
+
     def followed_by(self, other: "Lists") -> "Lists":
         firsts = np.concatenate([self.firsts[:-1], other.firsts + self.firsts[-1]])
         lists = self._room(firsts, np.concatenate([self.numbers, other.numbers]))
@@ -54,8 +58,9 @@ class Lists(NamedTuple):
 
     @classmethod
     def _room(cls, firsts: Starts, numbers: NDArray[np.uint16]) -> "Lists":
-        """Made by numpy, which asks for huge pages: a search jumps about in them."""
-        return cls(np.zeros(NUMBERS + 1, np.uint32), np.empty(len(numbers), np.int64), firsts, numbers)
+        """Made by numpy, which asks for huge pages: a search jumps about in them. It also reads past a list's end."""
+        postings = np.empty(len(numbers) + WORDS_AT_ONCE, np.int64)[: len(numbers)]
+        return cls(np.zeros(NUMBERS + 1, np.uint32), postings, firsts, numbers)
 
 
 def _starts(counts: NDArray[np.uint8] | Starts) -> Starts:
@@ -114,24 +119,29 @@ def _filter(old_starts: Starts, old: Words, rows: NDArray[np.int32], starts: Sta
 def _words(
     starts: Starts, postings: Words, firsts: Starts, numbers: NDArray[np.uint16], rows: Indices
 ) -> tuple[Words, NDArray[np.uint8]]:
-    """Rows are spread evenly through a list, so a guess by proportion lands close. A row ahead is fetched meanwhile."""
+    """Each step starts fetching what a later one reads, since nearly every read is a trip to memory."""
     words = np.empty((len(rows), MOST_POSTED), np.int64)
     counts = np.empty(len(rows), np.uint8)
-    for row in rows:
+    for index, row in enumerate(rows):
+        counts[index] = firsts[row + 1] - firsts[row]
         prefetch(numbers, np.int64(firsts[row]))
         prefetch(numbers, np.int64(firsts[row + 1]))
-    for index in range(len(rows) + 1):
-        if index < len(rows):
-            row = rows[index]
+    for index in range(-2, len(rows)):
+        if index + 2 < len(rows):
+            for at in range(firsts[rows[index + 2]], firsts[rows[index + 2] + 1]):
+                prefetch(starts, np.int64(numbers[at]))
+        if 0 <= index + 1 < len(rows):
+            # Rows are spread evenly through a list, so a guess by proportion lands close.
+            row = rows[index + 1]
             share = (row + 0.5) / (len(firsts) - 1)
-            counts[index] = firsts[row + 1] - firsts[row]
-            for slot, number in enumerate(numbers[firsts[row] : firsts[row + 1]]):
-                words[index, slot] = starts[number] + np.int64((starts[number + 1] - starts[number]) * share)
-                prefetch(postings, words[index, slot] - 3)
-                prefetch(postings, words[index, slot] + 3)
-        if index > 0:
-            row = rows[index - 1]
-            _look_up(starts, postings, numbers[firsts[row] : firsts[row + 1]], row, words[index - 1])
+            for slot in range(counts[index + 1]):
+                number = numbers[firsts[row] + slot]
+                guess = words[index + 1, slot] = starts[number] + int((starts[number + 1] - starts[number]) * share)
+                prefetch(postings, guess - 4)
+                prefetch(postings, guess + 4)
+        if index >= 0:
+            row = rows[index]
+            _look_up(starts, postings, numbers[firsts[row] : firsts[row + 1]], row, words[index])
     return words, counts
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.cores import spread
+from edged.core.intrinsics import prefetch
 from edged.core.kernels import kernel
 from edged.core.template import Floats
 from edged.index.cascade import Grades, Values, outside
@@ -16,6 +17,7 @@ from edged.index.lists import Mask
 from edged.pattern import CLASSES, bin_weights
 
 IN_BINS, IN_WINDOWS = 1, 2
+_ROWS_AHEAD = 8
 _HALF_FLOATS = np.arange(2**14, dtype=np.uint16).view(np.float16).astype(np.float32)
 """The values under 2, by their bits: numba has no float16."""
 
@@ -101,6 +103,11 @@ def _passed(
     """Free of branches, because whether a print passes is as hard to predict as a coin."""
     passed = np.empty(len(rows), np.uint8)
     for index, row in enumerate(rows):
+        coming = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
+        prefetch(grades, coming)
+        prefetch(posteriors, coming * len(CLASSES))
+        prefetch(projections, coming * lows.shape[1])
+        prefetch(projections, (coming + 1) * lows.shape[1] - 1)
         evidence = np.float32(0)
         for pattern in range(len(CLASSES)):
             evidence += _HALF_FLOATS[posteriors[row, pattern] % len(_HALF_FLOATS)] * weights[pattern]

@@ -30,13 +30,15 @@ class Query:
     places: Words
     table: NDArray[np.int8]
     """(part, its byte's value, minutia). Lanes with no minutia hold 0."""
+    weak: bool
+    """Whether it comes from a minutiae record, whose descriptors have seen no ridges."""
 
     @classmethod
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
         """From a print's record."""
         parts = record.view(np.frombuffer(packed, np.uint8))
         minutiae = in_pitches(parts.minutiae[:LANES], pitch_of(parts.period))
-        return cls._made(centroids.products(parts.descriptors[:LANES]), places(minutiae))
+        return cls._made(centroids.products(parts.descriptors[:LANES]), places(minutiae), not parts.has_ridges)
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:
@@ -44,8 +46,8 @@ class Query:
         return cls._made(centroids.products(centroids.descriptors(words)), words)
 
     @classmethod
-    def _made(cls, products: Floats, places: Words) -> Self:
-        return cls(products, places, _table(products, CODE_REACH, LANES))
+    def _made(cls, products: Floats, places: Words, weak: bool = False) -> Self:
+        return cls(products, places, _table(products, CODE_REACH, LANES), weak)
 
 
 @kernel

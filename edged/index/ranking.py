@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from edged.core.cores import spread
 from edged.core.template import Floats
+from edged.index.cascade import ANYWHERE
 from edged.index.centroids import Centroids
 from edged.index.columns import Indices, Rows
 from edged.index.lists import Lists, Mask
 from edged.index.narrowing import IN_WINDOWS, Sieve
 from edged.index.query import Query
 from edged.index.sift import sift
-from edged.index.visits import visits
+from edged.index.visits import LENIENT, WEIGHING, Weighing, visits
 from edged.index.vote import vote
 
 FEWEST_VOTED = 16
@@ -25,6 +26,20 @@ SIFTED_FROM = 2
 """Fewer than this many rows for each that is to be voted on are all voted on."""
 SURVIVOR_WEIGHT = 1.15
 """Of the vote for a print that passes the bins and windows."""
+THOROUGH = 3
+"""Times the usual effort, where a minutiae record is on either side. It is less like its mate than an image is."""
+
+
+class Shard(NamedTuple):
+    """What a search reads of one part of a gallery."""
+
+    rows: Rows
+    lists: Lists
+    has_records: bool
+
+    @classmethod
+    def of(cls, rows: Rows, lists: Lists) -> "Shard":
+        return cls(rows, lists, bool((rows.grades == ANYWHERE).any()))
 
 
 class Effort(NamedTuple):
@@ -35,24 +50,28 @@ class Effort(NamedTuple):
     shortlisted: int
     voted: int
     """Both in prints."""
+    weighing: Weighing = WEIGHING
 
     @classmethod
     def among(cls, prints: int) -> "Effort":
         """A larger gallery has a higher threshold. Mates that reach it stand out more, so a smaller share will do."""
         millions = max(prints, 1) / 1e6
-        visited = min(round(1500 * millions**-0.15), 3200)
-        return cls(visited, 1000 + round(7000 * millions**0.8), 250 + round(500 * millions**0.8))
+        visited = min(round(1400 * millions**-0.15), 3000)
+        return cls(visited, 1000 + round(3500 * millions**0.8), 250 + round(400 * millions**0.8))
 
-    def times(self, factor: float) -> "Effort":
-        return Effort(*(math.ceil(factor * amount) for amount in self))
+    def thorough(self) -> "Effort":
+        return Effort(THOROUGH * self.visited, THOROUGH * self.shortlisted, THOROUGH * self.voted, LENIENT)
 
     def shared(self, share: float) -> "Effort":
         """For a part that holds this share of the prints."""
-        part = Effort(self.visited, math.ceil(share * self.shortlisted), math.ceil(share * self.voted))
+        part = self._replace(shortlisted=math.ceil(share * self.shortlisted), voted=math.ceil(share * self.voted))
         return part.voting_on(FEWEST_VOTED)
 
     def voting_on(self, prints: int) -> "Effort":
-        return Effort(self.visited, max(self.shortlisted, 3 * prints), max(self.voted, prints))
+        return self._replace(shortlisted=max(self.shortlisted, 3 * prints), voted=max(self.voted, prints))
+
+    def visits(self, query: Query, centroids: Centroids) -> NDArray[np.int32]:
+        return visits(query.products, centroids, self.visited, self.weighing)
 
 
 @dataclass(frozen=True)
@@ -92,31 +111,29 @@ def leaders(scores: Floats, count: int) -> Indices:
 
 
 def rank(
-    parts: Sequence[Rows],
-    lists: Sequence[Lists],
-    wanted: Sequence[Mask],
-    query: Query,
-    sieve: Sieve,
-    centroids: Centroids,
-    effort: Effort,
+    shards: Sequence[Shard], wanted: Sequence[Mask], query: Query, sieve: Sieve, centroids: Centroids, effort: Effort
 ) -> Ranking:
     """The votes of at least `effort.voted` of the wanted rows, or of all. Each part supplies its share."""
     counts = [int(np.count_nonzero(mask)) for mask in wanted]
     total = sum(counts)
-    sifted = total > SIFTED_FROM * effort.voted
-    visited = visits(query.products, centroids, effort.visited) if sifted else None
+    efforts = {
+        number: effort.thorough() if query.weak or shard.has_records else effort
+        for number, shard in enumerate(shards)
+        if counts[number]
+    }
+    visited = {own: own.visits(query, centroids) for own in set(efforts.values()) if total > SIFTED_FROM * own.voted}
 
     def rank_part(number: int) -> Ranking:
-        part, mask = parts[number], wanted[number]
-        if visited is None:
-            rows = np.flatnonzero(mask)
+        (part, lists, _), mask, own = shards[number], wanted[number], efforts[number]
+        if own in visited:
+            rows = worth_a_vote(lists, mask, query, visited[own], own.shared(counts[number] / total))
         else:
-            rows = worth_a_vote(lists[number], mask, query, visited, effort.shared(counts[number] / total))
-        scores = vote(query, *lists[number].words(rows))
+            rows = np.flatnonzero(mask)
+        scores = vote(query, *lists.words(rows))
         scores[sieve.passed(part, rows) == IN_WINDOWS] *= SURVIVOR_WEIGHT
         return Ranking(part.ids[rows], part.owners[rows], scores)
 
-    return Ranking.joined(spread(rank_part, [number for number, count in enumerate(counts) if count]))
+    return Ranking.joined(spread(rank_part, list(efforts)))
 
 
 def worth_a_vote(lists: Lists, wanted: Mask, query: Query, visited: NDArray[np.int32], effort: Effort) -> Indices:

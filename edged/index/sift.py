@@ -7,10 +7,10 @@ ones whose hits agree best on rotation and shift are kept.
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.intrinsics import ones, prefetch
+from edged.core.intrinsics import WORDS_AT_ONCE, ones, prefetch, trailing_zeros, within
 from edged.core.kernels import kernel
 from edged.index.lists import Indices, Lists, Mask, Starts
-from edged.index.postings import CODE_BITS, Words, number_of
+from edged.index.postings import CODE_BITS, MOST_POSTED, Words, number_of
 from edged.index.support import MOST_PAIRS, best_support, discount_neighbours, no_pairs, put
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE
 
@@ -23,8 +23,10 @@ STRONG = 63
 """A weight that hardly any stranger reaches. Rows with it fill no quota, so one finger's prints hide nobody else's."""
 _VISITS_AHEAD = 12
 _WORDS_A_LINE = 8
-_USUAL_POSTED = 32
-_COUNT_POWER = 0.3
+_RUN = 3 * WORDS_AT_ONCE
+"""Postings whose bits fit in one word."""
+_ALLOWANCES = (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(1)) ** np.float32(0.3)
+"""By a row's number of postings: one with more has more chances to agree."""
 
 
 def sift(lists: Lists, visits: NDArray[np.int32], places: Words, wanted: Mask, shortlisted: int, kept: int) -> Indices:
@@ -61,6 +63,8 @@ def _sift(
     for index in range(count):
         levels[index] = (tallies[rows[index]] & 255) * wanted[rows[index]] // 4
     count = _leaders(rows, levels, shortlisted)
+    for row in rows[:count]:
+        prefetch(firsts, row)
     pairs = no_pairs()
     for index in range(count):
         row = rows[index]
@@ -72,7 +76,7 @@ def _sift(
             link = earlier[np.uintp(link)]
             size += 1
         discount_neighbours(pairs, size, np.float32(NEIGHBOUR_SHARE))
-        allowance = (np.float32(_USUAL_POSTED) / np.float32(firsts[row + 1] - firsts[row])) ** np.float32(_COUNT_POWER)
+        allowance = _ALLOWANCES[firsts[row + 1] - firsts[row]]
         levels[index] = min(int(best_support(pairs, size) * allowance), STRONG)
     return rows[: _leaders(rows, levels[:count], kept)].copy()
 
@@ -86,7 +90,7 @@ def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words
         number = np.uintp(visits[index, NUMBER])
         bounds[index, 0], bounds[index, 1] = starts[number], starts[number + np.uintp(1)]
         total += bounds[index, 1] - bounds[index, 0]
-    hits = np.empty(total + 1, np.int64)
+    hits = np.empty(total, np.int64)
     count = 0
     for index in range(len(visits)):
         for at in range(bounds[index + _VISITS_AHEAD, 0], bounds[index + _VISITS_AHEAD, 1] + 7, _WORDS_A_LINE):
@@ -94,12 +98,18 @@ def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words
         credit, signs = np.int64(visits[index, CREDIT]), np.int64(visits[index, SIGNS])
         once, twice = np.int64(visits[index, ONCE]), np.int64(visits[index, TWICE])
         label = np.int64(visits[index, OWN] << 8) + HIT_BONUS
-        for at in range(bounds[index, 0], bounds[index, 1]):
-            posting = postings[np.uintp(at)]
-            differing = posting ^ signs
-            weight = credit - ones(differing & once) - 2 * ones(differing & twice)
-            hits[np.uintp(count)] = (posting & -(2**CODE_BITS)) + label + weight
-            count += weight > 0
+        for first in range(bounds[index, 0], bounds[index, 1], _RUN):
+            size = min(bounds[index, 1] - first, _RUN)
+            near = 0
+            for offset in range(0, size, WORDS_AT_ONCE):
+                near |= within(postings, first + offset, signs, once, twice, credit) << offset
+            near &= (1 << size) - 1
+            while near:
+                posting = postings[np.uintp(first + trailing_zeros(near))]
+                near &= near - 1
+                weight = credit - ones((posting ^ signs) & once) - 2 * ones((posting ^ signs) & twice)
+                hits[np.uintp(count)] = (posting & -(2**CODE_BITS)) + label + weight
+                count += 1
     return hits[:count]
 
 

@@ -8,7 +8,7 @@ from edged.index.columns import Basis, Columns
 from edged.index.lists import Lists
 from edged.index.narrowing import Sieve, narrow, possible, sampled
 from edged.index.query import Query
-from edged.index.ranking import Effort, Ranking, rank
+from edged.index.ranking import Effort, Ranking, Shard, rank
 from edged.pattern import bins
 
 
@@ -21,7 +21,8 @@ def ranking(fingers, gallery, probe, wanted=None, parts=3):
     query = Query.of(record.pack(*fingers.described(probe)), basis.centroids)
     sieve = Sieve.of(fingers.columns([probe]), basis, 0.95)
     masks = [wanted[rows] for rows in pieces]
-    return rank([gallery[rows] for rows in pieces], lists, masks, query, sieve, basis.centroids, Effort(1500, 100, 30))
+    shards = [Shard.of(gallery[rows], own) for rows, own in zip(pieces, lists, strict=True)]
+    return rank(shards, masks, query, sieve, basis.centroids, Effort(500, 30, 10))
 
 
 @pytest.mark.parametrize("hit_rate", [0.8, 0.99, 1.0])

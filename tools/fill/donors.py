@@ -1,5 +1,6 @@
 """Real training prints, extracted and ready to search with."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,11 @@ from edged.index.query import Query
 from edged.jobs import open_executor
 from tools.data import Sample, samples
 
+IMPRESSIONS = 4
+"""Of one finger on one sensor. More would add time, and little variety."""
+WINDOW = (320, 256)
+"""The pixels of a common live scanner. Most of the training fingers are rolled, and are cut down to this."""
+
 
 @dataclass(frozen=True)
 class Donor:
@@ -28,13 +34,17 @@ class Donor:
         return Query.of(self.probe.record, Basis.default().centroids)
 
 
-def extracted(chosen: list[Sample], mirrored: bool = False) -> list[Donor]:
-    """A mirror image is a finger that belongs to nobody."""
+def extracted(chosen: list[Sample], mirrored: bool = False, window: tuple[int, int] | None = None) -> list[Donor]:
+    """A mirror image is a finger that belongs to nobody. A window is the height and width of the middle to keep."""
     basis = Basis.default()
 
     def donor(sample: Sample) -> Donor | None:
+        image = sample.image()[:, :: -1 if mirrored else 1]
+        if window:
+            top, left = np.maximum(np.subtract(image.shape, window) // 2, 0)
+            image = image[top : top + window[0], left : left + window[1]]
         try:
-            template = extract(np.ascontiguousarray(sample.image()[:, :: -1 if mirrored else 1]), basis.model)
+            template = extract(np.ascontiguousarray(image), basis.model)
         except PoorQualityError:
             return None
         return Donor(sample.finger + " mirrored" * mirrored, template, Probe.of(template, 0, basis, Stopwatch()))
@@ -45,5 +55,15 @@ def extracted(chosen: list[Sample], mirrored: bool = False) -> list[Donor]:
 
 def donors(folder: Path) -> list[Donor]:
     """Held-out fingers give nothing, so that they can be searched for as strangers or enrolled as mates."""
-    chosen = [sample for sample in samples(folder=folder) if not sample.held_out]
-    return extracted(chosen) + extracted(chosen, mirrored=True)
+    fingers = defaultdict(list)
+    for sample in samples(folder=folder):
+        if not sample.held_out:
+            fingers[sample.source, sample.finger].append(sample)
+    chosen = [sample for impressions in fingers.values() for sample in impressions[:IMPRESSIONS]]
+    return extracted(chosen, window=WINDOW) + extracted(chosen, mirrored=True, window=WINDOW)
+
+
+def held_out(mirrored: bool = False) -> list[Donor]:
+    """The two Neurotechnology sensors saw the same fingers, so one is left out: its mates would cross sensors."""
+    chosen = [sample for sample in samples() if sample.held_out and sample.source != "neurotech-crossmatch"]
+    return extracted(chosen, mirrored)

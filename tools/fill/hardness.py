@@ -9,7 +9,7 @@ from edged.index.narrowing import narrow
 from edged.index.postings import NUMBER_AT, NUMBERS
 from edged.index.ranking import Effort
 from edged.index.sift import hits_in
-from edged.index.visits import NUMBER, visits
+from edged.index.visits import NUMBER
 from edged.index.vote import vote
 from edged.matching.matcher import Matcher
 from tools.fill.donors import Donor
@@ -39,7 +39,7 @@ def _hardness(probes: list[Donor], records: list[bytes], columns: Columns) -> li
     basis = Basis.default()
     lists = Lists.of(columns.words, columns.counts)
     queries = [donor.query for donor in probes]
-    visited = [visits(query.products, basis.centroids, Effort.among(10**6).visited) for query in queries]
+    visited = [Effort.among(10**6).visits(query, basis.centroids) for query in queries]
     hits = [hits_in(lists.starts, lists.postings, each) for each in visited]
     counts = (
         [len(lists.postings)],

@@ -14,7 +14,7 @@ from edged.core.kernels import kernel
 from edged.core.template import ANGLE, CELL, Floats, Minutiae, Template, X, Y
 
 STEP = 36
-"""The deviation of a minutia's move, in pixels. At half of it, two prints of one host can pass for one finger."""
+"""The deviation of a minutia's move, in pixels. At 28, two prints of one host can pass for one finger."""
 TRIES = 8
 """Places offered to each minutia. It takes the first where the ridges are clear and run roughly its way."""
 LEAST_CONFIDENCE = 0.3

@@ -5,6 +5,7 @@ each of its minutiae from one of those variants. The host lends its class and pr
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from edged.cli.output import progress
 from edged.core import record
-from edged.core.template import DESCRIPTOR_SCALE, Description, Floats
+from edged.core.template import DESCRIPTOR_SCALE, MOST_MINUTIAE, Description, Floats
 from edged.extraction.extractor import describe
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
@@ -29,7 +30,6 @@ from tools.train.kmeans import clusters
 PREFIX = "filler-"
 VARIANTS = 12
 """Two prints of one host have one minutia in this many in common."""
-USUAL_MINUTIAE = 35
 CLUSTERS = 512
 PULL = 0.6
 """Moved minutiae resemble a stranger's less than real ones do. This makes up for most of that: see `--hardness`."""
@@ -37,7 +37,7 @@ PROJECTION_JITTER = 2
 
 
 class Variants(NamedTuple):
-    """The first two axes are the variant and the minutia."""
+    """The first axis has all the variants of the first minutia, then those of the second, and so on."""
 
     minutiae: Floats
     descriptors: NDArray[np.int8]
@@ -50,9 +50,6 @@ class Strangers:
         self.basis = basis
         self.seed = seed
         self.movers = [Mover(host.template) for host in hosts]
-        # Three in ten training prints are rolled. This makes the mean size a live scan's, as at most sites.
-        self.weights = np.array([max(len(host.template.minutiae), USUAL_MINUTIAE) ** -3.0 for host in hosts])
-        self.weights /= self.weights.sum()
         records = (record.view(np.frombuffer(host.probe.record, np.uint8)) for host in hosts)
         vectors = np.concatenate([parts.descriptors for parts in records]) / np.float32(DESCRIPTOR_SCALE)
         self.middles = unit(clusters(vectors, min(CLUSTERS, len(vectors)), np.random.default_rng(seed), 3)[0])
@@ -61,23 +58,37 @@ class Strangers:
 
     def batch(self, numbers: range) -> Change:
         """The same numbers always give the same prints."""
+        columns, drawn = self._drawn(numbers)
+        people = [Person(new_id(), f"{PREFIX}{number:08}") for number in numbers]
+        extractor = self.basis.model.extractor
+        prints = []
+        for number, person, (host, minutiae, descriptors) in zip(numbers, people, drawn, strict=True):
+            template = self.movers[host](minutiae)
+            packed = record.pack(template, Description(descriptors, np.empty(0, np.float32)))
+            prints.append(Stored(person.id, 0, 0, template.quality, f"{number:032x}", packed, extractor))
+        return Change(people=people, prints=prints, columns=columns)
+
+    def columns(self, numbers: range) -> Columns:
+        """Those of the batch, for an index with no gallery."""
+        return self._drawn(numbers)[0]
+
+    def _drawn(self, numbers: range) -> tuple[Columns, list[tuple[int, Floats, NDArray[np.int8]]]]:
+        """With each row's host, minutiae and descriptors."""
         dice = np.random.default_rng([self.seed, numbers.start])
-        hosts = dice.choice(len(self.real), len(numbers), p=self.weights)
+        hosts = dice.integers(len(self.real), size=len(numbers))
         columns = self.real[hosts]
         jitter = dice.integers(-PROJECTION_JITTER, PROJECTION_JITTER + 1, columns.projections.shape)
         columns.projections[:] = np.clip(columns.projections + jitter, -LARGEST, LARGEST)
-        people = [Person(new_id(), f"{PREFIX}{number:08}") for number in numbers]
-        prints = []
-        for row, (number, person, host) in enumerate(zip(numbers, people, hosts.tolist(), strict=True)):
-            count = self.variants[host].filed.shape[1]
-            chosen = (dice.integers(VARIANTS, size=count), np.arange(count))
-            minutiae, descriptors, filed = (array[chosen] for array in self.variants[host])
-            template = self.movers[host](minutiae)
-            columns.words[row, : posted(count)] = placed(filed[: posted(count)], template)
-            packed = record.pack(template, Description(descriptors, np.empty(0, np.float32)))
-            extractor = self.basis.model.extractor
-            prints.append(Stored(person.id, 0, 0, template.quality, f"{number:032x}", packed, extractor))
-        return Change(people=people, prints=prints, columns=columns)
+        choices = dice.integers(VARIANTS, size=(len(numbers), MOST_MINUTIAE)) + VARIANTS * np.arange(MOST_MINUTIAE)
+        drawn = []
+        for row, host in enumerate(hosts.tolist()):
+            variants = self.variants[host]
+            chosen = choices[row, : len(variants.filed) // VARIANTS]
+            minutiae, descriptors, filed = (array.take(chosen, axis=0) for array in variants)
+            count = posted(len(chosen))
+            columns.words[row, :count] = placed(filed[:count], replace(self.movers[host].template, minutiae=minutiae))
+            drawn.append((host, minutiae, descriptors))
+        return columns, drawn
 
     def _variants(self, host: int) -> Variants:
         """Each descriptor is drawn towards the middle of its cluster of real ones, where more strangers' lie."""
@@ -86,4 +97,5 @@ class Strangers:
         minutiae = np.array([mover.scattered(dice) for _ in range(VARIANTS)])
         vectors = np.array([describe(mover(each), self.basis.model).descriptors for each in minutiae], np.float32)
         descriptors = to_integers(unit(unit(vectors) + PULL * self.middles[(vectors @ self.middles.T).argmax(axis=-1)]))
-        return Variants(minutiae, descriptors, np.array([self.basis.centroids.file(each) for each in descriptors]))
+        minutiae, descriptors = (np.concatenate(array.swapaxes(0, 1)) for array in (minutiae, descriptors))
+        return Variants(minutiae, descriptors, self.basis.centroids.file(descriptors))

@@ -29,8 +29,7 @@ from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
-from tools.data import samples
-from tools.fill.donors import Donor, extracted
+from tools.fill.donors import Donor, held_out
 
 
 def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
@@ -101,11 +100,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True)
     arguments = parser.parse_args()
-    held_out = [sample for sample in samples() if sample.held_out]
-    # The two Neurotechnology sensors saw the same fingers, which would make some mates cross-sensor.
-    held_out = [sample for sample in held_out if sample.source != "neurotech-crossmatch"]
-    mates = extracted(held_out)
-    strangers = extracted(held_out, mirrored=True)
+    mates, strangers = held_out(), held_out(mirrored=True)
     with closing(Gallery(arguments.data, Model.default(), create=False)) as gallery:
         warm_up(gallery.snapshot.basis)
         measure(gallery, mates, strangers)

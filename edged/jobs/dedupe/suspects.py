@@ -11,7 +11,6 @@ from edged.index.columns import Columns, Indices
 from edged.index.lists import Lists
 from edged.index.query import Query
 from edged.index.ranking import Effort, worth_a_vote
-from edged.index.visits import visits
 from edged.index.vote import vote
 
 
@@ -47,7 +46,7 @@ def suspects(block: Block, centroids: Centroids) -> tuple[str, Indices]:
         query = Query.from_words(words[:count], centroids)
         wanted = crowd.owners != owner
         wanted[: crowd.ids.searchsorted(print_id)] = False
-        visited = visits(query.products, centroids, block.effort.visited)
+        visited = block.effort.visits(query, centroids)
         rows = worth_a_vote(crowd.lists, wanted, query, visited, block.effort)
         votes.append(vote(query, *crowd.lists.words(rows)))
         pairs.append(np.column_stack([print_id.repeat(len(rows)), crowd.ids[rows]]))
