@@ -22,6 +22,8 @@ PAIRED = "#0a5fd0"
 UNPAIRED = "#b45309"
 DARKEST_RIDGE = 120
 """Pale enough for marks to stand out, and dark enough to judge the ridges under them."""
+EVENED_PIXELS = 8
+"""About a ridge's period: the distance over which contrast is levelled."""
 MARGIN = 22
 USUAL_SIDE = 400
 """Marks are sized for a frame of this side, and scaled with any other."""
@@ -119,16 +121,25 @@ def _label_offsets(
     return list(labels[0] - anchors[0])
 
 
+def _evened(image: Grey) -> Grey:
+    """With the ridges as distinct in a smudged or faint part as in the rest, and the background white."""
+    grey = image.astype(np.float32)
+    relief = grey - cv2.GaussianBlur(grey, (0, 0), EVENED_PIXELS)
+    depth = np.sqrt(cv2.GaussianBlur(relief**2, (0, 0), EVENED_PIXELS))
+    faintest = max(float(np.percentile(depth, 95)) / 3, 1)
+    ink = np.clip((1 - relief / np.maximum(depth, faintest)) / 2.4, 0, 1)
+    return np.asarray(255 * (1 - ink * np.minimum(depth / faintest, 1) ** 2), np.uint8)
+
+
 def _ground(side: _Side) -> str:
     template = side.template
     if side.image is not None:
-        image, zoom = side.image, 1.0
+        image, zoom = _evened(side.image), template.scale
     elif template.field is not None:
         image, zoom = redrawn(template.field), 1.0
     else:
         return ""
-    darkest, palest = np.percentile(image, (1, 85)).tolist()
-    faded = np.interp(image, (darkest, max(palest, darkest + 1)), (DARKEST_RIDGE, 255)).astype(np.uint8)
+    faded = np.interp(image, (0, 255), (DARKEST_RIDGE, 255)).astype(np.uint8)
     encoded = base64.b64encode(cv2.imencode(".jpg", faded, (cv2.IMWRITE_JPEG_QUALITY, 88))[1].tobytes()).decode()
     turn = side.turn * zoom
     origin = side.shift - side.turn * (0.5 + 0.5j)

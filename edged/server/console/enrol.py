@@ -21,8 +21,9 @@ USUAL_FINGERS = (2, 7, 1, 6, 3, 8)
 
 @asynccontextmanager
 async def _editing(visit: Visit) -> AsyncIterator[Draft]:
+    """One that has lapsed begins again, empty, so that what was typed beside it is not lost."""
     key = visit.text("draft")
-    draft = visit.session.kept(key, Draft)
+    draft = visit.session.kept(key, Draft) if key in visit.session.work else Draft(visit.text("subject") or None)
     visit.session.keep(draft, key)
     async with draft.turn:
         yield draft
@@ -121,8 +122,6 @@ async def redirect_to_holder(visit: Visit) -> Response:
 async def save(visit: Visit) -> Response:
     """Stores only the prints that the page showed: a press that came later may be the next person's."""
     typed = Typed.sent(visit)
-    if visit.text("draft") not in visit.session.work:
-        visit.session.keep(Draft(visit.text("subject") or None), visit.text("draft"))
     async with _editing(visit) as draft:
         prints = [each.print for each in draft.usable if each.key in visit.texts("shown")]
         try:

@@ -41,13 +41,14 @@ def chart_of(summary: Reply) -> Chart:
 async def _attention(visit: Visit, summary: Reply) -> AsyncIterator[tuple[str, str, str]]:
     """A message, and the path and words of a link to where it is dealt with."""
     for concern in summary["attention"]:
-        yield concern["message"], *(DEVICES if concern["reason"] in ("tightened", "poor_prints") else ("", ""))
+        if concern["reason"] != "fleet":  # told below, with each door's lag
+            yield concern["message"], *(DEVICES if concern["reason"] in ("tightened", "poor_prints") else ("", ""))
     if unsettled := (await visit.call("dedupe", limit=1))["unsettled"]:
         yield f"{counted(unsettled, 'pair')} of records may be of one person.", "/duplicates", "Review"
     fleet = await visit.call("fleet")
     if fleet["problem"]:
         yield fleet["problem"], *DEVICES
-    ailing = [door for door in fleet["doors"] if door["problem"] or keeping_up(door)[0] in ("warn", "bad")]
+    ailing = [door for door in fleet["doors"] if door["problem"] or door["state"] != "current"]
     for door in ailing[:MOST_DOORS]:
         heard = f" Last heard: {ago(door['last_heard']).lower()}." if door["last_heard"] else ""
         yield f"{door['name']}: {(door['problem'] or keeping_up(door)[1].lower()).rstrip('.')}.{heard}", *DEVICES

@@ -54,10 +54,24 @@ _DONE = {
     "revoke_key": "Device revoked",
     "take_presses": "Scanner borrowed",
     "start_dedupe": "Duplicate search",
+    "backup": "Backed up",
+    "restore": "Restored",
+    "fleet_init": "Fleet started",
+    "fleet_add": "Door added",
+    "fleet_revoke": "Door revoked",
     "sign_in": "Signed in",
     "sign_in_link": "Sign-in link",
 }
-_CAUSES = {"erase_at": "on the date set", "no_ridges": "no finger seen", "no_subject": "no such person"}
+_ASKED = {"identify": "", "verify": "", "unknown": "", "enroll": "enrolment", "store": "enrolment", "update": "edit"}
+"""What a refused request was, where its operation's name would not do."""
+_CAUSES = {
+    "unknown_key": "unknown key or token",
+    "role": "not in its role",
+    "origin": "sent by another site",
+    "erase_at": "on the date set",
+    "no_ridges": "no finger seen",
+    "no_subject": "no such person",
+}
 _ADVICE = re.compile(r" (Use (--)?mode|To erase the subject now, use) .*")
 """Speaks of options that the pages offer as buttons."""
 FAIR_QUALITY = 20
@@ -81,9 +95,8 @@ def happening(event: Mapping[str, Any]) -> tuple[str, str, str]:
         return "brand", "Press taken", "for enrolment, so no door opened"
     if outcome != "ok":
         tone, title = OUTCOMES.get(outcome, ("plain", "Refused"))
-        asked = "" if op in ("identify", "verify", "unknown") else _DONE.get(op, op).lower()
         why = cause or ("" if outcome in OUTCOMES else outcome.replace("_", " "))
-        return tone, title, ": ".join(filter(None, (asked and f"not {asked}" if op in _DONE else asked, why)))
+        return tone, title, ": ".join(filter(None, (_ASKED.get(op, op.replace("_", " ")), why)))
     if op == "update":
         note = ", ".join(LABELS.get(field, field).lower() for field in note.split(", ") if field)
     elif op in ("enroll", "store"):

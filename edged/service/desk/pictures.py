@@ -14,6 +14,8 @@ from edged.gallery.person import Person
 from edged.matching.matcher import Matcher
 
 THUMBNAIL_PIXELS = 320
+MOST_PICTURED = 4
+"""Of one file's fingers, side by side."""
 MOST_COMPARED = 20
 """Of one file's fingers."""
 
@@ -26,12 +28,17 @@ class _Shown(NamedTuple):
 
 def picture(request: desk.Picture, work: Work) -> desk.Pictured:
     with blaming(0):
-        image = decoded(request.print, work.watch)[0].image
-    if image is None:
+        images = [capture.image for capture in decoded(request.print, work.watch) if capture.image is not None]
+    if not images:
         return {"image": None}
-    shrink = min(1, THUMBNAIL_PIXELS / max(image.shape))
-    size = [max(1, round(shrink * side)) for side in image.shape[::-1]]
-    return {"image": cv2.imencode(".jpg", cv2.resize(image, size, interpolation=cv2.INTER_AREA))[1].tobytes()}
+    shown = images[:MOST_PICTURED]
+    height = THUMBNAIL_PIXELS // len(shown)
+    widths = (min(max(1, height * image.shape[1] // image.shape[0]), 2 * height) for image in shown)
+    row = [
+        cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        for image, width in zip(shown, widths, strict=True)
+    ]
+    return {"image": cv2.imencode(".jpg", cv2.hconcat(row))[1].tobytes()}
 
 
 def compare(request: desk.Compare, work: Work) -> desk.Compared:

@@ -48,6 +48,7 @@ class Web:
 def _web(folder, impression, http="127.0.0.1:0", **settings):
     """Fingers 0 to 2 are ada and bao, of the lab, and chidi, of the office."""
     with Service(Settings(data=folder, http=http, workers=1, **settings)) as service:
+        service.warm_up = lambda: None  # nothing here is timed
         service.start()
         with serving(service) as url, ExitStack() as clients:
             web = Web(service, url, clients)

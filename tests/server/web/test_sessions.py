@@ -205,3 +205,32 @@ def test_the_demo_serves_a_site_and_leaves_nothing(cli, eventually, tmp_path):
             demo.send_signal(signal.SIGINT)
     assert demo.returncode == 0
     assert not data.parent.exists()
+
+
+def test_prints_that_disagree_or_were_not_shown_are_not_saved(web, impression):
+    client = web.signed_in()
+    draft = {"draft": "own"}
+
+    def add(finger):
+        page = client.post("/enrol/files", params=draft, files={"files": ("a.png", impression(finger))}).text
+        return re.findall(r'name="shown" value="(\w+)"', page)
+
+    client.post("/enrol/finger", params=draft, data={"finger": "2"})
+    shown = add(5)
+    usable = add(6)
+    assert client.post("/enrol", params=draft, data={"name": "Dee", "shown": usable}).status_code == 422
+    draft["draft"] = "another"
+    assert add(5) != shown
+    shown = add(6)[:1]
+    assert client.post("/enrol", params=draft, data={"name": "Dee", "shown": shown}).status_code == 303
+    assert web.call("remove", subject="Dee") == {"removed": 1}
+
+
+def test_an_ailing_door_is_shown_with_its_lag(web, monkeypatch):
+    door = {"name": "gate", "groups": None, "last_heard": "2020-01-01T00:00:00Z", "lag_seconds": 300.0, "problem": None}
+    doors = [door | {"state": "behind"}, door | {"state": "current", "problem": "<b>Its disk is full."}]
+    monkeypatch.setattr(web.service.standing, "describe", lambda: {"role": "head", "problem": None, "doors": doors})
+    client = web.signed_in()
+    for page in (client.get("/").text, client.get("/devices").text):
+        assert page.lower().count("behind by 5 minutes") == page.count("&lt;b&gt;Its disk is full.") == 1
+        assert "days ago" in page

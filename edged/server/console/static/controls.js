@@ -45,7 +45,7 @@ const CLICKS = {
   },
   "[data-another] button": ({ parentElement: place }) => {
     const row = place.previousElementSibling.cloneNode(true);
-    for (const input of all("input", row)) input.value = "";
+    all("input", row).forEach((input, place) => Object.assign(input, { value: "", placeholder: place ? "Value" : "Label" }));
     place.before(row);
     row.querySelector("input").focus();
   },
