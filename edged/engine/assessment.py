@@ -53,6 +53,6 @@ def _agreeing(probes: list[Probe], refusals: dict[int, EdgedError], work: Work) 
             with work.watch("match"):
                 return probes, finger_groups([], probes)
         except MismatchError as refusal:
-            refusals[refusal.details["print"]] = refusal
+            refusals |= dict.fromkeys(refusal.details.get("prints") or [refusal.details["print"]], refusal)
             probes = [probe for probe in probes if probe.source not in refusals]
     return [], []

@@ -41,14 +41,14 @@ def finger_groups(held: Sequence[Stored], new: Sequence[Print], *, strict: bool 
 
 
 def _require_one_finger_a_position(everyone: list[Print], known: int, chains: list[int]) -> None:
-    """The stored prints are taken to be right, then the most that agree, and of as many the best."""
+    """The stored prints are taken to be right, and then the most that agree. In a tie, no print is blamed alone."""
     members: dict[int, list[Print]] = {}
     for print_, chain in zip(everyone, chains, strict=True):
         if print_.finger:
             members.setdefault(chain, []).append(print_)
 
-    def standing(chain: int) -> tuple[bool, int, int]:
-        return chain < known, len(members[chain]), max(print_.quality for print_ in members[chain])
+    def standing(chain: int) -> tuple[bool, int]:
+        return chain < known, len(members[chain])
 
     for trusted, doubted in combinations(sorted(members, key=standing, reverse=True), 2):
         right, wrong = members[trusted], members[doubted]
@@ -62,10 +62,9 @@ def _require_one_finger_a_position(everyone: list[Print], known: int, chains: li
         elif len(right) > len(wrong):
             message = f"This print does not match the other prints of the {FINGERS[finger]}, which agree."
         else:
-            message = (
-                f"The prints of the {FINGERS[finger]} do not match each other, and either may be at fault. "
-                "This is the poorer. Take another press to settle it."
-            )
+            message = f"The prints of the {FINGERS[finger]} do not match each other, and either may be the wrong one."
+            sources = sorted({print_.source for print_ in right + wrong if isinstance(print_, Probe)})
+            raise MismatchError(message, reason="different_fingers", finger=finger, prints=sources)
         raise MismatchError(message, reason="different_fingers", finger=finger, **_source(wrong[0]))
 
 

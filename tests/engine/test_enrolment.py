@@ -160,6 +160,14 @@ def test_a_mismatch_blames_the_odd_press_wherever_it_comes(engine, impression, o
     assert refusal.value.details["print"] == odd
 
 
+def test_of_two_presses_that_disagree_neither_is_trusted(engine, impression):
+    presses = [at(2, impression(1)), at(2, impression(2))]
+    with pytest.raises(MismatchError) as refusal:
+        engine.enroll("ada", presses)
+    assert (refusal.value.details["prints"], "print" in refusal.value.details) == ([0, 1], False)
+    assert all(each["refusal"] for each in engine.assess(presses)["prints"])
+
+
 @pytest.mark.parametrize("slip", ["ada king ", " ada king", "ada  king", "ada\u00a0king", "\ufeffada king\u200b"])
 def test_a_stray_space_makes_no_second_subject(engine, impression, slip, refused):
     assert engine.enroll(slip, impression(1))["subject"] == "ada king"
