@@ -133,6 +133,30 @@ def test_an_older_root_cannot_hide_a_segment(data, expected):
         assert gallery.named("late")
 
 
+def test_an_earlier_state_of_a_block_cannot_undo_a_suspension(data, expected):
+    """Such states lie in LMDB's free pages, where a flipped page number may lead."""
+    key = b"cards" + key_of(0)
+    earlier = stored_value(data / SECOND, b"ledger", key)
+    with opened(data) as gallery:
+        gallery.commit(Change(people=[replace(gallery.named("person-5"), suspended=True)]))
+    with lmdb.open(str(data / SECOND), subdir=False, lock=False, max_dbs=8) as database:
+        ledger = database.open_db(b"ledger")
+        with database.begin(ledger, write=True) as writing:
+            writing.put(key, earlier)
+    with opened(data) as gallery:
+        assert gallery.named("person-5").suspended
+
+
+def test_a_new_print_takes_the_place_of_a_quarantined_one(data, expected):
+    damage_print(data, 0)
+    with opened(data) as gallery:
+        person = gallery.named("person-0")
+        assert gallery.prints_of(person.id)[0] == []
+        for finger, left in ((2, 1), (1, 0)):
+            gallery.commit(Change(**prints_for(gallery, person.id, [finger])))
+            assert (gallery.quarantined, gallery.snapshot.prints) == (left, 8)
+
+
 def test_a_lost_file_leaves_nobody_half_there(data, expected, cli):
     with opened(data) as gallery:
         gallery.commit(Change(**prints_for(gallery, gallery.named("person-0").id, [2, 3, 4])))

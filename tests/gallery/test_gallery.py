@@ -176,3 +176,27 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_alone(data):
         finally:
             os.write(release, b"x")
             os.waitpid(child, 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_that_outlives_a_killed_owner_does_not_keep_the_folder(data):
+    (told, tell), (released, release) = os.pipe(), os.pipe()
+    data.mkdir()
+    owner = os.fork()
+    if not owner:
+        try:
+            with locks.own(data):
+                if not os.fork():
+                    os.write(tell, b"x")
+                    os.read(released, 1)
+                os._exit(0)
+        finally:
+            os._exit(1)
+    os.close(tell)
+    os.waitpid(owner, 0)
+    try:
+        assert os.read(told, 1)
+        with locks.own(data) as crashed:
+            assert crashed
+    finally:
+        os.write(release, b"x")
