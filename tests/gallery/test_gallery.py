@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import ExistsError, StorageError
-from edged.gallery import indexing, store, tables
+from edged.gallery import indexing, locks, store, tables
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
 from tests.support.stores import enrol, everything, opened, prints_for
