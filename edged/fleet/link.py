@@ -84,16 +84,14 @@ class Link:
 
     async def once(self, server: str, session: Callable[[Client], Work]) -> None:
         client = Client()
-        closed = asyncio.Event()
-
-        async def note_closing() -> None:
-            closed.set()
 
         async def note_fault(fault: Exception) -> None:
             self._cause = fault
 
         async def watch() -> None:
-            await closed.wait()
+            # nats-py's `closed_cb` is never called if bytes were still waiting to be sent when the link broke.
+            while not client.is_closed:
+                await asyncio.sleep(RETRY_SECONDS)
             raise nats.errors.ConnectionClosedError
 
         try:
@@ -107,7 +105,6 @@ class Link:
                 allow_reconnect=False,
                 connect_timeout=WAIT_SECONDS,
                 ping_interval=PING_SECONDS,
-                closed_cb=note_closing,
                 error_cb=note_fault,
             )
             self.connected, self.problem = True, None

@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 
 import lmdb
 import pytest
+from nats.aio.client import Client
 
 from edged import Engine
 from edged.api.errors import BadRequestError, ForbiddenError, StorageError
@@ -119,6 +120,20 @@ def test_a_door_that_was_away_applies_what_it_missed(fleet, broker_loses_disk):
         fleet.head.stop()  # the stream is enough
     fleet.holds(door.start(), "ada", "bob", "dee")
     fleet.eventually(lambda: door.engine.get("ada") == ada)
+
+
+def test_a_link_that_breaks_with_bytes_unsent_is_made_again(fleet, monkeypatch):
+    close = Client._close
+
+    async def with_unsent_bytes(client, *arguments):
+        await close(client, Client.CLOSED, False)  # it would raise before its callbacks
+
+    monkeypatch.setattr(Client, "_close", with_unsent_bytes)
+    door = fleet.door("lab", "lab")
+    fleet.broker.kill()
+    fleet.broker.start()
+    fleet.enrol("ada", "lab")
+    fleet.holds(door, "ada")
 
 
 def test_a_door_takes_other_groups_with_a_new_ticket(fleet):
