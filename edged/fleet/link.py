@@ -103,6 +103,9 @@ class Link:
                 tls_hostname=self._access.tls_name,
                 inbox_prefix=subjects.inbox(self._access.user),
                 allow_reconnect=False,
+                # These govern the first connection too, and by default would dwell two minutes on a dead server.
+                max_reconnect_attempts=1,
+                reconnect_time_wait=0,
                 connect_timeout=WAIT_SECONDS,
                 ping_interval=PING_SECONDS,
                 error_cb=note_fault,

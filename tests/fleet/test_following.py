@@ -136,6 +136,16 @@ def test_a_link_that_breaks_with_bytes_unsent_is_made_again(fleet, monkeypatch):
     fleet.holds(door, "ada")
 
 
+def test_a_door_passes_over_a_dead_address_and_names_it(fleet, free_port, eventually):
+    door = fleet.add("lab", "lab")
+    dead = f"127.0.0.1:{free_port()}"
+    door.ticket.but(servers=[dead, *door.ticket.servers]).write(door.file)
+    door.start()
+    eventually(lambda: door("fleet")["ready"])
+    fleet.broker.kill()
+    eventually(lambda: dead in (door("fleet")["problem"] or ""))
+
+
 def test_a_door_takes_other_groups_with_a_new_ticket(fleet):
     fleet.enrol("ada", "lab")
     fleet.enrol("bob", "lab", "office")
