@@ -42,7 +42,6 @@ if [ -d /run/systemd/system ]; then
     echo "Starting edged. The first start compiles its kernels, which takes a few minutes."
     systemctl daemon-reload
     systemctl start edged.service edged-backup.timer
-    systemctl restart edged.service # frees the compiler's memory
     edged info
 else
     echo "Installed. systemd is not running here, so edged starts at the next boot."

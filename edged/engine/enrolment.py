@@ -54,15 +54,11 @@ def store(request: Store, work: Work) -> replies.Subject:
 
 def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> replies.Subject:
     """Requests search for duplicates side by side, and then check only the subjects enrolled meanwhile, in turn."""
-    require_quality(probes, request.min_quality)
-    work.facts.quality = min(probe.quality for probe in probes)
-    distinct: dict[tuple[str, int, bytes], Probe] = {}
-    for probe in probes:
-        distinct.setdefault((probe.digest, probe.finger, probe.record), probe.under(work.basis, work.watch))
+    distinct = usable(request, probes, work)
     while True:
         with work.newcomers.watched() as newcomers:
             before = work.find(request.subject)
-            plan = _plan(request, list(distinct.values()), before, work)
+            plan = plan_of(request, distinct, before, work)
             if plan.person == before:
                 return subject_reply(plan.person, work)
             if not request.allow_duplicate:
@@ -78,7 +74,17 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
                 return subject_reply(plan.person, work)
 
 
-def _plan(request: Enrolment, probes: list[Probe], before: Person | None, work: Work) -> Plan:
+def usable(request: Enrolment, probes: Sequence[Probe], work: Work) -> list[Probe]:
+    """Each once, and indexed as the gallery is."""
+    require_quality(probes, request.min_quality)
+    work.facts.quality = min(probe.quality for probe in probes)
+    distinct: dict[tuple[str, int, bytes], Probe] = {}
+    for probe in probes:
+        distinct.setdefault((probe.digest, probe.finger, probe.record), probe.under(work.basis, work.watch))
+    return list(distinct.values())
+
+
+def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work: Work) -> Plan:
     """What the request does to the subject. If it has been done already, the plan's person is `before`."""
     if before is None or not belongs(before, work.groups):
         if request.mode != "new":

@@ -1,11 +1,12 @@
 """Trial runs on a synthetic print, so that every kernel is loaded, and every fault found, before a request comes."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from edged.api.errors import BadRequestError
-from edged.core.template import Grey
+from edged.api.errors import BadRequestError, PoorQualityError
+from edged.core.template import Grey, Template
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
@@ -22,6 +23,8 @@ from edged.matching.matcher import Matcher
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.synthetic import Finger
+
+_PRESS = slice(90, 240)
 
 
 @cache
@@ -40,17 +43,40 @@ def require_fit(cascade: Cascade, model: Model) -> None:
 
 
 def warm_up(basis: Basis) -> None:
+    for trial in TRIALS:
+        trial(basis)
+
+
+def _images(basis: Basis) -> None:
     image = _sample()
     localized(image)
     directional(image, 10)
-    template = extractor.extract(image, basis.model)
-    probe = Probe.of(template, 0, basis, Stopwatch())
-    bare = Probe.of(extractor.from_minutiae(template.minutiae), 0, basis, Stopwatch())
-    Matcher.default().scores(probe.record, [probe.record, bare.record])
-    _warm_index(probe, basis)
+    Probe.of(extractor.extract(image, basis.model), 0, basis, Stopwatch())
 
 
-def _warm_index(probe: Probe, basis: Basis) -> None:
+def _bare(basis: Basis) -> Probe:
+    """A minutiae record, which needs none of the kernels for images."""
+    minutiae = np.random.default_rng(0).random((30, 5), np.float32) * np.array([300, 300, 6, 0, 1], np.float32)
+    return Probe.of(Template(minutiae, None, 50), 0, basis, Stopwatch())
+
+
+def _matcher(basis: Basis) -> None:
+    packed = _bare(basis).record
+    Matcher.default().scores(packed, [packed])
+
+
+def _pairs(basis: Basis) -> None:
+    """Of images, whole and small."""
+    records = []
+    for image in (_sample(), np.ascontiguousarray(_sample()[_PRESS, _PRESS])):
+        with suppress(PoorQualityError):
+            records.append(Probe.of(extractor.extract(image, basis.model), 0, basis, Stopwatch()).record)
+    for packed in records:
+        Matcher.default().scores(packed, records)
+
+
+def _index(basis: Basis) -> None:
+    probe = _bare(basis)
     part = Part.of(probe.columns, np.zeros(1, np.int32))
     part = part.followed_by(part).without(np.arange(1))
     rows = part.rows_of(probe.columns.owners)
@@ -58,3 +84,7 @@ def _warm_index(probe: Probe, basis: Basis) -> None:
     query = Query.of(probe.record, basis.centroids)
     sift(part.lists, visits(query.products, basis.centroids, 1), query.places, np.ones(1, np.bool_), 1, 1)
     vote(query, *part.lists.words(rows))
+
+
+TRIALS = (_images, _pairs, _index, _matcher)
+"""The first and the last share few kernels, so that two processes can compile from either end."""

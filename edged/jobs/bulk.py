@@ -15,7 +15,7 @@ from edged.formats.manifest import Row
 from edged.formats.personnel import filled
 from edged.jobs import Executor
 from edged.jobs.loading import FILES_A_TASK, load
-from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store
+from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all
 
 __all__ = ["Entry", "enroll_rows", "refusals"]
 
@@ -40,8 +40,13 @@ def enroll_rows(
     for row in rows:
         subjects[row.subject].append(row)
     applicants: Iterator[Applicant] = (_plan(gallery, own, defaults, mode, record or {}) for own in subjects.values())
-    for applicant in _extracted(applicants, defaults, jobs) if jobs else _loaded(applicants, defaults):
-        store(gallery, applicant, allow_duplicate=allow_duplicate, min_quality=min_quality)
+    options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality}
+    if jobs:
+        for applicant in store_all(gallery, _extracted(applicants, defaults, jobs), **options):
+            yield from applicant.entries
+        return
+    for applicant in _loaded(applicants, defaults):
+        store(gallery, applicant, **options)
         yield from applicant.entries
 
 

@@ -1,7 +1,8 @@
-"""Stores one subject of a bulk enrolment, and tells the faults of one file from those of the person."""
+"""Stores the subjects of a bulk enrolment, and tells the faults of one file from those of the person."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from edged.api.errors import (
@@ -25,6 +26,8 @@ FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError
 """One of these that names a print refuses only its file."""
 SUBJECT_FAULTS = (*FILE_FAULTS, DuplicateError, ExistsError, MismatchError, NotFoundError)
 """These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
+BATCH_FILES = 32
+"""In one commit. More would save little, and leave the extracting cores idle while they are checked."""
 
 _ADVICE = {
     "file": "A final _NUMBER in a file's name counts the presses of one finger. For different people, name the files "
@@ -71,6 +74,37 @@ class Applicant:
                 entry.error = error
 
 
+def store_all(gallery: Operations, applicants: Iterable[Applicant], **options: Any) -> Iterator[Applicant]:
+    """Yields each once it is stored or refused, in order. Runs of ordinary newcomers share a commit."""
+    remaining = iter(applicants)
+    waiting: list[Applicant] = []
+    while True:
+        while sum(len(each.entries) for each in waiting) < BATCH_FILES and (applicant := next(remaining, None)):
+            waiting.append(applicant)
+        if not waiting:
+            return
+        if not (done := _store_together(gallery, list(takewhile(_ordinary, waiting)), options)):
+            store(gallery, waiting[0], **options)
+        yield from waiting[: done or 1]
+        del waiting[: done or 1]
+
+
+def _ordinary(applicant: Applicant) -> bool:
+    usable = all(entry.prints and not entry.error for entry in applicant.entries)
+    return usable and applicant.held is None and isinstance(applicant.entries[0].prints[0], Extracted)
+
+
+def _store_together(gallery: Operations, applicants: list[Applicant], options: dict[str, Any]) -> int:
+    """How many of the first of them are on disk. Fewer at once are tried if the request itself is refused."""
+    if len(applicants) < 2:
+        return 0
+    subjects = [_request(each.entries, each.mode, laid_over({}, each.record), options) for each in applicants]
+    try:
+        return int(gallery.exchange({"op": "store_many", "subjects": subjects}, repeatable=True)["stored"])
+    except (BadRequestError, TooLargeError):
+        return _store_together(gallery, applicants[: len(applicants) // 2], options)
+
+
 def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
     """Afterwards each of the entries is on disk or has its error."""
     fields = laid_over(applicant.held or {}, applicant.record)
@@ -95,7 +129,6 @@ def _send(
     gallery: Operations, applicant: Applicant, usable: list[Entry], fields: dict[str, Any], options: dict[str, Any]
 ) -> None:
     row, mode = usable[0].row, applicant.mode
-    prints = [print_ for entry in usable for print_ in entry.prints]
     if mode not in ("new", "add") and len(usable) < len(applicant.entries):
         message = (
             f"{row.subject} keeps the prints enrolled before, because some of the files to replace them were refused. "
@@ -104,16 +137,21 @@ def _send(
         raise ExistsError(message, reason="would_lose")
     if mode == "replace_all" and any(entry.skipped for entry in usable):
         mode = "replace"  # which keeps a finger whose new print was too poor to use
-    request = {
-        "op": "store" if isinstance(prints[0], Extracted) else "enroll",
+    op = "store" if isinstance(usable[0].prints[0], Extracted) else "enroll"
+    reply = gallery.exchange({"op": op, **_request(usable, mode, fields, options)}, repeatable=True)
+    usable[0].skipped += reply.get("skipped", [])
+
+
+def _request(usable: list[Entry], mode: Mode, fields: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
+    row = usable[0].row
+    return {
         "subject": row.subject,
-        "prints": [print_.model_dump(exclude_unset=True) for print_ in prints],
+        "prints": [print_.model_dump(exclude_unset=True) for entry in usable for print_ in entry.prints],
         "mode": mode,
         "grouping": "names" if row.guessed else "folder" if row.named_by == "folder" else "stated",
         **{name: value for name, value in options.items() if value is not None},
         **fields,
     }
-    usable[0].skipped += gallery.exchange(request, repeatable=True).get("skipped", [])
 
 
 def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from edged.api.errors import BadRequestError, EdgedError
 from edged.api.fleet import head_folder
 from edged.api.settings import Settings
+from edged.engine.compiling import compiled_apart
 from edged.formats import decoders
 from edged.server.notify import Notifier
 from edged.server.zmq.sockets import Sockets
@@ -34,7 +35,9 @@ def serve(settings: Settings) -> None:
         signal.SIGHUP, lambda *_: log("hangup", message="SIGHUP is ignored. Restart edged to change a setting.")
     )
     try:
-        with Service(settings) as service, closing(Sockets(settings, service.keys)) as sockets:
+        with compiled_apart():
+            service = Service(settings)
+        with service, closing(Sockets(settings, service.keys)) as sockets:
             service.public_key = sockets.public_key
             with service.metrics.served(settings.metrics):
                 Daemon(service, sockets, log).run()
@@ -56,7 +59,8 @@ class Daemon:
         service = self._service
         with closing(Transport(service, self._sockets, self._log)) as transport:
             decoders.warm_up()
-            service.warm_up()
+            with compiled_apart():
+                service.warm_up()
             # Until here, which can take minutes, a signal ends the process at once. The gallery is safe from that.
             stop = threading.Event()
             for number in (signal.SIGTERM, signal.SIGINT):

@@ -8,7 +8,7 @@ from edged.api import replies, requests
 from edged.api.errors import NotFoundError
 from edged.api.requests import Request
 from edged.api.wire import Role
-from edged.engine import adoption, assessment, deciding, editing, enrolment, fitting, roster, single
+from edged.engine import adoption, assessment, batches, deciding, editing, enrolment, fitting, roster, single
 from edged.service import access, devices, fleet, history, overview
 from edged.service.call import Call
 from edged.service.desk.operations import DESK_OPERATIONS
@@ -237,6 +237,9 @@ _TABLE = [
     *fleet.OPERATIONS,
     *DESK_OPERATIONS,
     Operation("store", requests.Store, replies.Subject, enrolment.store, "change", changes=True, public=False),
+    Operation(
+        "store_many", batches.StoreMany, batches.StoredMany, batches.store_many, "change", changes=True, public=False
+    ),
     Operation(
         "adopt", requests.Adopt, replies.Adopted, adoption.adopt, "change", changes=True, sitewide=True, public=False
     ),

@@ -52,7 +52,8 @@ def test_refused_files_are_listed_and_the_rest_stored(enroll, folder, impression
         assert gallery.identify(impression(6, 2))["match"]["subject"] == "103"
 
 
-def test_an_interrupted_run_is_finished_by_the_next(enroll, folder, impression, tmp_path):
+def test_an_interrupted_run_is_finished_by_the_next(enroll, folder, impression, tmp_path, monkeypatch):
+    monkeypatch.setattr("edged.jobs.storing.BATCH_FILES", 2)
     with Engine(tmp_path / "gallery") as gallery, open_executor() as jobs:
         next(enroll_rows(gallery, jobs, manifest.rows(folder), {}, "new", False))
     assert counts(enroll(folder)) == (4, 2)

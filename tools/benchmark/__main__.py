@@ -1,7 +1,7 @@
 """Times edged beside NBIS (pip install ".[benchmark]"), and prints Markdown tables. Run it on an idle machine.
 
 extraction  one image from PNG bytes to descriptors
-operations  every operation over the wire, in Python and as a command, on galleries of each size
+operations  every operation over the wire and HTTP, in Python and as a command, on galleries of each size
 throughput  identifications a second on one core and on all
 bulk        `edged enroll` of a folder of synthetic prints
 """
@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, required=True, help="keeps gallery-SIZE and images-COUNT between runs")
     parser.add_argument("--only", choices=PARTS, nargs="+")
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000, 100_000, 1_000_000])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--images", type=int, default=10_000, help="for bulk")
     parser.add_argument("--small", type=Path, default=DATA / "test/fvc2002-db1b/manifest.csv", help="plain prints")
     parser.add_argument("--large", type=Path, default=DATA / "test/sd4/manifest.csv", help="rolled prints, to enlarge")

@@ -1,5 +1,6 @@
 """Each operation through each interface, on one gallery."""
 
+import socket
 import subprocess
 import tempfile
 import time
@@ -16,8 +17,9 @@ from edged.api.errors import PoorQualityError
 from edged.api.operations import Operations
 from edged.server.child import ChildDaemon
 from tools.benchmark.measuring import EDGED, Prints, milliseconds, private_megabytes
+from tools.benchmark.over_http import OverHttp
 
-COMMAND_RUNS = 5
+COMMAND_RUNS = 3
 Call = tuple[str, tuple[Any, ...]]
 """A method's name and its arguments."""
 
@@ -44,6 +46,7 @@ class Commands:
     def run(self, method: str, *arguments: Any) -> None:
         words = [{"get": "show"}.get(method, method), "--data", self.data]
         words += {"enhance": ["--output", self.scratch / "out.png"], "list": ["--limit", "1000"]}.get(method, [])
+        words += ["--detail", f"time={time.time()}"] if method == "update" else []
         for argument in arguments:
             if isinstance(argument, dict):
                 (self.scratch / "print.png").write_bytes(argument["data"])
@@ -64,11 +67,12 @@ def workload(sets: list[Prints], known: set[str]) -> Iterator[tuple[str, str, li
         yield "identify", prints.name, [("identify", (probe,)) for _, probe in mates]
         yield "identify a stranger", prints.name, [("identify", (probe,)) for probe in prints.strangers]
         yield "verify", prints.name, [("verify", mate) for mate in mates]
-        for method in ("candidates", "classify", "enhance"):
+        for method in ("assess", "candidates", "classify", "enhance"):
             yield method, prints.name, [(method, (probe,)) for _, probe in mates]
     yield "get", "", [("get", (subject,)) for subject in sorted(known)]
-    yield "list", "", [("list", ())] * 20
-    yield "info", "", [("info", ())] * 20
+    yield "update", "", [("update", (subject,)) for subject in sorted(known)]
+    for method in ("list", "info", "events"):
+        yield method, "", [(method, ())] * 20
 
 
 def time_interface(
@@ -88,7 +92,10 @@ def time_interface(
 
 
 def methods_of(gallery: Operations) -> Any:
-    return lambda method, *arguments: getattr(gallery, method)(*arguments)
+    def call(method: str, *arguments: Any) -> None:
+        getattr(gallery, method)(*arguments, **({"details": {"time": str(time.time())}} if method == "update" else {}))
+
+    return call
 
 
 @contextmanager
@@ -107,12 +114,25 @@ def enrolled(data: Path, sets: list[Prints]) -> Iterator[set[str]]:
                 engine.remove(subject)
 
 
+def _over_http(data: Path, sets: list[Prints], known: set[str]) -> dict[tuple[str, str], list[float]]:
+    """In a daemon of its own, since HTTP adds to the memory and the start."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    with ChildDaemon(data, "--http", f"127.0.0.1:{port}", program=EDGED) as daemon:
+        token = daemon.client.add_key("benchmark", token=True, role="operator", rate=1e6)["token"]
+        try:
+            with OverHttp(port, token) as client:
+                return time_interface(methods_of(client), sets, known, None)
+        finally:
+            daemon.client.revoke_key("benchmark")
+
+
 def measure(data: Path, sets: list[Prints]) -> Measured:
     by_interface = {}
     with enrolled(data, sets) as known, tempfile.TemporaryDirectory() as scratch:
         commands = Commands(data, Path(scratch))
         with Engine(data) as engine:
-            engine.warm_up()
+            engine.service.warm_up()
             by_interface["Python"] = time_interface(methods_of(engine), sets, known, None)
         start = time.perf_counter()
         with ChildDaemon(data, program=EDGED) as daemon:
@@ -120,6 +140,7 @@ def measure(data: Path, sets: list[Prints]) -> Measured:
             by_interface["wire"] = time_interface(methods_of(daemon.client), sets, known, None)
             by_interface["command"] = time_interface(commands.run, sets, known, COMMAND_RUNS)
             memory = private_megabytes(daemon.process.pid)
+        by_interface["HTTP"] = _over_http(data, sets, known)
         cold = milliseconds(lambda mate: commands.run("identify", mate[1]), sets[0].mates[:3])
     times = {row: {name: rows[row] for name, rows in by_interface.items()} for row in by_interface["wire"]}
     disk_bytes = sum(512 * path.stat().st_blocks for path in data.rglob("*"))

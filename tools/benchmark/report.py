@@ -11,7 +11,7 @@ from edged.extraction.model import Model
 from tools.benchmark.measuring import EDGED, Prints, milliseconds, nbis_extractor, table
 from tools.benchmark.operations import Measured
 
-INTERFACES = ("wire", "Python", "command")
+INTERFACES = ("wire", "HTTP", "Python", "command")
 
 
 class Peer:
