@@ -1,5 +1,6 @@
 """The matcher's scores of one person's probes against enrolled subjects."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.cores import spread
+from edged.core.cores import CORES, spread
 from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -15,9 +16,13 @@ from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Members, Snapshot
 from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same
 from edged.matching.matcher import Matcher
+from edged.matching.small import is_small, with_mosaics
 
 MATCH_BATCH = 32
-"""Comparisons worth handing to another core."""
+"""Comparisons handed to a core at a time. Fewer than LEAST_BATCH are not worth it."""
+LEAST_BATCH = 4
+WORTH_JOINING = (12.0, 110.0)
+"""A finger's small presses are joined only if the best scores between these: the answer is otherwise plain."""
 
 
 class Prints(Protocol):
@@ -34,10 +39,12 @@ class Candidate:
 
 
 def pair_scores(probe: bytes, records: Sequence[bytes]) -> Floats:
-    def match(start: int) -> Floats:
-        return Matcher.default().scores(probe, records[start : start + MATCH_BATCH])
+    batch = min(max(math.ceil(len(records) / CORES), LEAST_BATCH), MATCH_BATCH)
 
-    return np.concatenate([np.empty(0, np.float32), *spread(match, range(0, len(records), MATCH_BATCH))])
+    def match(start: int) -> Floats:
+        return Matcher.default().scores(probe, records[start : start + batch])
+
+    return np.concatenate([np.empty(0, np.float32), *spread(match, range(0, len(records), batch))])
 
 
 def mutual_scores(records: Sequence[bytes], known: int = 0) -> Floats:
@@ -77,6 +84,7 @@ class Comparison:
         self._ignoring = np.array(list(ignoring), np.uint64)
         self._prints: dict[int, Stored] = {}
         self._scores: list[dict[int, float]] = [{} for _ in probes]
+        self._small = [index for index, probe in enumerate(self.probes) if is_small(probe.record)]
         positions = [probe.finger for probe in probes]
         groups = [0]
         if len(probes) > 1:
@@ -113,7 +121,9 @@ class Comparison:
         for owner, own in places.items():
             prints = [self._prints[ids[place]] for place in own]
             pairs = scores.take(own, axis=1)
-            score = fused(pairs, self._fingers, [Finger(stored.finger, stored.group) for stored in prints])
+            score = fused(
+                self._joined(pairs, prints), self._fingers, [Finger(stored.finger, stored.group) for stored in prints]
+            )
             if score is not None:
                 best = int(pairs.max(axis=0).argmax()) if len(own) > 1 else 0
                 candidates.append(Candidate(owner, prints[best].finger, score, ids[own[best]]))
@@ -128,6 +138,23 @@ class Comparison:
         self._prints.clear()
         for known in self._scores:
             known.clear()
+
+    def _joined(self, pairs: Floats, prints: list[Stored]) -> Floats:
+        """The pairs' scores, helped by joining each finger's small presses."""
+        if len(prints) < 2 or not self._small:
+            return pairs
+        fingers: dict[int, list[int]] = {}
+        for place, stored in enumerate(prints):
+            if is_small(stored.record):
+                fingers.setdefault(stored.group, []).append(place)
+        helped = pairs.copy()
+        for presses in fingers.values():
+            block = np.ix_(self._small, presses)
+            if len(presses) > 1 and WORTH_JOINING[0] <= pairs[block].max() < WORTH_JOINING[1]:
+                with self.watch("match"):
+                    probes = [self.probes[index].record for index in self._small]
+                    helped[block] = with_mosaics(probes, [prints[place].record for place in presses], pairs[block])
+        return helped
 
     def _fetch(self, ids: Iterable[int]) -> None:
         with self.watch("fetch"):

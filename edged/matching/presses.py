@@ -2,30 +2,76 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+
+import cv2
+import numpy as np
 
 from edged.core.record import unpack
-from edged.core.template import DPI
-from edged.matching.small import is_small
+from edged.core.template import CELL, DPI
+from edged.extraction.quality import SMALL_AREA
+from edged.matching.matcher import Matcher
+from edged.matching.small.scores import is_small, mosaics
+from edged.matching.small.skin import HEADING_X, HEADING_Y, Skin, skin_of
+from edged.matching.small.waves import CONFIDENCE, waves_of
 
-ENOUGH_AREA = 90.0
+ENOUGH_AREA = 80.0
 """Square millimetres of a finger from which a later press is likely to land on known skin."""
 _PIXEL_AREA = (25.4 / DPI) ** 2
+_CORE_MARGIN = 4
+"""Cells of ridges on every side of a core, for two prints that show it to be sure of overlapping enough to match."""
+_CLEAR = 0.6
+_UNLIKE = 15.0
+"""A small press that shows the core scores more than this against another view of it, even a poor one."""
 
 
 @dataclass(frozen=True)
 class Coverage:
     area: float
-    """Square millimetres of the finger that were seen. Skin that several presses show counts once."""
+    """Square millimetres of the finger that were seen in one piece. Skin that several presses show counts once."""
     enough: bool
 
 
 def coverage(records: Sequence[bytes]) -> Coverage:
     """Of the prints of one finger. One from a full-size sensor, or a minutiae record, is enough by itself."""
-    fields = [unpack(record).field for record in records]
-    area = _PIXEL_AREA * max((field.area for field in fields if field), default=0)
-    return Coverage(area, area >= ENOUGH_AREA or not all(map(is_small, records)))
+    templates = [unpack(record) for record in records]
+    if not all(map(is_small, records)):
+        return Coverage(
+            _PIXEL_AREA * max(each.field.area / each.scale**2 if each.field else 0 for each in templates), True
+        )
+    cells = max(np.count_nonzero(mosaic.target.skin.waves[..., CONFIDENCE]) for mosaic in mosaics(templates))
+    area = _PIXEL_AREA * int(cells) * (CELL / templates[0].scale) ** 2
+    return Coverage(area, area >= ENOUGH_AREA)
 
 
 def contradict(first: Sequence[bytes], second: Sequence[bytes]) -> bool:
-    """Whether two sets of prints, which no score joins, must be of two fingers. Small presses may just not overlap."""
-    return not all(map(is_small, first)) and not all(map(is_small, second))
+    """Whether two sets of prints, which no score joins, must be of two fingers.
+
+    Small presses may just not overlap. They must if each set has seen much of the finger, or each has seen its core.
+    """
+    if all(_seen_widely(records) for records in (first, second)):
+        return True
+    if not all(any(map(_shows_core, records)) for records in (first, second)):
+        return False
+    return all(Matcher.default().scores(record, second).max() < _UNLIKE for record in first)
+
+
+def _seen_widely(records: Sequence[bytes]) -> bool:
+    return not all(map(is_small, records)) or coverage(records).area > _PIXEL_AREA * SMALL_AREA
+
+
+def _shows_core(record: bytes) -> bool:
+    field = unpack(record).field
+    return field is not None and bool(_cores(skin_of(waves_of(field))).any())
+
+
+def _cores(skin: Skin) -> np.ndarray:
+    """The squares of four cells around which the ridges turn by half a turn, well inside clear ridges."""
+    doubled = (skin.course[..., HEADING_X] + 1j * skin.course[..., HEADING_Y]) ** 2
+    corners = [doubled[:-1, :-1], doubled[:-1, 1:], doubled[1:, 1:], doubled[1:, :-1], doubled[:-1, :-1]]
+    turn = sum(np.angle(after * before.conj()) for before, after in pairwise(corners))
+    confidence, around = skin.waves[..., CONFIDENCE].copy(), (2 * _CORE_MARGIN, 2 * _CORE_MARGIN)
+    inside = cv2.erode(confidence, np.ones(around, np.uint8)) > 0
+    clear = cv2.blur(confidence, around) >= _CLEAR
+    found: np.ndarray = (turn > np.pi) & (inside & clear)[1:, 1:]
+    return found

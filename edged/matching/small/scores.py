@@ -1,0 +1,108 @@
+"""Scores of the pairs in which a print is too small to be matched by its minutiae alone."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+
+from edged.core.record import ridge_area, unpack
+from edged.core.template import Floats, Template
+from edged.extraction.quality import SMALL_AREA, has_minutiae
+from edged.matching.decision import pooled
+from edged.matching.small.dense import DenseMatcher
+from edged.matching.small.mosaic import Mosaic, join
+from edged.matching.small.patches import Press, Target
+from edged.matching.small.waves import rescaled, trimmed, waves_of
+
+_MINUTIAE_SHARE = 0.1
+"""Of the false match rate, left to the minutiae. They bear more stretch than the ridges do, and a change of scale."""
+_TELLING_MINUTIAE = (12, 24)
+"""What that takes, against a whole print and against a small one. Fewer pair up too well by chance around a core."""
+_MOST_RESCALING = 1.5
+"""Prints that extraction resampled more differently than this are left to their minutiae."""
+
+
+def is_small(record: bytes) -> bool:
+    return 0 < ridge_area(record) <= SMALL_AREA
+
+
+def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats) -> Floats:
+    """The scores by minutiae, with those of small pairs replaced in place."""
+    chosen = range(len(records)) if is_small(probe) else [i for i, record in enumerate(records) if is_small(record)]
+    if not chosen:
+        return by_minutiae
+    own = _Side(probe)
+    for index in chosen:
+        other = _Side(records[index])
+        # A fixed order, so that a pair scores the same whichever of the two is the probe.
+        smaller, larger = sorted((own, other), key=lambda side: (ridge_area(side.record), side.record))
+        if _comparable(own.template, other.template):
+            score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale))
+            if len(smaller.template.minutiae) >= _TELLING_MINUTIAE[is_small(larger.record)]:
+                score = max(score + _level(1 - _MINUTIAE_SHARE), by_minutiae[index] + _level(_MINUTIAE_SHARE), 0)
+            by_minutiae[index] = score
+        elif not (has_minutiae(own.template) and has_minutiae(other.template)):
+            by_minutiae[index] = 0
+    return by_minutiae
+
+
+def with_mosaics(probes: Sequence[bytes], presses: Sequence[bytes], pairs: Floats) -> Floats:
+    """The (probes, presses) scores of small probes on one finger's small presses, helped by the mosaics of those.
+
+    A press's score is pooled with its mosaic's, which keeps its meaning. A seam may spoil the one, and a small overlap
+    the other.
+    """
+    matcher, helped = DenseMatcher.default(), pairs.copy()
+    templates = [unpack(press) for press in presses]
+    joined = [mosaic for mosaic in mosaics(templates) if len(mosaic.members) > 1]
+    for row, probe in zip(helped, map(unpack, probes), strict=True):
+        if joined and _comparable(probe, templates[0]):
+            press = matcher.press(waves_at(probe, templates[0].scale))
+            for mosaic in joined:
+                score = matcher.score(press, mosaic.target)
+                row[mosaic.members] = [pooled([score, alone]) for alone in row[mosaic.members].tolist()]
+    return helped
+
+
+def mosaics(presses: Sequence[Template]) -> list[Mosaic]:
+    """At the first press's scale, leaving out any that cannot be brought to it."""
+    usable = [index for index, press in enumerate(presses) if _comparable(press, presses[0])]
+    joined = join([waves_at(presses[index], presses[0].scale) for index in usable], DenseMatcher.default())
+    return [Mosaic([usable[member] for member in mosaic.members], mosaic.target) for mosaic in joined]
+
+
+def waves_at(template: Template, scale: float) -> Floats:
+    assert template.field is not None
+    waves = waves_of(template.field)
+    return waves if scale == template.scale else rescaled(waves, scale / template.scale)
+
+
+def warm_up(template: Template) -> None:
+    """Loads every kernel, by joining a part of a whole print to itself."""
+    waves = trimmed(waves_at(template, 0.99)[10:26, 10:26])
+    join([waves, waves], DenseMatcher.default())
+
+
+def _level(share: float) -> float:
+    return 10 * math.log10(share)
+
+
+def _comparable(first: Template, second: Template) -> bool:
+    return bool(first.field and second.field) and 1 / _MOST_RESCALING <= first.scale / second.scale <= _MOST_RESCALING
+
+
+class _Side:
+    """A record, prepared for dense matching at most once in each of its roles."""
+
+    def __init__(self, record: bytes) -> None:
+        self.record = record
+        self.template = unpack(record)
+        self._targets: dict[float, Target] = {}
+
+    @cached_property
+    def press(self) -> Press:
+        return DenseMatcher.default().press(waves_at(self.template, self.template.scale))
+
+    def target(self, scale: float) -> Target:
+        if scale not in self._targets:
+            self._targets[scale] = DenseMatcher.default().target(waves_at(self.template, scale))
+        return self._targets[scale]
