@@ -116,11 +116,11 @@ def test_stripes_are_refused_and_would_match_nothing(model, score, image, side):
 
 
 def test_a_mosaic_helps_its_own_finger_only(packed, image):
-    presses = [packed(cut(image(0), 96, x, y)) for x, y in AROUND]
-    probes = [packed(cut(image(finger, 1), 96)) for finger in (0, 1)]
+    presses = [packed(cut(image(1), 96, x, y)) for x, y in AROUND]
+    probes = [packed(cut(image(finger, 1), 96)) for finger in (1, 0)]
     alone = np.stack([Matcher.default().scores(probe, presses) for probe in probes])
     mate, stranger = with_mosaics(probes, presses, alone)
-    assert np.median(mate) > max(THRESHOLD, np.median(alone[0]))
+    assert np.median(mate) > max(THRESHOLD, np.median(alone[0]) + 10)
     assert stranger.max() < 35
 
 

@@ -62,7 +62,7 @@ def _grown(presses: list[Press], waiting: list[int], matcher: DenseMatcher) -> M
 
 def _weighed(skin: Skin) -> Floats:
     """The edge of a press is its worst part, so gives way to the middle of another."""
-    return np.dstack([skin.waves, (skin.waves[..., CONFIDENCE] * skin.course[..., DEPTH]) ** 3])
+    return np.dstack([skin.waves, skin.waves[..., CONFIDENCE] * skin.course[..., DEPTH]])
 
 
 @kernel

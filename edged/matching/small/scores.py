@@ -1,6 +1,5 @@
 """Scores of the pairs in which a print is too small to be matched by its minutiae alone."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -13,10 +12,13 @@ from edged.matching.small.mosaic import Mosaic, join
 from edged.matching.small.patches import Press, Target
 from edged.matching.small.waves import rescaled, trimmed, waves_of
 
-_MINUTIAE_SHARE = 0.1
-"""Of the false match rate, left to the minutiae. They bear more stretch than the ridges do, and a change of scale."""
+_FIRST_CHANCES = 9
+"""For each second chance. The first then loses 0.5, and the second 10."""
 _TELLING_MINUTIAE = (12, 24)
-"""What that takes, against a whole print and against a small one. Fewer pair up too well by chance around a core."""
+"""What minutiae take to be a second chance, against a whole print and against a small one.
+
+They bear a change of scale, which the ridges do not. Fewer pair up too well by chance around a core.
+"""
 _MOST_RESCALING = 1.5
 """Prints that extraction resampled more differently than this are left to their minutiae."""
 
@@ -38,7 +40,7 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
         if _comparable(own.template, other.template):
             score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale))
             if len(smaller.template.minutiae) >= _TELLING_MINUTIAE[is_small(larger.record)]:
-                score = max(score + _level(1 - _MINUTIAE_SHARE), by_minutiae[index] + _level(_MINUTIAE_SHARE), 0)
+                score = _shared(score, float(by_minutiae[index]))
             by_minutiae[index] = score
         elif not (has_minutiae(own.template) and has_minutiae(other.template)):
             by_minutiae[index] = 0
@@ -48,8 +50,7 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
 def with_mosaics(probes: Sequence[bytes], presses: Sequence[bytes], pairs: Floats) -> Floats:
     """The (probes, presses) scores of small probes on one finger's small presses, helped by the mosaics of those.
 
-    A press's score is pooled with its mosaic's, which keeps its meaning. A seam may spoil the one, and a small overlap
-    the other.
+    Each press gets its mosaic's score, with its own as a second chance in case a seam has spoilt that.
     """
     matcher, helped = DenseMatcher.default(), pairs.copy()
     templates = [unpack(press) for press in presses]
@@ -59,7 +60,7 @@ def with_mosaics(probes: Sequence[bytes], presses: Sequence[bytes], pairs: Float
             press = matcher.press(waves_at(probe, templates[0].scale))
             for mosaic in joined:
                 score = matcher.score(press, mosaic.target)
-                row[mosaic.members] = [pooled([score, alone]) for alone in row[mosaic.members].tolist()]
+                row[mosaic.members] = [_shared(score, alone) for alone in row[mosaic.members].tolist()]
     return helped
 
 
@@ -82,8 +83,9 @@ def warm_up(template: Template) -> None:
     join([waves, waves], DenseMatcher.default())
 
 
-def _level(share: float) -> float:
-    return 10 * math.log10(share)
+def _shared(first: float, second: float) -> float:
+    """One score from a first and a second chance, which share the false match rate."""
+    return pooled([first] * _FIRST_CHANCES + [second])
 
 
 def _comparable(first: Template, second: Template) -> bool:
