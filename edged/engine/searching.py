@@ -14,8 +14,8 @@ from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Indices
 from edged.index.lists import Mask
 from edged.index.narrowing import Narrowed, Sieve, possible, sampled
-from edged.index.query import Query
-from edged.index.ranking import THOROUGH, Effort, Ranking, leaders, rank
+from edged.index.ranking import Ranking
+from edged.index.shortlists import Length, most_matched, shortlist
 from edged.matching.small import is_small
 
 HIT_RATE = 0.95
@@ -39,12 +39,6 @@ class Found:
     kept: Kept
 
 
-def most_matched(snapshot: Snapshot, probe: Probe, prints: int) -> int:
-    """Subjects that a search hands to the matcher: 9 of 250 prints, 10 of 10,000, 24 of a million."""
-    records = probe.extractor == "record" or any(shard.has_records for shard in snapshot.shards)
-    return (FIRST_MATCHED + math.ceil(0.016 * math.sqrt(prints))) * (THOROUGH if records else 1)
-
-
 def search(comparison: Comparison, limit: int) -> Found:
     """Every probe gets the same search, whatever it finds: a second subject may have the same finger."""
     snapshot = comparison.snapshot
@@ -56,9 +50,8 @@ def search(comparison: Comparison, limit: int) -> Found:
             wanted = possible(snapshot.parts, probe.columns, comparison.masks)
             sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
             counts.append(sampled(snapshot.parts, wanted, sieve, step))
-        most = max(limit, most_matched(snapshot, probe, comparison.prints))
-        presses = SMALL_MATCHED if is_small(probe.record) else 0
-        shortlists.append(_best(snapshot, probe, wanted, sieve, most, comparison.watch, presses))
+        length = Length(max(limit, most_matched(comparison.prints)), SMALL_MATCHED if is_small(probe.record) else 0)
+        shortlists.append(_best(snapshot, probe, wanted, sieve, length, comparison.watch))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     kept = Kept(gallery=comparison.prints, bins=bins, windows=windows)
     return Found(_fused(comparison, _matched(comparison, shortlists), limit), kept)
@@ -70,8 +63,8 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     (probe,) = comparison.probes
     everyone = possible(snapshot.parts, probe.columns)
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    most = math.ceil(CHECKED_SHARE * most_matched(snapshot, probe, snapshot.prints))
-    (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, most, comparison.watch)])
+    length = Length(math.ceil(CHECKED_SHARE * most_matched(snapshot.prints)))
+    (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, length, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []
 
@@ -97,31 +90,17 @@ def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: 
     wanted = [np.zeros(len(part), np.bool_) for part in snapshot.parts]
     for mask, chosen in zip(wanted, rows, strict=True):
         mask[chosen] = True
-    return _best(snapshot, probe, wanted, Sieve.of(probe.columns, snapshot.basis, HIT_RATE), subjects, watch)
+    sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
+    return _best(snapshot, probe, wanted, sieve, Length(subjects), watch).best(subjects)
 
 
 def kept_counts(prints: int, narrowed: Narrowed) -> Kept:
     return {"gallery": prints, "bins": narrowed.in_bins, "windows": narrowed.in_windows}
 
 
-def _best(
-    snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, subjects: int, watch: Stopwatch, prints: int = 0
-) -> Ranking:
-    """The best print of each of that many subjects, and the best `prints` whoever has them."""
+def _best(snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, length: Length, watch: Stopwatch) -> Ranking:
     with watch("scan"):
-        centroids = snapshot.basis.centroids
-        query = Query.of(probe.record, centroids)
-        searched = sum(map(np.count_nonzero, wanted))
-        effort = Effort.among(searched).voting_on(2 * max(subjects, prints))
-        while True:
-            ranking = rank(snapshot.shards, wanted, query, sieve, centroids, effort)
-            best = ranking.best(subjects)
-            if len(best.ids) == subjects or len(ranking.ids) == searched:
-                break
-            effort = effort.voting_on(4 * len(ranking.ids))
-        if not prints:
-            return best
-        return ranking[np.union1d(leaders(ranking.scores, prints), np.flatnonzero(np.isin(ranking.ids, best.ids)))]
+        return shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
 
 
 def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:

@@ -14,12 +14,17 @@ from numpy.typing import NDArray
 from edged.core import record
 from edged.core.intrinsics import CACHE_LINE, LANES, SUMMED_BYTES
 from edged.core.kernels import kernel
-from edged.core.template import Floats, in_pitches, pitch_of
+from edged.core.template import QUALITY, Floats, Template, in_pitches, pitch_of
+from edged.extraction.extractor import RECORD_QUALITY
+from edged.extraction.model import Model
 from edged.index.centroids import CODE_REACH, SIDE, Centroids
 from edged.index.postings import Words, places
+from edged.minutiae.descriptors import to_integers, unit
 
 LIKENESS_SCALE = 70
 """A likeness of 1. A descriptor's to its own word is up to 1.7, which must fit in a signed byte."""
+RIDGES_SHARE = 0.5
+"""Of an image's own descriptors, in a search for records. They stand in where two extractors' minutiae differ."""
 _CODE_BYTES = 4
 
 
@@ -31,7 +36,7 @@ class Query:
     table: NDArray[np.int8]
     """(part, its byte's value, minutia). Lanes with no minutia hold 0."""
     weak: bool
-    """Whether it comes from a minutiae record, whose descriptors have seen no ridges."""
+    """Whether a minutiae record is on either side. It is less like its mate than an image is."""
 
     @classmethod
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
@@ -39,6 +44,16 @@ class Query:
         parts = record.view(np.frombuffer(packed, np.uint8))
         minutiae = in_pitches(parts.minutiae[:LANES], pitch_of(parts.period))
         return cls._made(centroids.products(parts.descriptors[:LANES]), places(minutiae), not parts.has_ridges)
+
+    @classmethod
+    def for_records(cls, packed: bytes, model: Model, centroids: Centroids) -> Self:
+        """An image, described mostly by its minutiae alone, as the records that it is to find were."""
+        parts = record.view(np.frombuffer(packed, np.uint8))
+        minutiae = Template(parts.minutiae, None, parts.quality, parts.scale).true_minutiae
+        minutiae[:, QUALITY] = RECORD_QUALITY
+        bare = model.describer(Template(minutiae, None, parts.quality)).descriptors[:LANES]
+        blend = to_integers(unit(bare + np.float32(RIDGES_SHARE) * parts.descriptors[:LANES]))
+        return cls._made(centroids.products(blend), places(minutiae[:LANES]), weak=True)
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:

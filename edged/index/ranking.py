@@ -27,7 +27,7 @@ SIFTED_FROM = 2
 SURVIVOR_WEIGHT = 1.15
 """Of the vote for a print that passes the bins and windows."""
 THOROUGH = 3
-"""Times the usual effort, where a minutiae record is on either side. It is less like its mate than an image is."""
+"""Times the usual effort, for a weak query."""
 
 
 class Shard(NamedTuple):
@@ -35,11 +35,13 @@ class Shard(NamedTuple):
 
     rows: Rows
     lists: Lists
-    has_records: bool
+    records: Mask | None
+    """The rows that are minutiae records, if any are."""
 
     @classmethod
     def of(cls, rows: Rows, lists: Lists) -> "Shard":
-        return cls(rows, lists, bool((rows.grades == ANYWHERE).any()))
+        records = rows.grades == ANYWHERE
+        return cls(rows, lists, records if records.any() else None)
 
 
 class Effort(NamedTuple):
@@ -116,24 +118,19 @@ def rank(
     """The votes of at least `effort.voted` of the wanted rows, or of all. Each part supplies its share."""
     counts = [int(np.count_nonzero(mask)) for mask in wanted]
     total = sum(counts)
-    efforts = {
-        number: effort.thorough() if query.weak or shard.has_records else effort
-        for number, shard in enumerate(shards)
-        if counts[number]
-    }
-    visited = {own: own.visits(query, centroids) for own in set(efforts.values()) if total > SIFTED_FROM * own.voted}
+    visited = effort.visits(query, centroids) if total > SIFTED_FROM * effort.voted else None
 
     def rank_part(number: int) -> Ranking:
-        (part, lists, _), mask, own = shards[number], wanted[number], efforts[number]
-        if own in visited:
-            rows = worth_a_vote(lists, mask, query, visited[own], own.shared(counts[number] / total))
-        else:
+        (part, lists, _), mask = shards[number], wanted[number]
+        if visited is None:
             rows = np.flatnonzero(mask)
+        else:
+            rows = worth_a_vote(lists, mask, query, visited, effort.shared(counts[number] / total))
         scores = vote(query, *lists.words(rows))
         scores[sieve.passed(part, rows) == IN_WINDOWS] *= SURVIVOR_WEIGHT
         return Ranking(part.ids[rows], part.owners[rows], scores)
 
-    return Ranking.joined(spread(rank_part, list(efforts)))
+    return Ranking.joined(spread(rank_part, [number for number, count in enumerate(counts) if count]))
 
 
 def worth_a_vote(lists: Lists, wanted: Mask, query: Query, visited: NDArray[np.int32], effort: Effort) -> Indices:

@@ -28,7 +28,7 @@ class Weighing(NamedTuple):
     """Along an axis, for a cost of 1."""
     centroid: float = 40.0
     """What a cosine of 1 with the list's centroid is worth."""
-    floor: float = 30.0
+    floor: float = 28.0
     """Taken off every weight. A lower one lets through more hits, which take time and are mostly strangers'."""
     crowding: float = 1.0
     """Where strangers' descriptors are dense, so are centroids. This share of the nearest's cosine is discounted."""

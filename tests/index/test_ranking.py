@@ -22,7 +22,7 @@ def ranking(fingers, gallery, probe, wanted=None, parts=3):
     sieve = Sieve.of(fingers.columns([probe]), basis, 0.95)
     masks = [wanted[rows] for rows in pieces]
     shards = [Shard.of(gallery[rows], own) for rows, own in zip(pieces, lists, strict=True)]
-    return rank(shards, masks, query, sieve, basis.centroids, Effort(500, 30, 10))
+    return rank(shards, masks, query, sieve, basis.centroids, Effort(1500, 100, 30))
 
 
 @pytest.mark.parametrize("hit_rate", [0.8, 0.99, 1.0])

@@ -1,6 +1,6 @@
 """Fills a scratch gallery with made-up prints that are as hard to tell from a probe as real strangers' are.
 
-    python -m tools.fill --data /var/tmp/million --prints 1000000 --from ../shared/data/train
+    python -m tools.fill --data /var/tmp/million --prints 1000000
 
 It adds to what is there until the gallery has that many, through the gallery's ordinary commit. `--hardness` compares
 the made-up prints with the real ones, or with those in another folder, instead.

@@ -26,6 +26,7 @@ from edged.gallery.snapshot import Snapshot
 from edged.index.cascade import ANYWHERE
 from edged.index.columns import Basis, Columns
 from edged.index.narrowing import Sieve, possible
+from edged.index.shortlists import Length, most_matched, shortlist
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from tools.data import TRAIN
@@ -65,12 +66,11 @@ def planted(crowd: Snapshot, enrolled: list[Donor]) -> Snapshot:
     columns.ids[:] = columns.owners[:] = crowd.prints + np.arange(len(columns))
     *others, last = crowd._parts
     (added,) = Snapshot.of(crowd.basis, [columns])._parts
-    last = last.without(np.arange(len(added))).followed_by(added)
-    if added.shard.has_records:
-        # A gallery of records is searched thoroughly throughout.
-        for part in others:
-            part.rows.grades[0] = ANYWHERE
-    return replace(crowd, _parts=tuple(replace(part) for part in (*others, last)))
+    parts = (*others, last.without(np.arange(len(added))).followed_by(added))
+    if added.shard.records is not None:
+        # The made-up prints pass for records too, or the real ones would be searched by themselves.
+        parts = tuple(replace(part, rows=replace(part.rows, grades=np.full(len(part), ANYWHERE, np.uint8))) for part in parts)
+    return replace(crowd, _parts=parts)
 
 
 def measure(crowd: Snapshot, enrolled: dict[str, Donor], probes: list[Donor]) -> tuple[float, ...]:
@@ -82,9 +82,9 @@ def measure(crowd: Snapshot, enrolled: dict[str, Donor], probes: list[Donor]) ->
         if Matcher.default().scores(probe.record, [enrolled[donor.finger].probe.record])[0] < least:
             continue
         start = time.perf_counter()
-        most = searching.most_matched(snapshot, probe, snapshot.prints)
+        wanted = possible(snapshot.parts, probe.columns)
         sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
-        best = searching._best(snapshot, probe, possible(snapshot.parts, probe.columns), sieve, most, Stopwatch())
+        best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, Length(most_matched(crowd.prints)))
         seconds.append(time.perf_counter() - start)
         own = best.scores[best.ids == crowd.prints + list(enrolled).index(donor.finger)]
         outcomes.append((True, len(own) == 0, own.sum() < EASIER * best.scores[-1]))
