@@ -98,7 +98,9 @@ def kept_counts(prints: int, narrowed: Narrowed) -> Kept:
     return {"gallery": prints, "bins": narrowed.in_bins, "windows": narrowed.in_windows}
 
 
-def _best(snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, length: Length, watch: Stopwatch) -> Ranking:
+def _best(
+    snapshot: Snapshot, probe: Probe, wanted: list[Mask], sieve: Sieve, length: Length, watch: Stopwatch
+) -> Ranking:
     with watch("scan"):
         return shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
 

@@ -1,11 +1,10 @@
 """Trial runs on a synthetic print, so that every kernel is loaded, and every fault found, before a request comes."""
 
-from contextlib import suppress
 from functools import cache
 
 import numpy as np
 
-from edged.api.errors import BadRequestError, PoorQualityError
+from edged.api.errors import BadRequestError
 from edged.core.template import Grey, Template
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -19,12 +18,11 @@ from edged.index.query import Query
 from edged.index.sift import sift
 from edged.index.visits import visits
 from edged.index.vote import vote
+from edged.matching import small
 from edged.matching.matcher import Matcher
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.synthetic import Finger
-
-_PRESS = slice(90, 240)
 
 
 @cache
@@ -65,14 +63,8 @@ def _matcher(basis: Basis) -> None:
     Matcher.default().scores(packed, [packed])
 
 
-def _pairs(basis: Basis) -> None:
-    """Of images, whole and small."""
-    records = []
-    for image in (_sample(), np.ascontiguousarray(_sample()[_PRESS, _PRESS])):
-        with suppress(PoorQualityError):
-            records.append(Probe.of(extractor.extract(image, basis.model), 0, basis, Stopwatch()).record)
-    for packed in records:
-        Matcher.default().scores(packed, records)
+def _presses(basis: Basis) -> None:
+    small.warm_up(extractor.extract(_sample(), basis.model))
 
 
 def _index(basis: Basis) -> None:
@@ -86,5 +78,5 @@ def _index(basis: Basis) -> None:
     vote(query, *part.lists.words(rows))
 
 
-TRIALS = (_images, _pairs, _index, _matcher)
+TRIALS = (_images, _presses, _index, _matcher)
 """The first and the last share few kernels, so that two processes can compile from either end."""

@@ -43,7 +43,9 @@ def _kinds(
     if query.weak or all(shard.records is None for shard in shards):
         yield query, wanted
         return
-    records = [mask & (False if shard.records is None else shard.records) for shard, mask in zip(shards, wanted, strict=True)]
+    records = [
+        mask & (False if shard.records is None else shard.records) for shard, mask in zip(shards, wanted, strict=True)
+    ]
     yield query, list(map(np.logical_xor, wanted, records))
     yield Query.for_records(packed, basis.model, basis.centroids), records
 

@@ -69,7 +69,9 @@ def planted(crowd: Snapshot, enrolled: list[Donor]) -> Snapshot:
     parts = (*others, last.without(np.arange(len(added))).followed_by(added))
     if added.shard.records is not None:
         # The made-up prints pass for records too, or the real ones would be searched by themselves.
-        parts = tuple(replace(part, rows=replace(part.rows, grades=np.full(len(part), ANYWHERE, np.uint8))) for part in parts)
+        parts = tuple(
+            replace(part, rows=replace(part.rows, grades=np.full(len(part), ANYWHERE, np.uint8))) for part in parts
+        )
     return replace(crowd, _parts=parts)
 
 
@@ -84,7 +86,9 @@ def measure(crowd: Snapshot, enrolled: dict[str, Donor], probes: list[Donor]) ->
         start = time.perf_counter()
         wanted = possible(snapshot.parts, probe.columns)
         sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
-        best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, Length(most_matched(crowd.prints)))
+        best = shortlist(
+            snapshot.shards, wanted, probe.record, sieve, snapshot.basis, Length(most_matched(crowd.prints))
+        )
         seconds.append(time.perf_counter() - start)
         own = best.scores[best.ids == crowd.prints + list(enrolled).index(donor.finger)]
         outcomes.append((True, len(own) == 0, own.sum() < EASIER * best.scores[-1]))
