@@ -22,7 +22,8 @@ HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
 SMALL_MATCHED = 160
-"""Prints, for a small probe. It has few minutiae to vote with, and is matched by its ridges."""
+"""Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
+FEW_MINUTIAE = 10
 CHECKED_SHARE = 0.6
 """Of a search's subjects, in a check for duplicates. Its threshold is stricter, and mates that reach it vote high."""
 RUNNERS_UP = 3
@@ -50,7 +51,7 @@ def search(comparison: Comparison, limit: int) -> Found:
             wanted = possible(snapshot.parts, probe.columns, comparison.masks)
             sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
             counts.append(sampled(snapshot.parts, wanted, sieve, step))
-        length = Length(max(limit, most_matched(comparison.prints)), SMALL_MATCHED if is_small(probe.record) else 0)
+        length = Length(max(limit, most_matched(comparison.prints)), _presses(probe))
         shortlists.append(_best(snapshot, probe, wanted, sieve, length, comparison.watch))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     kept = Kept(gallery=comparison.prints, bins=bins, windows=windows)
@@ -103,6 +104,13 @@ def _best(
 ) -> Ranking:
     with watch("scan"):
         return shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+
+
+def _presses(probe: Probe) -> int:
+    """The prints to match beside each subject's best. With more minutiae the vote soon becomes sure."""
+    if not is_small(probe.record):
+        return 0
+    return int(SMALL_MATCHED * (FEW_MINUTIAE / max(int(probe.columns.counts[0]), FEW_MINUTIAE)) ** 4)
 
 
 def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:

@@ -15,6 +15,7 @@ from edged.extraction.extractor import extract
 from edged.index.columns import Basis
 from edged.index.query import Query
 from edged.jobs import open_executor
+from edged.matching.small import is_small
 from tools.data import Sample, samples
 
 IMPRESSIONS = 4
@@ -60,7 +61,8 @@ def donors(folder: Path) -> list[Donor]:
         if not sample.held_out:
             fingers[sample.source, sample.finger].append(sample)
     chosen = [sample for impressions in fingers.values() for sample in impressions[:IMPRESSIONS]]
-    return extracted(chosen, window=WINDOW) + extracted(chosen, mirrored=True, window=WINDOW)
+    found = extracted(chosen, window=WINDOW) + extracted(chosen, mirrored=True, window=WINDOW)
+    return [donor for donor in found if not is_small(donor.probe.record)]
 
 
 def held_out(mirrored: bool = False) -> list[Donor]:
