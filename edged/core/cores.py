@@ -1,8 +1,10 @@
 """Spreads one request's work over the cores that are idle."""
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -15,6 +17,29 @@ def usable_cores() -> int:
 
 CORES = usable_cores()
 _helpers = ThreadPoolExecutor(max(CORES - 1, 1), "edged-search")
+_occupiers: set[int] = set()
+
+
+@contextmanager
+def occupying() -> Iterator[None]:
+    """Marks this thread's core as taken. A helper would then only take turns with it, and contend for the GIL."""
+    _occupiers.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _occupiers.discard(threading.get_ident())
+
+
+def _idle() -> int:
+    return CORES - len(_occupiers | {threading.get_ident()})
+
+
+def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
+    """Starts `function` on an idle core. What this returns gives its result, and runs it if no core has begun to."""
+    if _idle() < 1:
+        return function
+    helper = _helpers.submit(function)
+    return lambda: function() if helper.cancel() else helper.result()
 
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -30,7 +55,7 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         for index, item in remaining:
             results[index] = function(item)
 
-    helpers = [_helpers.submit(work) for _ in range(min(CORES, len(items)) - 1)]
+    helpers = [_helpers.submit(work) for _ in range(min(_idle(), len(items) - 1))]
     work()
     for helper in helpers:
         if not helper.cancel():

@@ -29,7 +29,7 @@ class _Delegate(event.Listener):
 
 
 def compiled_apart() -> AbstractContextManager[object]:
-    context: AbstractContextManager[object] = event.install_listener("numba:compile", _Delegate())  # type: ignore[no-untyped-call]
+    context: AbstractContextManager[object] = event.install_listener("numba:compile", _Delegate())
     return context
 
 

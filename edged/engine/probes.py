@@ -10,6 +10,7 @@ import msgpack
 from edged.api.errors import BadRequestError, EdgedError, PoorQualityError, TooLargeError
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.core import record
+from edged.core.cores import meanwhile
 from edged.core.template import Template
 from edged.engine.captures import decoded, only_capture, template_of
 from edged.engine.stopwatch import Stopwatch
@@ -43,11 +44,12 @@ class Probe:
 
     @classmethod
     def of(cls, template: Template, finger: int, basis: Basis, watch: Stopwatch) -> "Probe":
+        pattern = meanwhile(lambda: basis.pattern(template))
         with watch("describe"):
             description = describe(template, basis.model)
             packed = record.pack(template, description)
         with watch("classify"):
-            columns = basis.columns(template, description, finger)
+            columns = basis.columns(template, description, finger, pattern())
         extractor = "record" if template.field is None else basis.model.extractor
         return cls(packed, columns, basis.stamp, template.quality, "", 0, extractor)
 

@@ -25,6 +25,8 @@ Values: TypeAlias = NDArray[np.int8]
 Grades: TypeAlias = NDArray[np.uint8]
 """Indices into RADII."""
 
+Features: TypeAlias = tuple[Floats, int] | None
+"""The vector to project and the grade of its radius, or None for a print that has none."""
 Reader: TypeAlias = Embedding | Codebook
 """Where the vector comes from: a learned signature of the ridge flow beside the model's own vector, or the paper's
 histograms.
@@ -92,8 +94,10 @@ class Cascade:
 
     def place(self, prints: Sequence[tuple[Template, Description]]) -> Placement:
         """Equation 7 for every stage."""
-        found = (features(self.reader, *print_) or (self.mean, ANYWHERE) for print_ in prints)
-        vectors, grades = zip(*found, strict=True)
+        return self.place_features([features(self.reader, *print_) for print_ in prints])
+
+    def place_features(self, found: Sequence[Features]) -> Placement:
+        vectors, grades = zip(*(each or (self.mean, ANYWHERE) for each in found), strict=True)
         return Placement(self.values(np.array(vectors)), np.array(grades, np.uint8))
 
     def values(self, vectors: Floats) -> Values:
@@ -165,8 +169,18 @@ def _inside(values: Values, grades: Grades, lows: Values, highs: Values) -> NDAr
     return inside
 
 
-def features(reader: Reader, template: Template, description: Description) -> tuple[Floats, int] | None:
-    """The vector to project and the grade of its radius, or None for a print that has none."""
+def features(reader: Reader, template: Template, description: Description) -> Features:
+    return completed(reader, own_features(reader, template), description)
+
+
+def completed(reader: Reader, own: Features, description: Description) -> Features:
+    if own is None or isinstance(reader, Codebook):
+        return own
+    return np.concatenate([own[0], VECTOR_WEIGHT * description.vector], dtype=np.float32), own[1]
+
+
+def own_features(reader: Reader, template: Template) -> Features:
+    """The part that needs no description."""
     if isinstance(reader, Codebook):
         return reader(template.minutiae), USUAL
     if template.field is None or not template.field.mask.any():
@@ -174,8 +188,7 @@ def features(reader: Reader, template: Template, description: Description) -> tu
     outputs = reader(views(directions(template.field)))
     signature, log_radius = outputs[:-1], float(outputs[-1])
     grade = USUAL + round(log_radius / RADIUS_STEP) + (0 if reliable(template) else DOUBT)
-    grade = min(max(grade, 0), ANYWHERE - 1)
-    return np.concatenate([signature, VECTOR_WEIGHT * description.vector], dtype=np.float32), grade
+    return signature, min(max(grade, 0), ANYWHERE - 1)
 
 
 def reliable(template: Template) -> bool:

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.arrays import digest, read_arrays
-from edged.core.template import Description, Template, in_pitches
+from edged.core.template import Description, Floats, Template, in_pitches
 from edged.extraction.model import Model
-from edged.index.cascade import Cascade, Grades, Placement
+from edged.index.cascade import Cascade, Features, Grades, Placement, completed, own_features
 from edged.index.centroids import Centroids
 from edged.index.lists import Indices
 from edged.index.postings import MOST_POSTED, Words, places, posted
@@ -99,6 +99,13 @@ def placed(filed: Words, template: Template) -> Words:
     return np.sort(filed | places(in_pitches(template.minutiae[: len(filed)], template.pitch)))
 
 
+class Pattern(NamedTuple):
+    """What the bins and windows read from the ridge flow alone."""
+
+    posterior: Floats
+    features: Features
+
+
 @dataclass(frozen=True, eq=False)
 class Basis:
     """Everything that the columns depend on. Columns of two bases must never be compared."""
@@ -123,14 +130,20 @@ class Basis:
         fitted = (read_arrays(self.classifier.to_bytes()), read_arrays(self.cascade.to_bytes()))
         return digest({"model": self.model.name, "centroids": self.centroids.name}, *fitted)
 
-    def columns(self, template: Template, description: Description, finger: int = 0) -> Columns:
+    def pattern(self, template: Template) -> Pattern:
+        return Pattern(self.classifier.posterior(template), own_features(self.cascade.reader, template))
+
+    def columns(
+        self, template: Template, description: Description, finger: int = 0, pattern: Pattern | None = None
+    ) -> Columns:
         """The one row of a print, with no id or owner yet."""
+        pattern = pattern or self.pattern(template)
         count = posted(len(template.minutiae))
         row = Columns.zeros(1, self.cascade.stages)
         row.fingers[0] = finger
         row.counts[0] = count
-        row.posteriors[0] = self.classifier.posterior(template)
-        placement = self.cascade.place([(template, description)])
+        row.posteriors[0] = pattern.posterior
+        placement = self.cascade.place_features([completed(self.cascade.reader, pattern.features, description)])
         row.projections[:], row.grades[:] = placement.values, placement.grades
         row.words[0, :count] = placed(self.centroids.file(description.descriptors[:count]), template)
         return row

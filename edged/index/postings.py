@@ -39,7 +39,7 @@ def number_of(word: int) -> int:
 
 @kernel
 def renumbered(word: int, number: int) -> int:
-    return word & 2**NUMBER_AT - 1 | number << NUMBER_AT
+    return word & (1 << NUMBER_AT) - 1 | number << NUMBER_AT
 
 
 @kernel

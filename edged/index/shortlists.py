@@ -25,7 +25,7 @@ class Length(NamedTuple):
 
 def most_matched(prints: int) -> int:
     """Subjects that a search hands to the matcher: 10 of 250 prints, 13 of 10,000, 32 of a million."""
-    return 8 + math.ceil(24 * (prints / 1e6) ** 0.35)
+    return 8 + math.ceil(24 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 
 from edged.api.errors import BusyError
+from edged.core.cores import occupying
 from edged.service.backlog import Backlog
 from edged.service.call import Call
 from edged.service.operation import Lane
@@ -103,7 +104,8 @@ class Lanes:
         with self._quiet:
             self._deciding += 1
         try:
-            self._perform(call)
+            with occupying():
+                self._perform(call)
         finally:
             with self._quiet:
                 self._deciding -= 1

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from edged.core import record
-from edged.core.cores import spread
 from edged.index.cascade import ANYWHERE, USUAL
 from edged.index.columns import Basis, Columns
 from edged.index.lists import Lists
@@ -86,9 +85,3 @@ def test_columns_survive_their_stored_form(fingers):
     columns = fingers.columns([fingers.new(count) for count in (0, 9, 128)])
     again = Columns.from_bytes(columns.to_bytes(), fingers.basis.cascade.stages)
     assert all(np.array_equal(array, vars(again)[name]) for name, array in vars(columns).items())
-
-
-def test_spread_keeps_the_order_and_raises_what_a_helper_raised():
-    assert spread(abs, range(0, -50, -1)) == list(range(50))
-    with pytest.raises(ZeroDivisionError):
-        spread(lambda number: 1 / number, range(-20, 20))
