@@ -11,7 +11,7 @@ from edged.core.record import unpack
 from edged.core.template import CELL, DPI
 from edged.extraction.quality import SMALL_AREA
 from edged.matching.matcher import Matcher
-from edged.matching.small.scores import is_small, mosaics
+from edged.matching.small.scores import ORDINARY_MINUTIAE, is_small, mosaics
 from edged.matching.small.skin import HEADING_X, HEADING_Y, Skin, skin_of
 from edged.matching.small.waves import CONFIDENCE, waves_of
 
@@ -57,7 +57,14 @@ def contradict(first: Sequence[bytes], second: Sequence[bytes]) -> bool:
 
 
 def _seen_widely(records: Sequence[bytes]) -> bool:
-    return not all(map(is_small, records)) or coverage(records).area > _PIXEL_AREA * SMALL_AREA
+    return not all(map(_is_press, records)) or coverage(records).area > _PIXEL_AREA * SMALL_AREA
+
+
+def _is_press(record: bytes) -> bool:
+    """Whether it is small, and not just a light touch of a large sensor that shows plenty of minutiae."""
+    template = unpack(record)
+    large_sensor = template.field is not None and template.field.confidence.size * CELL**2 > 2 * SMALL_AREA
+    return is_small(record) and not (large_sensor and len(template.minutiae) >= ORDINARY_MINUTIAE)
 
 
 def _shows_core(record: bytes) -> bool:

@@ -144,6 +144,12 @@ def test_only_prints_that_must_overlap_contradict(packed, image):
     assert contradict(*([packed(cut(image(finger), 144, *place)) for place in AROUND] for finger in (0, 1)))
 
 
+def test_light_touches_of_a_large_sensor_still_contradict(packed, image):
+    touches = [packed(np.pad(cut(image(finger), 176, 0, 70), 100, constant_values=245)) for finger in (8, 11)]
+    assert all(map(is_small, touches))
+    assert contradict(touches[:1], touches[1:])
+
+
 def test_two_cores_at_one_position_are_refused(engine, image):
     with pytest.raises(MismatchError):
         engine.call("enroll", subject="ada", prints=[raw(cut(image(finger), 176)) for finger in (0, 1)])

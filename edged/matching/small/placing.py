@@ -94,7 +94,7 @@ def _followed(press: Press, target: Target, similarity: Floats, known: Floats) -
                         partner, most = cell, similarity[anchor, cell]
         if partner >= 0:
             _link(press.anchors[partner], target.anchors[anchor], most, links[count])
-            strength += most - _NEUTRAL
+            strength += float(most) - _NEUTRAL
             count += 1
     return Placing(strength / math.sqrt(count + 10), links[:count])
 

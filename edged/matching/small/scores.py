@@ -12,6 +12,8 @@ from edged.matching.small.mosaic import Mosaic, join
 from edged.matching.small.patches import Press, Target
 from edged.matching.small.waves import rescaled, trimmed, waves_of
 
+ORDINARY_MINUTIAE = 16
+"""A small print with this many is matched with a whole one by them alone, which is far quicker."""
 _FIRST_CHANCES = 9
 """For each second chance. The first then loses 0.5, and the second 10."""
 _TELLING_MINUTIAE = (12, 24)
@@ -37,9 +39,12 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
         other = _Side(records[index])
         # A fixed order, so that a pair scores the same whichever of the two is the probe.
         smaller, larger = sorted((own, other), key=lambda side: (ridge_area(side.record), side.record))
+        minutiae, both_small = len(smaller.template.minutiae), is_small(larger.record)
+        if minutiae >= ORDINARY_MINUTIAE and not both_small:
+            continue
         if _comparable(own.template, other.template):
             score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale))
-            if len(smaller.template.minutiae) >= _TELLING_MINUTIAE[is_small(larger.record)]:
+            if minutiae >= _TELLING_MINUTIAE[both_small]:
                 score = _shared(score, float(by_minutiae[index]))
             by_minutiae[index] = score
         elif not (has_minutiae(own.template) and has_minutiae(other.template)):
