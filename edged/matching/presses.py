@@ -10,6 +10,7 @@ import numpy as np
 from edged.core.record import unpack
 from edged.core.template import CELL, DPI
 from edged.extraction.quality import SMALL_AREA
+from edged.matching.decision import pooled
 from edged.matching.matcher import Matcher
 from edged.matching.small.scores import ORDINARY_MINUTIAE, is_small, mosaics
 from edged.matching.small.skin import HEADING_X, HEADING_Y, Skin, skin_of
@@ -22,7 +23,7 @@ _CORE_MARGIN = 4
 """Cells of ridges on every side of a core, for two prints that show it to be sure of overlapping enough to match."""
 _CLEAR = 0.6
 _UNLIKE = 15.0
-"""A small press that shows the core scores more than this against another view of it, even a poor one."""
+"""A small press that shows the core nearly always scores more than this against another view of it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def contradict(first: Sequence[bytes], second: Sequence[bytes]) -> bool:
         return True
     if not all(any(map(_shows_core, records)) for records in (first, second)):
         return False
-    return all(Matcher.default().scores(record, second).max() < _UNLIKE for record in first)
+    return pooled([score for record in first for score in Matcher.default().scores(record, second).tolist()]) < _UNLIKE
 
 
 def _seen_widely(records: Sequence[bytes]) -> bool:

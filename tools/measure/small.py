@@ -78,7 +78,7 @@ def enrol(engine: Engine, name: str, presses: list[dict], counts: Counter) -> No
             return
         except (MismatchError, PoorQualityError) as refusal:
             counts["refused"] += 1
-            del presses[refusal.details["print"]]
+            del presses[refusal.details.get("print", -1)]
 
 
 def answer(engine: Engine, op: str, probe: dict, **fields: object) -> dict:
