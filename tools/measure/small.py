@@ -29,6 +29,7 @@ from tools.train.small_data import SPREAD, all_sittings, fingers, middle, window
 from tools.train.small_trials import Bench
 
 PRESSES = 8
+PEOPLE = 250
 LEVELS = (20, 30, 40, 50)
 
 
@@ -40,9 +41,9 @@ class Hand:
     images: list[Grey]
 
     @classmethod
-    def of(cls, impressions: list[Sample], mirrored: bool = False) -> "Hand":
-        images = [sample.image()[:, :: -1 if mirrored else 1].copy() for sample in impressions]
-        return cls(f"{impressions[0].source} {impressions[0].subject} {mirrored}", images)
+    def of(cls, impressions: list[Sample]) -> "Hand":
+        images = [sample.image() for sample in impressions]
+        return cls(f"{impressions[0].source} {impressions[0].subject}", images)
 
     def press(self, dice: Generator, number: int, side: int) -> dict:
         """A side of 0 stands for the whole print."""
@@ -111,10 +112,10 @@ def verify(dice: Generator, hands: list[Hand], sides: list[int]) -> None:
 
 
 def identify(dice: Generator, hands: list[Hand], sides: list[int]) -> None:
-    """The other people are the other training fingers, and the mirror images of those."""
+    """The other people are other training fingers."""
     measured = {impressions[0].finger for impressions in fingers() if is_measured(impressions)}
     others = [impressions for impressions in fingers() if impressions[0].finger not in measured]
-    crowd = [(others[number], mirrored) for mirrored in (False, True) for number in dice.permutation(len(others))]
+    crowd = [others[number] for number in dice.permutation(len(others))]
     # Both Neurotechnology sets hold the same fingers, which must not be enrolled twice.
     hands = list({hand.name.split()[1] if "neurotech" in hand.name else hand.name: hand for hand in hands}.values())
     rows = []
@@ -122,12 +123,12 @@ def identify(dice: Generator, hands: list[Hand], sides: list[int]) -> None:
         with scratch() as engine:
             for hand in hands:
                 enrol(engine, hand.name, hand.presses(dice, side), Counter())
-            probes = [(hand.name, probe) for hand in hands for probe in hand.probes(dice, side)]
-            for start, stop in ((0, 0), (0, len(crowd))):
-                for impressions, mirrored in crowd[start:stop]:
-                    hand = Hand.of(impressions[:2], mirrored)
+            probes = [(hand.name, probe) for hand in hands for probe in hand.probes(dice, side)[:4]]
+            for count in (0, PEOPLE - len(hands)):
+                for impressions in crowd[:count]:
+                    hand = Hand.of(impressions[:2])
                     enrol(engine, hand.name, hand.presses(dice, side), Counter())
-                rows.append([side, len(hands) + stop, *_searched(engine, probes)])
+                rows.append([side, len(hands) + count, *_searched(engine, probes)])
     show_table(["side", "people", "tries", "missed %", "of which by the search", "wrong", "ms"], rows)
 
 
@@ -148,8 +149,8 @@ def _searched(engine: Engine, probes: list[tuple[str, dict]]) -> list:
 def strangers(dice: Generator, hands: list[Hand], sides: list[int]) -> None:
     """Single comparisons on sittings drawn afresh, and then whole verifications of one sensor's fingers."""
     matcher = DenseMatcher.default()
-    bench = Bench([each for each in all_sittings(dice) if each.sample.held_out], matcher, joined=True)
-    trials = bench.verdicts(dice, False, 400, bench.held_out)
+    bench = Bench(all_sittings(dice, held_out_only=True), matcher, joined=True)
+    trials = bench.verdicts(dice, False, 100, bench.held_out)
     scores = trials.scores()
     rows = [_rates(name, scores[chosen]) for name, chosen in trials.conditions().items()]
     for side in sides:
@@ -177,13 +178,13 @@ def enrolling(dice: Generator, hands: list[Hand], sides: list[int]) -> None:
     for side in sides:
         with scratch() as engine:
             one = [
-                _refused(engine, [hand.press(dice, n, side) for n in (i, i + 1)]) for hand in hands for i in range(7)
+                _refused(engine, [hand.press(dice, n, side) for n in (i, i + 1)]) for hand in hands for i in range(4)
             ]
             pairs = [(hand, hands[(place + step) % len(hands)]) for place, hand in enumerate(hands) for step in (1, 2)]
             two = [_refused(engine, [hand.press(dice, 0, side) for hand in pair]) for pair in pairs]
             missed: dict[bool, list[bool]] = {False: [], True: []}
-            for number, hand in enumerate(2 * hands):
-                presses = hand.presses(dice, side, dice.integers(1, 21))
+            for number, hand in enumerate(hands):
+                presses = hand.presses(dice, side, dice.integers(1, 17))
                 enrol(engine, str(number), presses, Counter())
                 if presses:
                     replies = [
@@ -209,7 +210,7 @@ def main() -> None:
     measures = {"verify": verify, "identify": identify, "strangers": strangers, "enrol": enrolling}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
-    parser.add_argument("--sides", type=int, nargs="+", default=[80, 96, 128, 160, 192], help="in pixels at 500 dpi")
+    parser.add_argument("--sides", type=int, nargs="+", default=[96, 128, 160], help="in pixels at 500 dpi")
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     hands = [Hand.of(impressions) for impressions in fingers() if is_measured(impressions)]

@@ -118,10 +118,12 @@ def odd_sitting(dice: Generator, sample: Sample) -> list[Sitting]:
     return [Sitting(replace(sample, source=ODD), False, side, presses[:3], presses[0], presses[3:])]
 
 
-def all_sittings(dice: Generator) -> list[Sitting]:
+def all_sittings(dice: Generator, held_out_only: bool = False) -> list[Sitting]:
     """Live fingers sit six times, inked ones twice, and each also lends a print to an oddity."""
     found = []
     for impressions in fingers():
+        if held_out_only and not impressions[0].held_out:
+            continue
         found += sittings(dice, impressions, min(len(impressions), 6))
         found += odd_sitting(dice, impressions[0])
     return found
