@@ -1,102 +1,90 @@
-"""How well the ridges of two prints agree, where a warp lays one on the other."""
+"""One print's ridges laid on another's by a warp, as planes of numbers that the measures of agreement read."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from edged.core.kernels import kernel
 from edged.core.record import CONFIDENCE, ORIENTATION, PERIOD, PERIOD_UNIT, PHASE, Bytes
 from edged.core.template import CELL, Floats
-from edged.matching import detail
-from edged.matching.detail import shared_detail
 from edged.matching.warp import Warp, move, zoom_of
 
-_TURNS = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
+WEIGHT, PINNED = 0, 1
+"""The product of the two confidences, and how well paired minutiae pin the warp down there."""
+ANGLES, PERIODS, CLARITIES = 2, 4, 6
+"""Two planes each: the first print's and the second's. Angles are in half turns, and periods in the typical one."""
+NORMAL_X, NORMAL_Y, IN_PHASE, AHEAD_X, AHEAD_Y = range(8, 13)
+"""The first print's normal, and the difference in phase: its cosine, and its sine along that normal.
+
+As a vector the sine is the same whichever way the normal was taken, so it can be averaged.
+"""
+RIM = 3
+"""Empty cells around the overlap, so that a neighbour that many cells away can be read without a test."""
+_PLANES = 13
+_CENTRE = (CELL - 1) / 2
+_COSINES = np.cos(2 * np.pi * np.arange(256) / 256).astype(np.float32)
+_SINES = np.sin(2 * np.pi * np.arange(256) / 256).astype(np.float32)
+
+
+class Overlap(NamedTuple):
+    planes: Floats
+    """(planes, cells), row by row over the first print's cells. All is zero where either print is missing."""
+    line: int
+    """Cells in a row."""
 
 
 @kernel
-def ridge_agreement(first: Bytes, second: Bytes, warp: Warp, period: float, has_ridges: bool) -> Floats:
-    """The size of the overlap, and how well orientation, period and phase agree in it. `period` is the first's."""
-    rows, columns = np.nonzero(first[:, :, CONFIDENCE])
-    centre = (CELL - 1) / 2
-    moved = move(warp, (columns * CELL + centre).astype(np.float32), (rows * CELL + centre).astype(np.float32), False)
-    rotation = round(warp.rotation * 256 / math.pi)
-    # Each cell's difference in phase, as a vector along the first print's normal: sign-free, so it can be averaged.
-    differences = np.zeros((first.shape[0], first.shape[1], 4), np.float32)
-    area = total = turned = crossed = spaced = widened = surely = surely_turned = 0.0
-    pinned = pinned_turned = 0.0
-    direction = 0j
-    planes = np.zeros((detail.PLANES, first.shape[0], first.shape[1]), np.float32)
-    zoom = zoom_of(warp)
+def lay_over(first: Bytes, second: Bytes, warp: Warp, period: float, has_ridges: bool) -> Overlap:
+    """`period` is the first print's typical one. Without ridges only WEIGHT and PINNED are filled."""
+    rows, columns, moved = _landings(first, second, warp)
+    if len(rows) == 0:
+        return Overlap(np.zeros((_PLANES, 2 * RIM + 1), np.float32), 1)
+    top, left = rows[0] - RIM, columns.min()
+    line = columns.max() + 1 + RIM - left
+    planes = np.zeros((_PLANES, (rows[-1] + 1 + RIM - top) * line), np.float32)
+    rotation = warp.rotation / math.pi
+    unit, zoom = PERIOD_UNIT / period, zoom_of(warp)
     for cell in range(len(rows)):
-        row, column = math.floor((moved[1, cell] + 0.5) / CELL), math.floor((moved[0, cell] + 0.5) / CELL)
-        if not (0 <= row < second.shape[0] and 0 <= column < second.shape[1] and second[row, column, CONFIDENCE]):
-            continue
-        own, other = first[rows[cell], columns[cell]], second[row, column]
-        weight = float(own[CONFIDENCE]) * float(other[CONFIDENCE]) / 255**2
-        area += 1
-        total += weight
+        y, x, at = rows[cell], columns[cell], (rows[cell] - top) * line + columns[cell] - left
+        row, column = int((moved[1, cell] + 0.5) / CELL), int((moved[0, cell] + 0.5) / CELL)
+        planes[WEIGHT, at] = np.float32(first[y, x, CONFIDENCE]) * second[row, column, CONFIDENCE] / 255**2
+        planes[PINNED, at] = moved[2, cell] * moved[2, cell]
         if not has_ridges:
             continue
-        turn = _TURNS[(np.intp(other[ORIENTATION]) - np.intp(own[ORIENTATION]) - rotation + 1) >> 1 & 255]
-        turned += weight * abs(turn.imag)
-        crossed += weight * (abs(turn.imag) > 0.3)
-        widening = (zoom * own[PERIOD] - other[PERIOD]) / (zoom * own[PERIOD] + other[PERIOD])
-        spaced += weight * abs(widening)
-        widened += weight * widening
-        surely += weight**4
-        surely_turned += weight**4 * abs(turn.imag)
-        direction += weight * _TURNS[own[ORIENTATION]]
-        pinned += weight * moved[2, cell] ** 2
-        pinned_turned += weight * moved[2, cell] ** 2 * abs(turn.imag)
-        angle, spacing, clarity = _between_cells(second, moved[0, cell], moved[1, cell], other[ORIENTATION])
-        y, x = rows[cell], columns[cell]
-        planes[detail.WEIGHT, y, x], planes[detail.PINNED, y, x] = weight, moved[2, cell]
-        planes[detail.OWN_ANGLE, y, x], planes[detail.OTHER_ANGLE, y, x] = own[ORIENTATION] / 256, angle / 256
-        planes[detail.OWN_PERIOD, y, x] = own[PERIOD] * (PERIOD_UNIT / period)
-        planes[detail.OTHER_PERIOD, y, x] = spacing * (PERIOD_UNIT / zoom / period)
-        planes[detail.OWN_CLARITY, y, x], planes[detail.OTHER_CLARITY, y, x] = own[CONFIDENCE] / 512, clarity / 512
-        along = _TURNS[other[ORIENTATION] >> 1]
-        dx, dy = moved[0, cell] - column * CELL - centre, moved[1, cell] - row * CELL - centre
-        phase = other[PHASE] + round((dy * along.real - dx * along.imag) * 256 / (other[PERIOD] * PERIOD_UNIT))
-        difference = weight * _TURNS[((phase if turn.real > 0 else -phase) - np.intp(own[PHASE])) & 255]
-        normal, target = _TURNS[own[ORIENTATION] >> 1], differences[rows[cell], columns[cell]]
-        target[0], target[1] = weight, difference.real
-        target[2], target[3] = difference.imag * normal.real, difference.imag * normal.imag
-    total += 1
-    near, far = _coherence(differences, 1), _coherence(differences, 2)
-    in_phase = abs(differences[:, :, 1].sum()) / total
-    size = math.sqrt(total / 300)
-    near_size = math.sqrt(pinned / 200)
-    agreement = (
-        math.sqrt(area / 500),
-        size,
-        10 * turned / total,
-        5 * crossed / total,
-        20 * spaced / total,
-        3 * in_phase,
-        3 * near[0] / total,
-        3 * near[1] / total,
-        3 * far[0] / total,
-        3 * far[1] / total,
-        3 * size * near[1] / total,
-        3 * size * far[1] / total,
-        size * 10 * turned / total,
-        3 * size * in_phase,
-        30 * abs(widened) / total,
-        10 * surely_turned / (surely + 1),
-        2 * abs(direction) / total,
-        total / (area + 1),
-        3 * near[2] / (surely + 1),
-        3 * far[2] / (surely + 1),
-        math.sqrt(near[3]) / 2,
-        math.sqrt(far[3]) / 3,
-        near_size,
-        10 * pinned_turned / (pinned + 1),
-    )
-    shared = np.stack((shared_detail(planes, 1), shared_detail(planes, 2), shared_detail(planes, 3)))
-    by_size = np.concatenate((size * shared[:, 0].sum(axis=1), near_size * shared[:, 1].sum(axis=1))) / 2
-    return np.concatenate((np.array(agreement), shared.ravel(), by_size)).astype(np.float32)
+        own, other = np.intp(first[y, x, ORIENTATION]), np.intp(second[row, column, ORIENTATION])
+        angle, spacing, clarity = _between_cells(second, moved[0, cell], moved[1, cell], other)
+        planes[ANGLES, at], planes[ANGLES + 1, at] = own / 256, angle / 256 - rotation
+        planes[PERIODS, at], planes[PERIODS + 1, at] = first[y, x, PERIOD] * unit, spacing * (unit / zoom)
+        planes[CLARITIES, at], planes[CLARITIES + 1, at] = first[y, x, CONFIDENCE] / 512, clarity / 512
+        dx, dy = moved[0, cell] - column * CELL - _CENTRE, moved[1, cell] - row * CELL - _CENTRE
+        across = dy * _COSINES[other >> 1] - dx * _SINES[other >> 1]
+        phase = second[row, column, PHASE] + round(across * (256 / PERIOD_UNIT) / second[row, column, PERIOD])
+        if _COSINES[(other - own - round(256 * rotation) + 1) >> 1 & 255] < 0:
+            phase = -phase
+        difference = (phase - np.intp(first[y, x, PHASE])) & 255
+        planes[NORMAL_X, at], planes[NORMAL_Y, at] = _COSINES[own >> 1], _SINES[own >> 1]
+        planes[IN_PHASE, at] = _COSINES[difference]
+        planes[AHEAD_X, at] = _SINES[difference] * _COSINES[own >> 1]
+        planes[AHEAD_Y, at] = _SINES[difference] * _SINES[own >> 1]
+    return Overlap(planes, line)
+
+
+@kernel
+def _landings(first: Bytes, second: Bytes, warp: Warp) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """The rows and columns of the first print's cells that land inside the second, and what `move` says of them."""
+    rows, columns = np.nonzero(first[:, :, CONFIDENCE])
+    x, y = (columns * CELL + _CENTRE).astype(np.float32), (rows * CELL + _CENTRE).astype(np.float32)
+    moved = move(warp, x, y, False)
+    kept = 0
+    for cell in range(len(rows)):
+        row, column = math.floor((moved[1, cell] + 0.5) / CELL), math.floor((moved[0, cell] + 0.5) / CELL)
+        if 0 <= row < second.shape[0] and 0 <= column < second.shape[1] and second[row, column, CONFIDENCE]:
+            rows[kept], columns[kept] = rows[cell], columns[cell]
+            for axis in range(3):
+                moved[axis, kept] = moved[axis, cell]
+            kept += 1
+    return rows[:kept], columns[:kept], moved
 
 
 @kernel
@@ -105,45 +93,12 @@ def _between_cells(levels: Bytes, x: float, y: float, near_angle: int) -> tuple[
     across, down = (x + 0.5) / CELL - 0.5, (y + 0.5) / CELL - 0.5
     left, top = math.floor(across), math.floor(down)
     total = turned = period = 0.0
-    for row in range(max(top, 0), min(top + 2, levels.shape[0])):
-        for column in range(max(left, 0), min(left + 2, levels.shape[1])):
-            share = (1 - abs(across - column)) * (1 - abs(down - row)) * levels[row, column, CONFIDENCE]
+    for below in range(2):
+        row = np.uintp(min(max(top + below, 0), levels.shape[0] - 1))
+        for beside in range(2):
+            column = np.uintp(min(max(left + beside, 0), levels.shape[1] - 1))
+            share = (1 - abs(across - left - beside)) * (1 - abs(down - top - below)) * levels[row, column, CONFIDENCE]
             total += share
-            turned += share * np.int8(np.intp(levels[row, column, ORIENTATION]) - np.intp(near_angle))
+            turned += share * np.int8(np.intp(levels[row, column, ORIENTATION]) - near_angle)
             period += share * levels[row, column, PERIOD]
     return near_angle + turned / total, period / total, total
-
-
-@kernel
-def _coherence(differences: Floats, reach: int) -> tuple[float, float, float, float]:
-    """How steady the difference in phase is within `reach` cells, summed over the overlap.
-
-    The sums are of its square, its sixth power, that where the ridges are surest, and of how plainly it slips there.
-    Between impressions of one finger it drifts slowly. Between two fingers it slips a turn at every unshared minutia.
-    """
-    rows, columns, _ = differences.shape
-    flat = differences.reshape(rows, -1)
-    strip = np.empty(4 * (columns + 2 * reach), np.float32)
-    inner = strip[4 * reach :]
-    sums = np.empty(4 * columns, np.float32)
-    steady = very_steady = surely_steady = slipping = np.float32(0)
-    for row in range(rows):
-        strip[:] = 0
-        for nearby in range(max(row - reach, 0), min(row + reach + 1, rows)):
-            for i in range(4 * columns):
-                inner[i] += flat[nearby, i]
-        sums[:] = 0
-        for offset in range(2 * reach + 1):
-            shifted = strip[4 * offset :]
-            for i in range(4 * columns):
-                sums[i] += shifted[i]
-        for column in range(columns):
-            weight, real, x, y = sums[4 * column], sums[4 * column + 1], sums[4 * column + 2], sums[4 * column + 3]
-            weight += np.float32(0.3)
-            squared = (real * real + x * x + y * y) / (weight * weight)
-            steady += flat[row, 4 * column] * squared
-            very_steady += flat[row, 4 * column] * squared * squared * squared
-            sure = flat[row, 4 * column] * flat[row, 4 * column]
-            surely_steady += sure * sure * squared * squared * squared
-            slipping += sure * sure * max(np.float32(1) - squared - squared, np.float32(0))
-    return float(steady), float(very_steady), float(surely_steady), float(slipping)

@@ -8,11 +8,12 @@ from edged.core.kernels import kernel
 from edged.core.record import CONFIDENCE, ORIENTATION, Bytes, View, cells
 from edged.core.template import ANGLE, CELL, KIND, QUALITY, Floats, Minutiae, X, Y
 from edged.core.traits import TRAITS
-from edged.matching.overlap import ridge_agreement
+from edged.matching.agreement import RIDGE_EVIDENCE, ridge_agreement
+from edged.matching.overlap import lay_over
 from edged.matching.pairing import Indices, Pairing, pair_up
 from edged.matching.warp import Warp, fit_warp, grow, move, zoom_of
 
-EVIDENCE = 73 + 2 * TRAITS
+EVIDENCE = 25 + RIDGE_EVIDENCE + 2 * TRAITS
 _FARTHEST_ZOOM = 0.25
 """In logarithms. A print whose resolution is out by more is no less likely to be a mate's."""
 _SAME_PLACE = 45.0
@@ -52,7 +53,7 @@ def gather(first: View, second: View, pairing: Pairing, similarity: Floats) -> F
     strength = (pairing.strength / 2, math.log(pairing.strength + 0.3))
     paired = _paired(first.minutiae, second.minutiae, pairs, misfit, similarity)
     has_ridges = first.has_ridges and second.has_ridges
-    ridges = ridge_agreement(first_cells, second_cells, there, first.period, has_ridges)
+    ridges = ridge_agreement(lay_over(first_cells, second_cells, there, first.period, has_ridges), has_ridges)
     kinds = _kinds(first.minutiae, second.minutiae, pairs) if has_ridges else (0.0, 0.0)
     distortion = _distortion(there, second.scale / first.scale, second.period / first.period)
     rivals = _rivals(first.minutiae, second.minutiae, pairing, there, similarity)
