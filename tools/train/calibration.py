@@ -35,6 +35,9 @@ ENOUGH = 100
 """Impostors above a score for its rate to set the margin."""
 FINGER_LIKE = 0.96
 """The share of real prints, damaged ones included, that are never discounted. A pair is only if both prints are."""
+NEW_SENSOR = 1.0
+"""Decibels added to the margin, for sensors and people that the training sets lack."""
+_UNLIKE = ("garbled", "odd", "tiny")
 
 
 def calibrate(dice: Generator, impostors: Trials, verifier: Arrays) -> Arrays:
@@ -54,7 +57,7 @@ def calibrate(dice: Generator, impostors: Trials, verifier: Arrays) -> Arrays:
     scores = impostors.scores(Scorer.load(arrays))
     excesses = {name: round(excess(scores[chosen]), 1) for name, chosen in conditions.items() if chosen.any()}
     print(f"{len(scores):,} pairs, last slope {np.exp(steepest[-1]):.2f}, decibels overstated: {excesses}", flush=True)
-    return arrays | {"margin": np.float32(max(excesses.values()))}
+    return arrays | {"margin": np.float32(max(excesses.values()) + NEW_SENSOR)}
 
 
 def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats) -> Arrays:
@@ -84,7 +87,7 @@ def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats
 
 def whitening(prints: list[Print]) -> Floats:
     """Sensors differ in area and in how smooth they make ridges, so neither counts. Axis 0 is the area alone."""
-    real = [each.traits for each in prints if each.form not in ("garbled", "odd") and each.sample.source != THINNED]
+    real = [each.traits for each in prints if each.form not in _UNLIKE and each.sample.source != THINNED]
     order = np.eye(TRAITS)[[AREA, *(trait for trait in range(TRAITS) if trait not in (AREA, ROUGHNESS))]]
     axes = (np.linalg.inv(np.linalg.cholesky(order @ np.cov(real, rowvar=False) @ order.T)) @ order)[1:]
     mean = np.mean(real, axis=0)

@@ -14,7 +14,7 @@ from numpy.random import Generator
 from edged.api.errors import PoorQualityError
 from edged.core.network import Perceptron, sigmoid
 from edged.core.template import ANGLE, CELL, LEAST_MINUTIAE, Floats, Grey, Minutiae, RidgeField, Template, X
-from edged.extraction.quality import quality, require_minutiae, require_ridges
+from edged.extraction.quality import has_minutiae, quality, require_minutiae, require_ridges
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
 from edged.ridges.analysis import analyse
@@ -114,14 +114,14 @@ def load() -> list[Impression]:
 
 
 def accepted(minutia_quality: Perceptron) -> list[tuple[Impression, Template]]:
-    """The impressions that extraction would not refuse, with their templates."""
+    """The impressions that can be matched by their minutiae, with their templates."""
     found = []
     for impression in load():
         with contextlib.suppress(PoorQualityError):
             require_ridges(impression.field)
             template = impression.template(minutia_quality)
             require_minutiae(template)
-            if len(template.minutiae) >= LEAST_MINUTIAE:
+            if has_minutiae(template):
                 found.append((impression, template))
     return found
 

@@ -33,7 +33,7 @@ _SYNTHETIC_SEEDS = range(10_000, 10_250)
 class Print:
     sample: Sample
     form: str
-    """A corpus.Form, or "plain", "coarse", "scaled", "synthetic", "garbled" or "odd"."""
+    """A corpus.Form, or "plain", "coarse", "tiny", "scaled", "synthetic", "garbled" or "odd"."""
     group: str
     """Its sensor, or its sensor's fault. Only prints of one group are compared."""
     mirrored: bool
@@ -92,7 +92,7 @@ def resized(image: Grey, factor: float) -> Grey:
 
 
 def other_views(dice: Generator, sample: Sample) -> Iterator[tuple[str, Grey]]:
-    """As a flat sensor shows a rolled print, as one of 160 to 330 dpi does, and at another size."""
+    """As a flat sensor shows a rolled print, as one of 160 to 330 dpi does, and as a tiny one or at another size."""
     image = sample.image()
     plain = window(image, (int(dice.integers(260, 380)), int(dice.integers(220, 300))), tuple(dice.normal(0, 20, 2)))
     if sample.family == "sd4":
@@ -100,6 +100,8 @@ def other_views(dice: Generator, sample: Sample) -> Iterator[tuple[str, Grey]]:
     coarseness = np.exp(dice.uniform(np.log(1.5), np.log(3.1)))
     yield "coarse", resized(resized(plain, 1 / coarseness), coarseness)
     if dice.random() < 0.5:
+        yield "tiny", window(image, tuple(dice.integers(88, 160, 2).tolist()), tuple(dice.normal(0, 30, 2)))
+    else:
         yield "scaled", resized(plain, np.exp(dice.choice([-1, 1]) * dice.uniform(0.15, 0.55)))
 
 
@@ -140,7 +142,7 @@ def _gathered(dice: Generator) -> Population:
             sample = Sample(Path(f"{finger.seed}-{number}"), "synthetic", str(finger.seed), DPI, None)
             with contextlib.suppress(PoorQualityError):
                 template = extract(finger.impression(number), model)
-                found.add(Print(sample, "synthetic", "synthetic", False, b""), template, template.minutiae, model)
+                found.add(Print(sample, "synthetic", "synthetic", False, b""), template, None, model)
     return found
 
 

@@ -17,7 +17,9 @@ from tools.train.learning import Perceptron, fit, save, seeded, weights
 from tools.train.trials import Trials, compare
 
 VERIFIED_SHARE = 0.1
-IMPOSTORS = {"images": 6_000_000, "mixed": 1_500_000, "records": 1_500_000}
+FALSE_COST = 4
+"""The weight of the verified strangers beside the mates. More spends the network on the likest strangers."""
+IMPOSTORS = {"images": 6_000_000, "mixed": 2_400_000, "records": 1_800_000}
 """Pairs that calibrate each kind. A third as many others train its verifier, with a twentieth as many mates."""
 
 
@@ -30,13 +32,16 @@ def train_verifier(dice: Generator, genuine: Floats, impostors: Floats) -> Array
     def losses() -> dict[str, torch.Tensor]:
         mates = network.verifier(genuine[dice.integers(len(genuine), size=1024)])
         strangers = network.verifier(impostors[dice.integers(len(impostors), size=3072)])
-        return {"missed": nn.functional.softplus(-mates).mean(), "false": 10 * nn.functional.softplus(strangers).mean()}
+        return {
+            "missed": nn.functional.softplus(-mates).mean(),
+            "false": FALSE_COST * nn.functional.softplus(strangers).mean(),
+        }
 
-    fit(network, losses, 4000, decay=0.04)
+    fit(network, losses, 6000, decay=0.06)
     with torch.no_grad():
-        network.verifier[0].bias -= network.verifier[0].weight @ torch.from_numpy(mean)
         # Standings are straight in the verdict only above zero, so most strangers are moved there.
-        network.verifier[-1].bias -= network.verifier(impostors + torch.from_numpy(mean)).quantile(0.2)
+        network.verifier[-1].bias -= network.verifier(impostors).quantile(0.2)
+        network.verifier[0].bias -= network.verifier[0].weight @ torch.from_numpy(mean)
     return weights(network, np.float32) | {"evidence_range": evidence_range}
 
 

@@ -62,6 +62,7 @@ class Trials:
             "both damaged": having("damaged") == 2,
             "both small": having("small") == 2,
             "one small": having("small") == 1,
+            "both tiny": having("tiny") == 2,
             "synthetic": having("synthetic") == 2,
             "another scale": having("scaled") > 0,
             "one person's fingers": (person[0] == person[1]) & real,
