@@ -86,7 +86,7 @@ def _period(image: Grey, field: RidgeField, network: FlowNetwork) -> float | Non
         other = analyse(_sample(image, scale), network).field
         if _clarity(other) >= needed and _readable(other.typical_period):
             period = other.typical_period / scale
-            return None if _WORKING_PERIODS[0] <= period <= _WORKING_PERIODS[1] else period
+            return None if _readable(period) else period
     return period if confidence >= _CLEAR else None
 
 

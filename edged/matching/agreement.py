@@ -129,7 +129,7 @@ def _around(plane: Floats, line: int, reach: int) -> Floats:
 
 @kernel
 def _smoothness(overlap: Overlap, reach: int) -> tuple[float, float]:
-    """The mean cosine of the phase difference's second difference, overall and near pairs. A drift does not lower it."""
+    """The mean cosine of the phase difference's second difference, overall and near pairs. A drift leaves it at 1."""
     planes = overlap.planes
     total = smooth = near_total = near_smooth = _ZERO
     for step in (np.uintp(reach), np.uintp(reach * overlap.line)):
