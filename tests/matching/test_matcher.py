@@ -7,7 +7,7 @@ import pytest
 
 from edged.core import record
 from edged.core.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
-from edged.core.traits import similarities
+from edged.core.traits import TRAITS, similarities
 from edged.extraction.extractor import describe, extract, from_minutiae, untested_record
 from edged.matching.matcher import Matcher
 from edged.matching.pairing import pair_up
@@ -151,3 +151,12 @@ def test_crowded_records_of_parallel_minutiae_do_not_match_each_other(model, pac
     crowds = [scattered(np.random.default_rng(seed), 128) * np.float32([0.9, 0.9, 0, 1, 1]) for seed in range(12)]
     probe, *others = (packed(untested_record(crowd)) for crowd in crowds)
     assert Matcher.default().scores(probe, others).max() < 40
+
+
+def test_a_record_in_the_layout_of_0_1_0_unpacks_at_its_true_scale(packed, records):
+    header = np.frombuffer(records[0][:12], "<u2").copy()
+    header[4] = 1
+    old = header.tobytes() + records[0][12 + 2 * (2 + TRAITS) :]
+    assert record.unpack(old).scale == 1
+    assert record.ridge_area(old) == record.ridge_area(records[0])
+    assert packed(record.unpack(old)) == records[0]
