@@ -12,7 +12,8 @@ import numpy as np
 from edged.core.template import DPI, Grey
 
 ROOT = Path(__file__).resolve().parent.parent
-TRAIN = Path(os.environ.get("EDGED_TRAIN_DATA", ROOT.parent / "shared/data/train"))
+PRINTS = Path(os.environ.get("EDGED_PRINTS", ROOT.parent / "shared/data"))
+TRAIN = PRINTS / "train"
 WORK = ROOT / "build/training"
 MODEL = ROOT / "edged/model"
 THINNED = "sd4-thinned"
@@ -70,5 +71,5 @@ def samples(thinned: bool = False, folder: Path = TRAIN) -> list[Sample]:
         for row in csv.DictReader(path.read_text().splitlines())
     ]
     if not found:
-        raise SystemExit(f"No training sets under {folder}. Set EDGED_TRAIN_DATA to their folder.")
+        raise SystemExit(f"No sets of prints under {folder}. Set EDGED_PRINTS as docs/data.md says.")
     return [sample for sample in found if thinned or sample.source != THINNED]

@@ -140,9 +140,11 @@ def _gathered(dice: Generator) -> Population:
     for finger in map(Finger, _SYNTHETIC_SEEDS):
         for number in range(3):
             sample = Sample(Path(f"{finger.seed}-{number}"), "synthetic", str(finger.seed), DPI, None)
-            with contextlib.suppress(PoorQualityError):
-                template = extract(finger.impression(number), model)
-                found.add(Print(sample, "synthetic", "synthetic", False, b""), template, None, model)
+            image = finger.impression(number)
+            press = window(image, tuple(dice.integers(100, 240, 2).tolist()), tuple(dice.normal(0, 25, 2)))
+            for each in (image, press):
+                with contextlib.suppress(PoorQualityError):
+                    found.add(Print(sample, "synthetic", "synthetic", False, b""), extract(each, model), None, model)
     return found
 
 
