@@ -62,7 +62,7 @@ def cues_of(image: Grey) -> tuple[Floats, bool] | None:
         return None
     candidates, merits = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(minutia_quality(merits)[:, 0]))
-    template = Template(minutiae, ridges.field, quality(minutiae, ridges.field), scale)
+    template = Template(minutiae, ridges.field, quality(minutiae), scale)
     try:
         require_ridges(ridges.field)
         require_minutiae(template)
