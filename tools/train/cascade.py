@@ -2,17 +2,28 @@
 
 import argparse
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from edged.index.cascade import Cascade, Reader
-from edged.index.cascade_training import Recipe, fit_cascade
+from edged.index.cascade import RADII, Cascade, Reader
+from edged.index.cascade_training import MOST_MATES, SPREAD_REACH, Recipe, Vectors, calibrated, fit_cascade
 from edged.pattern import bins
 from tools.data import MODEL
 from tools.train.cascade_data import Indexed, indexed_prints, vectors_of
 
+RECIPE = Recipe(subspace=16)
 DRAWS = 10
 """Of the random lines. One draw keeps a tenth more or fewer strangers than another, so the best is taken."""
+
+
+def reshaped(cascade: Cascade, validation: Vectors, dice: np.random.Generator) -> Cascade:
+    """Each window in proportion to its line's spread on new fingers. The signature is too steady on those it learnt."""
+    first, second = validation.mates(MOST_MATES, dice).T
+    values, radii = cascade.values(validation.rows).astype(np.float32), RADII[validation.grades]
+    apart = (values[first] - values[second]) / (radii[first] + radii[second])[:, None]
+    widths = SPREAD_REACH * np.sqrt(np.square(apart).mean(axis=0))
+    return calibrated(replace(cascade, widths=widths.astype(np.float32)), validation, dice)
 
 
 def kept_share(cascade: Cascade, prints: list[Indexed], hit_rate: float = 0.99) -> float:
@@ -58,7 +69,7 @@ def rebuild(signature: Reader, seed: int) -> None:
     held_out = [each for each in prints if each.sample.held_out]
     validation = evenly_by_sensor(held_out)
     vectors = vectors_of(signature, training), vectors_of(signature, validation)
-    drawn = [fit_cascade(signature, *vectors, Recipe(), dice) for _ in range(DRAWS)]
+    drawn = [reshaped(fit_cascade(signature, *vectors, RECIPE, dice), vectors[1], dice) for _ in range(DRAWS)]
     cascade = min(drawn, key=lambda each: kept_share(each, validation))
     report(cascade, held_out)
     (MODEL / "cascade.npz").write_bytes(cascade.to_bytes())
