@@ -43,7 +43,7 @@ WIDEST = 255
 MOST_STAGES = 100
 LEAST_QUALITY = 30
 LEAST_CONFIDENCE = 0.6
-DOUBT = 9
+DOUBT = 7
 """Grades added to a print that is below either. Without them it loses several times the asked share of its mates."""
 VECTOR_WEIGHT = 0.45
 """Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
