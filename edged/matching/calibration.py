@@ -81,12 +81,12 @@ def _read_off(curve: Curve, standings: Floats, log_slopes: Floats, traits: Float
             end = min(standing, knots[knot + 1]) if knot + 1 < len(knots) else standing
             score += max(end - knots[knot], 0) * math.exp(min(log_slopes[index, knot], curve.steepest[knot]))
         score = max(score - curve.margin, score / 2)
-        scores[index] = min(score / _cheapness(curve.whitening, traits[index]), HIGHEST_SCORE)
+        scores[index] = min(score / cheapness(curve.whitening, traits[index]), HIGHEST_SCORE)
     return scores
 
 
 @kernel
-def _cheapness(whitening: Floats, traits: Floats) -> float:
+def cheapness(whitening: Floats, traits: Floats) -> float:
     """From 1: the squared distance of the more finger-like print from real ones.
 
     Rates were measured on fingers. Two prints that are both unlike a finger, in whatever way, probably share a fault,

@@ -10,9 +10,9 @@ from edged.core.kernels import kernel
 from edged.core.record import Bytes, View, view
 from edged.core.template import Floats
 from edged.core.traits import TRAITS, similarities
-from edged.matching.calibration import KINDS, Scorer
+from edged.matching.calibration import KINDS, Scorer, cheapness
 from edged.matching.pairing import Indices, Pairing, pair_up
-from edged.matching.small import with_small_pairs
+from edged.matching.small import is_small, with_small_pairs
 from edged.matching.verification import EVIDENCE, align, gather
 from edged.model import load_arrays
 
@@ -42,7 +42,17 @@ class Matcher:
                 chosen = kinds == kind
                 verified = evidence[chosen & (strengths >= gates[kind])]
                 result[start : start + _CHUNK][chosen] = self.scorers[kind](strengths[chosen], verified, traits[chosen])
-        return with_small_pairs(probe, records, result)
+        scores = with_small_pairs(probe, records, result.copy())
+        for index in np.flatnonzero(scores != result):
+            scores[index] /= self._press_cheapness(probe, records[index])
+        return scores
+
+    def _press_cheapness(self, probe: bytes, record: bytes) -> float:
+        """A press's agreement with a whole print is discounted like any other. Two presses show too few traits."""
+        if is_small(probe) and is_small(record):
+            return 1
+        traits = np.stack([view(np.frombuffer(each, np.uint8)).traits for each in (probe, record)])
+        return cheapness(self.scorers[0].curve.whitening, traits)
 
 
 def pairs(probe: bytes, record: bytes) -> Indices:

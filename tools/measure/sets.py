@@ -104,9 +104,9 @@ def classes(prints: Prints) -> None:
 def strangers() -> None:
     """Every second person's fingers against the others'. A subject's name starts with the person's number."""
     found = samples(folder=PRINTS / "strangers")
-    halves = (
-        Prints.of([each for each in found if int(each.subject.split("-")[0]) % 2 == odd], image) for odd in (0, 1)
-    )
+    enrolled = set(sorted({each.subject.split("-")[0] for each in found})[::2])
+    sides = ([each for each in found if (each.subject.split("-")[0] in enrolled) == side] for side in (False, True))
+    halves = (Prints.of(side, image) for side in sides)
     scores = Prints.scores(*halves)
     scores = scores[scores > REFUSED]
     levels = (20, 30, 40, 50)
