@@ -18,14 +18,15 @@ import zmq
 
 from edged.cli import run, single_threaded
 
+PRINTS = Path(os.environ.get("EDGED_PRINTS", Path(__file__).resolve().parents[2] / "shared/data"))
+
 single_threaded()
-for variable in [name for name in os.environ if name.startswith("EDGED_")]:
+for variable in [name for name in os.environ if name.startswith("EDGED_") and name != "EDGED_PRINTS"]:
     del os.environ[variable]
 os.environ["EDGED_CONFIG"] = os.devnull
 
 pytest_plugins = ["tests.support.galleries", "tests.support.reader", "tests.support.templates"]
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -36,10 +37,10 @@ def _no_real_gallery(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of real prints beside the checkout, where there is one."""
-    if not (SHARED / "data").is_dir():
-        pytest.skip("no real prints in ../shared")
-    return SHARED
+    """The folder of real prints that docs/data.md describes."""
+    if not PRINTS.is_dir():
+        pytest.skip("EDGED_PRINTS names no folder of real prints")
+    return PRINTS
 
 
 @pytest.fixture(scope="session")

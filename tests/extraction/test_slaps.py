@@ -95,7 +95,7 @@ def test_a_slap_enrols_and_is_searched_with(engine, impression, refused):
 
 
 def test_a_real_cards_slaps_match_its_rolled_fingers(engine, shared):
-    cards = shared / "data/formats/ansi-nist-itl"
+    cards = shared / "formats/ansi-nist-itl"
     engine.enroll("card", [{"data": (cards / "type-4-tpcard.an2").read_bytes()}])
     amputee = (cards / "type-14-amp-nqm-utf8.an2").read_bytes()
     for finger in (1, 2, 3, 4, 6, 7, 8, 10):

@@ -110,7 +110,7 @@ def test_bad_xyt():
 
 
 def test_the_standards_own_examples(shared):
-    parses = sorted(shared.glob("data/formats/minutiae/*/*.json"))
+    parses = sorted(shared.glob("formats/minutiae/*/*.json"))
     assert len(parses) == 5
     for parse in parses:
         views = minutiae_records.parse(parse.with_suffix(".dat").read_bytes())

@@ -136,7 +136,7 @@ def test_a_print_with_no_minutiae_is_stored_and_scores_nothing(model, packed, re
 
 
 def test_real_prints_match_and_their_scores_mean_what_they_say(shared, model, packed):
-    folder = shared / "data/test/fvc2002-db1b"
+    folder = shared / "test/fvc2002-db1b"
     rows = list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))
     prints = [packed(cv2.imread(str(folder / row["path"]), cv2.IMREAD_GRAYSCALE)) for row in rows]
     scores = np.array([Matcher.default().scores(probe, prints) for probe in prints])

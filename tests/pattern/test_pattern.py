@@ -186,7 +186,7 @@ def test_extracted_prints_are_classified():
 
 
 def test_real_rolled_prints_are_classified(shared):
-    folder = shared / "data/train/sd4"
+    folder = shared / "train/sd4"
     rows = list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))[::5]
     templates = (extract(cv2.imread(str(folder / row["path"]), cv2.IMREAD_GRAYSCALE), Model.default()) for row in rows)
     posteriors = np.array([Classifier.default().posterior(template) for template in templates])
