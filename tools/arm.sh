@@ -41,4 +41,4 @@ rm -rf "$work"/from-*
 "$arm" -m tools.portability record "$work/from-arm"
 "$native" -m tools.portability compare "$work/from-arm"
 "$arm" -m edged demo
-"$arm" -m pytest -q -p no:cacheprovider -m "not real_prints" tests/core tests/index/test_kernels.py tests/ridges/test_ridges.py
+"$arm" -m pytest -q -p no:cacheprovider tests/core/test_network.py tests/index tests/ridges/test_ridges.py
