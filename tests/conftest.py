@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import socket
 import time
 import urllib.request
@@ -24,6 +25,8 @@ single_threaded()
 for variable in [name for name in os.environ if name.startswith("EDGED_") and name != "EDGED_PRINTS"]:
     del os.environ[variable]
 os.environ["EDGED_CONFIG"] = os.devnull
+# A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["tests.support.galleries", "tests.support.reader", "tests.support.templates"]
 
