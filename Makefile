@@ -8,7 +8,8 @@ demo: $(VENV)/installed
 	$(BIN)/edged demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/edged demo >/dev/null # compiles the kernels once, for all the workers
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(PYTEST_ARGS)
 
 lint: $(VENV)/installed-test $(VENV)/installed-lint
 	$(BIN)/ruff check

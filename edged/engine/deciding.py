@@ -18,6 +18,8 @@ from edged.gallery.person import Person
 from edged.index.narrowing import narrow
 from edged.matching.decision import threshold
 
+LIKELY_VOTE = 15.0
+"""Mates mostly vote several times as high, and few strangers do."""
 MOST_PROBE_FINGERS = 2 * MOST_PROBES
 """After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""
 
@@ -143,7 +145,8 @@ def _require_unlike_damaged(comparison: Comparison, work: Work) -> None:
     snapshot = comparison.snapshot
     for probe in comparison.probes:
         rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors
-        for owner in ranked(snapshot, probe, rows, 1, work.watch).owners.tolist():
+        best = ranked(snapshot, probe, rows, 1, work.watch)
+        for owner in best.owners[best.scores >= LIKELY_VOTE].tolist():
             work.require_sound(owner)
 
 

@@ -1,5 +1,6 @@
 """Checks, for a request whose files were put together by their names alone, that they are one person's."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -11,11 +12,13 @@ from edged.engine.advice import GOOD_QUALITY
 from edged.engine.comparison import mutual_scores
 from edged.engine.probes import Probe
 from edged.gallery.segment import Stored
-from edged.matching.decision import SAME_FINGER, components
+from edged.matching.decision import components, threshold
 from edged.matching.small import is_small
 
 SURELY_JOINED = 40.0
 """Above SAME_FINGER, because one chance link here makes two people one. A finger's own prints have many tries."""
+CHANCE_LINK = 0.001
+"""That any two different fingers of a folder are counted as one."""
 MOST_FINGERS = 12
 """Two more than a person has, for a print so distorted that it matches no other of its finger."""
 
@@ -45,7 +48,8 @@ def _require_matching(held: Sequence[Stored], new: Sequence[Probe]) -> None:
 
 def _require_two_hands(new: Sequence[Probe]) -> None:
     """A poor or a small print may match no other of its finger, so it is not counted as a finger."""
-    chains = components(mutual_scores([probe.record for probe in new], 0) >= SAME_FINGER)
+    least = threshold(CHANCE_LINK, math.comb(len(new), 2))
+    chains = components(mutual_scores([probe.record for probe in new], 0) >= least)
     clear = [probe.quality >= GOOD_QUALITY and not is_small(probe.record) for probe in new]
     fingers = len({chain for chain, counts in zip(chains, clear, strict=True) if counts})
     if fingers > MOST_FINGERS:

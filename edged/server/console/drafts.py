@@ -49,7 +49,7 @@ class Draft:
 
     @property
     def in_doubt(self) -> bool:
-        """Where prints disagree the service blames the poorer, but the better may be the passer-by's."""
+        """Where prints disagree, only the person at the desk knows which is the passer-by's."""
         return any((each.assessment["refusal"] or {}).get("code") == "mismatch" for each in self.offered)
 
     async def add(self, visit: Visit, prints: list[tuple[str, dict[str, Any]]]) -> None:

@@ -125,10 +125,10 @@ async def save(visit: Visit) -> Response:
     async with _editing(visit) as draft:
         prints = [each.print for each in draft.usable if each.key in visit.texts("shown")]
         try:
-            if not prints:
-                raise BadRequestError("Add a usable print first. Unsaved prints are forgotten after 15 minutes.")
             if draft.in_doubt:
                 raise MismatchError("Some of the prints disagree. Discard the wrong one first.")
+            if not prints:
+                raise BadRequestError("Add a usable print first. Unsaved prints are forgotten after 15 minutes.")
             if draft.subject:
                 fields = {"subject": (await shown(visit))["subject"], "mode": visit.text("mode")}
             else:
