@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint wheel-check clean
+.PHONY: demo console test lint wheel-check clean
 
 demo: $(VENV)/installed
 	$(BIN)/edged demo
+
+console: $(VENV)/installed-web
+	$(BIN)/edged demo --console
 
 test: $(VENV)/installed-test
 	$(BIN)/edged demo >/dev/null # compiles the kernels once, for all the workers

@@ -31,7 +31,6 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 pytest_plugins = ["tests.support.galleries", "tests.support.reader", "tests.support.templates"]
 
 
-
 @pytest.fixture(scope="session", autouse=True)
 def _no_real_gallery(tmp_path_factory):
     """A test that forgets --data must not reach the developer's own gallery."""
