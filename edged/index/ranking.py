@@ -115,7 +115,7 @@ def leaders(scores: Floats, count: int) -> Indices:
 def rank(
     shards: Sequence[Shard], wanted: Sequence[Mask], query: Query, sieve: Sieve, centroids: Centroids, effort: Effort
 ) -> Ranking:
-    """The votes of at least `effort.voted` of the wanted rows, or of all. Each part supplies its share."""
+    """The votes of at least `effort.voted` of the wanted rows, or of all. Each part has the fullest one's quota."""
     counts = [int(np.count_nonzero(mask)) for mask in wanted]
     total = sum(counts)
     visited = effort.visits(query, centroids) if total > SIFTED_FROM * effort.voted else None
@@ -125,7 +125,7 @@ def rank(
         if visited is None:
             rows = np.flatnonzero(mask)
         else:
-            rows = worth_a_vote(lists, mask, query, visited, effort.shared(counts[number] / total))
+            rows = worth_a_vote(lists, mask, query, visited, effort.shared(max(counts) / total))
         scores = vote(query, *lists.words(rows))
         scores[sieve.passed(part, rows) == IN_WINDOWS] *= SURVIVOR_WEIGHT
         return Ranking(part.ids[rows], part.owners[rows], scores)

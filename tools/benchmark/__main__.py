@@ -13,10 +13,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from edged.cli import single_threaded
+from tools.data import PRINTS
 
 PARTS = ("extraction", "operations", "throughput", "bulk")
-DATA = Path(__file__).resolve().parents[3] / "shared/data"
 
 
 def gallery(arguments: argparse.Namespace, size: int) -> Path:
@@ -58,13 +57,14 @@ def main() -> None:
     parser.add_argument("--only", choices=PARTS, nargs="+")
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 100_000, 1_000_000])
     parser.add_argument("--images", type=int, default=10_000, help="for bulk")
-    parser.add_argument("--small", type=Path, default=DATA / "test/fvc2002-db1b/manifest.csv", help="plain prints")
-    parser.add_argument("--large", type=Path, default=DATA / "test/sd4/manifest.csv", help="rolled prints, to enlarge")
-    parser.add_argument("--fill-from", type=Path, default=DATA / "train", help="the prints for tools.fill")
+    parser.add_argument("--small", type=Path, default=PRINTS / "test/fvc2002-db1b/manifest.csv", help="plain prints")
+    parser.add_argument(
+        "--large", type=Path, default=PRINTS / "test/sd4/manifest.csv", help="rolled prints, to enlarge"
+    )
+    parser.add_argument("--fill-from", type=Path, default=PRINTS / "train", help="the prints for tools.fill")
     parser.add_argument("--page", type=Path, help="put the tables into this page, such as docs/speed.md")
     arguments = parser.parse_args()
     arguments.work.mkdir(parents=True, exist_ok=True)
-    single_threaded()
     for name, text in sections(arguments):
         print(f"## {name}\n\n{text}", flush=True)
         if arguments.page:
