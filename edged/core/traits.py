@@ -33,7 +33,7 @@ def traits_of(
             cosine = cosines[i, j] if dx * dx + dy * dy > (_FAR * pitch) ** 2 else np.float32(0)
             likest = max(likest, cosine)
             sameness += cosine * cosine
-        repetition += likest
+        repetition += likest  # type: ignore[assignment]
         sure += minutiae[i, QUALITY] ** 3
         direction += complex(math.cos(2 * minutiae[i, ANGLE]), math.sin(2 * minutiae[i, ANGLE]))
     cells = np.count_nonzero(confidence) + 1

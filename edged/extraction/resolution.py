@@ -77,7 +77,7 @@ def _period(image: Grey, field: RidgeField, network: FlowNetwork) -> float | Non
     if confidence >= _CLEAR and _readable(period):
         return None
     if confidence >= _CLEAR:
-        scales = _ENLARGEMENTS if period < USUAL_PERIOD else _REDUCTIONS
+        scales: tuple[float, ...] = _ENLARGEMENTS if period < USUAL_PERIOD else _REDUCTIONS
         needed = _CLEAR
     else:
         scales = _ENLARGEMENTS + _REDUCTIONS

@@ -66,7 +66,7 @@ def _flow(planes: Floats, total: float, pinned: float, size: float) -> tuple[flo
         in_phase += weight * planes[IN_PHASE, i]
         cosine += weight * (planes[NORMAL_X, i] * planes[NORMAL_X, i] - planes[NORMAL_Y, i] * planes[NORMAL_Y, i])
         sine += weight * (planes[NORMAL_X, i] + planes[NORMAL_X, i]) * planes[NORMAL_Y, i]
-    return (
+    return (  # type: ignore[return-value]
         10 * turned / total,
         size * 10 * turned / total,
         5 * crossed / total,
@@ -102,7 +102,7 @@ def _coherence(overlap: Overlap, reach: int, total: float, pinned: float, size: 
         sure += surely
         surely_steady += surely * sixth
         slipping += surely * max(_ONE - squared - squared, _ZERO)
-    return (
+    return (  # type: ignore[return-value]
         3 * steady / total,
         3 * very_steady / total,
         3 * size * very_steady / total,
@@ -147,4 +147,4 @@ def _smoothness(overlap: Overlap, reach: int) -> tuple[float, float]:
             smooth += share * cosine
             near_total += share * planes[PINNED, i]
             near_smooth += share * planes[PINNED, i] * cosine
-    return 3 * smooth / (total + 4.0), 3 * near_smooth / (near_total + 4.0)
+    return 3 * smooth / (total + 4.0), 3 * near_smooth / (near_total + 4.0)  # type: ignore[return-value]

@@ -43,7 +43,7 @@ def _correlations(overlap: Overlap, plane: int, reach: int, gain: np.float32) ->
     one = np.float32(1)
     both = first = second = near_both = near_first = near_second = np.float32(0)
     for step in (np.uintp(reach), np.uintp(reach * overlap.line)):
-        for before in range(np.uintp(max(len(weight) - 2 * np.intp(step), 0))):
+        for before in range(np.uintp(max(len(weight) - 2 * np.intp(step), 0))):  # type: ignore[arg-type]
             i, after = before + step, before + step + step
             a = min(max(gain * wrapped(own[before] + own[after] - own[i] - own[i]), -one), one)
             b = min(max(gain * wrapped(other[before] + other[after] - other[i] - other[i]), -one), one)
@@ -55,4 +55,4 @@ def _correlations(overlap: Overlap, plane: int, reach: int, gain: np.float32) ->
             near_both += share * a * b
             near_first += share * a * a
             near_second += share * b * b
-    return 3 * both / (math.sqrt(first * second) + 2), 3 * near_both / (math.sqrt(near_first * near_second) + 2)
+    return 3 * both / (math.sqrt(first * second) + 2), 3 * near_both / (math.sqrt(near_first * near_second) + 2)  # type: ignore[return-value]

@@ -43,7 +43,7 @@ class Matcher:
                 verified = evidence[chosen & (strengths >= gates[kind])]
                 result[start : start + _CHUNK][chosen] = self.scorers[kind](strengths[chosen], verified, traits[chosen])
         scores = with_small_pairs(probe, records, result.copy())
-        for index in np.flatnonzero(scores != result):
+        for index in np.flatnonzero(scores != result).tolist():
             scores[index] /= self._press_cheapness(probe, records[index])
         return scores
 

@@ -53,7 +53,7 @@ def lay_over(first: Bytes, second: Bytes, warp: Warp, period: float, has_ridges:
         if not has_ridges:
             continue
         own, other = np.intp(first[y, x, ORIENTATION]), np.intp(second[row, column, ORIENTATION])
-        angle, spacing, clarity = _between_cells(second, moved[0, cell], moved[1, cell], other)
+        angle, spacing, clarity = _between_cells(second, moved[0, cell], moved[1, cell], other)  # type: ignore[arg-type]
         planes[ANGLES, at], planes[ANGLES + 1, at] = own / 256, angle / 256 - rotation
         planes[PERIODS, at], planes[PERIODS + 1, at] = first[y, x, PERIOD] * unit, spacing * (unit / zoom)
         planes[CLARITIES, at], planes[CLARITIES + 1, at] = first[y, x, CONFIDENCE] / 512, clarity / 512

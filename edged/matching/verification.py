@@ -79,7 +79,7 @@ def _rivals(first: Minutiae, second: Minutiae, pairing: Pairing, warp: Warp, sim
                 elsewhere[i, j] = 0
             best = max(best, elsewhere[i, j])
             squares += elsewhere[i, j] ** 2
-        likest += best
+        likest += best  # type: ignore[assignment]
     rival = pair_up(first, second, elsewhere, pairing.zoom, pairing.zoom).strength
     return math.log(rival + 0.3), 4 * likest / len(first), 8 * math.sqrt(squares / similarity.size)
 
