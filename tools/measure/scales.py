@@ -1,11 +1,13 @@
 """Print how often identify misses held-out live prints that were enrolled at one size and presented at another."""
 
+import contextlib
 import tempfile
 from pathlib import Path
 
 import cv2
 
-from edged import EdgedError, Engine
+from edged import Engine
+from edged.api.errors import NotFoundError, PoorQualityError
 from edged.core.template import Grey
 from tools.data import samples
 from tools.measure.scores import table
@@ -28,23 +30,21 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as folder, Engine(Path(folder) / "gallery") as engine:
 
-        def enroll(subject: str, data: bytes) -> None:
-            try:
-                engine.enroll(subject, [data], mode="replace_all", allow_duplicate=True)
-            except EdgedError as error:
-                print(f"{subject} was not enrolled: {error}")
-
         def found(data: bytes, search: str) -> str | None:
             try:
                 return (engine.identify(data, search=search)["match"] or {}).get("subject")
-            except EdgedError:
+            except PoorQualityError:
                 return None
 
-        for number, sample in enumerate(samples()):
-            enroll(f"mirror image {number}", encoded(sample.image()[:, ::-1]))
+        for number, sample in enumerate(samples()[::3]):
+            with contextlib.suppress(PoorQualityError):
+                engine.enroll(f"mirror image {number}", [encoded(sample.image()[:, ::-1])], allow_duplicate=True)
         for enrolled, probed in SCALES:
             for finger, images in fingers.items():
-                enroll(finger, encoded(images[0], enrolled))
+                with contextlib.suppress(NotFoundError):
+                    engine.remove(finger)
+                with contextlib.suppress(PoorQualityError):
+                    engine.enroll(finger, [encoded(images[0], enrolled)], allow_duplicate=True)
             probes = [
                 (name, encoded(each, probed)) for name, images in fingers.items() for each in images[1 : 1 + PROBES]
             ]
