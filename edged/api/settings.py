@@ -38,7 +38,7 @@ class Settings:
     gallery_key: Path | None = None
     journal_days: float = 90
     journal_megabytes: int = 2048
-    """About twelve million events."""
+    """About seventeen million events."""
     http: str | None = None
     http_certificate: Path | None = None
     http_key: Path | None = None
