@@ -105,12 +105,13 @@ class Door:
         await client.subscribe(subjects.news(self._ticket.feed), cb=wake)
         reader = Reader(client, self._ticket.feed)
         self._drained = False
-        called, unanswered = 0.0, 0
+        called, looked, unanswered = 0.0, 0.0, 0
         hasty = True
         told = -1
         while True:
-            if news.is_set() or not self._drained or time.monotonic() - called >= IDLE_SECONDS:
+            if news.is_set() or not self._drained or time.monotonic() - min(called, looked) >= IDLE_SECONDS:
                 news.clear()
+                looked = time.monotonic()
                 if await self._read(reader):
                     news.set()
                 hasty |= not self._drained and not news.is_set() and self._extent != self._excused and not unanswered

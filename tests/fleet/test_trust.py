@@ -56,6 +56,7 @@ def test_replayed_and_unsigned_postings_change_nothing(fleet, eventually):
     door.gallery.listeners.append(lambda _, change: arrivals.extend(person.name for person in change.people))
     fleet.head.stop()  # or it would erase them first
     replica = door.part._replica
+    eventually(lambda: door.part._problem)  # a door that keeps calling an absent head must still read
     position = replica.place.position
     with fleet.client() as client:
         for subject, data in ((old.subject, old.data), (later.subject, own_making), (later.subject, old.data)):
