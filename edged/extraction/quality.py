@@ -21,6 +21,8 @@ _LEAST_SIDE = 48
 _STRAIGHT = 0.97
 """The mean cosine of twice the ridges' departure from one direction, from which they are mere stripes: 7 degrees."""
 _LEAST_CONFIDENCE = 0.2
+_SHAPE_CONFIDENCE = 0.5
+"""For a press that is known by its shape alone. Training prints cut to 96 x 96 have 0.55 or more, and bare skin less."""
 _LEAST_QUALITY = 5
 _NEIGHBOUR = 6
 _SPACINGS = (27, 260)
@@ -81,7 +83,7 @@ def has_minutiae(template: Template) -> bool:
 def _has_shape(template: Template) -> bool:
     """Whether it is a small press with something to be known by: one minutia, or ridges that turn."""
     field = template.field
-    if field is None or field.area > SMALL_AREA:
+    if field is None or field.area > SMALL_AREA or field.clarity < _SHAPE_CONFIDENCE:
         return False
     straightness = abs(np.average(np.exp(2j * field.orientation), weights=field.confidence))
     return template.quality > 0 or bool(straightness < _STRAIGHT)

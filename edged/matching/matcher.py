@@ -10,7 +10,7 @@ from edged.core.kernels import kernel
 from edged.core.record import Bytes, View, view
 from edged.core.template import Floats
 from edged.core.traits import TRAITS, similarities
-from edged.matching.calibration import KINDS, Scorer, cheapness
+from edged.matching.calibration import HIGHEST_SCORE, KINDS, Scorer, cheapness
 from edged.matching.pairing import Indices, Pairing, pair_up
 from edged.matching.small import is_small, with_small_pairs
 from edged.matching.verification import EVIDENCE, align, gather
@@ -42,10 +42,17 @@ class Matcher:
                 chosen = kinds == kind
                 verified = evidence[chosen & (strengths >= gates[kind])]
                 result[start : start + _CHUNK][chosen] = self.scorers[kind](strengths[chosen], verified, traits[chosen])
+        for index in (index for index, record in enumerate(records) if record == probe):
+            result[index] = min(result[index] * self._own_cheapness(probe), HIGHEST_SCORE)
         scores = with_small_pairs(probe, records, result.copy())
         for index in np.flatnonzero(scores != result).tolist():
             scores[index] /= self._press_cheapness(probe, records[index])
         return scores
+
+    def _own_cheapness(self, record: bytes) -> float:
+        """The discount to give back when a capture meets itself: it is for two captures that share a fault."""
+        own = view(np.frombuffer(record, np.uint8))
+        return cheapness(self.scorers[0 if own.has_ridges else -1].curve.whitening, np.stack([own.traits] * 2))
 
     def _press_cheapness(self, probe: bytes, record: bytes) -> float:
         """A press's agreement with a whole print is discounted like any other. Two presses show too few traits."""

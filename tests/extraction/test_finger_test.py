@@ -91,3 +91,8 @@ def test_repetition_counts_the_minutiae_that_one_shift_lays_on_others():
     some = (dice.random((9, 5)) * (300, 300, 6.28, 1, 1)).astype(np.float32)
     assert repetition(some) <= 1
     assert repetition(np.vstack((some, some + np.float32((61, -17, 0.1, 0, 0))))) == 9
+
+
+@pytest.mark.parametrize("driver", ["elan", "vfs301"])
+def test_skin_with_no_ridges_is_refused(shared, engine, refused, driver):
+    assert refused(engine.enroll, "ada", shared / f"formats/captures/{driver}.png")[0] == "poor_quality"

@@ -160,3 +160,9 @@ def test_a_record_in_the_layout_of_0_1_0_unpacks_at_its_true_scale(packed, recor
     assert record.unpack(old).scale == 1
     assert record.ridge_area(old) == record.ridge_area(records[0])
     assert packed(record.unpack(old)) == records[0]
+
+
+def test_every_real_capture_matches_itself_however_unusual(shared, packed):
+    for path in sorted(shared.glob("test/fvc2002-db1b/*.png")):
+        own = packed(cv2.imread(str(path), cv2.IMREAD_GRAYSCALE))
+        assert Matcher.default().scores(own, [own])[0] > 90, path.name
