@@ -22,7 +22,7 @@ _STRAIGHT = 0.97
 """The mean cosine of twice the ridges' departure from one direction, from which they are mere stripes: 7 degrees."""
 _LEAST_CONFIDENCE = 0.2
 _SHAPE_CONFIDENCE = 0.5
-"""For a press that is known by its shape alone. Training prints cut to 96 x 96 have 0.55 or more, and bare skin less."""
+"""For a press that is known by its shape alone. Training prints cut to 96 x 96 have 0.55 or more."""
 _LEAST_QUALITY = 5
 _NEIGHBOUR = 6
 _SPACINGS = (27, 260)
