@@ -96,11 +96,19 @@ def test_one_token_cannot_take_all_the_room(web, connect, monkeypatch, eventuall
     token = web.token()
     greedy, other = web.client(token), web.client(web.token())
     padded = b"{" + b" " * 600 + b"}"
-    holding = [connect(head(token, 700) + padded)]
+
+    def admitted():
+        """The server asks for the body once the request has its place, which a probe could otherwise take first."""
+        peer = connect(head(token, 700)[:-2] + b"Expect: 100-continue\r\n\r\n")
+        assert b"100" in peer.recv(100)
+        return peer
+
+    holding = [admitted()]
+    holding[0].sendall(padded)
     assert web.client().get("/healthz").status_code == 200
     eventually(lambda: greedy.post("/v1/info", content=padded).status_code == 503)
     assert other.post("/v1/info", content=padded).status_code == 200
-    holding.append(connect(head(token, 700)))
+    holding.append(admitted())
     eventually(lambda: greedy.post("/v1/info").status_code == 429)
     for peer in holding:
         peer.close()
