@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -56,8 +56,13 @@ def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
             results[index] = function(item)
 
     helpers = [_helpers.submit(work) for _ in range(min(_idle(), len(items) - 1))]
-    work()
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    try:
+        work()
+    finally:  # after a failure too, nothing may go on working on what the caller is about to close
+        for _ in remaining:
+            pass
+        begun = [helper for helper in helpers if not helper.cancel()]
+        wait(begun)
+    for helper in begun:
+        helper.result()
     return [results[index] for index in range(len(items))]
