@@ -34,6 +34,17 @@ def _idle() -> int:
     return CORES - len(_occupiers | {threading.get_ident()})
 
 
+@contextmanager
+def offer(function: Callable[[], object]) -> Iterator[None]:
+    """An idle core may begin `function` during the block. Nobody waits for it."""
+    helper = _helpers.submit(function) if _idle() >= 1 else None
+    try:
+        yield
+    finally:
+        if helper:
+            helper.cancel()
+
+
 def meanwhile(function: Callable[[], Result]) -> Callable[[], Result]:
     """Starts `function` on an idle core. What this returns gives its result, and runs it if no core has begun to."""
     if _idle() < 1:

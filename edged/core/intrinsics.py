@@ -12,6 +12,8 @@ LANES = 64
 """Bytes in one AVX-512 register, two of AVX2's or four of NEON's."""
 WORDS_AT_ONCE = 16
 CACHE_LINE = 64
+BLENDED = 8
+"""Floats in a cell that `blend` reads."""
 SUMMED_BYTES = (0, 1, 2, 3, 6, 7)
 """Those of a word that `greatest_sums` reads."""
 
@@ -89,6 +91,56 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, for_reading, keep_close, of_data])
 
     return types.void(array, types.int64), generate
+
+
+@_operation
+def add_atomically(_: Any, counts: Any, index: Any, amount: Any) -> Any:
+    """Returns what `counts[index]` was. What another thread wrote before its own addition is seen after this one."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = builder.gep(_start(context, builder, counts, arguments[0]), [arguments[1]])
+        return builder.atomic_rmw("add", count, arguments[2], "acq_rel")
+
+    return types.int64(counts, types.int64, types.int64), generate
+
+
+@_operation
+def give_way(_: Any) -> Any:
+    """To any other thread that is waiting for this core."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(_INT, []), "sched_yield"), [])  # type: ignore[no-untyped-call]
+
+    return types.void(), generate
+
+
+@_operation
+def blend(_: Any, cells: Any, corner: Any, line: Any, right: Any, down: Any) -> Any:
+    """The BLENDED values between four cells, of which `corner` counts to the first, and `line` from it to the third."""
+    values = types.UniTuple(types.float32, BLENDED)  # type: ignore[no-untyped-call]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), BLENDED)
+        first_lane = ir.Constant(ir.VectorType(_INT, BLENDED), [0] * BLENDED)
+
+        def between(near: Any, far: Any, share: Any) -> Any:
+            lanes = builder.shuffle_vector(
+                builder.insert_element(vector(None), share, _INT(0)), vector(None), first_lane
+            )
+            return builder.fadd(
+                near, builder.fmul(lanes, builder.fsub(far, near), flags=["contract"]), flags=["contract"]
+            )
+
+        def across(cell: Any) -> Any:
+            near, far = (builder.load(builder.gep(cell, [_LONG(step)]), align=4) for step in (0, 1))
+            return between(near, far, arguments[3])
+
+        first = builder.bitcast(_start(context, builder, cells, arguments[0]), vector.as_pointer())
+        upper = builder.gep(first, [arguments[1]])
+        blended = between(across(upper), across(builder.gep(upper, [arguments[2]])), arguments[4])
+        return context.make_tuple(builder, values, [builder.extract_element(blended, _INT(i)) for i in range(BLENDED)])
+
+    return values(cells, types.int64, types.int64, types.float32, types.float32), generate
 
 
 @_operation

@@ -75,7 +75,7 @@ class _Announcer(event.Listener):
 
     def on_start(self, compilation: Any) -> None:
         if compilation.data["dispatcher"].py_func.__module__.startswith("edged."):
-            _warn_once("edged is compiling kernels for this machine, which can take a minute.")
+            _warn_once("edged is compiling kernels for this machine, which it does only once.")
 
     def on_end(self, compilation: Any) -> None:
         pass

@@ -8,15 +8,20 @@ import math
 import numpy as np
 
 from edged.core.kernels import kernel
+from edged.core.maths import ONE, ZERO, logarithm, turn_by
 from edged.core.template import ANGLE, CELL, QUALITY, Floats, Grey, Minutiae, RidgeField, Template
 from edged.extraction.plausibility import repetition
 from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import HALF_CELL
+from edged.ridges.flow import cells_of
 
 _STEPS = np.array(
     [(1, 0), (2, 0), (3, 0), (4, 0), (0, 1), (0, 2), (0, 3), (0, 4), (1, 1), (-1, 1), (2, 1), (-2, 1), (4, 1), (-4, 1)]
 )
 """Across and down, in pixels. A misread row is too like another row, or another place in the next."""
+_LONGEST_STEP = int(np.abs(_STEPS).max())
+_TURNED = ((0.25, 0.0), (1.0, 0.0), (0.0, 0.25), (0.0, 1.0), (0.0, 0.5))
+"""More steps, along and across the ridges, in periods."""
 _REACH = 12
 """No step along or across the ridges is longer, in the field's pixels."""
 _PIXELS = 3000
@@ -28,10 +33,9 @@ _TINY = 1e-3
 def cues(image: Grey, ridges: Ridges, template: Template) -> Floats:
     """The image is as it came, since resampling it to the scale of the others would smooth a fault away."""
     field = ridges.field
-    course = np.stack((np.cos(2 * field.orientation), np.sin(2 * field.orientation), np.log(field.period)), axis=-1)
-    normal = np.stack((-np.sin(field.orientation), np.cos(field.orientation)), axis=-1) / field.period[..., None]
+    course, normal = _planes(field.orientation, field.period)
     parts = (
-        _grain(image, field.confidence, normal, _STEPS, template.scale),
+        _grain(np.require(image, requirements=("C", "W")), field.confidence, normal, template.scale),
         _course(course, field.confidence),
         _bends(course, field.confidence),
         _continuity(normal, field.phase, field.confidence),
@@ -43,34 +47,49 @@ def cues(image: Grey, ridges: Ridges, template: Template) -> Floats:
 
 
 @kernel
-def _grain(image: Grey, confidence: Floats, normal: Floats, steps: np.ndarray, scale: float) -> Floats:
+def _planes(orientation: Floats, period: Floats) -> tuple[Floats, Floats]:
+    """Three of the course: twice the orientation as a vector, and the log period. Two of the normal over the period."""
+    planes = np.empty((5, *period.shape), np.float32)
+    for row in range(period.shape[0]):
+        for column in range(period.shape[1]):
+            heading, spacing = turn_by(orientation[row, column]), period[row, column]
+            doubled = heading * heading
+            planes[0, row, column], planes[1, row, column] = doubled.real, doubled.imag
+            planes[2, row, column] = logarithm(spacing)
+            planes[3, row, column], planes[4, row, column] = -heading.imag / spacing, heading.real / spacing
+    return planes[:3], planes[3:]
+
+
+@kernel
+def _grain(image: Grey, confidence: Floats, normal: Floats, scale: float) -> Floats:
     """How much grey changes over each step, then along and across the ridges, against its change over half a period."""
     height, width = image.shape
-    margin = max(math.ceil(_REACH / scale), np.abs(steps).max())
-    changes = np.full(len(steps) + 5, 1.0, np.float32)
-    each = min(max(_PIXELS // max(int(np.count_nonzero(confidence)), 1), 1), 2 * CELL)
-    for row, column in zip(*np.nonzero(confidence)):  # noqa: B905
-        across, down = normal[row, column, 0], normal[row, column, 1]
-        period = min(1 / math.hypot(across, down), _REACH)
+    greys = image.reshape(-1)
+    margin = max(math.ceil(_REACH / scale), _LONGEST_STEP)
+    changes, steps = np.ones(len(_STEPS) + 5, np.int64), np.empty(len(_STEPS) + 5, np.intp)
+    for i in range(len(_STEPS)):
+        steps[i] = _STEPS[i, 1] * width + _STEPS[i, 0]
+    rows, columns = cells_of(confidence > 0)
+    each = min(max(_PIXELS // max(len(rows), 1), 1), 2 * CELL)
+    for cell in range(len(rows)):
+        row, column = np.intp(rows[cell]), np.intp(columns[cell])
+        across, down = normal[0, row, column], normal[1, row, column]
+        period = min(1 / math.sqrt(across * across + down * down), _REACH)
         x_step, y_step = across * period**2 / scale, down * period**2 / scale
-        turned = (
-            (round(-y_step / 4), round(x_step / 4)),
-            (round(-y_step), round(x_step)),
-            (round(x_step / 4), round(y_step / 4)),
-            (round(x_step), round(y_step)),
-            (round(x_step / 2), round(y_step / 2)),
-        )
+        for i, (ahead, aside) in enumerate(_TURNED):
+            right, below = np.rint(aside * x_step - ahead * y_step), np.rint(aside * y_step + ahead * x_step)
+            steps[len(_STEPS) + i] = below * width + right
         for pixel in range(row + 3 * column, row + 3 * column + each):
             y = int(row * CELL / scale) + pixel % CELL
             x = int(column * CELL / scale) + (3 * pixel + pixel // CELL) % CELL
-            if not (margin <= x < width - margin and margin <= y < height - margin):
-                continue
-            grey = np.int32(image[y, x])
-            for i in range(len(steps)):
-                changes[i] += abs(grey - np.int32(image[y + steps[i, 1], x + steps[i, 0]]))
-            for i, (right, below) in enumerate(turned):
-                changes[len(steps) + i] += abs(grey - np.int32(image[y + below, x + right]))
-    relative: Floats = np.log(changes[:-1] / changes[-1] + np.float32(0.02))
+            if margin <= x < width - margin and margin <= y < height - margin:
+                at = y * width + x
+                grey = np.int64(greys[at])
+                for i in range(len(_STEPS) + 5):
+                    changes[i] += abs(grey - np.int64(greys[np.uintp(at + steps[i])]))
+    relative = np.empty(len(changes) - 1, np.float32)
+    for i in range(len(relative)):
+        relative[i] = math.log(changes[i] / changes[-1] + 0.02)
     return relative
 
 
@@ -78,14 +97,21 @@ def _grain(image: Grey, confidence: Floats, normal: Floats, steps: np.ndarray, s
 def _course(course: Floats, confidence: Floats) -> Floats:
     """The spread of direction and period over the print. A sheared or stretched print's period depends on direction."""
     sums = np.zeros(11)
-    for row, column in zip(*np.nonzero(confidence)):  # noqa: B905
-        weight = confidence[row, column]
-        cosine, sine, period = course[row, column, 0], course[row, column, 1], course[row, column, 2]
-        terms = (cosine, sine, cosine * cosine, cosine * sine, period, period * period, period * cosine, period * sine)
-        for i, term in enumerate((*terms, weight)):
-            sums[i] += weight * term
-        sums[9] += weight
-        sums[10] += 1
+    for row in range(confidence.shape[0]):
+        for column in range(confidence.shape[1]):
+            weight = np.float64(confidence[row, column])
+            cosine, sine, period = course[0, row, column], course[1, row, column], course[2, row, column]
+            sums[0] += weight * cosine
+            sums[1] += weight * sine
+            sums[2] += weight * cosine * cosine
+            sums[3] += weight * cosine * sine
+            sums[4] += weight * period
+            sums[5] += weight * period * period
+            sums[6] += weight * period * cosine
+            sums[7] += weight * period * sine
+            sums[8] += weight * weight
+            sums[9] += weight
+            sums[10] += weight > 0
     cosine, sine, square, product, period, power, with_cosine, with_sine, weight = sums[:9] / sums[9]
     spreads = (
         1 - math.hypot(cosine, sine),
@@ -102,25 +128,26 @@ def _course(course: Floats, confidence: Floats) -> Floats:
 def _bends(course: Floats, confidence: Floats) -> Floats:
     """For each step between cells, across and down: how far direction turns, how unevenly, and how period changes."""
     rows, columns = confidence.shape
+    cosines, sines, periods = course[0], course[1], course[2]
     found = np.zeros((len(_CELL_STEPS), 2, 3), np.float32)
     for i, step in enumerate(_CELL_STEPS):
         for axis, (down, across) in enumerate(((0, step), (step, 0))):
-            turn = wobble = change = 0.0
-            total = _TINY
+            turn = wobble = change = total = ZERO
             for row in range(down, rows - down):
-                for column in range(across + row % 2, columns - across, 2):
-                    before, after = (row - down, column - across), (row + down, column + across)
-                    weight = confidence[before] * confidence[row, column] * confidence[after]
-                    if weight == 0:
-                        continue
-                    here, one, other = course[row, column], course[before], course[after]
-                    first, second = one[0] * here[1] - one[1] * here[0], here[0] * other[1] - here[1] * other[0]
-                    turn += weight * (1 - one[0] * other[0] - one[1] * other[1])
+                above, middle, below = np.uintp(row - down), np.uintp(row), np.uintp(row + down)
+                for pair in range((columns - 2 * across - row % 2 + 1) // 2):
+                    left = 2 * pair + row % 2
+                    before, here = (above, np.uintp(left)), (middle, np.uintp(left + across))
+                    after = (below, np.uintp(left + 2 * across))
+                    weight = confidence[before] * confidence[here] * confidence[after]
+                    first = cosines[before] * sines[here] - sines[before] * cosines[here]
+                    second = cosines[here] * sines[after] - sines[here] * cosines[after]
+                    turn += weight * (ONE - cosines[before] * cosines[after] - sines[before] * sines[after])
                     wobble += weight * abs(first - second)
-                    change += weight * abs(one[2] - other[2])
+                    change += weight * abs(periods[before] - periods[after])
                     total += weight
             for j, amount in enumerate((turn, wobble, change)):
-                found[i, axis, j] = math.log((abs(amount) + 0.2) / (total + 1) + _TINY)
+                found[i, axis, j] = math.log((abs(amount) + 0.2) / (total + _TINY + 1) + _TINY)
     return found.ravel()
 
 
@@ -137,10 +164,11 @@ def _continuity(normal: Floats, phase: Floats, confidence: Floats) -> Floats:
                 weight = confidence[row, column] * confidence[after]
                 if weight == 0:
                     continue
-                here, there = normal[row, column], normal[after]
+                here = (normal[0, row, column], normal[1, row, column])
+                there = (normal[0, row + down, column + across], normal[1, row + down, column + across])
                 sense = 1 if here[0] * there[0] + here[1] * there[1] > 0 else -1
                 advance = math.pi * CELL * (here[axis] + sense * there[axis])
-                slip += weight * (1 - math.cos(phase[row, column] + advance - sense * phase[after]))
+                slip += weight * (1 - turn_by(np.float32(phase[row, column] + advance - sense * phase[after])).real)
                 total += weight
         found[axis] = math.log(slip / total + _TINY)
     return found
@@ -150,7 +178,9 @@ def _continuity(normal: Floats, phase: Floats, confidence: Floats) -> Floats:
 def _purity(darkness: Floats, wave: Floats, confidence: Floats) -> Floats:
     """How much of the image the filtered ridges leave unexplained: in all of the print, and where it is clear."""
     sums = np.full((2, 3), _TINY)
-    for row, column in zip(*np.nonzero(confidence)):  # noqa: B905
+    rows, columns = cells_of(confidence > 0)
+    for cell in range(len(rows)):
+        row, column = np.intp(rows[cell]), np.intp(columns[cell])
         shared = seen = fitted = 0.0
         for i in range(HALF_CELL):
             pixel = (row * HALF_CELL + i, column * HALF_CELL + (3 * i + row) % HALF_CELL)

@@ -8,7 +8,7 @@ from edged.core.network import Perceptron
 from edged.extraction.finger_test import FingerTest, require_finger
 from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
-from edged.ridges.flow import FlowNetwork
+from edged.ridges.unet import FlowNetwork
 
 EXTRACTION_METHOD = 2
 DESCRIPTION_METHOD = 2

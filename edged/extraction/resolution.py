@@ -10,7 +10,7 @@ from edged.api.errors import PoorQualityError
 from edged.core.record import SCALE_UNIT
 from edged.core.template import CELL, DPI, USUAL_PERIOD, Grey, RidgeField, Template
 from edged.ridges.analysis import Ridges, analyse
-from edged.ridges.flow import FlowNetwork
+from edged.ridges.unet import FlowNetwork
 
 _READABLE_PERIODS = (6.3, 13.4)
 """A print within these is read once, as it is. The training prints range from 6.4 to 12.6."""

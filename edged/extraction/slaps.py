@@ -13,7 +13,8 @@ from edged.extraction import hand
 from edged.extraction.skin import Patch, patches
 from edged.formats.positions import BOTH_THUMBS, RIGHT_SLAP, SLAPS, position_name
 from edged.ridges.contrast import normalise
-from edged.ridges.flow import FlowNetwork, estimate_flow
+from edged.ridges.flow import estimate_flow
+from edged.ridges.unet import FlowNetwork
 
 _SHORTEST_SIDE = 540
 """Two fingers do not fit side by side in less, so the images of most sensors are never searched."""

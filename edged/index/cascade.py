@@ -18,8 +18,7 @@ from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Cod
 from edged.pattern import archive
 from edged.pattern.classes import BIN_MISS_SHARE
 from edged.pattern.embedding import Embedding
-from edged.pattern.registration import directions
-from edged.pattern.views import views
+from edged.pattern.views import Course
 
 Values: TypeAlias = NDArray[np.int8]
 Grades: TypeAlias = NDArray[np.uint8]
@@ -179,13 +178,13 @@ def completed(reader: Reader, own: Features, description: Description) -> Featur
     return np.concatenate([own[0], VECTOR_WEIGHT * description.vector], dtype=np.float32), own[1]
 
 
-def own_features(reader: Reader, template: Template) -> Features:
+def own_features(reader: Reader, template: Template, course: Course | None = None) -> Features:
     """The part that needs no description."""
     if isinstance(reader, Codebook):
         return reader(template.minutiae), USUAL
     if template.field is None or not template.field.mask.any():
         return None
-    outputs = reader(views(directions(template.field)))
+    outputs = reader((course or Course.of(template.field)).views)
     signature, log_radius = outputs[:-1], float(outputs[-1])
     grade = USUAL + round(log_radius / RADIUS_STEP) + (0 if reliable(template) else DOUBT)
     return signature, min(max(grade, 0), ANYWHERE - 1)

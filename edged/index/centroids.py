@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from edged.core.arrays import digest
 from edged.core.kernels import kernel
+from edged.core.network import Layer, Perceptron
 from edged.core.template import DESCRIPTOR_SCALE, Floats
 from edged.index.postings import CODE_BITS, NUMBER_AT, Words
 from edged.minutiae.descriptors import to_integers, unit
@@ -61,12 +62,13 @@ class Centroids:
         return np.concatenate([self.coarse, self.fine]) @ self.axes.T
 
     @functools.cached_property
-    def _directions(self) -> Floats:
-        return np.concatenate([self.coarse, self.fine, self.axes]).T.copy() / np.float32(DESCRIPTOR_SCALE)
+    def _directions(self) -> Perceptron:
+        weights = np.concatenate([self.coarse, self.fine, self.axes]) / DESCRIPTOR_SCALE
+        return Perceptron((Layer.load({".weight": weights, ".bias": np.zeros(len(weights))}, "", rectify=False),))
 
     def products(self, descriptors: NDArray[np.int8]) -> Floats:
         """(descriptors, 2 * SIDE + CODE_BITS): with the coarse vectors, the fine ones and the axes."""
-        return descriptors.astype(np.float32) @ self._directions
+        return self._directions(descriptors.astype(np.float32))
 
     def file(self, descriptors: NDArray[np.int8]) -> Words:
         """The bits of each descriptor's list and code."""

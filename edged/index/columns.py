@@ -16,6 +16,7 @@ from edged.index.centroids import Centroids
 from edged.index.lists import Indices
 from edged.index.postings import MOST_POSTED, Words, places, posted
 from edged.pattern import CLASSES, Classifier
+from edged.pattern.views import Course
 
 __all__ = ["Basis", "Columns", "Indices", "Rows", "placed", "row_type"]
 
@@ -131,7 +132,8 @@ class Basis:
         return digest({"model": self.model.name, "centroids": self.centroids.name}, *fitted)
 
     def pattern(self, template: Template) -> Pattern:
-        return Pattern(self.classifier.posterior(template), own_features(self.cascade.reader, template))
+        course = Course.of(template.field) if template.field else None
+        return Pattern(self.classifier.posterior(template, course), own_features(self.cascade.reader, template, course))
 
     def columns(
         self, template: Template, description: Description, finger: int = 0, pattern: Pattern | None = None

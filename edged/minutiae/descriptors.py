@@ -11,6 +11,10 @@ from edged.core.network import Perceptron
 from edged.core.template import DESCRIPTOR_SCALE, QUALITY, Description, Floats, Template
 from edged.minutiae import surroundings
 
+_STEP = 4
+"""Between a descriptor's values. The two lowest bits would be noise, and without them a record packs smaller."""
+_MOST_STEPS = 127 // _STEP
+
 
 @dataclass(frozen=True)
 class Describer:
@@ -45,5 +49,6 @@ def unit(vectors: Floats) -> Floats:
 
 
 def to_integers(descriptors: Floats) -> NDArray[np.int8]:
-    integers: NDArray[np.int8] = np.rint(descriptors * DESCRIPTOR_SCALE).clip(-127, 127).astype(np.int8)
+    steps = np.rint(descriptors * (DESCRIPTOR_SCALE / _STEP)).clip(-_MOST_STEPS, _MOST_STEPS)
+    integers: NDArray[np.int8] = (steps * _STEP).astype(np.int8)
     return integers

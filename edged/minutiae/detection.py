@@ -4,17 +4,20 @@ Where one ridge more leaves a point than enters it, the filter's complex output 
 and bifurcations alike, between pixels, with no thinning, and the same whether ridges are dark or light.
 """
 
-import cmath
 import math
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.intrinsics import trailing_zeros
 from edged.core.kernels import kernel
-from edged.core.template import ANGLE, CELL, KIND, MOST_MINUTIAE, QUALITY, USUAL_PERIOD, Floats, Minutiae, X, Y
+from edged.core.maths import TAU, turn_by
+from edged.core.sampling import sample_cells
+from edged.core.template import ANGLE, KIND, MOST_MINUTIAE, QUALITY, USUAL_PERIOD, Floats, Minutiae, X, Y
 from edged.ridges.analysis import Ridges
-from edged.ridges.contrast import SHRINK
+from edged.ridges.contrast import HALF_CELL, SHRINK
+from edged.ridges.patches import Patches
 
 CUES = 20
 _MOST_CANDIDATES = 2000
@@ -27,25 +30,23 @@ _RING = 8
 def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:
     """Every zero of the filtered image inside the mask, and (count, CUES) signs of whether each is real."""
     waves, flow, field = ridges.waves, ridges.flow, ridges.field
-    doubled = np.dstack([np.cos(2 * flow.orientation), np.sin(2 * flow.orientation)])
-    candidates, steepness = _zeros(waves, flow.mask, flow.orientation, flow.period)
+    cosine, sine = np.cos(2 * flow.orientation), np.sin(2 * flow.orientation)
+    candidates, steepness = _zeros(ridges.patches, flow.orientation, flow.period)
     framed = cv2.copyMakeBorder(flow.mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     depth = cv2.distanceTransform(framed, cv2.DIST_L2, 3)[1:-1, 1:-1]
-    broad = cv2.blur(doubled, (3, 3))
-    planes = np.dstack(
-        [
-            doubled,
-            np.minimum(depth, 5) / 5,
-            field.confidence,
-            cv2.blur(field.confidence, (5, 5)),
-            flow.certainty,
-            np.hypot(broad[..., 0], broad[..., 1]),
-            np.log(flow.period / USUAL_PERIOD),
-        ]
-    ).astype(np.float32)
-    sampled = sample_cells(planes, candidates[:, X].copy(), candidates[:, Y].copy())
-    cues = np.column_stack([sampled[:, 2:], steepness, _orient(candidates, sampled, waves), _crowding(candidates)])
-    return candidates, cues.astype(np.float32)
+    planes = (
+        cosine,
+        sine,
+        np.minimum(depth, 5) / 5,
+        field.confidence,
+        cv2.blur(field.confidence, (5, 5)),
+        flow.certainty,
+        cv2.magnitude(cv2.blur(cosine, (3, 3)), cv2.blur(sine, (3, 3))),
+        np.log(flow.period / USUAL_PERIOD),
+    )
+    sampled = sample_cells(np.array(planes), candidates[:, X].copy(), candidates[:, Y].copy())
+    cues = (sampled[:, 2:], steepness[:, None], _orient(candidates, sampled, waves), _crowding(candidates))
+    return candidates, np.concatenate(cues, axis=1)
 
 
 def select(candidates: Minutiae, quality: Floats) -> Minutiae:
@@ -58,67 +59,63 @@ def select(candidates: Minutiae, quality: Floats) -> Minutiae:
 
 
 @kernel
-def sample_cells(planes: Floats, x: Floats, y: Floats) -> Floats:
-    """Interpolate (rows, columns, channels) at pixel positions. All is zero beyond the cells."""
-    rows, columns, channels = planes.shape
-    values = np.zeros((len(x), channels), np.float32)
-    for point in range(len(x)):
-        across, down = (x[point] + 0.5) / CELL - 0.5, (y[point] + 0.5) / CELL - 0.5
-        left, top = math.floor(across), math.floor(down)
-        for row in range(max(top, 0), min(top + 2, rows)):
-            for column in range(max(left, 0), min(left + 2, columns)):
-                weight = np.float32((1 - abs(across - column)) * (1 - abs(down - row)))
-                for channel in range(channels):
-                    values[point, channel] += weight * planes[row, column, channel]
-    return values
-
-
-@kernel
-def _zeros(waves: Floats, mask: NDArray[np.bool_], orientation: Floats, period: Floats) -> tuple[Minutiae, Floats]:
-    """Solve for the zero of the linear interpolant in each half of every square of four pixels.
-
-    The cell's own wave is divided out first, since it turns too fast between pixels to interpolate.
-    """
-    _, height, width = waves.shape
-    side = CELL // SHRINK
+def _zeros(patches: Patches, orientation: Floats, period: Floats) -> tuple[Minutiae, Floats]:
+    """Solve for the zero of the linear interpolant in each half of every square of four pixels."""
+    rows, columns, _ = patches
+    slow = _demodulated(patches, orientation, period)
+    halves = np.zeros(len(rows), np.uint32)
+    for place in range(2 * HALF_CELL**2):
+        i, j, half = place // (2 * HALF_CELL), place // 2 % HALF_CELL, place % 2
+        corner, beside, below = slow[i + half, j + half], slow[i + half, j + 1 - half], slow[i + 1 - half, j + half]
+        for cell in range(len(rows)):
+            first, second, third = _sides(corner[cell], beside[cell], below[cell])
+            halves[cell] |= np.uint32(1 << place) if (first * second > 0) & (first * third > 0) else np.uint32(0)
     found = np.zeros((_MOST_CANDIDATES, 5), np.float32)
-    steepness = np.zeros(_MOST_CANDIDATES, np.float32)
+    steepness = np.empty(_MOST_CANDIDATES, np.float32)
     count = 0
-    patch = np.empty((side + 1, side + 1), np.complex64)
-    for row, column in zip(*np.nonzero(mask)):  # noqa: B905
-        normal_x, normal_y = -math.sin(orientation[row, column]), math.cos(orientation[row, column])
-        back = -2j * math.pi * SHRINK / period[row, column]
-        back_x, back_y, line_start = cmath.exp(back * normal_x), cmath.exp(back * normal_y), 1 + 0j
-        for i in range(side + 1):
-            y = min(row * side + i, height - 1)
-            carrier = line_start
-            line_start *= back_y
-            for j in range(side + 1):
-                x = min(column * side + j, width - 1)
-                patch[i, j] = carrier * complex(waves[0, y, x], waves[1, y, x] * normal_x + waves[2, y, x] * normal_y)
-                carrier *= back_x
-        for i in range(side):
-            for j in range(side):
-                for half in range(2):
-                    corner, beside, below = (
-                        patch[i + half, j + half],
-                        patch[i + half, j + 1 - half],
-                        patch[i + 1 - half, j + half],
-                    )
-                    first, second, third = _cross(corner, beside), _cross(beside, below), _cross(below, corner)
-                    if (first * second > 0) & (first * third > 0) and count < _MOST_CANDIDATES:
-                        winding = first + second + third
-                        found[count, X] = SHRINK * (column * side + j + half + (1 - 2 * half) * third / winding) + 0.5
-                        found[count, Y] = SHRINK * (row * side + i + half + (1 - 2 * half) * first / winding) + 0.5
-                        found[count, ANGLE] = orientation[row, column] + (0 if winding > 0 else math.pi)
-                        steepness[count] = math.sqrt(abs(winding))
-                        count += 1
+    for cell in range(len(rows)):
+        places = np.int64(halves[cell])
+        while places and count < _MOST_CANDIDATES:
+            place = trailing_zeros(places)
+            places &= places - 1
+            i, j, half = place // (2 * HALF_CELL), place // 2 % HALF_CELL, place % 2
+            first, second, third = _sides(
+                slow[i + half, j + half, cell], slow[i + half, j + 1 - half, cell], slow[i + 1 - half, j + half, cell]
+            )
+            winding = first + second + third
+            found[count, X] = SHRINK * (columns[cell] * HALF_CELL + j + half + (1 - 2 * half) * third / winding) + 0.5
+            found[count, Y] = SHRINK * (rows[cell] * HALF_CELL + i + half + (1 - 2 * half) * first / winding) + 0.5
+            found[count, ANGLE] = orientation[rows[cell], columns[cell]] + (0 if winding > 0 else math.pi)
+            steepness[count] = math.sqrt(abs(winding))
+            count += 1
     return found[:count].copy(), steepness[:count]
 
 
 @kernel
-def _cross(first: complex, second: complex) -> float:
-    return first.real * second.imag - first.imag * second.real
+def _demodulated(patches: Patches, orientation: Floats, period: Floats) -> NDArray[np.complex64]:
+    """Each cell's pixels and the next ones, over its own wave, which turns too fast between them to interpolate."""
+    rows, columns, waves = patches
+    steps = np.empty(len(rows), np.complex64)
+    for cell in range(len(rows)):
+        at = (rows[cell], columns[cell])
+        steps[cell] = turn_by(orientation[at]) * (np.float32(SHRINK) * TAU / period[at])
+    slow = np.empty((HALF_CELL + 1, HALF_CELL + 1, len(rows)), np.complex64)
+    for i in range(len(slow)):
+        for j in range(len(slow)):
+            for cell in range(len(rows)):
+                carrier = turn_by(np.float32(j) * steps[cell].imag - np.float32(i) * steps[cell].real)
+                slow[i, j, cell] = carrier * waves[i + 1, j + 1, cell]
+    return slow
+
+
+@kernel
+def _sides(first: complex, second: complex, third: complex) -> tuple[float, float, float]:
+    """Twice the area between zero and each side of a triangle. They have one sign if zero lies inside."""
+    return (
+        first.real * second.imag - first.imag * second.real,
+        second.real * third.imag - second.imag * third.real,
+        third.real * first.imag - third.imag * first.real,
+    )
 
 
 @kernel
@@ -132,9 +129,9 @@ def _orient(candidates: Minutiae, doubled: Floats, waves: Floats) -> Floats:
             angle += math.pi
         minutia[ANGLE] = angle % (2 * math.pi)
         for step in range(_RING):
-            turn = angle + 2 * math.pi * step / _RING
-            x = min(max(round((minutia[X] - 0.5 + 8 * math.cos(turn)) / SHRINK), 0), width - 1)
-            y = min(max(round((minutia[Y] - 0.5 + 8 * math.sin(turn)) / SHRINK), 0), height - 1)
+            turn = turn_by(np.float32(angle + 2 * math.pi * step / _RING))
+            x = min(max(round((minutia[X] - 0.5 + 8 * turn.real) / SHRINK), 0), width - 1)
+            y = min(max(round((minutia[Y] - 0.5 + 8 * turn.imag) / SHRINK), 0), height - 1)
             strengths[index, step] = math.sqrt(waves[0, y, x] ** 2 + waves[1, y, x] ** 2 + waves[2, y, x] ** 2)
             if step == 0:
                 minutia[KIND] = 1 if waves[0, y, x] > 0 else -1

@@ -6,18 +6,17 @@ The rings are measured in the print's pitch, and so are much the same at any sca
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
+from edged.core.maths import HALF, ONE, TAU, TWO, ZERO, length_of, logarithm, turn_by
+from edged.core.sampling import in_cells, interleaved, interpolate
 from edged.core.template import ANGLE, CELL, QUALITY, USUAL_PERIOD, Floats, Minutiae, RidgeField, X, Y
-from edged.minutiae.detection import sample_cells
-
-Complexes = NDArray[np.complex64]
 
 # radius: points. Skin stretches, so far rings are coarser.
 _RINGS = {9: 6, 18: 12, 28: 16, 40: 18, 54: 22, 70: 26, 88: 28, 108: 32}
 _POINTS = np.concatenate([r * np.exp(2j * np.pi * np.arange(n) / n) for r, n in _RINGS.items()]).astype(np.complex64)
 _ALONG, _ACROSS = _POINTS.real.copy(), _POINTS.imag.copy()
+_UNWOUND = np.conj(_POINTS) / np.abs(_POINTS)
 _REACH = (13 + 0.14 * np.abs(_POINTS)).astype(np.float32)
 """How far from a point a neighbouring minutia still counts."""
 _INNERMOST = _RINGS[9]
@@ -37,13 +36,7 @@ def neighbours(centres: Minutiae, minutiae: Minutiae, pitch: float) -> Floats:
 
 def ridges(centres: Minutiae, field: RidgeField) -> Floats:
     """(centres, RIDGE_INPUTS): orientation and period at each point, and phase at the inner ones."""
-    weight = np.sqrt(field.confidence)
-    cosine, sine = np.cos(field.orientation), np.sin(field.orientation)
-    planes = (cosine * cosine - sine * sine, 2 * sine * cosine, 3 * np.log(field.period / (USUAL_PERIOD * field.pitch)))
-    flow = _flow(centres, np.dstack([plane * weight for plane in planes]), _ALONG * field.pitch, _ACROSS * field.pitch)
-    waves = np.dstack([cosine, sine, field.period, field.phase, weight])
-    phases = _phases(centres, waves, _POINTS[:_PHASE_POINTS] * field.pitch)
-    return np.hstack([flow.reshape(-1, FLOW_INPUTS), phases.view(np.float32)])
+    return _ridges(centres, field.orientation, field.period, field.phase, field.confidence, np.float32(field.pitch))
 
 
 @kernel
@@ -58,8 +51,8 @@ def _neighbours(centres: Minutiae, minutiae: Minutiae, along: Floats, across: Fl
             if not 0 < x * x + y * y < farthest**2:
                 continue
             x, y = x * cosine + y * sine, y * cosine - x * sine
-            turn = other[ANGLE] - centre[ANGLE]
-            mass, forward, sideways = other[QUALITY], np.float32(2 * math.cos(turn)), np.float32(2 * math.sin(turn))
+            turn = turn_by(other[ANGLE] - centre[ANGLE])
+            mass, forward, sideways = other[QUALITY], TWO * turn.real, TWO * turn.imag
             for point in range(len(along)):
                 dx, dy = x - along[point], y - across[point]
                 closeness = max(np.float32(1) - (dx * dx + dy * dy) * falloff[point], np.float32(0))
@@ -71,48 +64,77 @@ def _neighbours(centres: Minutiae, minutiae: Minutiae, along: Floats, across: Fl
 
 
 @kernel
-def _flow(centres: Minutiae, planes: Floats, along: Floats, across: Floats) -> Floats:
-    samples = np.empty((len(centres), 3, len(along)), np.float32)
-    for index, centre in enumerate(centres):
-        cosine, sine = math.cos(centre[ANGLE]), math.sin(centre[ANGLE])
-        x, y = centre[X] + along * cosine - across * sine, centre[Y] + along * sine + across * cosine
-        values = sample_cells(planes, x, y)
-        cosine, sine = cosine * cosine - sine * sine, 2 * sine * cosine
-        for point in range(len(along)):
-            samples[index, 0, point] = values[point, 0] * cosine + values[point, 1] * sine
-            samples[index, 1, point] = values[point, 1] * cosine - values[point, 0] * sine
-            samples[index, 2, point] = values[point, 2]
+def _ridges(
+    centres: Minutiae, orientation: Floats, period: Floats, phase: Floats, confidence: Floats, pitch: np.float32
+) -> Floats:
+    rows, columns = orientation.shape
+    flow, waves = np.empty((3, rows, columns), np.float32), np.empty((5, rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            heading = turn_by(orientation[row, column])
+            waves[0, row, column], waves[1, row, column] = heading.real, heading.imag
+        for column in range(columns):
+            waves[2, row, column], waves[3, row, column] = ONE / period[row, column], phase[row, column]
+            waves[4, row, column] = np.sqrt(confidence[row, column])
+        for column in range(columns):
+            cosine, sine, weight = waves[0, row, column], waves[1, row, column], waves[4, row, column]
+            spacing = logarithm(period[row, column] / (np.float32(USUAL_PERIOD) * pitch))
+            flow[0, row, column] = weight * (cosine * cosine - sine * sine)
+            flow[1, row, column] = weight * TWO * sine * cosine
+            flow[2, row, column] = weight * np.float32(3) * spacing
+    samples = np.empty((len(centres), RIDGE_INPUTS), np.float32)
+    _flow(centres, interleaved(flow), pitch, samples)
+    _phases(centres, waves, pitch, samples)
     return samples
 
 
 @kernel
-def _phases(centres: Minutiae, waves: Floats, points: Complexes) -> Complexes:
+def _flow(centres: Minutiae, cells: Floats, pitch: np.float32, samples: Floats) -> None:
+    for index in range(len(centres)):
+        heading = turn_by(centres[index, ANGLE])
+        x, y, step = in_cells(centres[index, X]), in_cells(centres[index, Y]), heading * (pitch / np.float32(CELL))
+        back = np.conj(heading * heading)
+        for point in range(POINTS):
+            offset = _POINTS[point] * step
+            values = interpolate(cells, x + offset.real, y + offset.imag)
+            doubled = complex(values[0], values[1]) * back
+            samples[index, point], samples[index, POINTS + point] = doubled.real, doubled.imag
+            samples[index, 2 * POINTS + point] = values[2]
+
+
+@kernel
+def _phases(centres: Minutiae, waves: Floats, pitch: np.float32, samples: Floats) -> None:
     """How the ridges depart from those of a lone minutia among straight ridges.
 
     Phase is taken relative to the innermost ring's, so it is the same for either kind of minutia and either polarity.
     """
-    samples = np.zeros((len(centres), len(points)), np.complex64)
-    unwound = np.conj(points) / np.abs(points)
-    phases = np.zeros(len(points), np.float32)
-    weights = np.empty(len(points), np.float32)
-    half_turn = np.float32(math.pi)
-    for index, centre in enumerate(centres):
-        heading = np.complex64(complex(math.cos(centre[ANGLE]), math.sin(centre[ANGLE])))
-        weights[:] = 0
-        frequency = np.float32(0)
-        for point in range(len(points)):
-            at = complex(centre[X], centre[Y]) + points[point] * heading
-            row, column = math.floor((at.imag + 0.5) / CELL), math.floor((at.real + 0.5) / CELL)
-            if 0 <= row < waves.shape[0] and 0 <= column < waves.shape[1]:
-                cosine, sine, period, phase, weights[point] = waves[row, column]
-                dx, dy = at.real - (column + 0.5) * CELL + 0.5, at.imag - (row + 0.5) * CELL + 0.5
-                phase += 2 * half_turn * np.float32(dy * cosine - dx * sine) / period
+    _, rows, columns = waves.shape
+    phases, weights = np.zeros(_PHASE_POINTS, np.float32), np.empty(_PHASE_POINTS, np.float32)
+    departures = np.empty(_PHASE_POINTS, np.complex64)
+    for index in range(len(centres)):
+        heading = turn_by(centres[index, ANGLE])
+        frequency, total = ZERO, np.float32(1e-6)
+        for point in range(_PHASE_POINTS):
+            at = complex(centres[index, X] + HALF, centres[index, Y] + HALF) + _POINTS[point] * pitch * heading
+            top, left = np.floor(at.imag / np.float32(CELL)), np.floor(at.real / np.float32(CELL))
+            weights[point] = 0
+            if 0 <= top < rows and 0 <= left < columns:
+                row, column = np.uintp(top), np.uintp(left)
+                cosine, sine, rate = waves[0, row, column], waves[1, row, column], waves[2, row, column]
+                dx, dy = at.real - (left + HALF) * np.float32(CELL), at.imag - (top + HALF) * np.float32(CELL)
+                phase = waves[3, row, column] + TAU * (dy * cosine - dx * sine) * rate
                 phases[point] = phase if cosine * heading.real + sine * heading.imag >= 0 else -phase
-                frequency += weights[point] / period
-        frequency /= weights.sum() + np.float32(1e-6)
-        for point in range(len(points)):
-            departure = phases[point] - (half_turn + half_turn) * frequency * points[point].imag
-            samples[index, point] = weights[point] * complex(math.cos(departure), math.sin(departure)) * unwound[point]
-        reference = samples[index, :_INNERMOST].sum() + 1e-6
-        samples[index] *= np.conj(reference) / abs(reference)
-    return samples
+                weights[point] = waves[4, row, column]
+                frequency += weights[point] * rate
+                total += weights[point]
+        for point in range(len(phases)):
+            departure = phases[point] - TAU * frequency / total * pitch * _ACROSS[point]
+            departures[point] = weights[point] * turn_by(departure) * _UNWOUND[point]
+        reference = np.complex64(1e-6)
+        for point in range(_INNERMOST):
+            reference += departures[point]
+        reference = np.conj(reference) * (ONE / length_of(reference))
+        for point in range(len(phases)):
+            relative = departures[point] * reference
+            samples[index, FLOW_INPUTS + 2 * point] = relative.real
+            samples[index, FLOW_INPUTS + 2 * point + 1] = relative.imag

@@ -13,8 +13,7 @@ from edged.pattern.embedding import Embedding
 from edged.pattern.grids import VECTORS, Grid, grid_vectors
 from edged.pattern.karhunen_loeve import KarhunenLoeve
 from edged.pattern.pnn import PNN
-from edged.pattern.registration import Directions, directions
-from edged.pattern.views import views
+from edged.pattern.views import Course
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +36,11 @@ class Classifier:
     def default(cls) -> Self:
         return cls.from_bytes(archive.shipped("pattern"))
 
-    def posterior(self, template: Template) -> Floats:
+    def posterior(self, template: Template, course: Course | None = None) -> Floats:
         """The chance of each of CLASSES. Minutiae alone tell nothing, so a record gets the priors."""
         if template.field is None:
             return NATURAL_SHARES.copy()
-        posterior: Floats = self.posteriors(read(self.reader, directions(template.field))[None])[0]
+        posterior: Floats = self.posteriors(read(self.reader, course or Course.of(template.field))[None])[0]
         return posterior
 
     def posteriors(self, vectors: Floats) -> Floats:
@@ -77,6 +76,6 @@ class Classifier:
             )
 
 
-def read(reader: Embedding | Grid, flow: Directions) -> Floats:
+def read(reader: Embedding | Grid, course: Course) -> Floats:
     """The vector that the KL transform reduces."""
-    return reader(views(flow)) if isinstance(reader, Embedding) else grid_vectors(flow, reader)
+    return reader(course.views) if isinstance(reader, Embedding) else grid_vectors(course.directions, reader)

@@ -15,6 +15,7 @@ from edged.pattern.grids import Grid
 from edged.pattern.karhunen_loeve import KarhunenLoeve
 from edged.pattern.pnn import PNN, fit_sigma
 from edged.pattern.registration import Directions, mirrored
+from edged.pattern.views import Course
 
 GRID_FEATURES = 96
 """The paper found no gain from more KL features of its grids."""
@@ -37,7 +38,7 @@ class Examples:
         cls, reader: Embedding | Grid, flows: Sequence[Directions], labels: Labels, fingers: NDArray[np.int64]
     ) -> Self:
         """Each print and its mirror image, which is as real and has a known class."""
-        vectors = [read(reader, flow) for flow in flows] + [read(reader, mirrored(flow)) for flow in flows]
+        vectors = [read(reader, Course(flow)) for flow in (*flows, *map(mirrored, flows))]
         return cls(np.array(vectors), np.concatenate([labels, MIRRORED[labels]]), np.tile(fingers, 2))
 
     def some(self, most: int, dice: np.random.Generator) -> Self:

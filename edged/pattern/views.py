@@ -4,12 +4,16 @@ Like the paper's unequal grid it is dense near the core. Unlike it, it is the sa
 """
 
 import math
+from typing import Self
 
 import numpy as np
 
+from edged.core.intrinsics import BLENDED
 from edged.core.kernels import kernel
-from edged.core.template import CELL, Floats
-from edged.pattern.registration import Directions, Poses, cores, smoothed, symmetries
+from edged.core.maths import ONE, turn_by
+from edged.core.sampling import interpolate
+from edged.core.template import CELL, Floats, RidgeField
+from edged.pattern.registration import Directions, Poses, cores, directions, smoothed, symmetries
 
 RINGS = ((0, 1), (11, 6), (22, 12), (35, 16), (50, 20), (68, 20), (90, 24), (116, 24), (148, 24), (190, 24))
 """Each ring's radius in pixels and its number of points. The last reaches the deltas of most whorls."""
@@ -36,6 +40,24 @@ SHARP_POINTS = sum(count for radius, count in RINGS if radius <= SHARP_RADIUS)
 VIEW_LENGTH = len(POINTS) * CHANNELS
 
 
+class Course:
+    """A print's flow. The classifier and the cascade share its views through this."""
+
+    def __init__(self, flow: Directions) -> None:
+        self.directions = flow
+        self._views: Floats | None = None
+
+    @classmethod
+    def of(cls, field: RidgeField) -> Self:
+        return cls(directions(field))
+
+    @property
+    def views(self) -> Floats:
+        if self._views is None:
+            self._views = views(self.directions)
+        return self._views
+
+
 def views(flow: Directions) -> Floats:
     """(guesses, VIEW_LENGTH)"""
     fine = smoothed(flow, FINE_SCALE)
@@ -57,23 +79,22 @@ def views(flow: Directions) -> Floats:
 def sample(flow: Directions, scalar: Floats, points: Floats, poses: Poses) -> Floats:
     """(poses, points, CHANNELS): `flow` and `scalar` at the points. Points and angles are in each pose's frame."""
     rows, columns, _ = flow.shape
-    result = np.zeros((len(poses), len(points), CHANNELS), np.float32)
+    cells = np.zeros((rows + 2, columns + 2, BLENDED), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            for channel in range(CHANNELS - 1):
+                cells[row + 1, column + 1, channel] = flow[row, column, channel]
+            cells[row + 1, column + 1, CHANNELS - 1] = scalar[row, column]
+    result = np.empty((len(poses), len(points), CHANNELS), np.float32)
     for pose in range(len(poses)):
-        cosine = math.cos(poses[pose, 2])
-        sine = math.sin(poses[pose, 2])
-        doubled_cosine = cosine * cosine - sine * sine
-        doubled_sine = 2 * cosine * sine
+        heading = turn_by(poses[pose, 2])
         for point in range(len(points)):
-            x = poses[pose, 0] + cosine * points[point, 0] - sine * points[point, 1]
-            y = poses[pose, 1] + sine * points[point, 0] + cosine * points[point, 1]
-            value = result[pose, point]
-            for row in range(max(math.floor(y), 0), min(math.floor(y) + 2, rows)):
-                for column in range(max(math.floor(x), 0), min(math.floor(x) + 2, columns)):
-                    share = (1 - abs(x - column)) * (1 - abs(y - row))
-                    cell = flow[row, column]
-                    value[0] += share * (doubled_cosine * cell[0] + doubled_sine * cell[1])
-                    value[1] += share * (doubled_cosine * cell[1] - doubled_sine * cell[0])
-                    value[2] += share * cell[2]
-                    value[3] += share * cell[3]
-                    value[4] += share * scalar[row, column]
+            at = (
+                complex(poses[pose, 0] + ONE, poses[pose, 1] + ONE)
+                + complex(points[point, 0], points[point, 1]) * heading
+            )
+            values = interpolate(cells, np.float32(at.real), np.float32(at.imag))
+            doubled = complex(values[0], values[1]) * np.conj(heading * heading)
+            for channel, value in enumerate((doubled.real, doubled.imag, values[2], values[3], values[4])):
+                result[pose, point, channel] = value
     return result

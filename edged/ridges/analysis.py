@@ -6,7 +6,9 @@ from edged.core.template import Floats, Grey, RidgeField
 from edged.ridges.contrast import normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
-from edged.ridges.flow import Flow, FlowNetwork, estimate_flow
+from edged.ridges.flow import Flow, estimate_flow
+from edged.ridges.patches import Patches, patches_of
+from edged.ridges.unet import FlowNetwork
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Ridges:
     restored: Floats
     flow: Flow
     waves: Floats
+    patches: Patches
     field: RidgeField
 
 
@@ -24,4 +27,5 @@ def analyse(image: Grey, network: FlowNetwork) -> Ridges:
     channels = normalise(image)
     flow, restored = estimate_flow(channels, network)
     waves = contextual(restored, flow)
-    return Ridges(channels[..., 0], restored, flow, waves, fit_field(waves, flow))
+    patches = patches_of(waves, flow)
+    return Ridges(channels[..., 0], restored, flow, waves, patches, fit_field(patches, flow))

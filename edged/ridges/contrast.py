@@ -3,9 +3,13 @@
 Ridges repeat every 6 to 14 pixels, so half resolution loses nothing of them and quarters the work.
 """
 
+import math
+
 import cv2
 import numpy as np
 
+from edged.core.kernels import kernel
+from edged.core.maths import logarithm
 from edged.core.template import CELL, Floats, Grey
 
 SHRINK = 2
@@ -21,24 +25,47 @@ _RELATIVE_FLOOR = 0.03
 """Texture this much fainter than the image's strong marks is not amplified any further."""
 _GREY_FLOOR = 0.4
 """Nor is rounding noise, in grey levels."""
-_CLIP = 2.0
+_CLIP = np.float32(2)
 
 
 def normalise(image: Grey) -> Floats:
     """(height / 2, width / 2, 2): darkness at unit local energy, and the log of that energy, scaled to about 1."""
-    height, width = image.shape
-    padded = cv2.copyMakeBorder(image, 0, height % SHRINK, 0, width % SHRINK, cv2.BORDER_REPLICATE)
-    half = cv2.resize(padded.astype(np.float32), None, fx=1 / SHRINK, fy=1 / SHRINK, interpolation=cv2.INTER_AREA)
-    darkness = cv2.GaussianBlur(half, (15, 15), _MEAN_SIGMA) - half
-    contrast = np.sqrt(cv2.GaussianBlur(darkness * darkness, (15, 15), _ENERGY_SIGMA))
-    sample = contrast[::4, ::4].ravel()
+    half = _halved(np.require(image, requirements=("C", "W")))
+    darkness = _blurred(half, _MEAN_SIGMA) - half
+    energy = _blurred(darkness * darkness, _ENERGY_SIGMA)
+    sample = energy[::4, ::4].flatten()
     rank = len(sample) * _STRONG_PERCENTILE // 100
-    strong = np.partition(sample, rank)[rank]
-    floor = _RELATIVE_FLOOR * strong + _GREY_FLOOR
-    contrast += floor
-    rows, columns = half.shape
+    sample.partition(rank)
+    return _channels(darkness, energy, np.float32(_RELATIVE_FLOOR * math.sqrt(sample[rank]) + _GREY_FLOOR))
+
+
+def _blurred(values: Floats, sigma: float) -> Floats:
+    return np.asarray(cv2.GaussianBlur(values, (15, 15), sigma), np.float32)
+
+
+@kernel
+def _halved(image: Grey) -> Floats:
+    """The mean of each 2 x 2 pixels. An odd last row or column counts twice."""
+    height, width = image.shape
+    half = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    for y in range(len(half)):
+        upper, lower, line = image[2 * y], image[min(2 * y + 1, height - 1)], half[y]
+        line[-1] = (upper[-1] + lower[-1]) / 2
+        for x in range(width // 2):
+            total = np.int32(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1])
+            line[x] = np.float32(total) * np.float32(0.25)
+    return half
+
+
+@kernel
+def _channels(darkness: Floats, energy: Floats, floor: np.float32) -> Floats:
+    rows, columns = darkness.shape
     step = BLOCK // SHRINK
     channels = np.zeros((rows + -rows % step, columns + -columns % step, 2), np.float32)
-    channels[:rows, :columns, 0] = np.clip(darkness / contrast, -_CLIP, _CLIP)
-    channels[:rows, :columns, 1] = np.log(contrast / floor) / 3
+    for y in range(rows):
+        line = channels[y].reshape(-1)
+        for x in range(columns):
+            contrast = np.sqrt(energy[y, x]) + floor
+            line[2 * x] = min(max(darkness[y, x] / contrast, -_CLIP), _CLIP)
+            line[2 * x + 1] = logarithm(contrast / floor) / np.float32(3)
     return channels

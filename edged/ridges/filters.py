@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
+from edged.core.maths import turn_by
 from edged.core.template import Floats, Grey
 from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.fft import plan
@@ -20,6 +21,10 @@ _HALF_TILE = TILE // SHRINK
 _MARGIN = (_HALF_TILE - HALF_CELL) // 2
 _ORIENTATIONS = 32
 _PERIODS = np.geomspace(5.5, 16, 16)
+_BOUNDS = np.sqrt(_PERIODS[1:] * _PERIODS[:-1]).astype(np.float32)
+_SINE = np.sin((np.arange(_HALF_TILE) + 0.5) * np.pi / _HALF_TILE)
+_WINDOW = np.outer(_SINE, _SINE).astype(np.float32)
+_TOP, _LEFT, _TURN, _SPACING = range(4)
 _REACH = (0.45, 0.35)
 """The contextual filter's sigmas along and across the ridges, in periods.
 
@@ -38,33 +43,26 @@ def contextual(darkness: Floats, flow: Flow, reach: tuple[float, float] = _REACH
     The gain has one lobe, so the result is complex. It comes back as (3, height, width): the ridges, and their
     quadrature as an x, y vector across the ridges, which does not depend on which way a tile took the normal.
     """
-    rows, columns = np.nonzero(flow.mask)
-    chequered = (rows + columns) % 2 == 0  # the squared windows of every second cell already sum to a constant
-    rows, columns = rows[chequered], columns[chequered]
-    turns = np.rint(flow.orientation[rows, columns] * (_ORIENTATIONS / np.pi)).astype(np.intp) % _ORIENTATIONS
-    spacings = np.searchsorted(np.sqrt(_PERIODS[1:] * _PERIODS[:-1]), flow.period[rows, columns])
-    gains, window = _gains(*reach), _window()
-    padded = np.pad(darkness, _MARGIN)
+    choices = _choices(flow.mask, flow.orientation, flow.period)
+    gains = _gains(*reach)
+    padded = np.zeros([side + 2 * _MARGIN for side in darkness.shape], np.float32)
+    padded[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN] = darkness
     waves = np.zeros((3, *padded.shape), np.float32)
     forward, backward = (plan((_BATCH, _HALF_TILE, _HALF_TILE), kind) for kind in ("forward", "backward"))
     tiles, spectra, weighted, filtered = (
         array.view(np.float32)
         for array in (forward.input_array, forward.output_array, backward.input_array, backward.output_array)
     )
-    for start in range(0, len(rows), _BATCH):
-        batch = slice(start, start + _BATCH)
-        _cut(padded, rows[batch], columns[batch], window, tiles)
+    for start in range(0, len(choices), 2 * _BATCH):
+        pairs = choices[start : start + 2 * _BATCH]
+        _cut(padded, pairs, tiles)
         forward.execute()
-        _weigh(spectra, gains, turns[batch], spacings[batch], weighted)
-        backward.execute()
-        _overlap_add(filtered, rows[batch], columns[batch], turns[batch], window, waves)
-    return np.ascontiguousarray(waves[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
-
-
-@functools.cache
-def _window() -> Floats:
-    sine = np.sin((np.arange(_HALF_TILE) + 0.5) * np.pi / _HALF_TILE)
-    return np.outer(sine, sine).astype(np.float32)
+        for half in range(0, len(pairs), _BATCH):
+            batch = pairs[half : half + _BATCH]
+            _weigh(spectra, gains, batch, half > 0, weighted)
+            backward.execute()
+            _overlap_add(filtered, batch, waves)
+    return waves[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN]
 
 
 @functools.cache
@@ -82,48 +80,64 @@ def _gains(sigma_along: float, sigma_across: float) -> Floats:
 
 
 @kernel
-def _cut(image: Floats, rows: NDArray[np.intp], columns: NDArray[np.intp], window: Floats, tiles: Floats) -> None:
-    for tile in range(len(rows)):
+def _choices(mask: NDArray[np.bool_], orientation: Floats, period: Floats) -> NDArray[np.uint32]:
+    """For each tile: its top and left, and which orientation and period it is filtered at."""
+    choices = np.empty((mask.size // 2 + 1, 4), np.uint32)
+    count = 0
+    for row in range(mask.shape[0]):
+        for column in range(row % 2, mask.shape[1], 2):  # the squared windows of every second cell sum to a constant
+            if mask[row, column]:
+                spacing = 0
+                for bound in range(len(_BOUNDS)):
+                    spacing += period[row, column] > _BOUNDS[bound]
+                turn = int(np.rint(orientation[row, column] * (_ORIENTATIONS / np.pi))) % _ORIENTATIONS
+                choices[count, _TOP], choices[count, _LEFT] = row * HALF_CELL, column * HALF_CELL
+                choices[count, _TURN], choices[count, _SPACING] = turn, spacing
+                count += 1
+    return choices[:count]
+
+
+@kernel
+def _cut(image: Floats, choices: NDArray[np.uint32], tiles: Floats) -> None:
+    """Tiles are real, so one transform takes two: those of a second batch are the imaginary parts."""
+    for tile in range(min(len(choices), _BATCH)):
+        other = tile + _BATCH if tile + _BATCH < len(choices) else tile
         for y in range(_HALF_TILE):
-            line = image[rows[tile] * HALF_CELL + y, columns[tile] * HALF_CELL :]
+            real = image[choices[tile, _TOP] + y, choices[tile, _LEFT] :]
+            imaginary = image[choices[other, _TOP] + y, choices[other, _LEFT] :]
+            for x in range(tiles.shape[1]):
+                tiles[tile, y, 2 * x] = real[x] * _WINDOW[y, x]
+                tiles[tile, y, 2 * x + 1] = imaginary[x] * _WINDOW[y, x]
+
+
+@kernel
+def _weigh(spectra: Floats, gains: Floats, choices: NDArray[np.uint32], imaginary: bool, out: Floats) -> None:
+    """A real tile's spectrum is the mean of the pair's and of its conjugate at the opposite frequency."""
+    for tile in range(len(choices)):
+        gain = gains[choices[tile, _TURN], choices[tile, _SPACING]]
+        for y in range(_HALF_TILE):
             for x in range(_HALF_TILE):
-                tiles[tile, y, 2 * x] = line[x] * window[y, x]
-                tiles[tile, y, 2 * x + 1] = 0
+                back_y, back_x = -y % _HALF_TILE, -x % _HALF_TILE
+                a, b = spectra[tile, y, 2 * x], spectra[tile, y, 2 * x + 1]
+                c, d = spectra[tile, back_y, 2 * back_x], spectra[tile, back_y, 2 * back_x + 1]
+                out[tile, y, 2 * x] = (b + d if imaginary else a + c) * gain[y, x] * np.float32(0.5)
+                out[tile, y, 2 * x + 1] = (c - a if imaginary else b - d) * gain[y, x] * np.float32(0.5)
+    out[len(choices) :] = 0
 
 
 @kernel
-def _weigh(spectra: Floats, gains: Floats, turns: NDArray[np.intp], spacings: NDArray[np.intp], out: Floats) -> None:
-    for tile in range(len(turns)):
-        gain = gains[turns[tile], spacings[tile]].reshape(-1)
-        source = spectra[tile].reshape(-1)
-        target = out[tile].reshape(-1)
-        for i in range(len(gain)):
-            target[2 * i] = source[2 * i] * gain[i]
-            target[2 * i + 1] = source[2 * i + 1] * gain[i]
-    out[len(turns) :] = 0
-
-
-@kernel
-def _overlap_add(
-    tiles: Floats,
-    rows: NDArray[np.intp],
-    columns: NDArray[np.intp],
-    turns: NDArray[np.intp],
-    window: Floats,
-    waves: Floats,
-) -> None:
-    for tile in range(len(rows)):
-        angle = turns[tile] * np.pi / _ORIENTATIONS
-        normal_x, normal_y = np.float32(-np.sin(angle)), np.float32(np.cos(angle))
-        left = np.uintp(columns[tile] * HALF_CELL)
+def _overlap_add(tiles: Floats, choices: NDArray[np.uint32], waves: Floats) -> None:
+    for tile in range(len(choices)):
+        heading = turn_by(np.float32(choices[tile, _TURN] * np.pi / _ORIENTATIONS))
+        left = np.uintp(choices[tile, _LEFT])
         for y in range(_HALF_TILE):
-            top = np.uintp(rows[tile] * HALF_CELL + y)
+            top = np.uintp(choices[tile, _TOP] + y)
             for x in range(_HALF_TILE):
                 at = left + np.uintp(x)
-                quadrature = tiles[tile, y, 2 * x + 1] * window[y, x]
-                waves[0, top, at] += tiles[tile, y, 2 * x] * window[y, x]
-                waves[1, top, at] += quadrature * normal_x
-                waves[2, top, at] += quadrature * normal_y
+                quadrature = tiles[tile, y, 2 * x + 1] * _WINDOW[y, x]
+                waves[0, top, at] += tiles[tile, y, 2 * x] * _WINDOW[y, x]
+                waves[1, top, at] -= quadrature * heading.imag
+                waves[2, top, at] += quadrature * heading.real
 
 
 def localized(image: Grey) -> Grey:

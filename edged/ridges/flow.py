@@ -1,24 +1,21 @@
-"""Where the print is and how its ridges run, estimated by a small U-Net that tools/train/flow.py trains."""
+"""Where the print is and how its ridges run."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.network import Layer, convolve
+from edged.core.maths import HALF, ONE, PI, angle_of
 from edged.core.template import USUAL_PERIOD, Floats
 from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
+from edged.ridges.unet import RIM, FlowNetwork
 
 _BLANK = 0.1
 """A block with less mean log contrast than this holds nothing for the network to look at."""
 _SMALLEST_PART = 0.2
 """A separate patch smaller than this share of the largest is dirt, or the next finger."""
-_HALVING = ("stem", "to_fine", "to_middle", "to_coarse")
-_LAST = ("head", "restore")
 
 
 @dataclass(frozen=True)
@@ -32,95 +29,88 @@ class Flow:
     """The expected cosine of twice the orientation's error."""
 
 
-@kernel
-def _add_doubled(fine: Floats, coarse: Floats) -> Floats:
-    for row in range(fine.shape[0]):
-        for column in range(fine.shape[1]):
-            for channel in range(fine.shape[2]):
-                fine[row, column, channel] += coarse[row // 2, column // 2, channel]
-    return fine
-
-
-@kernel
-def _restore(channels: Floats, corrections: Floats) -> Floats:
-    """`corrections` holds, for each 2 x 2 pixels, four gains and then four offsets."""
-    restored = np.empty(channels.shape[:2], np.float32)
-    for y in range(channels.shape[0]):
-        for x in range(channels.shape[1]):
-            pixel = 2 * (y % 2) + x % 2
-            gain, offset = corrections[y // 2, x // 2, pixel], corrections[y // 2, x // 2, 4 + pixel]
-            restored[y, x] = gain * channels[y, x, 0] + offset
-    return restored
-
-
-class FlowNetwork(NamedTuple):
-    stem: Layer
-    to_fine: Layer
-    fine: Layer
-    to_middle: Layer
-    middle: Layer
-    to_coarse: Layer
-    coarse: Layer
-    coarse_again: Layer
-    from_coarse: Layer
-    middle_again: Layer
-    from_middle: Layer
-    fine_again: Layer
-    from_fine: Layer
-    detail: Layer
-    head: Layer
-    restore: Layer
-
-    @classmethod
-    def load(cls, arrays: Mapping[str, Any]) -> Self:
-        return cls(*(Layer.load(arrays, name, 2 if name in _HALVING else 1, name not in _LAST) for name in cls._fields))
-
-
-@kernel
-def _run(net: FlowNetwork, channels: Floats) -> tuple[Floats, Floats]:
-    """Four numbers a cell, and the ridges without what is not ridge, as an image of the input's size.
-
-    The numbers are the mask's logit, the cosine and sine of twice the orientation, and the log period ratio.
-    """
-    stem = convolve(net.stem, channels)
-    fine = convolve(net.fine, convolve(net.to_fine, stem))
-    middle = convolve(net.middle, convolve(net.to_middle, fine))
-    coarse = convolve(net.coarse_again, convolve(net.coarse, convolve(net.to_coarse, middle)))
-    middle = convolve(net.middle_again, _add_doubled(middle, convolve(net.from_coarse, coarse)))
-    fine = convolve(net.fine_again, _add_doubled(fine, convolve(net.from_middle, middle)))
-    detail = convolve(net.detail, _add_doubled(stem, convolve(net.from_fine, fine)))
-    return convolve(net.head, fine)[:, :, : net.head.outputs], _restore(channels, convolve(net.restore, detail))
-
-
 def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]:
     """The flow of a normalised image, and its darkness restored."""
-    rows, columns = _marked(channels[..., 1])
-    cells = np.zeros((channels.shape[0] // HALF_CELL, channels.shape[1] // HALF_CELL, 4), np.float32)
-    restored = np.zeros(channels.shape[:2], np.float32)
-    on_cells = tuple(slice(span.start // HALF_CELL, span.stop // HALF_CELL) for span in (rows, columns))
-    cells[on_cells], restored[rows, columns] = _run(network, np.ascontiguousarray(channels[rows, columns]))
-    logit, cosine, sine, log_period = np.moveaxis(cells, 2, 0)
-    flow = Flow(
-        mask=main_parts(logit > 0),
-        orientation=np.arctan2(sine, cosine) / 2 % np.float32(np.pi),
-        period=USUAL_PERIOD * np.exp(log_period),
-        certainty=np.minimum(np.hypot(cosine, sine), 1),
-    )
-    return flow, restored
+    marked, top, left = _marked(channels)
+    inside, planes, restored = _read(marked, *network(marked), top, left, *channels.shape[:2])
+    return Flow(main_parts(inside), *planes), restored
 
 
-def _marked(contrast: Floats) -> tuple[slice, slice]:
-    """The rows and columns, in whole blocks, outside which the image is blank."""
+@kernel
+def _marked(channels: Floats) -> tuple[Floats, int, int]:
+    """With the network's rim, and then its top and left: the part of the image that is not blank."""
+    top, bottom, left, right = _bounds(channels)
+    marked = np.zeros((bottom - top + 2 * RIM, right - left + 2 * RIM, 2), np.float32)
+    for y in range(top, bottom):
+        source, target = channels[y].reshape(-1)[2 * left : 2 * right], marked[y - top + RIM].reshape(-1)[2 * RIM :]
+        for at in range(len(source)):
+            target[at] = source[at]
+    return marked, top, left
+
+
+@kernel
+def _read(
+    marked: Floats, cells: Floats, corrections: Floats, top: int, left: int, height: int, width: int
+) -> tuple[NDArray[np.bool_], Floats, Floats]:
+    """From the network's outputs to the whole image's mask, the planes of its flow, and its restored darkness."""
+    bottom, right = top + marked.shape[0] - 2 * RIM, left + marked.shape[1] - 2 * RIM
+    inside = np.zeros((height // HALF_CELL, width // HALF_CELL), np.bool_)
+    planes = np.zeros((3, *inside.shape), np.float32)
+    planes[1] = USUAL_PERIOD
+    for row in range(top // HALF_CELL, bottom // HALF_CELL):
+        line = cells[row - top // HALF_CELL + RIM, RIM:]
+        for index, column in enumerate(range(left // HALF_CELL, right // HALF_CELL)):
+            cosine, sine = line[index, 1], line[index, 2]
+            doubled = angle_of(sine, cosine)
+            inside[row, column] = line[index, 0] > 0
+            planes[0, row, column] = HALF * doubled + PI if doubled < np.float32(-1e-6) else abs(HALF * doubled)
+            planes[1, row, column] = np.float32(USUAL_PERIOD) * np.exp(line[index, 3])
+            planes[2, row, column] = min(np.sqrt(cosine * cosine + sine * sine), ONE)
+    restored = np.zeros((height, width), np.float32)
+    for y in range(bottom - top):
+        line = corrections[y // 2 + RIM, RIM:]
+        pixels, target = marked[y + RIM, RIM:], restored[y + top, left:]
+        for x in range(np.uintp(right - left)):
+            pair, pixel = x >> np.uintp(1), np.uintp(2 * (y % 2)) + (x & np.uintp(1))
+            target[x] = line[pair, pixel] * pixels[x, 0] + line[pair, pixel + np.uintp(4)]
+    return inside, planes, restored
+
+
+@kernel
+def _bounds(channels: Floats) -> tuple[int, int, int, int]:
+    """The top, bottom, left and right, in whole blocks, outside which the image is blank."""
     side = BLOCK // SHRINK
-    blocks = cv2.resize(contrast, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA) > _BLANK
-    left, top, width, height = cv2.boundingRect(blocks.astype(np.uint8))
-    return slice(side * top, side * (top + max(height, 1))), slice(side * left, side * (left + max(width, 1)))
+    top, bottom, left, right = channels.shape[0], 0, channels.shape[1], 0
+    sums = np.empty(channels.shape[1], np.float32)
+    for y in range(0, channels.shape[0], side):
+        sums[:] = 0
+        for line in channels[y : y + side]:
+            for x in range(len(sums)):
+                sums[x] += line[x, 1]
+        for x in range(0, len(sums), side):
+            if sums[x : x + side].sum() > _BLANK * side**2:
+                top, bottom, left, right = min(top, y), y + side, min(left, x), max(right, x + side)
+    return (top, bottom, left, right) if bottom else (0, side, 0, side)
 
 
 def main_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The mask without its specks."""
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
-    areas = statistics[:, cv2.CC_STAT_AREA]
+    parts, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    if parts <= 2:
+        return mask
+    areas = np.bincount(labels.ravel())
     areas[0] = 0
-    kept: NDArray[np.bool_] = (areas > _SMALLEST_PART * areas.max())[labels]
+    kept: NDArray[np.bool_] = (areas > _SMALLEST_PART * areas.max()).take(labels)
     return kept
+
+
+@kernel
+def cells_of(mask: NDArray[np.bool_]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """As np.nonzero, without a branch. An unsigned index needs no test for wrapping either."""
+    rows, columns = np.empty(mask.size + 1, np.uint32), np.empty(mask.size + 1, np.uint32)
+    count = 0
+    for row in range(mask.shape[0]):
+        for column in range(mask.shape[1]):
+            rows[count], columns[count] = row, column
+            count += mask[row, column]
+    return rows[:count], columns[:count]

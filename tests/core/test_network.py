@@ -19,7 +19,9 @@ def test_a_layer_is_a_zero_padded_convolution(size, stride, seed):
 
     for rectify, wanted in ((False, expected), (True, np.maximum(expected, 0))):
         layer = Layer.load({"a.weight": weight, "a.bias": bias}, "a", stride, rectify)
-        np.testing.assert_allclose(convolve(layer, image.astype(np.float32))[..., :outputs], wanted, atol=1e-3)
+        rim = [(margin + seed % 2,) * 2] * 2 + [(0, 0)]
+        found = convolve(layer, np.pad(image, rim).astype(np.float32), margin + seed % 2)
+        np.testing.assert_allclose(found[..., :outputs], np.pad(wanted, rim), atol=1e-3)
 
 
 def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
@@ -35,7 +37,14 @@ def test_a_perceptron_gives_each_row_the_same_bits_in_any_batch():
     assert network(rows[:0]).shape == (0, 3)
 
 
-def test_the_wrong_number_of_channels_is_refused_before_memory_is_read():
-    layer = Layer.load({"a.weight": np.ones((2, 5)), "a.bias": np.ones(2)}, "a")
-    with pytest.raises(ValueError, match="4 channels"):
-        convolve(layer, np.ones((1, 1, 4), np.float32))
+@pytest.mark.parametrize(("size", "channels", "rim"), [(1, 4, 0), (3, 4, 1), (3, 6, 1), (3, 5, 0)])
+def test_the_wrong_channels_or_rim_are_refused_before_memory_is_read(size, channels, rim):
+    layer = Layer.load({"a.weight": np.ones((2, 5, size, size)), "a.bias": np.ones(2)}, "a")
+    with pytest.raises(ValueError, match="another number of channels"):
+        convolve(layer, np.ones((3, 3, channels), np.float32), rim)
+
+
+def test_a_perceptron_refuses_spare_inputs():
+    network = Perceptron.load({"n.0.weight": np.ones((2, 5)), "n.0.bias": np.ones(2)}, "n")
+    with pytest.raises(ValueError, match="another number of inputs"):
+        network(np.ones((1, 6)))

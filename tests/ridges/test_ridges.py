@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from edged.core import cores
 from edged.core.template import ANGLE, CELL, KIND, X, Y
-from edged.minutiae.detection import find_candidates, sample_cells
+from edged.minutiae.detection import find_candidates
 from edged.ridges.analysis import analyse
 from edged.ridges.fft import plan
 from edged.ridges.filters import contextual, localized, to_grey
 from edged.ridges.flow import Flow
+from edged.ridges.unet import RIM
 
 Y_PIXELS, X_PIXELS = np.mgrid[:192, :192]
 INNER = np.s_[5:-5, 5:-5]
@@ -90,9 +92,11 @@ def test_a_lone_minutia_is_found_with_its_place_direction_and_kind(model, angle,
     assert minutia[KIND] == kind
 
 
-def test_cells_are_interpolated_linearly_and_are_zero_beyond():
-    y, x = (CELL * np.mgrid[:6, :9] + (CELL - 1) / 2).astype(np.float32)
-    points = np.random.default_rng(0).uniform(4, 43, (2, 50)).astype(np.float32)
-
-    np.testing.assert_allclose(sample_cells(np.dstack([x, y]), *points), points.T, atol=1e-3)
-    assert not sample_cells(np.dstack([x, y]), *np.float32([[-9, 20, 500], [20, 60, -70]])).any()
+@pytest.mark.parametrize("shape", [(16, 16), (48, 160), (176, 144)])
+def test_threads_that_share_the_network_get_the_bits_of_one(model, monkeypatch, shape):
+    channels = np.pad(np.random.default_rng(0).normal(size=(*shape, 2)), [(RIM, RIM)] * 2 + [(0, 0)]).astype(np.float32)
+    monkeypatch.setattr(cores, "CORES", 1)
+    alone = model.flow(channels)
+    monkeypatch.setattr(cores, "CORES", 2)
+    for _ in range(30):
+        assert all(map(np.array_equal, model.flow(channels), alone))

@@ -18,7 +18,7 @@ from edged.extraction.quality import has_minutiae, quality, require_minutiae, re
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
 from edged.ridges.analysis import analyse
-from edged.ridges.flow import FlowNetwork
+from edged.ridges.unet import FlowNetwork
 from tools.data import THINNED, WORK, Sample, samples
 from tools.train import damage
 from tools.train.teacher import blur

@@ -18,7 +18,7 @@ from edged.extraction.quality import quality, require_minutiae, require_ridges
 from edged.extraction.resolution import at_working_period
 from edged.minutiae.detection import find_candidates, select
 from edged.model import load_arrays
-from edged.ridges.flow import FlowNetwork
+from edged.ridges.unet import FlowNetwork
 from edged.synthetic import Finger
 from tools.data import Sample, samples
 from tools.train import sensors

@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from edged.core.sampling import sample_cells
 from edged.core.template import MOST_MINUTIAE, QUALITY, Floats, Template, X, Y
 from edged.matching.warp import fit_warp, move
-from edged.minutiae.detection import CUES, sample_cells
+from edged.minutiae.detection import CUES
 from tools.train import corpus, mining
 from tools.train.learning import Perceptron, fit, save, seeded, weights
 
@@ -28,7 +29,7 @@ def provisional(impression: corpus.Impression) -> tuple[Template, Floats]:
 def outcomes(own: Template, other: Template, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of `own`'s minutiae fall where the other print is clear and well aligned, and which it shows too."""
     x, y, pinned = move(fit_warp(own.minutiae, other.minutiae, pairs), *own.minutiae[:, [X, Y]].T.copy(), True)
-    judged = (sample_cells(other.field.confidence[..., None], x, y)[:, 0] > 0.65) & (pinned > 0.3)
+    judged = (sample_cells(other.field.confidence[None], x, y)[:, 0] > 0.65) & (pinned > 0.3)
     return judged, np.isin(np.arange(len(x)), pairs[:, 0])
 
 

@@ -12,6 +12,7 @@ from edged.pattern.classes import MIRRORED, error_rate
 from edged.pattern.classifier import read
 from edged.pattern.embedding import Embedding
 from edged.pattern.training import Examples, fit_classifier
+from edged.pattern.views import Course
 from tools.data import MODEL
 from tools.train.learning import fit, seeded, weights
 from tools.train.pattern_copies import Build
@@ -65,7 +66,7 @@ def train_embedding(examples: Examples, steps: int, dice: Generator) -> Embeddin
 def report(classifier: Classifier, fields: list[Field]) -> None:
     for kind in sorted({field.kind for field in fields}):
         chosen = [field for field in fields if field.kind == kind]
-        posteriors = classifier.posteriors(np.array([read(classifier.reader, field.flow) for field in chosen]))
+        posteriors = classifier.posteriors(np.array([read(classifier.reader, Course(field.flow)) for field in chosen]))
         labels = np.array([field.label for field in chosen])
         errors = [error_rate(posteriors, labels, rejected) for rejected in (0, 0.1)]
         print(f"{len(chosen)} {kind} validation prints: error {errors[0]:.1%}, {errors[1]:.1%} with a tenth rejected")

@@ -8,6 +8,7 @@ from edged.ridges.contrast import SHRINK, normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
 from edged.ridges.flow import Flow, main_parts
+from edged.ridges.patches import patches_of
 
 INSIDE, OUTSIDE, COSINE, SINE, LOG_PERIOD, TRUST = range(6)
 _REACH = (0.6, 0.45)
@@ -45,7 +46,7 @@ def labels(image: Grey, card: bool) -> tuple[Floats, Floats]:
     for _ in range(5):  # each pass moves the filter's period towards the peak of the local spectrum
         flow = Flow(everywhere, doubled / 2 % np.float32(np.pi), period, ones)
         waves = contextual(1.2 * darkness, flow, _REACH)  # as strong as restored ridges are
-        field = fit_field(waves, flow)
+        field = fit_field(patches_of(waves, flow), flow)
         weight = field.confidence**3
         period = np.exp(blur(weight * np.log(field.period), 1.5) / blur(weight, 1.5))
     contrast = on_cells(contrast)

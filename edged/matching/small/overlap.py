@@ -9,11 +9,12 @@ import math
 import numpy as np
 
 from edged.core.kernels import kernel
+from edged.core.sampling import interpolate
 from edged.core.template import Floats
 from edged.matching.small.locking import Lock, carried, slopes
 from edged.matching.small.patches import Press, Target
 from edged.matching.small.placing import Placing
-from edged.matching.small.skin import DEPTH, SPIRAL_X, SPIRAL_Y, STRAIGHTNESS, SWELL, TRAITS, WIGGLE, Skin, interpolate
+from edged.matching.small.skin import DEPTH, SPIRAL_X, SPIRAL_Y, STRAIGHTNESS, SWELL, WIGGLE, Skin
 from edged.matching.small.waves import CONFIDENCE, PHASE, WAVE_X, WAVE_Y, wave_at
 
 CELL_EVIDENCE = 37
@@ -34,10 +35,9 @@ def gather(press: Press, target: Target, placing: Placing, lock: Lock) -> tuple[
     rows, columns = press.numbers.shape
     evidence = np.empty((len(press.anchors) // 2, CELL_EVIDENCE), np.float32)
     planes = np.zeros((rows, columns, _PLANES), np.float32)
-    traits = np.empty(TRAITS, np.float32)
     count = 0
     for y, x in np.argwhere(press.numbers >= 0):
-        count += _cell(press.skin, target.skin, lock, x, y, traits, evidence[count], planes[y, x])
+        count += _cell(press.skin, target.skin, lock, x, y, evidence[count], planes[y, x])
     for link in placing.links:
         planes[int(link[1]), int(link[0]), _LINKS] += 1
         planes[int(link[1]), int(link[0]), _SIMILARITY] += link[6]
@@ -71,15 +71,15 @@ def _distortion(lock: Lock) -> tuple[float, float, float, float, float]:
 
 
 @kernel
-def _cell(press: Skin, target: Skin, lock: Lock, x: int, y: int, traits: Floats, out: Floats, planes: Floats) -> bool:
-    """Fills in the cell's own measures and its planes, if it lies on the target. `traits` is scratch space."""
+def _cell(press: Skin, target: Skin, lock: Lock, x: int, y: int, out: Floats, planes: Floats) -> bool:
+    """Fills in the cell's own measures and its planes, if it lies on the target."""
     wave, own = press.waves[y, x], press.traits[y, x]
     normal = complex(wave[WAVE_X], wave[WAVE_Y])
     at, like = carried(lock, x, y), lock.turn * normal
     u, v, phase, confidence = wave_at(target.waves, at.real, at.imag, like.real, like.imag)
     if confidence <= 0:
         return False
-    interpolate(target.traits, at.real, at.imag, traits)
+    traits = interpolate(target.traits, np.float32(at.real), np.float32(at.imag))
     course = target.course[int(at.imag + 0.5), int(at.real + 0.5)]
     across, down = slopes(lock, x, y)
     misfit = complex(u * across.real + v * across.imag, u * down.real + v * down.imag) / normal - 1

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.network import Layer, Perceptron
+from edged.core.sampling import interpolate
 from edged.core.template import Floats
 from edged.matching.small.skin import (
     COSINE,
@@ -16,10 +17,8 @@ from edged.matching.small.skin import (
     SPACING,
     SPIRAL_X,
     SPIRAL_Y,
-    TRAITS,
     WEIGHT,
     Skin,
-    interpolate,
 )
 from edged.minutiae.descriptors import unit
 
@@ -79,13 +78,12 @@ def surroundings(skin: Skin, anchors: Floats) -> Floats:
 @kernel
 def _surroundings(traits: Floats, anchors: Floats, points: NDArray[np.complex64]) -> Floats:
     samples = np.empty((len(anchors), len(points), _SAMPLED), np.float32)
-    values = np.empty(TRAITS, np.float32)
     for index in range(len(anchors)):
         x, y, cosine, sine = anchors[index]
         twice_cosine, twice_sine = cosine * cosine - sine * sine, np.float32(2) * sine * cosine
         for point in range(len(points)):
             along, across = points[point].real, points[point].imag
-            interpolate(traits, x + along * cosine - across * sine, y + along * sine + across * cosine, values)
+            values = interpolate(traits, x + along * cosine - across * sine, y + along * sine + across * cosine)
             samples[index, point, 0] = values[COSINE] * twice_cosine + values[SINE] * twice_sine - values[WEIGHT]
             samples[index, point, 1] = values[SINE] * twice_cosine - values[COSINE] * twice_sine
             samples[index, point, 2] = values[SPACING]

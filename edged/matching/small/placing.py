@@ -26,7 +26,7 @@ class Placing(NamedTuple):
 
 @kernel
 def place(press: Press, target: Target) -> Placing:
-    similarity = convolve(press.descriptors, target.descriptors.reshape((1, *target.descriptors.shape)))[0]
+    similarity = convolve(press.descriptors, target.descriptors.reshape((1, *target.descriptors.shape)), 0)[0]
     # Positive floats order as their bits do, and a maximum of integers is vectorised.
     levels = similarity.view(np.int32)
     peaks = np.zeros(len(levels), np.int32)

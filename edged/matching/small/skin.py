@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from edged.core.intrinsics import BLENDED
 from edged.core.kernels import kernel
 from edged.core.template import CELL, USUAL_PERIOD, Floats
 from edged.matching.small.waves import CONFIDENCE, WAVE_X, WAVE_Y
@@ -14,7 +15,7 @@ COSINE, SINE, SPACING, SPIRAL_X, SPIRAL_Y, WEIGHT, WIGGLE, SWELL = range(8)
 """Twice the orientation, the log period, the direction of any minutia, and the detail of orientation and period."""
 HEADING_X, HEADING_Y, STRAIGHTNESS, DEPTH = range(4)
 """The smoothed direction of the ridges, how little it turns, and how far inside the print a cell is, up to 1."""
-TRAITS = 8
+TRAITS = BLENDED
 _USUAL_WAVE = 2 * math.pi * CELL / USUAL_PERIOD
 
 
@@ -81,18 +82,3 @@ def _course(traits: Floats, smooth: Floats) -> Floats:
                 own[WIGGLE] = (own[SINE] * cosine - own[COSINE] * sine) / weight
                 own[SWELL] = own[SPACING] - own[WEIGHT] * spacing / weight
     return course
-
-
-@kernel
-def interpolate(traits: Floats, x: float, y: float, values: Floats) -> None:
-    """`values[:]` = the traits at a place, which are zero beyond the print."""
-    if not (0 <= x < traits.shape[1] - 1 and 0 <= y < traits.shape[0] - 1):
-        values[:] = 0
-        return
-    column, row = np.uintp(x), np.uintp(y)
-    beside, below = column + np.uintp(1), row + np.uintp(1)
-    right, down = np.float32(x) - np.float32(column), np.float32(y) - np.float32(row)
-    for trait in range(TRAITS):
-        upper = traits[row, column, trait] + right * (traits[row, beside, trait] - traits[row, column, trait])
-        lower = traits[below, column, trait] + right * (traits[below, beside, trait] - traits[below, column, trait])
-        values[trait] = upper + down * (lower - upper)
