@@ -1,22 +1,25 @@
 """From the evidence about a pair to its score: -10 log10 of the chance that a stranger does as well.
 
-The evidence gives the pair a standing. How rare that standing is among strangers depends on the two prints' traits.
+The evidence gives the pair a standing. How rare that standing is among strangers depends on the two prints' profiles.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.network import Perceptron
-from edged.core.template import Floats
+from edged.core.network import Layer, Perceptron, perceive
+from edged.core.record import View
+from edged.core.template import USUAL_PERIOD, Floats
+from edged.core.traits import TRAITS
 
 KINDS = ("images", "mixed", "records")
 """Pairs by how many of the two are minutiae records. Each kind has its own evidence, so its own scorer."""
 HIGHEST_SCORE = 300
+PROFILE = TRAITS + 1
+"""What the calibration knows of a print: its traits, and then how far apart its ridges are."""
 
 
 class Curve(NamedTuple):
@@ -30,63 +33,90 @@ class Curve(NamedTuple):
     """(2, axes, TRAITS + 1): for each print, from its traits and a 1 to a vector that real prints keep within 1."""
 
 
-@dataclass(frozen=True)
-class Verifier:
+class Verifier(NamedTuple):
     gate: float
     """The pairing strength from which a pair is verified. Weaker ones stand below every verified pair."""
-    network: Perceptron
+    layers: tuple[Layer, ...]
     evidence_range: Floats
     """(2, EVIDENCE): the least and the most that the network learnt from. Beyond them it would be guessing."""
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any]) -> Self:
-        return cls(float(arrays["gate"]), Perceptron.load(arrays, "verifier"), arrays["evidence_range"])
-
-    def __call__(self, strengths: Floats, evidence: Floats) -> Floats:
-        """The standings. `evidence` has a row for each strength that reaches the gate."""
-        standings = strengths.copy()
-        if len(evidence):
-            verdicts = self.network(evidence.clip(*self.evidence_range)).ravel()
-            standings[strengths >= self.gate] = self.gate + np.logaddexp(verdicts, 0)
-        return standings
+        return cls(float(arrays["gate"]), Perceptron.load(arrays, "verifier").layers, arrays["evidence_range"])
 
 
-@dataclass(frozen=True)
-class Scorer:
+class Scorer(NamedTuple):
     """Fitted by tools/train/scores.py."""
 
     verifier: Verifier
-    slopes: Perceptron
-    """From the lesser and the greater of each trait to the logarithm of the slope after each knot."""
+    slopes: tuple[Layer, ...]
+    """From the lesser and the greater of each number of two profiles to the logarithm of the slope after each knot."""
     curve: Curve
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any]) -> Self:
         curve = Curve(arrays["knots"], arrays["steepest"], float(arrays["margin"]), arrays["whitening"])
-        return cls(Verifier.load(arrays), Perceptron.load(arrays, "slopes"), curve)
-
-    def __call__(self, strengths: Floats, evidence: Floats, traits: Floats) -> Floats:
-        """`traits` is (pairs, 2, TRAITS), with an image's before a record's."""
-        log_slopes = self.slopes(np.sort(traits, axis=1).reshape(len(traits), -1))
-        return _read_off(self.curve, self.verifier(strengths, evidence), log_slopes, traits)
+        return cls(Verifier.load(arrays), Perceptron.load(arrays, "slopes").layers, curve)
 
 
 @kernel
-def _read_off(curve: Curve, standings: Floats, log_slopes: Floats, traits: Floats) -> Floats:
-    knots = curve.knots
-    scores = np.empty(len(standings), np.float32)
-    for index, standing in enumerate(standings):
+def profile_of(record: View) -> Floats:
+    profile = np.empty(PROFILE, np.float32)
+    for trait in range(TRAITS):
+        profile[trait] = record.traits[trait]
+    profile[TRAITS] = 3 * math.log(record.period / record.scale / USUAL_PERIOD)
+    return profile
+
+
+@kernel
+def standings_of(verifier: Verifier, strengths: Floats, evidence: Floats) -> Floats:
+    """`evidence` has a row for each strength that reaches the gate."""
+    least, most = verifier.evidence_range[0], verifier.evidence_range[1]
+    known = np.empty_like(evidence)
+    for row in range(len(evidence)):
+        for column in range(evidence.shape[1]):
+            known[row, column] = min(max(evidence[row, column], least[column]), most[column])
+    verdicts = perceive(verifier.layers, known)
+    standings = strengths.copy()
+    row = 0
+    for index in range(len(strengths)):
+        if strengths[index] >= verifier.gate and row < len(verdicts):
+            verdict = verdicts[row, 0]
+            standings[index] = verifier.gate + max(verdict, 0) + math.log1p(math.exp(-abs(verdict)))
+            row += 1
+    return standings
+
+
+@kernel
+def ordered(profiles: Floats) -> Floats:
+    """From (pairs, 2, PROFILE) to what the slopes are read from."""
+    rows = np.empty((len(profiles), 2 * PROFILE), np.float32)
+    for pair in range(len(profiles)):
+        for at in range(PROFILE):
+            rows[pair, at] = min(profiles[pair, 0, at], profiles[pair, 1, at])
+            rows[pair, PROFILE + at] = max(profiles[pair, 0, at], profiles[pair, 1, at])
+    return rows
+
+
+@kernel
+def calibrated(scorer: Scorer, strengths: Floats, evidence: Floats, profiles: Floats) -> tuple[Floats, Floats]:
+    """The pairs' scores, and the discount that each is to be divided by. An image's profile is before a record's."""
+    knots, steepest, margin, whitening = scorer.curve
+    scores = standings_of(scorer.verifier, strengths, evidence)
+    log_slopes = perceive(scorer.slopes, ordered(profiles))
+    discounts = np.empty_like(scores)
+    for index, standing in enumerate(scores):
         score = 0.0
         for knot in range(len(knots)):
             end = min(standing, knots[knot + 1]) if knot + 1 < len(knots) else standing
-            score += max(end - knots[knot], 0) * math.exp(min(log_slopes[index, knot], curve.steepest[knot]))
-        score = max(score - curve.margin, score / 2)
-        scores[index] = min(score / cheapness(curve.whitening, traits[index]), HIGHEST_SCORE)
-    return scores
+            score += max(end - knots[knot], 0) * math.exp(min(log_slopes[index, knot], steepest[knot]))
+        scores[index] = max(score - margin, score / 2)
+        discounts[index] = _cheapness(whitening, profiles[index])
+    return scores, discounts
 
 
 @kernel
-def cheapness(whitening: Floats, traits: Floats) -> float:
+def _cheapness(whitening: Floats, profiles: Floats) -> float:
     """From 1: the squared distance of the more finger-like print from real ones.
 
     Rates were measured on fingers. Two prints that are both unlike a finger, in whatever way, probably share a fault,
@@ -95,10 +125,10 @@ def cheapness(whitening: Floats, traits: Floats) -> float:
     least = np.inf
     for side in range(2):
         squared = 0.0
-        for axis in whitening[side]:
-            along = axis[-1]
-            for trait in range(traits.shape[1]):
-                along += axis[trait] * traits[side, trait]
+        for axis in range(whitening.shape[1]):
+            along = whitening[side, axis, TRAITS]
+            for trait in range(TRAITS):
+                along += whitening[side, axis, trait] * profiles[side, trait]
             squared += along * along
         least = min(least, squared)
     return max(least, 1.0)

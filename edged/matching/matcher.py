@@ -3,16 +3,17 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from edged.core.kernels import kernel
 from edged.core.record import Bytes, View, view
 from edged.core.template import Floats
-from edged.core.traits import TRAITS, similarities
-from edged.matching.calibration import HIGHEST_SCORE, KINDS, Scorer, cheapness
+from edged.core.traits import similarities
+from edged.matching.calibration import HIGHEST_SCORE, KINDS, PROFILE, Scorer, calibrated, profile_of
 from edged.matching.pairing import Indices, Pairing, pair_up
-from edged.matching.small import is_small, with_small_pairs
+from edged.matching.small import with_small_pairs
 from edged.matching.verification import EVIDENCE, align, gather
 from edged.model import load_arrays
 
@@ -34,32 +35,22 @@ class Matcher:
 
     def scores(self, probe: bytes, records: Sequence[bytes]) -> Floats:
         """Each is -10 log10 of the false match rate, and depends on its pair alone."""
-        gates = np.array([scorer.verifier.gate for scorer in self.scorers], np.float32)
-        result = np.empty(len(records), np.float32)
+        scores, discounts = np.empty((2, len(records)), np.float32)
         for start in range(0, len(records), _CHUNK):
-            kinds, strengths, evidence, traits = examine(probe, records[start : start + _CHUNK], gates)
+            chunk = slice(start, start + _CHUNK)
+            kinds, strengths, evidence, profiles = examine(probe, records[chunk], self._gates)
             for kind in set(kinds.tolist()):
                 chosen = kinds == kind
-                verified = evidence[chosen & (strengths >= gates[kind])]
-                result[start : start + _CHUNK][chosen] = self.scorers[kind](strengths[chosen], verified, traits[chosen])
-        for index in (index for index, record in enumerate(records) if record == probe):
-            result[index] = min(result[index] * self._own_cheapness(probe), HIGHEST_SCORE)
-        scores = with_small_pairs(probe, records, result.copy())
-        for index in np.flatnonzero(scores != result).tolist():
-            scores[index] /= self._press_cheapness(probe, records[index])
-        return scores
+                verified = evidence[chosen & (strengths >= self._gates[kind])]
+                found = calibrated(self.scorers[kind], strengths[chosen], verified, profiles[chosen])
+                scores[chunk][chosen], discounts[chunk][chosen] = found
+        # The discount is for two captures that share a fault, and not for one that meets itself.
+        discounts[[record == probe for record in records]] = 1
+        return with_small_pairs(probe, records, np.minimum(scores / discounts, HIGHEST_SCORE), discounts)
 
-    def _own_cheapness(self, record: bytes) -> float:
-        """The discount to give back when a capture meets itself: it is for two captures that share a fault."""
-        own = view(np.frombuffer(record, np.uint8))
-        return cheapness(self.scorers[0 if own.has_ridges else -1].curve.whitening, np.stack([own.traits] * 2))
-
-    def _press_cheapness(self, probe: bytes, record: bytes) -> float:
-        """A press's agreement with a whole print is discounted like any other. Two presses show too few traits."""
-        if is_small(probe) and is_small(record):
-            return 1
-        traits = np.stack([view(np.frombuffer(each, np.uint8)).traits for each in (probe, record)])
-        return cheapness(self.scorers[0].curve.whitening, traits)
+    @functools.cached_property
+    def _gates(self) -> Floats:
+        return np.array([scorer.verifier.gate for scorer in self.scorers], np.float32)
 
 
 def pairs(probe: bytes, record: bytes) -> Indices:
@@ -69,8 +60,8 @@ def pairs(probe: bytes, record: bytes) -> Indices:
 
 
 def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
-    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and traits."""
-    bounds = np.cumsum([0, *map(len, records)])
+    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and two profiles."""
+    bounds = np.array([0, *accumulate(map(len, records))])
     return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(b"".join(records), np.uint8), bounds, gates)
 
 
@@ -78,16 +69,17 @@ def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indi
 def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
     count = len(bounds) - 1
     kinds = np.empty(count, np.intp)
-    traits = np.empty((count, 2, TRAITS), np.float32)
+    profiles = np.empty((count, 2, PROFILE), np.float32)
     strengths = np.zeros(count, np.float32)
     evidence = np.zeros((count, EVIDENCE), np.float32)
     own = view(probe)
+    own_profile = profile_of(own)
     for index in range(count):
         other = view(records[bounds[index] : bounds[index + 1]])
         kinds[index] = 2 - own.has_ridges - other.has_ridges
-        traits[index, 0], traits[index, 1] = (
-            (own.traits, other.traits) if own.has_ridges else (other.traits, own.traits)
-        )
+        for side, profile in enumerate((own_profile, profile_of(other))):
+            for at in range(PROFILE):
+                profiles[index, side if own.has_ridges else 1 - side, at] = profile[at]
         first, second = (other, own) if _leads(records[bounds[index] : bounds[index + 1]], probe) else (own, other)
         if len(first.minutiae) == 0 or len(second.minutiae) == 0:
             continue
@@ -95,7 +87,7 @@ def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tu
         strengths[index] = pairing.strength
         if strengths[index] >= gates[kinds[index]]:
             evidence[index] = gather(first, second, pairing, similarity)
-    return kinds, strengths, evidence, traits
+    return kinds, strengths, evidence, profiles
 
 
 @kernel

@@ -21,7 +21,7 @@ def strangers(matcher, records):
 
 def undiscounted():
     scorers = Matcher.default().scorers
-    return Matcher(tuple(replace(s, curve=s.curve._replace(whitening=0 * s.curve.whitening)) for s in scorers))
+    return Matcher(tuple(s._replace(curve=s.curve._replace(whitening=0 * s.curve.whitening)) for s in scorers))
 
 
 def test_strangers_on_a_scanner_with_a_fault_that_was_never_taught_do_not_match(model, packed, image):

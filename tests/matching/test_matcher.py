@@ -9,6 +9,7 @@ from edged.core import record
 from edged.core.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
 from edged.core.traits import TRAITS, similarities
 from edged.extraction.extractor import describe, extract, from_minutiae, untested_record
+from edged.matching.calibration import calibrated, profile_of
 from edged.matching.matcher import Matcher
 from edged.matching.pairing import pair_up
 from edged.matching.verification import EVIDENCE
@@ -119,10 +120,10 @@ def test_minutiae_alone_match_images_and_each_other(model, score, image):
 
 
 def test_scores_never_fall_as_the_pairing_grows_stronger(records):
-    traits = np.tile(record.view(np.frombuffer(records[0], np.uint8)).traits, (50, 2, 1))
+    profiles = np.tile(profile_of(record.view(np.frombuffer(records[0], np.uint8))), (50, 2, 1))
     for scorer in Matcher.default().scorers:
         strengths = np.linspace(0, 0.99 * scorer.verifier.gate, 50, dtype=np.float32)
-        scores = scorer(strengths, np.empty((0, EVIDENCE), np.float32), traits)
+        scores, _ = calibrated(scorer, strengths, np.empty((0, EVIDENCE), np.float32), profiles)
         assert scores[0] == 0
         assert (np.diff(scores) > 0).all()
         assert scores[-1] < 15

@@ -1,7 +1,6 @@
 """Print how strangers score with the finger test off, on garblings that no score was fitted on."""
 
 import argparse
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +15,7 @@ EVERY_PAIR = 10_000_000
 
 
 def undiscounted(scorer: Scorer) -> Scorer:
-    return replace(scorer, curve=scorer.curve._replace(whitening=0 * scorer.curve.whitening))
+    return scorer._replace(curve=scorer.curve._replace(whitening=0 * scorer.curve.whitening))
 
 
 def main() -> None:

@@ -24,8 +24,8 @@ from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
 from edged.gallery.root import Root
 from edged.gallery.roster import Roster
-from edged.gallery.segment import Stored
 from edged.gallery.store import SEGMENT_PRINTS, Store
+from edged.gallery.stored import Stored
 from edged.synthetic import Finger
 
 GROUPS = 20

@@ -24,7 +24,7 @@ from edged.extraction.model import Model
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from edged.server.child import ChildDaemon

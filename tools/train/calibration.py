@@ -14,7 +14,7 @@ from edged.core import network as inference
 from edged.core.arrays import Arrays
 from edged.core.template import Floats
 from edged.core.traits import AREA, ROUGHNESS, TRAITS
-from edged.matching.calibration import Scorer, Verifier
+from edged.matching.calibration import PROFILE, Scorer, Verifier, ordered, standings_of
 from tools.data import THINNED
 from tools.train.learning import Perceptron, fit, weights
 from tools.train.population import Print
@@ -31,33 +31,44 @@ PLENTY = 20_000
 """A knot that fewer pairs reach counts for less, or the network would learn them by heart."""
 STEEPENING = 0.15
 """The most that the logarithm of the slope may rise at the last knot, where few pairs are left to measure it."""
+DRAWS = 4
+"""Of the slopes. A draw can fit one rare condition badly, and every score would pay for that in the margin."""
 ENOUGH = 100
 """Impostors above a score for its rate to set the margin."""
 FINGER_LIKE = 0.96
 """The share of real prints, damaged ones included, that are never discounted. A pair is only if both prints are."""
-NEW_SENSOR = 1.0
-"""Decibels added to the margin, for sensors and people that the training sets lack."""
 _UNLIKE = ("garbled", "odd", "tiny")
 
 
-def calibrate(dice: Generator, impostors: Trials, verifier: Arrays) -> Arrays:
-    standings = Verifier.load(verifier)(impostors.strength, impostors.evidence)
+def calibrate(dice: Generator, impostors: Trials, verifier: Arrays, idle: tuple[str, ...] = ()) -> Arrays:
+    """The `idle` conditions set no margin, because their pairs are scored in another way."""
+    standings = standings_of(Verifier.load(verifier), impostors.strength, impostors.evidence)
     knots = np.r_[0, np.quantile(standings, 1 - 10 ** (-LEVELS[1:] / 10))].astype(np.float32)
-    traits = np.sort(impostors.traits(), axis=1).reshape(len(standings), -1)
-    slopes = fit_slopes(dice, standings, knots, traits)
+    traits = ordered(impostors.profiles())
     conditions = impostors.conditions()
-    real = inference.Perceptron.load(slopes, "slopes")(
-        traits[~(conditions["garbled"] | conditions["odd records"])][::50]
-    )
-    # Beyond the last knot nothing checks a slope, so none may be steeper there than the usual one.
-    last = min(np.median(real[:, -1]), np.median(real[:, -2]) + STEEPENING)
-    steepest = np.r_[np.quantile(real[:, :-1], 0.99, axis=0), last].astype(np.float32)
+    real = traits[~(conditions["garbled"] | conditions["odd records"])][::50]
     sides = np.stack([whitening(impostors.probes), whitening(impostors.others)])
-    arrays = verifier | slopes | {"knots": knots, "steepest": steepest, "whitening": sides, "margin": np.float32(0)}
-    scores = impostors.scores(Scorer.load(arrays))
-    excesses = {name: round(excess(scores[chosen]), 1) for name, chosen in conditions.items() if chosen.any()}
-    print(f"{len(scores):,} pairs, last slope {np.exp(steepest[-1]):.2f}, decibels overstated: {excesses}", flush=True)
-    return arrays | {"margin": np.float32(max(excesses.values()) + NEW_SENSOR)}
+
+    def drawn() -> Arrays:
+        slopes = fit_slopes(dice, standings, knots, traits)
+        arrays = verifier | slopes | {"knots": knots, "steepest": steepest(slopes, real), "whitening": sides}
+        scores = impostors.scores(Scorer.load(arrays | {"margin": 0}))
+        excesses = {name: round(excess(scores[chosen]), 1) for name, chosen in conditions.items() if chosen.any()}
+        last = np.exp(arrays["steepest"][-1])
+        print(f"{len(scores):,} pairs, last slope {last:.2f}, decibels overstated: {excesses}", flush=True)
+        return arrays | {"margin": np.float32(max(excesses[name] for name in excesses if name not in idle))}
+
+    return min((drawn() for _ in range(DRAWS)), key=lambda arrays: arrays["margin"])
+
+
+def steepest(slopes: Arrays, real: Floats) -> Floats:
+    """Beyond the last knot nothing checks a slope, so none may be steeper there than the usual one.
+
+    Nor than DECIBELS: a verdict is a log likelihood ratio, and that much a unit is all that such a ratio guarantees.
+    """
+    found = inference.Perceptron.load(slopes, "slopes")(real)
+    last = min(np.median(found[:, -1]), np.median(found[:, -2]) + STEEPENING, math.log(DECIBELS))
+    return np.r_[np.quantile(found[:, :-1], 0.99, axis=0), last].astype(np.float32)
 
 
 def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats) -> Arrays:
@@ -66,7 +77,7 @@ def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats
     heed = torch.tensor([min(len(rows) / PLENTY, 1) ** 0.5 for rows in reaching])
     spreading = np.array([np.interp(LEVELS, ANCHORS, row) for row in np.eye(len(ANCHORS))], np.float32)
     mean = traits[::100].mean(axis=0)
-    network = nn.ModuleDict({"slopes": Perceptron(2 * TRAITS, 24, len(ANCHORS))})
+    network = nn.ModuleDict({"slopes": Perceptron(2 * PROFILE, 48, 32, len(ANCHORS))})
     pooled = np.r_[np.diff(LEVELS) / np.diff(knots) / DECIBELS, 1]
     network.base = nn.Parameter(torch.from_numpy(np.log(pooled, dtype=np.float32)))
 
@@ -77,17 +88,17 @@ def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats
         exposed, ended = map(torch.from_numpy, (np.minimum(standings[rows], ends) - starts, standings[rows] < ends))
         return {"likelihood": ((hazards.exp() * exposed - ended * hazards).mean(dim=1) * heed).mean()}
 
-    fit(network, losses, 1500, decay=0.1)
+    fit(network, losses, 3000, decay=0.03)
     arrays = weights(network, np.float32)
     arrays["slopes.0.bias"] -= arrays["slopes.0.weight"] @ mean
-    arrays["slopes.1.weight"] = spreading.T @ arrays["slopes.1.weight"]
-    arrays["slopes.1.bias"] = spreading.T @ arrays["slopes.1.bias"] + arrays.pop("base") + math.log(DECIBELS)
+    arrays["slopes.2.weight"] = spreading.T @ arrays["slopes.2.weight"]
+    arrays["slopes.2.bias"] = spreading.T @ arrays["slopes.2.bias"] + arrays.pop("base") + math.log(DECIBELS)
     return arrays
 
 
 def whitening(prints: list[Print]) -> Floats:
     """Sensors differ in area and in how smooth they make ridges, so neither counts. Axis 0 is the area alone."""
-    real = [each.traits for each in prints if each.form not in _UNLIKE and each.sample.source != THINNED]
+    real = [each.profile[:TRAITS] for each in prints if each.form not in _UNLIKE and each.sample.source != THINNED]
     order = np.eye(TRAITS)[[AREA, *(trait for trait in range(TRAITS) if trait not in (AREA, ROUGHNESS))]]
     axes = (np.linalg.inv(np.linalg.cholesky(order @ np.cov(real, rowvar=False) @ order.T)) @ order)[1:]
     mean = np.mean(real, axis=0)

@@ -41,7 +41,7 @@ LAYERS = {
 
 
 class Network(nn.ModuleDict):
-    """The trainable twin of edged.ridges.flow.FlowNetwork."""
+    """The trainable twin of edged.ridges.unet.FlowNetwork."""
 
     def __init__(self) -> None:
         super().__init__({"head": nn.Conv2d(32, 4, 1), "restore": nn.Conv2d(16, 8, 1)})
@@ -167,7 +167,7 @@ def losses(network: Network, channels: Tensor, cells: Tensor, ridges: Tensor) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--steps", type=int, default=14_000)
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     dice = seeded(arguments.seed)

@@ -20,7 +20,7 @@ VERIFIED_SHARE = 0.1
 FALSE_COST = 4
 """The weight of the verified strangers beside the mates. More spends the network on the likest strangers."""
 IMPOSTORS = {"images": 6_000_000, "mixed": 2_400_000, "records": 1_800_000}
-"""Pairs that calibrate each kind. A third as many others train its verifier, with a twentieth as many mates."""
+"""Pairs that calibrate each kind. As many others train its verifier, with a twentieth as many mates."""
 
 
 def train_verifier(dice: Generator, genuine: Floats, impostors: Floats) -> Arrays:
@@ -62,10 +62,11 @@ def main() -> None:
         gate = np.float32(np.quantile(compare(dice, *sides, False, 20_000, np.inf).strength, 1 - VERIFIED_SHARE))
         genuine, impostors = (
             compare(dice, *sides, True, count // 20, gate),
-            compare(dice, *sides, False, count // 3, gate),
+            compare(dice, *sides, False, count, gate),
         )
         verifier = train_verifier(dice, _taught(genuine), _taught(impostors)) | {"gate": gate}
-        fitted = calibrate(dice, compare(dice, *sides, False, count, gate), verifier)
+        by_ridges = ("both tiny",) if kind == "images" else ()
+        fitted = calibrate(dice, compare(dice, *sides, False, count, gate), verifier, by_ridges)
         arrays |= {f"{kind}.{name}": array for name, array in fitted.items()}
     save("scores", arrays)
 

@@ -26,7 +26,7 @@ PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6}
 DAMAGED_WEIGHT = 0.25
 MATE_WEIGHT = 6
 """A lost mate costs this many kept strangers. So a print that shows little gets a large radius."""
-RADIUS_POWER = 1.5
+RADIUS_POWER = 1.25
 """Real prints differ more in how far their mates lie than made-up ones do."""
 BATCH = 128
 DROPOUT = 0.2

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.core.template import Floats
-from edged.matching.calibration import KINDS, Scorer
+from edged.matching.calibration import KINDS, Scorer, calibrated
 from edged.matching.matcher import examine
 from tools.data import THINNED
 from tools.train.population import Print
@@ -37,11 +37,11 @@ class Trials:
         sides = ((self.probes, self.first), (self.others, self.second))
         return np.stack([np.array([*map(fact, prints)])[indices] for prints, indices in sides])
 
-    def traits(self) -> Floats:
-        return np.ascontiguousarray(self.both(lambda each: each.traits).swapaxes(0, 1))
+    def profiles(self) -> Floats:
+        return np.ascontiguousarray(self.both(lambda each: each.profile).swapaxes(0, 1))
 
     def scores(self, scorer: Scorer) -> Floats:
-        return scorer(self.strength, self.evidence, self.traits())
+        return np.divide(*calibrated(scorer, self.strength, self.evidence, self.profiles()))
 
     def conditions(self) -> dict[str, np.ndarray]:
         """Kinds of pair, which overlap. A score must keep its meaning in each."""

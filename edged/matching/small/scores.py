@@ -29,8 +29,11 @@ def is_small(record: bytes) -> bool:
     return 0 < ridge_area(record) <= SMALL_AREA
 
 
-def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats) -> Floats:
-    """The scores by minutiae, with those of small pairs replaced in place."""
+def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats, discounts: Floats) -> Floats:
+    """The scores by minutiae, with those of small pairs replaced in place.
+
+    A press's agreement with a whole print is discounted like any other. Two presses show too few traits for that.
+    """
     chosen = range(len(records)) if is_small(probe) else [i for i, record in enumerate(records) if is_small(record)]
     if not chosen:
         return by_minutiae
@@ -46,7 +49,7 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
             score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale))
             if minutiae >= _TELLING_MINUTIAE[both_small]:
                 score = _shared(score, float(by_minutiae[index]))
-            by_minutiae[index] = score
+            by_minutiae[index] = score if both_small else score / discounts[index]
         elif not (has_minutiae(own.template) and has_minutiae(other.template)):
             by_minutiae[index] = 0
     return by_minutiae
