@@ -33,7 +33,7 @@ _MINUTIA_UNITS = np.array([0.5, 0.5, 2 * math.pi / 1024, 1, 1 / 255], np.float32
 SCALE_UNIT = 1 / 1024
 _TRAITS_BYTES = 2 * (2 + TRAITS)
 _HAS_RIDGES, _HAS_TRAITS = 1, 2
-_HEADER = 12
+_FLAGS_AT, _HEADER = 8, 12
 _OUTLINE_SIGMA = 1.2
 
 
@@ -62,11 +62,17 @@ def unpack(record: bytes) -> Template:
     return Template(parts.minutiae, field, parts.quality, parts.scale)
 
 
+def bounds(record: bytes) -> tuple[int, int, int]:
+    """Where its descriptors, its mask and its cells begin."""
+    count, length, rows, columns, flags = struct.unpack_from("<5H", record)
+    descriptors_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0) + 10 * count
+    mask_at = descriptors_at + count * length
+    return descriptors_at, mask_at, mask_at + (rows * columns + 7) // 8
+
+
 def ridge_area(record: bytes) -> int:
     """In pixels, and 0 for a minutiae record. It reads the header alone."""
-    count, length, rows, columns, flags = struct.unpack_from("<5H", record)
-    before = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0) + count * (10 + length) + (rows * columns + 7) // 8
-    return int((len(record) - before) // 4 * CELL**2) if flags & _HAS_RIDGES else 0
+    return (len(record) - bounds(record)[-1]) // 4 * CELL**2 if record[_FLAGS_AT] & _HAS_RIDGES else 0
 
 
 def rounded(template: Template) -> Template:

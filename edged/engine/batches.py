@@ -17,7 +17,7 @@ from edged.engine.probes import Probe, prepared_probe
 from edged.engine.work import Work
 from edged.gallery.change import Change
 from edged.gallery.person import Person
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 
 MOST_SUBJECTS = 256

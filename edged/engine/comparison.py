@@ -12,8 +12,8 @@ from edged.core.cores import CORES, spread
 from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Members, Snapshot
+from edged.gallery.stored import Stored
 from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same
 from edged.matching.matcher import Matcher
 from edged.matching.small import is_small, with_mosaics

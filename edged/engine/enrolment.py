@@ -19,7 +19,7 @@ from edged.engine.work import Work, belongs, nobody
 from edged.formats.positions import FINGERS
 from edged.gallery.change import Change
 from edged.gallery.person import Person
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 
 

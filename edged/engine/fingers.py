@@ -11,7 +11,7 @@ from edged.core.template import Floats
 from edged.engine.comparison import mutual_scores, same_position
 from edged.engine.probes import Probe
 from edged.formats.positions import FINGERS
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.matching.decision import SAME_FINGER, components
 from edged.matching.presses import contradict
 

@@ -11,7 +11,7 @@ from edged.api.wire import Grouping
 from edged.engine.advice import GOOD_QUALITY
 from edged.engine.comparison import mutual_scores
 from edged.engine.probes import Probe
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.matching.decision import components, threshold
 from edged.matching.small import is_small
 

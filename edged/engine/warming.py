@@ -11,6 +11,7 @@ from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
 from edged.extraction.model import Model
 from edged.gallery.parts import Part
+from edged.gallery.stored import Stored
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
 from edged.index.narrowing import Sieve
@@ -60,7 +61,7 @@ def _bare(basis: Basis) -> Probe:
 
 def _matcher(basis: Basis) -> None:
     packed = _bare(basis).record
-    Matcher.default().scores(packed, [packed])
+    Matcher.default().scores(packed, [Stored.from_bytes(Stored(0, 0, 0, 0, "", packed).to_bytes()).record])
 
 
 def _presses(basis: Basis) -> None:

@@ -10,7 +10,7 @@ from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed, stamp_of
 from edged.gallery.person import Person
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
 
 

@@ -20,7 +20,7 @@ from edged.fleet.sealing import ForgedError
 from edged.fleet.ticket import Ticket
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 
 RETRY_SECONDS = 60.0

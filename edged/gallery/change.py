@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edged.gallery.person import Person
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import msgpack
 import numpy as np
 
 from edged.api.errors import ExistsError, StorageError
@@ -87,7 +86,7 @@ class Plan:
         contents = Contents(
             [cards.card_of(person, entry) for entry, person in enumerate(self.after.values(), first + len(added))],
             holdings,
-            {print_id: msgpack.packb(stored) for print_id, stored in enumerate(self.change.prints, first)},
+            {print_id: stored.to_bytes() for print_id, stored in enumerate(self.change.prints, first)},
             {stamp: added.to_bytes()} if len(added) else {},
             {store.sequence + 1: list(self.change.events)} if self.change.events else {},
         )

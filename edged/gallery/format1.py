@@ -22,7 +22,8 @@ from edged.gallery import cards, files, locks, store
 from edged.gallery.person import Person, new_id
 from edged.gallery.root import Root, values
 from edged.gallery.sealing import Keyring
-from edged.gallery.segment import Stored, by_segment
+from edged.gallery.segment import by_segment
+from edged.gallery.stored import Stored
 from edged.gallery.tables import HOLDING, SERIAL_BITS, Contents, key_of
 
 PEOPLE_AT_ONCE = 512
@@ -138,7 +139,7 @@ def _add_segment(new: store.Store, batch: list[tuple[Person, list[Stored | None]
     contents = Contents(
         [cards.card_of(person, entry) for entry, (person, _) in enumerate(batch, first + len(held))],
         np.array(holdings, HOLDING),
-        {print_id: msgpack.packb(stored) for print_id, (_, stored) in held if stored},
+        {print_id: stored.to_bytes() for print_id, (_, stored) in held if stored},
     )
     new.add_segment(EXTRACTOR, contents)
     new.fetch(print_id for print_id, (_, stored) in held if not stored)

@@ -21,9 +21,9 @@ from edged.gallery.indexing import Generation, columns_of, live_columns, stamp_o
 from edged.gallery.person import Person
 from edged.gallery.root import Root, require
 from edged.gallery.roster import Roster
-from edged.gallery.segment import Stored
 from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
+from edged.gallery.stored import Stored
 from edged.gallery.tables import Events
 from edged.index.cascade import Cascade
 from edged.index.columns import Columns

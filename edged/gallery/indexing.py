@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,8 +15,9 @@ from edged.core.arrays import digest
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
 from edged.gallery.meter import Meter
-from edged.gallery.segment import Segment, Stored, segment_of
+from edged.gallery.segment import Segment, segment_of
 from edged.gallery.store import Store
+from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns, row_type
 
 log = logging.getLogger("edged.gallery")
@@ -86,8 +86,8 @@ def _rewritten(store: Store, segment: Segment, basis: Basis, meter: Meter) -> Co
 
     def index(row: int) -> None:
         if ids[row] in prints:
-            stored, found = indexed(Stored(*msgpack.unpackb(prints[ids[row]])), basis)
-            prints[ids[row]] = msgpack.packb(stored)
+            stored, found = indexed(Stored.from_bytes(prints[ids[row]]), basis)
+            prints[ids[row]] = stored.to_bytes()
             _place(columns, row, found)
         meter.count()
 

@@ -16,7 +16,8 @@ from edged.gallery.indexing import stamp_of, without
 from edged.gallery.person import Person
 from edged.gallery.root import Root, require
 from edged.gallery.sealing import Seal
-from edged.gallery.segment import Segment, Stored, by_segment, unpacked
+from edged.gallery.segment import Segment, by_segment
+from edged.gallery.stored import Stored, unpacked
 from edged.gallery.tables import HOLDING
 from edged.gallery.witness import Witness
 from edged.index.columns import Basis, Columns

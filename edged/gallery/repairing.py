@@ -16,8 +16,9 @@ from edged.gallery.indexing import indexed
 from edged.gallery.reader import Reader
 from edged.gallery.root import require
 from edged.gallery.salvaging import salvage
-from edged.gallery.segment import Stored, by_segment
+from edged.gallery.segment import by_segment
 from edged.gallery.store import Store
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 
 

@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import msgpack
 import numpy as np
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 
 from edged.api.durable import sync
 from edged.api.errors import StorageError
-from edged.formats.impressions import UNKNOWN
 from edged.gallery import cards, files, tables
 from edged.gallery.database import Database
 from edged.gallery.isolation import IsolatedDatabase
@@ -25,23 +23,6 @@ from edged.gallery.tables import CARDS, CHANGES, COLUMNS, HOLDINGS, PRINTS, TWIC
 
 PRINTS_AT_ONCE = 128
 """What is read in one hold of the file, for which a search may be waiting."""
-
-
-class Stored(NamedTuple):
-    owner: int
-    finger: int
-    group: int
-    quality: int
-    digest: str
-    record: bytes
-    extractor: str = ""
-    """The name of what made the template from an image."""
-    impression: int = UNKNOWN
-    """ISO's impression type."""
-
-
-def unpacked(prints: dict[int, bytes]) -> dict[int, Stored]:
-    return {print_id: Stored(*msgpack.unpackb(packed)) for print_id, packed in prints.items()}
 
 
 def segment_of(entry: int) -> int:

@@ -14,7 +14,8 @@ from edged.gallery.quarantine import Quarantine
 from edged.gallery.reserve import Reserve
 from edged.gallery.root import Root
 from edged.gallery.sealing import Seal
-from edged.gallery.segment import Segment, Stored, by_segment, unpacked
+from edged.gallery.segment import Segment, by_segment
+from edged.gallery.stored import Stored, unpacked
 from edged.gallery.tables import SERIAL_BITS, Contents, Events, Header
 from edged.gallery.witness import Witness
 

@@ -7,7 +7,7 @@ names its place. So a damaged tree can only make a value go missing, and that is
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import Any, TypeAlias
 
 import lmdb
@@ -26,7 +26,7 @@ PRINTS, COLUMNS, CHANGES, LEDGER, SPARE = TABLES = (b"prints", b"columns", b"cha
 TWICE = (LEDGER, SPARE)
 """What cannot be worked out again is kept in both."""
 HEADER, CARDS, HOLDINGS = b"header", b"cards", b"holdings"
-PIECES = (b"\0", b"\1")
+PIECES = (b"\0", b"\1", b"\2", b"\3")
 HOLDING = np.dtype([("id", "<i8"), ("owner", "<u8"), ("finger", "u1")])
 
 Events: TypeAlias = Sequence[dict[str, Any]]
@@ -146,10 +146,11 @@ class Writing:
 
     def _put_print(self, key: bytes, packed: bytes) -> None:
         value = self.seal.close(packed, PRINTS + key)
-        # A large value takes whole pages, so the last few bytes are kept apart and share a page with others.
+        # A large value takes whole pages, so what is left over is kept in pieces small enough to share pages.
         cut = max((len(value) + PAGE_HEADER) // self.page * self.page - PAGE_HEADER, 0)
-        for piece, part in zip(PIECES, (value[:cut], value[cut:]), strict=True):
-            if not self.transaction.put(key + piece, part, append=True, db=self.tables[PRINTS]):
+        cuts = [0, *(cut + (len(value) - cut) * piece // (len(PIECES) - 1) for piece in range(len(PIECES)))]
+        for piece, (start, end) in zip(PIECES, pairwise(cuts), strict=True):
+            if not self.transaction.put(key + piece, value[start:end], append=True, db=self.tables[PRINTS]):
                 raise lmdb.CorruptedError("its prints are out of order")
 
     def _extend(

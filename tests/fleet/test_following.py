@@ -16,7 +16,7 @@ from edged.fleet.postings import Label
 from edged.fleet.replica import Replica
 from edged.gallery.change import Change
 from edged.gallery.person import Person
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 
 
 def test_a_door_holds_its_groups_and_follows_every_kind_of_change(fleet, impression, prepared, eventually):

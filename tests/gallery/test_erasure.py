@@ -29,7 +29,13 @@ def traces(gallery, name):
     person = gallery.named(name)
     (stored,), columns = gallery.prints_of(person.id)
     row = columns.to_bytes()
-    return [name.encode(), person.details["badge"].encode(), stored.record[20:60], stored.record[-12:], row[16:80]]
+    return [
+        name.encode(),
+        person.details["badge"].encode(),
+        stored.record[20:60],
+        stored.to_bytes()[-40:-20],
+        row[16:80],
+    ]
 
 
 def test_a_clean_stop_erases(closed, holding):

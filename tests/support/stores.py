@@ -18,7 +18,8 @@ from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
 from edged.gallery.sealing import Seal
-from edged.gallery.segment import Stored, segment_of
+from edged.gallery.segment import segment_of
+from edged.gallery.stored import Stored
 from edged.gallery.tables import key_of
 from edged.index.columns import Columns
 from edged.synthetic import Finger

@@ -17,7 +17,7 @@ from edged.core.template import DESCRIPTOR_SCALE, MOST_MINUTIAE, Description, Fl
 from edged.extraction.extractor import describe
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.cascade import LARGEST
 from edged.index.columns import Basis, Columns, placed
 from edged.index.postings import Words, posted

@@ -29,7 +29,7 @@ from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed
 from edged.gallery.person import Person, new_id
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger

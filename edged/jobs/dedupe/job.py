@@ -13,7 +13,7 @@ from edged.extraction.model import Model
 from edged.gallery.indexing import stamp_of
 from edged.gallery.person import Person
 from edged.gallery.reader import Reader
-from edged.gallery.segment import Stored
+from edged.gallery.stored import Stored
 from edged.index.columns import Columns, Indices
 from edged.index.postings import NUMBERS
 from edged.index.ranking import Effort
