@@ -25,6 +25,11 @@ _TURNS = np.exp(1j * np.radians(np.arange(0, 360, 4)))
 _ARCH, _LENGTH, _ROW, _USUAL = 3.0, 2.2, 1.6, 0.8
 """What tells the hand's direction, beside the comb: arched ridges, long patches, their row, and being upright."""
 _SURE = 0.55
+_LEANS = np.exp(1j * np.radians(np.arange(-24, 25)))
+_BY_OUTLINE = 0.85
+"""How far the pads' outlines are believed about the hand's direction, as fitted on training prints."""
+_SNUG = 0.02
+"""A lean counts if the boxes around the pads are within about this share of their least area."""
 _USUAL_PAD = 70_000
 _THICKEST = 370
 """A thicker patch may be two fingers, whose long axis lies across the hand."""
@@ -83,9 +88,22 @@ def fingers(skin: list[Patch], widest: float) -> list[Patch]:
     return sorted(columns, key=lambda column: column.centre.real)
 
 
-def lean(parts: list[Patch]) -> complex:
-    """Half of the small turn that would best stand these up: their outlines tell as much as `pointing` had."""
-    return complex(np.exp(-0.25j * np.angle(0.1 * len(parts) - sum(part.elongation for part in parts))))
+def hand_shaped(pads: list[Patch]) -> bool:
+    """Whether the inner ones of three or four pads reach further than the outer. Those of a bad split may not."""
+    first, *inner, last = (pad.centre for pad in pads)
+    return all(((centre - first) / (last - first)).imag < 0 for centre in inner)
+
+
+def handedness(pads: list[Patch]) -> float:
+    """In degrees, how far the last fingertip lies below the first. A right hand has 9, give or take 4.
+
+    `pointing` leans towards the turn that levels the tips, so the pads' own outlines correct it.
+    """
+    first, last = (complex(pad.centre.real, np.quantile(pad.places.imag, 0.02)) for pad in (pads[0], pads[-1]))
+    turned = [pad.places[::3] * _LEANS[:, None] for pad in pads]
+    boxes = sum(np.ptp(places.real, axis=1) * np.ptp(places.imag, axis=1) for places in turned)
+    lean = np.average(np.angle(_LEANS, deg=True), weights=np.exp((1 - boxes / np.min(boxes)) / _SNUG))
+    return float(np.angle(last - first, deg=True) + _BY_OUTLINE * lean)
 
 
 def joints(finger: Patch) -> list[Patch]:

@@ -1,6 +1,5 @@
 """Splits an image of several fingers, and says which finger each is."""
 
-import math
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -30,17 +29,18 @@ _PARALLEL = (0.75, 0.5)
 """Ridges that agree more than this are a joint's. Less will do below a pad, where a joint is expected."""
 _WHOLE_FINGER = 330
 """In square ridge periods: the least pad that makes a finger of its own where no slap was declared."""
-_WIDEST_SCAR, _BORDER = 90, 32
-"""In pixels: the widest gap that one print may have, and the depth on either side that is compared."""
-_OBLONG = 0.08
-_CONTINUOUS = 0.4
-"""The mean cosine of twice the angle between ridges on either side. Those of touching fingers meet in a V."""
+_APART = 26
+"""In ridge periods, between the centres of two fingers. More takes more pairs for one, and less splits more scars."""
+_SPLAY = 10
+"""The periods that are taken off for each unit by which two parts' arches point apart, as those of one print do."""
+_PAIR = 0.35, 660
+"""The least elongation and the greatest width of two fingers that touch all along."""
 _SCRAP = 0.5
 """Of the second largest pad."""
 _MISSING = 1.7
 """A space this many times the other is a missing finger's."""
-_DOUBTFUL, _CONTRARY = -2.5, -5.0
-"""Bounds on `_handedness`, for the declared hand. A right hand has 8 or more, give or take 4."""
+_DOUBTFUL, _CONTRARY = 0.0, -5.0
+"""Bounds on `hand.handedness`, for the declared hand. Raising the first withholds more true hands' positions."""
 
 
 class Cut(NamedTuple):
@@ -60,8 +60,7 @@ def split(image: Grey, slap: int, network: FlowNetwork) -> list[Cut]:
     if not pads:
         raise PoorQualityError(f"No finger was found in the {position_name(slap)}.", reason="no_ridges")
     pads = _without_scraps(pads)
-    lean = hand.lean(pads)
-    positions = _positions([pad.turned(lean) for pad in pads], slap) if sure else None
+    positions = _positions(pads, slap) if sure else None
     return [_cut(image, pad, turn, position) for pad, position in zip(pads, positions or [0] * len(pads), strict=True)]
 
 
@@ -72,9 +71,10 @@ def split_if_several(image: Grey, network: FlowNetwork) -> list[Cut]:
         return []
     places = np.concatenate([patch.places for patch in skin])
     hand_sized = max(np.ptp(places.real), np.ptp(places.imag)) > _WIDEST_ROLLED
-    if len(skin) == 1 and not hand_sized:
-        return []
-    columns, turn, _ = _fingers(skin, _WIDEST if hand_sized and len(skin) > 2 else _WIDEST_ROLLED)
+    if hand_sized or len(skin) > 1:
+        columns, turn, _ = _fingers(skin, _WIDEST if hand_sized and len(skin) > 2 else _WIDEST_ROLLED)
+    else:
+        columns, turn = _pressed_together(skin[0])
     parts = [(depth, part) for column in columns for depth, part in enumerate(hand.joints(column))]
     pads = [part for depth, part in parts if abs(part.courses.mean()) < _PARALLEL[depth > 0]]
     if len(pads) < 2:
@@ -83,24 +83,28 @@ def split_if_several(image: Grey, network: FlowNetwork) -> list[Cut]:
     pads = [pad for pad, period in zip(pads, periods, strict=True) if 0 < _WHOLE_FINGER * period**2 < pad.area]
     if len(pads) < 2 or max(periods) >= _ENLARGED:
         return []
-    if len(pads) < 4 and sum(_continuous(*pair) for pair in combinations(pads, 2)) >= len(pads) - 1:
+    period = float(np.mean([each for each in periods if each]))
+    if len(pads) < 4 and sum(_one_print(*pair, period) for pair in combinations(pads, 2)) >= len(pads) - 1:
         return []
     return [_cut(image, pad, turn, 0) for pad in pads]
 
 
-def _continuous(one: Patch, other: Patch) -> bool:
-    """Whether ridges run on from one into the other, as they do across a scar, a crease or a faint band.
+def _pressed_together(patch: Patch) -> tuple[list[Patch], complex]:
+    """The halves of a lone patch that may be two fingers side by side, and the turn that lays them so."""
+    turn = complex(np.exp(-0.5j * np.angle(patch.elongation)))
+    level = patch.turned(turn)
+    if abs(patch.elongation) < _PAIR[0] or np.ptp(level.places.real) > _PAIR[1]:
+        return [], turn
+    if level.arch.imag > 0:
+        turn = -turn
+    return hand.fingers([patch.turned(turn)], _WIDEST), turn
 
-    They also do between two prints that lie end to end. But each of those is longer than it is wide.
-    """
+
+def _one_print(one: Patch, other: Patch, period: float) -> bool:
+    """Whether they are parts of one finger, on either side of a scar, a crease or a faint band."""
     way = other.centre - one.centre
-    if all((pad.elongation * abs(way) ** 2 / way**2).real > _OBLONG for pad in (one, other)):
-        return False
-    one, other = (pad[:: len(pad.places) // 300 + 1] for pad in (one, other))
-    distances = np.abs(one.places[:, None] - other.places)
-    near, across = np.nonzero(distances < distances.min() + _BORDER)
-    agreement = np.vdot(one.courses[near], other.courses[across]).real / len(near)
-    return bool(distances.min() < _WIDEST_SCAR and agreement > _CONTINUOUS)
+    splay = ((other.arch - one.arch) * abs(way) / way).real
+    return abs(way) / period - _SPLAY * splay < _APART
 
 
 def _fingers(skin: list[Patch], widest: float) -> tuple[list[Patch], complex, bool]:
@@ -134,7 +138,9 @@ def _positions(pads: list[Patch], slap: int) -> list[int] | None:
         return None
     if slap == BOTH_THUMBS:
         return positions
-    agreement = _handedness(pads) * (1 if slap == RIGHT_SLAP else -1)
+    if not hand.hand_shaped(pads):
+        return None
+    agreement = hand.handedness(pads) * (1 if slap == RIGHT_SLAP else -1)
     if agreement < _CONTRARY:
         other = "left" if slap == RIGHT_SLAP else "right"
         raise MismatchError(
@@ -143,11 +149,6 @@ def _positions(pads: list[Patch], slap: int) -> list[int] | None:
             reason="wrong_hand",
         )
     return positions if agreement > _DOUBTFUL else None
-
-
-def _handedness(pads: list[Patch]) -> float:
-    """In degrees, how far the last finger lies below the first, with a little more if it is the smaller."""
-    return math.degrees(np.angle(pads[-1].centre - pads[0].centre)) + 4 * math.log(pads[0].area / pads[-1].area)
 
 
 def _cut(image: Grey, pad: Patch, turn: complex, finger: int) -> Cut:

@@ -64,6 +64,17 @@ def test_several_fingers_are_split_though_nobody_said_so():
         assert len(split_if_several(pasted((grey(0), grey(1))), network)) == 2
 
 
+def test_a_hand_that_leans_towards_level_gets_none_of_the_other_hands_positions():
+    image, middles = slap(np.random.default_rng(34), [grey(each) for each in range(4)], turn=10, gap=-25)
+    assert positions(split(image, 14, Model.default().flow), middles) == [0] * 4
+
+
+@pytest.mark.parametrize("pair", [(0, 2), (3, 5), (6, 4)])
+def test_two_fingers_that_touch_are_split_though_their_ridges_seem_to_run_on(pair):
+    image, middles = hand((*pair, None, None), gap=-25)
+    assert positions(split_if_several(image, Model.default().flow), middles) == [0, 0]
+
+
 def test_one_finger_is_never_split():
     scarred = cv2.resize(grey(0), None, fx=2, fy=2)
     scarred[:, 320:350] = 245

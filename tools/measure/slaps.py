@@ -22,11 +22,14 @@ LAYOUTS: dict[str, dict[str, Any]] = {
     "with lower joints": {"joints": True},
     "touching, with joints": {"gap": -25, "joints": True},
     "turned any way": {"most_turn": 180},
-    "a finger missing": {"missing": True},
+    "a finger missing": {"missing": ()},
     "two thumbs": {"thumbs": True},
     "the other hand": {"wrong": True},
     "not declared": {"declared": False, "joints": True},
+    "two fingers, not declared": {"declared": False, "missing": (2, 3)},
+    "two that touch, not declared": {"declared": False, "missing": (2, 3), "gap": -25},
 }
+"""`missing` gives the fingers to leave out, counted from the index. If it is empty, one is left out at random."""
 
 
 def outcomes(dice: np.random.Generator, prints: list[Grey | None], layout: dict[str, Any]) -> list[str]:
@@ -36,9 +39,9 @@ def outcomes(dice: np.random.Generator, prints: list[Grey | None], layout: dict[
     positions = list(SLAPS[code] if code == BOTH_THUMBS else sorted(SLAPS[LEFT_SLAP if left else RIGHT_SLAP]))
     prints = prints[: len(positions)]
     if "missing" in layout:
-        gone = dice.integers(len(positions))
-        prints[gone] = None
-        del positions[gone]
+        for gone in reversed(layout["missing"] or (dice.integers(len(positions)),)):
+            prints[gone] = None
+            del positions[gone]
     options = {name: layout[name] for name in ("gap", "joints") if name in layout}
     image, middles = slap(dice, prints, left=left, turn=dice.uniform(-1, 1) * layout.get("most_turn", 30), **options)
     network = Model.default().flow
@@ -62,15 +65,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--slaps", type=int, default=100, help="of each layout")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--layout", choices=LAYOUTS, help="only this one, and no single prints")
     arguments = parser.parse_args()
     dice, everything = np.random.default_rng(arguments.seed), samples()
     plain = [sample for sample in everything if sample.source != "sd4"]
-    for name, layout in LAYOUTS.items():
+    for name in [arguments.layout] if arguments.layout else LAYOUTS:
         hands = ([sample.image() for sample in dice.choice(plain, 4)] for _ in range(arguments.slaps))
-        print(
-            name, dict(Counter(outcome for prints in hands for outcome in outcomes(dice, prints, layout))), flush=True
-        )
-    for scale in (1, 1.4, 2):
+        counts = Counter(outcome for prints in hands for outcome in outcomes(dice, prints, LAYOUTS[name]))
+        print(name, dict(counts), flush=True)
+    for scale in () if arguments.layout else (1, 1.4, 2):
         images = (cv2.resize(sample.image(), None, fx=scale, fy=scale) for sample in everything[:: round(scale**2)])
         timed = [
             (-time.process_time(), bool(split_if_several(image, Model.default().flow)), time.process_time())
