@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,11 @@ NAMED_FILES = 3
 """Of those that one refusal struck."""
 
 
-def listed(source: Path, order: Order | None) -> list[manifest.Row]:
+def listed(source: Path, order: Order | None, trust_subfolders: bool) -> list[manifest.Row]:
     if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".ods"):
         raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
-    return manifest.rows(source, records=True, order=order, notice=complain)
+    rows = manifest.rows(source, records=True, order=order, notice=complain)
+    return [replace(row, guessed=False) if trust_subfolders and row.named_by == "folder" else row for row in rows]
 
 
 def enroll_all(
@@ -80,4 +82,6 @@ def _refusal(error: EdgedError, struck: list[Entry]) -> str:
     if len(struck) > 1:
         names = [entry.row.path.name for entry in struck[:NAMED_FILES]] + ["..."] * (len(struck) > NAMED_FILES)
         what = f"{len(struck):,} files of {struck[0].row.subject} ({', '.join(names)})"
-    return f"Refused {what}: {error.message} [{error.code}]"
+    doubted = error.reason == "grouping" and struck[0].row.guessed and struck[0].row.named_by == "folder"
+    advice = " If every subfolder is one person's, give --trust-subfolders." if doubted else ""
+    return f"Refused {what}: {error.message}{advice} [{error.code}]"

@@ -17,6 +17,7 @@ MODES = (
     "For a name in use. new: refuse it. add: keep its prints. replace: swap them, unless a finger would be lost. "
     "replace_fingers: swap only the fingers sent. replace_all: swap everything."
 )
+TRUST = "Take each subfolder for one person, even if its files are named as several people's might be."
 
 
 def enroll(
@@ -26,6 +27,7 @@ def enroll(
     allow_duplicate: options.AllowDuplicate = False,
     min_quality: options.MinQuality = None,
     *,
+    trust_subfolders: Annotated[bool, Option("--trust-subfolders", help=TRUST)] = False,
     fields: Fields,
     capture: options.Capture,
     scheduler: options.Scheduler = None,
@@ -41,7 +43,7 @@ def enroll(
     if not files:
         from edged.cli import bulk
 
-        rows = bulk.listed(Path(source), fields.date_order)
+        rows = bulk.listed(Path(source), fields.date_order, trust_subfolders)
         terms = {"mode": mode, "allow_duplicate": allow_duplicate, "min_quality": min_quality, "record": record}
         bulk.enroll_all(settings, rows, capture.defaults(settings), scheduler, terms, json)
         return

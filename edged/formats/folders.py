@@ -2,24 +2,32 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from edged.api.names import tidied
+from edged.formats.positions import SLAPS
 from edged.formats.row import Row
 
 _CLUTTER = re.compile(r"[.].*|thumbs\.db|desktop\.ini|__macosx|@eadir|.*\.(csv|tsv|txt|json|md|xlsx?)", re.IGNORECASE)
 _IMPRESSION_NUMBER = re.compile(r"(.+)_[0-9]+")
-_WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])|[^\W\d_a-zA-Z]+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 _ABOUT_PRINTS = re.compile(
     r"(left|right|hand|thumb|index|middle|ring|little|small|pinky|pinkie|finger|print|slap|both|four|card|plain|flat"
     r"|roll|rolled|scan|image|img|impression|press|sample|capture|session|take|try|copy|old|new|other|spare"
     r"|first|second|third|one|two|three|png|jpg|tif|bmp|wsq|raw|iso|ansi|s)+"
 )
 """Words that tell apart one person's files, where other words may be the names of several people."""
-_MOST_COUNTED = 100
-"""A greater number in a name is no count of a person's fingers or impressions."""
+_FINGER_CODE = re.compile(r"[a-z]|[lr][timrlpsfh]|[timp][lr]|fp")
+"""As in R1, LT and RI. Any other two letters may be a name, or initials."""
+_NUMBER = re.compile(r"[0-9]+")
+_PERSONS_NUMBER = re.compile(
+    r"(?<![a-z])(?:emp|employee|staff|worker|user|uid|id|person|subject|subj|student|member|visitor|guest|badge)"
+    r"[\W_]*(?:no|nr)?[\W_]*([0-9]+)",
+    re.IGNORECASE,
+)
+_LAST_POSITION = max(SLAPS)
 
 
 def files_in(root: Path) -> Iterator[Path]:
@@ -44,9 +52,9 @@ def rows_of_paths(paths: Iterable[Path], root: Path = Path()) -> list[Row]:
     files = defaultdict(list)
     for path, subject in named:
         files[subject].append(path)
-    guessed = {subject: _may_be_several(own, alone=len(files) == 1) for subject, own in files.items()}
+    doubted = {subject for subject, own in files.items() if _may_be_several(own)} | _numbered_through(files)
     return [
-        Row(root / path, subject, named_by="folder" if path.parent.parts else "file", guessed=guessed[subject])
+        Row(root / path, subject, named_by="folder" if path.parent.parts else "file", guessed=subject in doubted)
         for path, subject in named
     ]
 
@@ -58,20 +66,45 @@ def _subject(path: Path) -> str:
     return tidied(numbered[1] if numbered else path.stem)
 
 
-def _may_be_several(paths: list[Path], alone: bool) -> bool:
+def _may_be_several(paths: list[Path]) -> bool:
     """A subfolder says that its files are one person's, unless it looks like a department's or an archive's wrapper."""
     if len({path.parts[0] for path in paths}) > 1:
         return True
     if not paths[0].parent.parts:
         return _subject(paths[0]) != tidied(paths[0].stem)
-    names = ["/".join(path.with_suffix("").parts[1:]) for path in paths]
-    words = _differing([{word.casefold() for word in _WORD.findall(name)} for name in names])
-    own_name = {word.casefold() for word in _WORD.findall(paths[0].parts[0])}
-    if any(len(word.encode()) > 2 and not _ABOUT_PRINTS.fullmatch(word) for word in words - own_name):
+    words = _differing(_WORD, paths) - {word.casefold() for word in _WORD.findall(paths[0].parts[0])}
+    if not all(_ABOUT_PRINTS.fullmatch(word) or _FINGER_CODE.fullmatch(word) for word in words):
         return True
-    numbers = _differing([set(re.findall(r"[0-9]+", name)) for name in names])
-    return alone and any(int(number) > _MOST_COUNTED for number in numbers)
+    # A number that is neither a position nor a count of these files is somebody's.
+    most = max(_LAST_POSITION, len(paths))
+    return bool(_differing(_PERSONS_NUMBER, paths)) or any(int(each) > most for each in _differing(_NUMBER, paths))
 
 
-def _differing(sets: list[set[str]]) -> set[str]:
-    return set.union(*sets) - set.intersection(*sets)
+def _numbered_through(files: dict[str, list[Path]]) -> set[str]:
+    """The subfolders whose numbers run on into another's, as people's do. Those of fingers recur instead."""
+    numbered = {subject: _numbers(own) for subject, own in files.items()}
+    uses = Counter(number for own in numbered.values() for number in own)
+    return {
+        subject
+        for subject, own in numbered.items()
+        if all(uses[number] == 1 for number in own)
+        and any(uses[beside] and beside not in own for number in own for beside in (number - 1, number + 1))
+    }
+
+
+def _numbers(paths: list[Path]) -> set[int]:
+    """Those that tell apart files whose names are otherwise the same."""
+    alike = defaultdict(list)
+    for path in paths:
+        alike[_NUMBER.sub("", _inner_name(path)).casefold()].append(path)
+    return {int(number) for own in alike.values() for number in _differing(_NUMBER, own)}
+
+
+def _differing(pattern: re.Pattern[str], paths: list[Path]) -> set[str]:
+    """What the pattern finds in some of the names, and not in all."""
+    found = [{each.casefold() for each in pattern.findall(_inner_name(path))} for path in paths]
+    return set.union(*found) - set.intersection(*found)
+
+
+def _inner_name(path: Path) -> str:
+    return "/".join(path.with_suffix("").parts[1:])

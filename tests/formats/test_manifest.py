@@ -93,7 +93,14 @@ def test_an_upload_is_read_from_no_disk(tmp_path):
         (["staff/ada/1.png", "staff/bao/1.png"], {"staff"}, True),
         (["staff/EMP_1041.png", "staff/EMP_1042.png"], {"staff"}, True),
         (["ada/LeftThumb.png", "ada/right/index_2.png", "ada/ada-R1.png", "ada/leftindex (2).tif"], {"ada"}, False),
-        (["ada/IMG_1041.png", "ada/IMG_1042.png", "bao/0.png"], {"ada", "bao"}, False),
+        (["sales/1041.png", "sales/1042.png", "lab/17.png", "lab/42.png"], {"sales", "lab"}, True),
+        (["sales/1041_left.png", "sales/1042_right.png", "lab/E17/1.png", "lab/E18/1.png"], {"sales", "lab"}, True),
+        (["sales/EMP_1.png", "sales/EMP_2.png", "lab/user1.png", "lab/user2.png"], {"sales", "lab"}, True),
+        (["sales/1.png", "sales/2.png", "lab/3.png", "lab/4.png"], {"sales", "lab"}, True),
+        (["sales/Jo.png", "sales/Wu.png", "lab/AK.png", "lab/BD.png"], {"sales", "lab"}, True),
+        (["ada/1.png", "ada/2.png", "bao/2.png", "bao/14.png", "cy/1041.png"], {"ada", "bao", "cy"}, False),
+        (["1041/1041_LT.png", "1041/1041_RI.png", "7/user7_a.png", "7/user7_b.png"], {"1041", "7"}, False),
+        (["ada/left_1.png", "ada/right_2.png", "bao/left_3.png", "bao/right_4.png"], {"ada", "bao"}, False),
     ],
 )
 def test_names_that_may_hide_several_people_are_marked(names, subjects, guessed):
