@@ -3,13 +3,15 @@
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import generate_latest
 
-from edged.fleet import administration, broker
-from edged.fleet.ticket import Ticket
+from edged.fleet import administration, broker, publisher
+from edged.fleet.ticket import DAY, Ticket
 from tools.fleet.brokers import Cluster
 from tools.fleet.relay import HOST, Network
 
@@ -100,7 +102,9 @@ def test_the_brokers_unit_is_confined_to_the_folder_that_init_writes(program):
     assert f"-c {folder / broker.CONFIGURATION}\n" in unit.read_text()
 
 
-def test_a_sites_cluster_takes_a_new_door_and_outlives_a_node(lay_out, tmp_path, eventually):
+@pytest.fixture
+def clustered(lay_out, tmp_path, eventually):
+    """A head on three nodes, with ada enrolled, and a door that was added while they ran."""
     with Network() as network:
         cluster = Cluster(tmp_path, network)
         fleet = lay_out(administration.site_broker([f"{HOST}:{port}" for port in cluster.ports], cluster.authority))
@@ -115,8 +119,32 @@ def test_a_sites_cluster_takes_a_new_door_and_outlives_a_node(lay_out, tmp_path,
         for node in cluster.nodes:
             node.process.send_signal(signal.SIGHUP)
         fleet.holds(door.start(), "ada")
-        cluster.nodes[0].kill()
-        fleet.enrol("bob", "lab")
-        fleet.head("remove", subject="ada")
-        fleet.holds(door, "bob")
+        yield fleet, cluster.nodes, door
         fleet.stack.close()
+
+
+def test_a_sites_cluster_takes_a_new_door_and_outlives_a_node(clustered):
+    fleet, nodes, door = clustered
+    nodes[0].kill()
+    fleet.enrol("bob", "lab")
+    fleet.head("remove", subject="ada")
+    fleet.holds(door, "bob")
+
+
+def test_the_weekly_stream_rids_every_node_of_a_removed_person(clustered, holding, eventually, monkeypatch):
+    fleet, nodes, door = clustered
+    (sealed,) = (message.data[-64:] for message in fleet.messages(door.ticket.feed))
+    eventually(lambda: all(holding(node.store, sealed) for node in nodes))
+    nodes[0].kill()
+    fleet.enrol("bob", "lab")
+    fleet.head("remove", subject="ada")
+    fleet.holds(door, "bob")
+    nodes[0].start()
+    eventually(lambda: nodes[0].log.read_text().count("Server is ready") == 2)
+    assert any(holding(node.store, sealed) for node in nodes)
+
+    next_week = SimpleNamespace(time=lambda: time.time() + 7 * DAY, monotonic=time.monotonic)
+    monkeypatch.setattr(publisher, "time", next_week)
+    eventually(lambda: not any(holding(node.store, sealed) for node in nodes))
+    fleet.enrol("chidi", "lab")
+    fleet.holds(door, "bob", "chidi")

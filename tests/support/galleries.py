@@ -1,7 +1,10 @@
 """Fixtures for tests that open a gallery in process."""
 
 import functools
+import os
 import subprocess
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -50,8 +53,17 @@ def populate(prepared):
 
 @pytest.fixture(scope="session")
 def holding():
-    """holding(folder, some_bytes) lists the files that contain them."""
-    return lambda folder, needle: [path for path in folder.rglob("*") if path.is_file() and needle in path.read_bytes()]
+    """holding(folder, some_bytes) lists the files that contain them. Files may go while it looks."""
+
+    def holds(path, needle):
+        with suppress(FileNotFoundError):
+            return path.is_file() and needle in path.read_bytes()
+
+    def find(folder, needle):
+        paths = (Path(place, name) for place, _, names in os.walk(folder) for name in names)
+        return [path for path in paths if holds(path, needle)]
+
+    return find
 
 
 @pytest.fixture
