@@ -17,6 +17,8 @@ REMEDIES = {
     "name": "For a name that is taken, run this again with --suffix ' (north)' or the like.",
     "finger": "For a finger that is here already, run this again with --allow-duplicate, then `edged merge`.",
     "person": "For one person at both sites, run this again with --suffix and --allow-duplicate, then `edged merge`.",
+    "record": "To take somebody's other prints or record, `edged remove` them and run this again with --removed-too.",
+    "removed": "To bring back those who were removed here, run this again with --removed-too.",
 }
 
 
@@ -27,6 +29,7 @@ def import_(
     ] = None,
     suffix: Annotated[str, Option(metavar="TEXT", help="Add this to a name that is taken here.")] = "",
     allow_duplicate: options.AllowDuplicate = False,
+    removed_too: Annotated[bool, Option("--removed-too", help="Bring back those who were removed here.")] = False,
     add_group: Annotated[list[str] | None, Option(metavar="NAME", help="Put the newcomers in this group too.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Report the clashes, and import nobody.")] = False,
     *,
@@ -53,7 +56,14 @@ def import_(
     clashes: list[dict[str, Any]] = []
     with any_gallery(settings) if dry_run else reach(settings, create=True) as gallery:
         groups = options.group_names(add_group) or []
-        joiner = Joiner(gallery, suffix=suffix, allow_duplicate=allow_duplicate, groups=groups, dry_run=dry_run)
+        joiner = Joiner(
+            gallery,
+            suffix=suffix,
+            allow_duplicate=allow_duplicate,
+            removed_too=removed_too,
+            groups=groups,
+            dry_run=dry_run,
+        )
         for whole in progress(people, total, "Checking" if dry_run else "Importing"):
             outcome = joiner.bring(whole)
             counts[outcome.fate] += 1

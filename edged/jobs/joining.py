@@ -4,7 +4,7 @@ Nothing records the progress but the gallery: a subject that it holds already is
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,7 +22,7 @@ from edged.gallery.reader import Whole
 
 @dataclass(frozen=True)
 class Clash:
-    kind: Literal["name", "finger", "person", "record", "damaged", "invalid"]
+    kind: Literal["name", "finger", "person", "record", "removed", "damaged", "invalid"]
     message: str
     other: str | None = None
     """The subject here that it clashes with."""
@@ -40,7 +40,14 @@ class Joiner:
     """`suffix` is added to a name that is taken, and each newcomer also joins `groups`."""
 
     def __init__(
-        self, gallery: Operations, *, suffix: str, allow_duplicate: bool, groups: Sequence[str], dry_run: bool
+        self,
+        gallery: Operations,
+        *,
+        suffix: str,
+        allow_duplicate: bool,
+        removed_too: bool,
+        groups: Sequence[str],
+        dry_run: bool,
     ) -> None:
         self._gallery = gallery
         self._suffix = suffix
@@ -48,6 +55,7 @@ class Joiner:
         self._groups = groups
         self._dry_run = dry_run
         self._arrived: set[str] = set()
+        self._removed = set() if removed_too else set(_removed_ids(gallery))
 
     def bring(self, whole: Whole) -> Outcome:
         if whole.person.erase_at is not None and whole.person.erase_at <= time.time():
@@ -63,6 +71,8 @@ class Joiner:
                 with suppress(NotFoundError):
                     if outcome := self._recognise(whole, fields, self._gallery.get(spelling)):
                         return outcome
+            if fields["subject_id"] in self._removed:
+                return Outcome("left_out", clashes=[Clash("removed", "They were here, and have been removed.")])
             return self._adopt(name, fields)
         except (BadRequestError, TooLargeError) as error:
             return Outcome("left_out", clashes=[Clash("invalid", error.message)])
@@ -90,9 +100,7 @@ class Joiner:
         changed_there = whole.person.changed_at > datetime.fromisoformat(held["changed_at"]).timestamp()
         if has_all or (has_prints and not changed_there):
             return Outcome("already_here")
-        message = (
-            "They are here already, but have other prints or a newer record there. To take those, remove them here."
-        )
+        message = "They are here already, but have other prints or a newer record there."
         return Outcome("left_out", clashes=[Clash("record", message, held["subject"])])
 
     def _adopt(self, name: str, fields: dict[str, Any]) -> Outcome:
@@ -134,6 +142,14 @@ class Joiner:
     def _send(self, name: str, fields: dict[str, Any], allow_duplicate: bool, dry_run: bool) -> Reply:
         options = {"allow_duplicate": allow_duplicate, "dry_run": dry_run}
         return self._gallery.call("adopt", repeatable=True, subject=name, **options, **fields)
+
+
+def _removed_ids(gallery: Operations) -> Iterator[str]:
+    """As far back as the journal reaches. An event names whoever is still here, also under a merged record."""
+    for op, role in (("remove", "subject"), ("merge", "other")):
+        page: Reply = {"next": 0}
+        while (page := gallery.call("events", operation=op, outcome="ok", after=page["next"]))["events"]:
+            yield from (event[f"{role}_id"] for event in page["events"] if f"{role}_id" in event and role not in event)
 
 
 def _has_record(held: Reply, fields: dict[str, Any]) -> bool:

@@ -76,3 +76,18 @@ def test_a_gallery_of_format_1_is_read_as_it_lies(cli, tmp_path):
     assert first["imported"] == second["already_here"] > 0
     assert first["left_out"] == second["left_out"] == second["imported"] == 0
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_a_second_run_brings_back_nobody_who_was_removed_here(join, tmp_path, impression):
+    with Engine(tmp_path / "north") as north:
+        for finger, name in enumerate(("ada", "bao", "chidi")):
+            north.enroll(name, impression(finger))
+    join()
+    with Engine(tmp_path / "south") as south:
+        south.remove("ada")
+        south.enroll("B. Ling", impression(4))
+        south.merge("bao", into="B. Ling")
+        south.remove("B. Ling")
+    assert sorted(clashes(join())) == [("ada", "removed", None, None), ("bao", "removed", None, None)]
+    assert list(contents(tmp_path / "south")) == ["chidi"]
+    assert join("--removed-too").json["imported"] == 2
