@@ -32,6 +32,7 @@ from edged.api.wire import (
     DEFAULT_FPIR,
     DEFAULT_RATE,
     DEFAULT_TIMEOUT_MS,
+    MOST_ID_LENGTH,
     Filter,
     Grouping,
     Mode,
@@ -43,7 +44,6 @@ from edged.core.template import DPI
 MOST_PROBES = 10
 MOST_ENROLLED = 100
 """Prints in one enrolment: ten impressions of ten fingers."""
-MOST_ID_LENGTH = 255
 MOST_WAIT_MS = 60_000
 
 

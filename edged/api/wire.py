@@ -10,6 +10,7 @@ DEFAULT_FPIR = 0.001
 DEFAULT_FMR = 0.00001
 DEFAULT_RATE = 10.0
 """Requests a second from one device: more than people at a scanner can present."""
+MOST_ID_LENGTH = 255
 LEAST_DPI = 100
 MOST_DPI = 5000
 MOST_REQUEST_BYTES = 32 * 2**20
@@ -33,6 +34,13 @@ def error_fields(error: EdgedError) -> dict[str, Any]:
 def error_from(fields: dict[str, Any]) -> EdgedError:
     details = {name: value for name, value in fields.items() if name != "code"}
     return ERRORS.get(fields["code"], EdgedError)(**details)
+
+
+def echo_of(request: dict[str, Any]) -> Reply:
+    """The fields that its reply repeats. Even a request that is refused gets its id back, if that is one."""
+    own = request.get("id")
+    valid = type(own) is int or (isinstance(own, str | bytes) and len(own) <= MOST_ID_LENGTH)
+    return {"id": own} if valid else {}
 
 
 def check_size(request_bytes: int) -> None:

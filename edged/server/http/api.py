@@ -9,8 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError, NotFoundError, UnavailableError
-from edged.api.requests import MOST_ID_LENGTH
-from edged.api.wire import check_size
+from edged.api.wire import check_size, echo_of
 from edged.server.http.calls import Bearer, bug
 from edged.server.http.decoding import form_message, json_message
 from edged.server.http.intake import MULTIPART, Intake, media_type, read_form
@@ -64,7 +63,7 @@ class Api:
                 raise NotFoundError("There is no such operation. /openapi.json lists them.", reason="unknown_op")
             async with self._intake.body(request, bearer.identity) as body:
                 message, size = await _message(request, op, body)
-                echoed = _echoed(message)
+                echoed = echo_of(message)
                 try:  # a body may take minutes to arrive, and its token may have been revoked meanwhile
                     reply = await bearer.send(bearer.principal(), message, size)
                 except EdgedError as error:
@@ -116,8 +115,3 @@ async def _message(request: Request, op: str, body: bytes) -> tuple[dict[str, An
     if message.setdefault("op", op) != op:
         raise BadRequestError(f"op: it must be {op}, as in the URL, or be left out.", reason="invalid_field")
     return message, size
-
-
-def _echoed(message: dict[str, Any]) -> dict[str, Any]:
-    own = message.get("id")
-    return {"id": own} if type(own) is int or (isinstance(own, str) and len(own) <= MOST_ID_LENGTH) else {}

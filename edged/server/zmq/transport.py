@@ -13,8 +13,7 @@ import msgpack
 import zmq
 
 from edged.api.errors import BadRequestError, EdgedError
-from edged.api.requests import MOST_ID_LENGTH
-from edged.api.wire import Reply, error_fields
+from edged.api.wire import Reply, echo_of, error_fields
 from edged.server.zmq.decoding import decode
 from edged.server.zmq.sockets import Origin, Sockets
 from edged.service.call import Caller
@@ -88,33 +87,27 @@ class Transport:
             if principal is None:
                 raise EdgedError("This key has been revoked.")
         except EdgedError as error:
-            origin.send(_packed(_failure(self._service.refuse(principal, error)), _echo(message)))
+            origin.send(_packed(_failure(self._service.refuse(principal, error)) | echo_of(message)))
             return
-        echo = _echo(message)
+        echo = echo_of(message)
         caller = Caller(len(frame), lambda: not origin.connection.open, origin.connection)
         self._service.call(principal, message, caller).add_done_callback(
             lambda answer: self._finish(origin, echo, answer)
         )
 
-    def _finish(self, origin: Origin, echo: object, answer: Future[Reply]) -> None:
+    def _finish(self, origin: Origin, echo: Reply, answer: Future[Reply]) -> None:
         """In whichever thread did the work."""
         error = answer.exception()
         reply = _failure(error) if isinstance(error, EdgedError) else {"ok": True, **answer.result()}
-        self._finished.append((origin, _packed(reply, echo)))
+        self._finished.append((origin, _packed(reply | echo)))
         with suppress(BlockingIOError):
             os.write(self._clapper, b"!")
-
-
-def _echo(message: dict[str, Any]) -> object:
-    """Even a request that is refused gets its id back, if that is one."""
-    echo = message.get("id")
-    return echo if isinstance(echo, int) or (isinstance(echo, str | bytes) and len(echo) <= MOST_ID_LENGTH) else None
 
 
 def _failure(error: EdgedError) -> Reply:
     return {"ok": False, "error": error_fields(error)}
 
 
-def _packed(reply: Reply, echo: object) -> bytes:
-    frame: bytes = msgpack.packb(reply if echo is None else reply | {"id": echo}, unicode_errors="replace")
+def _packed(reply: Reply) -> bytes:
+    frame: bytes = msgpack.packb(reply, unicode_errors="replace")
     return frame
