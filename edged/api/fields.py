@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from edged.api.names import tidied
 from edged.api.wire import LEAST_DPI, MOST_DPI
 
+DAY = 86_400
+"""In seconds."""
 MOST_LISTED = 10_000
 MOST_SUBJECT_BYTES = 255
 MOST_GROUP_BYTES = 64

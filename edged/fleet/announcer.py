@@ -8,11 +8,10 @@ from contextlib import suppress
 from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
-from edged.api.fields import rfc3339, shown_id
+from edged.api.fields import DAY, rfc3339, shown_id
 from edged.fleet import subjects
 from edged.fleet.calls import MOST_EVENTS
 from edged.fleet.link import WAIT_SECONDS
-from edged.fleet.ticket import DAY
 from edged.service.journal import Event, Journal
 
 KEPT_DAYS = 7

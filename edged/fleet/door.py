@@ -12,6 +12,7 @@ from nats.aio.client import Client
 
 from edged import __version__
 from edged.api.errors import BusyError, EdgedError, ForbiddenError
+from edged.api.fields import DAY
 from edged.api.fleet import Fleet
 from edged.fleet import subjects
 from edged.fleet.caller import Caller, UnheardError
@@ -21,7 +22,7 @@ from edged.fleet.reader import Reader
 from edged.fleet.replica import Replica
 from edged.fleet.sightings import Sighting
 from edged.fleet.tasks import Result, until_one_ends, wait
-from edged.fleet.ticket import DAY, Ticket
+from edged.fleet.ticket import Ticket
 from edged.service.service import Service
 
 IDLE_SECONDS = 5.0

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import msgpack
 
+from edged.api.fields import DAY
 from edged.fleet import postings, records
 from edged.fleet.calls import PROTOCOL
 from edged.fleet.feed import Feed
@@ -19,7 +20,6 @@ from edged.fleet.office import Office
 from edged.fleet.postings import Label
 from edged.fleet.shelf import AstrayError, Shelf
 from edged.fleet.tasks import all_of, until_one_ends, wait
-from edged.fleet.ticket import DAY
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import stamp_of
 

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Self
 
 from edged.api.errors import EdgedError
-from edged.api.fields import rfc3339
+from edged.api.fields import DAY, rfc3339
 from edged.api.fleet import Door, DoorState, Fleet, deposition, head_folder
 from edged.fleet.documents import Document
 from edged.fleet.registry import Estate, Registry
-from edged.fleet.ticket import DAY
 
 SILENT_SECONDS = 30
 """Six missed calls."""

@@ -8,8 +8,6 @@ from pydantic import AfterValidator, Field
 from edged.fleet.charter import Charter
 from edged.fleet.documents import Document
 
-DAY = 86_400
-
 
 def address(text: str) -> str:
     text = text.removeprefix("nats://").removeprefix("tls://")

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 
 from edged.api.errors import StorageError
+from edged.api.fields import DAY
 from edged.engine.work import Work
 from edged.service.journal import Journal, Kind
 from edged.service.principal import Principal
@@ -23,7 +24,6 @@ REFUNDS_A_DAY = 400
 LEAST_LEFT = 0.01
 QUALITY_MEMORY = 20
 """The number of prints that the mean quality mostly rests on."""
-DAY = 86_400
 MARK = "conduct"
 
 

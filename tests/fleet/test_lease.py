@@ -2,10 +2,10 @@
 
 import pytest
 
+from edged.api.fields import DAY
 from edged.api.fleet import door_folder
 from edged.fleet import lease
 from edged.fleet.lease import Lease, Moment
-from edged.fleet.ticket import DAY
 
 
 class Machine:

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 from prometheus_client import generate_latest
 
+from edged.api.fields import DAY
 from edged.fleet import administration, broker, publisher
-from edged.fleet.ticket import DAY, Ticket
+from edged.fleet.ticket import Ticket
 from tools.fleet.brokers import Cluster
 from tools.fleet.relay import HOST, Network
 

@@ -3,8 +3,9 @@
 import random
 
 from edged import Engine
+from edged.api.fields import DAY
 from edged.api.wire import DEFAULT_FPIR, DEFAULT_RATE
-from edged.service.conduct import ALLOWANCE, DAY, Conduct
+from edged.service.conduct import ALLOWANCE, Conduct
 from tests.support.galleries import Acting
 
 

@@ -5,8 +5,9 @@ from contextlib import closing, suppress
 
 from edged import Engine
 from edged.api.errors import StorageError
+from edged.api.fields import DAY
 from edged.service.journal import Journal, Kind, note
-from edged.service.journal.bounds import DAY, Bounds
+from edged.service.journal.bounds import Bounds
 from edged.service.journal.database import FILE, new_event
 
 

@@ -8,10 +8,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from edged.api.fields import DAY
 from edged.cli.output import show_table
 from edged.engine.work import Facts
 from edged.service.journal import Filter, Journal, Kind, queries
-from edged.service.journal.bounds import DAY, Bounds
+from edged.service.journal.bounds import Bounds
 from edged.service.journal.database import FILE, Event, connect, insert, new_event, transaction
 
 PEOPLE = 100_000

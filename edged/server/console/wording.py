@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import Any
 
 from edged.api.errors import EdgedError
+from edged.api.fields import DAY
 from edged.engine.advice import GOOD_QUALITY
 
 LABELS = {
@@ -75,7 +76,7 @@ _CAUSES = {
 _ADVICE = re.compile(r" (Use (--)?mode|To erase the subject now, use) .*")
 """Speaks of options that the pages offer as buttons."""
 FAIR_QUALITY = 20
-_UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60), ("second", 1))
+_UNITS = (("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1))
 
 
 def worded(error: EdgedError) -> str:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from edged.api.fields import DAY
 from edged.service.journal.database import Kind
 
 SHARES = {Kind.CHANGE: 0.25, Kind.DECISION: 0.65, Kind.REFUSAL: 0.1}
@@ -14,7 +15,6 @@ BATCH = 200
 """Events deleted at a time: about a millisecond for which a door's event would wait."""
 SLACK = 0.01
 """Of the events, freed beyond the need, so that they are not counted again at once."""
-DAY = 86_400
 
 
 @dataclass(frozen=True)
