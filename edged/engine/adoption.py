@@ -7,7 +7,7 @@ from edged.api import replies
 from edged.api.errors import BadRequestError, ExistsError
 from edged.api.requests import Adopt, Kept
 from edged.core import record
-from edged.engine.duplicates import refuse_duplicates
+from edged.engine.duplicates import turn_to_add
 from edged.engine.enrolment import Plan
 from edged.engine.probes import Probe
 from edged.engine.records import free_name, stated
@@ -30,18 +30,14 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
         **stated(request),
     )
     probes = [_probe(kept, source, work) for source, kept in enumerate(request.prints)]
-    with work.newcomers.watched() as newcomers:
-        if not request.allow_duplicate:
-            refuse_duplicates(person, probes, work)
-        with work.gallery.changing:
-            if _here_already(subject, request, work):
-                return {"adopted": False}
-            free_name(person.name, work)
-            if newcomers and not request.allow_duplicate:
-                refuse_duplicates(person, probes, work, newcomers)
-            if not request.dry_run:
-                work.facts.subject = subject
-                work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))
+    with turn_to_add(person, probes, work, request.allow_duplicate) as recheck:
+        if _here_already(subject, request, work):
+            return {"adopted": False}
+        free_name(person.name, work)
+        recheck()
+        if not request.dry_run:
+            work.facts.subject = subject
+            work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))
     return {"adopted": True}
 
 

@@ -1,6 +1,7 @@
 """The refusal of a finger that is enrolled under another name, in whatever group."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -48,3 +49,23 @@ def refuse_duplicates(person: Person, probes: Sequence[Probe], work: Work, among
                 raise DuplicateError(message, print=probe.source)
             message = f"This finger is already enrolled as {holder.name!r}."
             raise DuplicateError(message, subject=holder.name, print=probe.source)
+
+
+@contextmanager
+def turn_to_add(
+    person: Person, probes: Sequence[Probe], work: Work, allow_duplicate: bool
+) -> Iterator[Callable[[], None]]:
+    """Searches for duplicates beside other requests, and then holds the gallery's turn to change.
+
+    Call what it gives before committing. That checks the subjects who were enrolled during the search.
+    """
+
+    def recheck() -> None:
+        if newcomers and not allow_duplicate:
+            refuse_duplicates(person, probes, work, newcomers)
+
+    with work.newcomers.watched() as newcomers:
+        if not allow_duplicate:
+            refuse_duplicates(person, probes, work)
+        with work.gallery.changing:
+            yield recheck

@@ -9,7 +9,7 @@ from edged.api.errors import ExistsError, TooLargeError
 from edged.api.requests import MOST_ENROLLED, Enroll, Enrolment, Store
 from edged.api.wire import Mode
 from edged.engine.advice import require_quality
-from edged.engine.duplicates import refuse_duplicates
+from edged.engine.duplicates import turn_to_add
 from edged.engine.fingers import finger_groups
 from edged.engine.grouping import require_one_person
 from edged.engine.probes import Probe, prepared_probe, read_probes
@@ -53,21 +53,16 @@ def store(request: Store, work: Work) -> replies.Subject:
 
 
 def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> replies.Subject:
-    """Requests search for duplicates side by side, and then check only the subjects enrolled meanwhile, in turn."""
+    """It is planned again if another request changes the subject meanwhile."""
     distinct = usable(request, probes, work)
     while True:
-        with work.newcomers.watched() as newcomers:
-            before = work.find(request.subject)
-            plan = plan_of(request, distinct, before, work)
-            if plan.person == before:
-                return subject_reply(plan.person, work)
-            if not request.allow_duplicate:
-                refuse_duplicates(plan.person, plan.probes, work)
-            with work.gallery.changing:
-                if work.find(request.subject) != before:
-                    continue
-                if newcomers and not request.allow_duplicate:
-                    refuse_duplicates(plan.person, plan.probes, work, newcomers)
+        before = work.find(request.subject)
+        plan = plan_of(request, distinct, before, work)
+        if plan.person == before:
+            return subject_reply(plan.person, work)
+        with turn_to_add(plan.person, plan.probes, work, request.allow_duplicate) as recheck:
+            if work.find(request.subject) == before:
+                recheck()
                 work.facts.subject = plan.person.id
                 work.facts.note = request.mode
                 work.commit(plan.change(work))
