@@ -1,6 +1,5 @@
 """`edged backup`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,11 +21,15 @@ def backup(
     """Copy the gallery and its journal, also while it is served, and check the copy. Keys are not copied."""
     from edged.gallery.backups import back_up
     from edged.service.journal import note
+    from edged.service.journal.copies import back_up_journal
 
-    folder = local.folder()
-    key = local.settings().gallery_key
+    folder, key = local.files()
     left_out: list[str] = []
-    made = back_up(folder, destination, key, keep=keep, also=partial(_add_journal, folder, left_out), progress=progress)
+
+    def add_journal(copy: Path) -> None:
+        left_out.extend(back_up_journal(folder, copy))
+
+    made = back_up(folder, destination, key, keep=keep, also=add_journal, progress=progress)
     note(folder, "backup")
     report = made.report
     problems = [*report.problems, *left_out]
@@ -42,18 +45,3 @@ def backup(
         complain(f"edged: {problem}")
     if report.problems:  # a timer sends this to the system's log, which must hold no names
         complain("edged: The backup holds all that could be read. Run `edged check`.")
-
-
-def _add_journal(folder: Path, left_out: list[str], copy: Path) -> None:
-    """A damaged journal must not cost the gallery its backup."""
-    from edged.api.errors import StorageError
-    from edged.service.journal import copy_journal
-    from edged.service.journal.database import FILE
-
-    try:
-        copy_journal(folder, copy)
-    except StorageError as error:
-        if error.reason != "damaged":
-            raise
-        (copy / FILE).unlink(missing_ok=True)
-        left_out.append(f"{error.message} It is not in the backup.")

@@ -10,8 +10,7 @@ from typer import Option
 from edged.api.errors import BadRequestError
 from edged.cli import options
 from edged.cli.access import refuse_foreign
-from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
-from edged.cli.restore import name_subjects
+from edged.cli.output import ERROR_EXIT, complain, name_subjects, progress, say, show_json
 
 if TYPE_CHECKING:
     from edged.gallery.repairing import Repair
@@ -38,8 +37,7 @@ def check(
 
     if (backup or accept_loss) and not repair:
         raise BadRequestError("--from and --accept-loss go with --repair.")
-    folder = local.folder()
-    key = local.settings().gallery_key
+    folder, key = local.files()
     done = _repair(folder, key, backup, accept_loss) if repair else None
     report = checking.check(folder, key, progress)
     if json:

@@ -34,10 +34,10 @@ def dedupe(
     from edged.jobs.dedupe.journal import Journal
 
     _refuse_early(output, html, fpir)
-    folder = local.folder()
+    folder, key = local.files()
     journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
     with open_executor(scheduler) as jobs:
-        outcome = find_duplicates(folder, jobs, journal, fpir, progress, local.settings().gallery_key)
+        outcome = find_duplicates(folder, jobs, journal, fpir, progress, key)
     rows = [
         (
             pair.first.subject,

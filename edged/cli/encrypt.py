@@ -27,8 +27,7 @@ def encrypt(
     from edged.gallery.root import exists
     from edged.service.journal import note
 
-    folder = local.folder()
-    key = local.settings().gallery_key
+    folder, key = local.files()
     if key is None:
         raise BadRequestError("Name the key's file with --gallery-key or gallery_key. It is made if it is missing.")
     refuse_foreign(folder)

@@ -50,7 +50,7 @@ def init(
         broker = administration.site_broker(server, ca, replicas)
     else:
         broker = administration.own_broker(listen or DEFAULT_LISTEN, address or ())
-    data = local.folder()
+    data, _ = local.files()
     estate = administration.found(data, broker)
     recovery = recovery_key(data.absolute())
     _done(data, estate, "init", None, json, f"Doors will connect to {', '.join(broker.servers)}.", recovery=recovery)
@@ -77,7 +77,7 @@ def add(
     if bool(group) + everybody + subscriber != 1:
         raise BadRequestError("Say what it may read: --group NAME, --everybody or --subscriber.")
     joiner = validated(administration.Joiner, {"name": name, "groups": group or None, "offline_days": offline_days})
-    data = local.folder()
+    data, _ = local.files()
     output = output or Path(f"{name}.fleet")
     if subscriber:
         estate = administration.add_subscriber(data, name, output)
@@ -94,7 +94,7 @@ def revoke(name: Name, local: options.Local, json: options.Json = False) -> None
     """Cut a door off, and change the key that it knew."""
     from edged.fleet import administration
 
-    data = local.folder()
+    data, _ = local.files()
     _done(data, administration.revoke(data, name), "revoke", name, json, f"Revoked {name}.", revoked=name)
 
 
@@ -111,7 +111,7 @@ def promote(
     from edged.fleet import administration
     from edged.fleet.charter import Recovery
 
-    data = local.folder()
+    data, _ = local.files()
     estate = administration.promote(data, Recovery.read(recovery, "a fleet's recovery key"), listen)
     doors = ", ".join(sorted(estate.doors)) or "no doors"
     _done(data, estate, "promote", None, json, f"This is now the head of {doors}.", doors=sorted(estate.doors))

@@ -48,14 +48,14 @@ class Local:
     def settings(self, **flags: Any) -> Settings:
         return Settings.load(**vars(self), **flags)
 
-    def folder(self) -> Path:
-        """For the commands that read the gallery's files, which a remote daemon does not hand out."""
+    def files(self) -> tuple[Path, Path | None]:
+        """The folder and its key, for commands that read the files, which a remote daemon does not hand out."""
         settings = self.settings()
         if settings.connect:
             raise BadRequestError(
                 "This command reads the gallery's files. Run it on the daemon's machine, with --data."
             )
-        return settings.data
+        return settings.data, settings.gallery_key
 
 
 @dataclass(frozen=True)

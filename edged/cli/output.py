@@ -13,6 +13,7 @@ ERROR_EXIT = 2
 """Every failure, a bug too, so that no script takes one for "no match"."""
 
 PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
+MOST_NAMED = 100
 DENIALS = {"suspended": "is suspended", "expired": "is no longer valid", "not_yet_valid": "is not valid yet"}
 
 DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
@@ -64,3 +65,13 @@ def progress(items: Iterable[Item], total: int | None, label: str) -> Iterator[I
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False) as bar:
         yield from bar.track(items, total, description=escape(plain(label)))
+
+
+def name_subjects(heading: str, subjects: list[str] | None) -> None:
+    if not subjects:
+        return
+    say(f"{heading} {len(subjects):,} subject{'s' * (len(subjects) > 1)}:")
+    for subject in subjects[:MOST_NAMED]:
+        say(f"  {subject}")
+    if len(subjects) > MOST_NAMED:
+        say(f"  and {len(subjects) - MOST_NAMED:,} more, whom --json names")

@@ -1,8 +1,5 @@
 """`edged restore`."""
 
-import shutil
-import sqlite3
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +9,7 @@ from typer import Argument, Option
 from edged.api.errors import EdgedError
 from edged.cli import options
 from edged.cli.access import refuse_foreign
-from edged.cli.output import progress, say, show_json
-
-MOST_NAMED = 100
+from edged.cli.output import name_subjects, progress, say, show_json
 
 
 def restore(
@@ -31,9 +26,9 @@ def restore(
     """Verify a backup, name the subjects that it brings back, and make it the gallery. Stop the daemon first."""
     from edged.gallery import checking, restoring
     from edged.service.journal import note
+    from edged.service.journal.copies import restore_journal
 
-    folder = local.folder()
-    key = local.settings().gallery_key
+    folder, key = local.files()
     refuse_foreign(folder)
     backup_key = restoring.backup_key(backup, key, recovery_key)
     report = checking.verified(backup, backup_key, progress)
@@ -55,7 +50,7 @@ def restore(
                 key,
                 recovery_key,
                 overwrite=overwrite,
-                also=lambda new: _add_journal(backup, folder, new),
+                also=lambda new: restore_journal(backup, folder, new),
                 progress=progress,
             )
         except EdgedError as error:
@@ -67,33 +62,3 @@ def restore(
         show_json({"restored": not dry_run, **counts, **asdict(changes)})
     else:
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")
-
-
-def _add_journal(backup: Path, folder: Path, new: Path) -> None:
-    """The present journal knows what happened after the backup, so the backup's is taken only where there is none."""
-    from edged.service.journal import queries
-    from edged.service.journal.database import FILE, connect
-
-    if not (backup / FILE).exists():
-        return
-    if (folder / FILE).exists():
-        try:
-            with closing(connect(folder)) as present:
-                if queries.last(present):  # a new site's daemon has made an empty one
-                    return
-        except sqlite3.Error:
-            return  # the daemon sets it aside
-    for stray in folder.glob(f"{FILE}-*"):
-        stray.unlink()
-    (new / FILE).touch(0o600)
-    shutil.copyfile(backup / FILE, new / FILE)
-
-
-def name_subjects(heading: str, subjects: list[str] | None) -> None:
-    if not subjects:
-        return
-    say(f"{heading} {len(subjects):,} subject{'s' * (len(subjects) > 1)}:")
-    for subject in subjects[:MOST_NAMED]:
-        say(f"  {subject}")
-    if len(subjects) > MOST_NAMED:
-        say(f"  and {len(subjects) - MOST_NAMED:,} more, whom --json names")

@@ -2,13 +2,15 @@ import sqlite3
 import threading
 import time
 from contextlib import closing, suppress
+from dataclasses import fields
 
 from edged import Engine
 from edged.api.errors import StorageError
 from edged.api.fields import DAY
+from edged.engine.work import Facts
 from edged.service.journal import Journal, Kind, note
 from edged.service.journal.bounds import Bounds
-from edged.service.journal.database import FILE, new_event
+from edged.service.journal.database import FILE, Event, new_event
 
 
 def story(events):
@@ -17,6 +19,10 @@ def story(events):
 
 def event(op="identify", **fields):
     return new_event({"op": op, "device": "door", "outcome": "ok", **fields})
+
+
+def test_every_fact_of_a_request_has_its_column():
+    assert {field.name for field in fields(Facts)} == set(Event._fields) - {"sequence", "time", "door"}
 
 
 def test_decisions_refusals_and_changes_are_told_under_present_names(engine, acting, impression, cli, data, refused):

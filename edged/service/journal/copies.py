@@ -1,0 +1,43 @@
+"""The journal's way into a backup, and back."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from edged.api.errors import StorageError
+from edged.service.journal import queries
+from edged.service.journal.database import FILE, connect
+from edged.service.journal.journal import copy_journal
+
+
+def back_up_journal(folder: Path, backup: Path) -> list[str]:
+    """Returns why it was left out, if it was: a damaged journal must not cost the gallery its backup."""
+    try:
+        copy_journal(folder, backup)
+    except StorageError as error:
+        if error.reason != "damaged":
+            raise
+        (backup / FILE).unlink(missing_ok=True)
+        return [f"{error.message} It is not in the backup."]
+    return []
+
+
+def restore_journal(backup: Path, folder: Path, new: Path) -> None:
+    """The present journal knows what happened after the backup, so the backup's is taken only where there is none.
+
+    `new` is the gallery that is about to replace the one in `folder`.
+    """
+    if not (backup / FILE).exists():
+        return
+    if (folder / FILE).exists():
+        try:
+            with closing(connect(folder)) as present:
+                if queries.last(present):  # a new site's daemon has made an empty one
+                    return
+        except sqlite3.Error:
+            return  # the daemon sets it aside
+    for stray in folder.glob(f"{FILE}-*"):
+        stray.unlink()
+    (new / FILE).touch(0o600)
+    shutil.copyfile(backup / FILE, new / FILE)
