@@ -39,7 +39,7 @@ install -m 644 "$checkout"/systemd/*.service "$checkout"/systemd/*.timer /etc/sy
 systemctl enable edged.service edged-backup.timer
 
 if [ -d /run/systemd/system ]; then
-    echo "Starting edged. The first start compiles its kernels, which takes a few minutes."
+    echo "Starting edged. The first start compiles its kernels."
     systemctl daemon-reload
     systemctl start edged.service edged-backup.timer
     edged info

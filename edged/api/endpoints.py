@@ -24,6 +24,8 @@ def host_and_port(address: str, *, listening: bool = False) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
     if not host or address.endswith("]"):
         raise ValueError("an address is HOST:PORT")
+    if "://" in host:
+        raise ValueError(f"an address is HOST:PORT, with no {host.partition('://')[0]}://")
     if ":" in host and not host.startswith("["):
         raise ValueError("an address is HOST:PORT, with an IPv6 host in brackets, as in [::1]:9746")
     if not _HOST.fullmatch(host) or (host == "*" and not listening):

@@ -84,11 +84,14 @@ def _checked(values: dict[str, Any], origin: Callable[[str], str]) -> dict[str, 
             try:
                 checked[name] = _READERS[name](value)
             except (TypeError, ValueError) as error:
-                raise BadRequestError(f"{origin(name)} cannot be {value!r}: {error}.", reason="settings") from None
+                shown = value[0] if isinstance(value, list) and len(value) == 1 and name == "listen" else value
+                raise BadRequestError(f"{origin(name)} cannot be {shown!r}: {error}.", reason="settings") from None
     return checked
 
 
 def _path(value: str | Path) -> Path:
+    if value == "":
+        raise ValueError("an empty path would mean the folder that it starts from")
     return Path(value).expanduser()
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from typer import Exit
 
-from edged.api.errors import BadRequestError, EdgedError
+from edged.api.errors import BadRequestError, EdgedError, NotFoundError
 from edged.api.requests import Print, Record, validated
 from edged.api.settings import Settings
 from edged.api.wire import error_fields
@@ -27,6 +27,10 @@ NAMED_FILES = 3
 def listed(source: Path, order: Order | None, trust_subfolders: bool) -> list[manifest.Row]:
     if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".ods"):
         raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
+    if not source.exists():
+        raise NotFoundError(
+            f"There is no folder or manifest at {source}. For one subject: edged enroll SUBJECT FILE..."
+        )
     rows = manifest.rows(source, records=True, order=order, notice=complain)
     return [replace(row, guessed=False) if trust_subfolders and row.named_by == "folder" else row for row in rows]
 

@@ -28,7 +28,7 @@ def demo(
     """Enrol and identify synthetic fingers in a scratch daemon."""
     if console and not all(map(find_spec, ("jinja2", "pybase64", "python_multipart", "starlette", "uvicorn"))):
         raise BadRequestError("The console needs an extra: pip install '.[web]'", reason="extra")
-    say("Starting a daemon. The first run compiles its kernels, which takes about a minute.")
+    say("Starting a daemon. The first run compiles its kernels, which takes about half a minute.")
     if console:
         with suppress(KeyboardInterrupt):
             _site(port)

@@ -1,12 +1,13 @@
 """`edged enroll`, for one subject or in bulk, and `edged assess`, which tries prints first."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from edged.api.errors import BadRequestError
+from edged.api.errors import BadRequestError, UnreadableError
 from edged.api.wire import Mode
 from edged.cli import options
 from edged.cli.access import naming, reach
@@ -49,8 +50,7 @@ def enroll(
         return
     if scheduler:
         raise BadRequestError("--scheduler is for a folder or a manifest.")
-    if Path(source).suffix and os.path.isfile(source):  # noqa: PTH113 (a long name must not raise)
-        raise BadRequestError(f"{source} is a file. The subject's name comes first: edged enroll SUBJECT FILE...")
+    _refuse_slips(source, files)
     prints = capture.read(files)
     with reach(settings, create=True) as gallery, naming(files):
         if "details" in record:
@@ -67,6 +67,18 @@ def enroll(
     show_subject(reply)
     for part in reply.get("skipped", ()):
         say(f"Skipped: {part}")
+
+
+def _refuse_slips(subject: str, files: list[Path]) -> None:
+    """os.path, since a name that is too long for a file must not raise."""
+    if Path(subject).suffix and os.path.isfile(subject):  # noqa: PTH113
+        raise BadRequestError(f"{subject} is a file. The subject's name comes first: edged enroll SUBJECT FILE...")
+    first, *others = files
+    if os.path.isdir(first):  # noqa: PTH112
+        raise UnreadableError(f"{first} is a folder. For one subject, name its files: {first}/*", reason="file")
+    if others and str(first).isalpha() and not os.path.lexists(first):
+        command = shlex.join(["edged", "enroll", f"{subject} {first}", *map(str, others)])
+        raise UnreadableError(f"There is no file {first}. If that is part of the name: {command}", reason="file")
 
 
 def assess(

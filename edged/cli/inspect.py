@@ -24,7 +24,7 @@ class Other:
     other_width: Annotated[int | None, Option(help="OTHER's width, if it is not --width.")] = None
     other_height: Annotated[int | None, Option(help="OTHER's height, if it is not --height.")] = None
     other_mirrored: Annotated[bool | None, Option("--other-mirrored", help="OTHER's sensor flips its image.")] = None
-    other_finger: Annotated[int | None, Option(help="OTHER's position, if it is not --finger.")] = None
+    other_finger: Annotated[int | None, options.finger_option("OTHER's, if it is not --finger.")] = None
 
     def fields(self) -> dict[str, Any]:
         return given(**{name.removeprefix("other_"): value for name, value in vars(self).items()})

@@ -1,17 +1,22 @@
 """The commands that let devices in and shut them out. They take effect on a running daemon at once."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
 from typer import Argument, Option, Typer
 
-from edged.api.errors import BadRequestError, ExistsError
+from edged.api.control import control_endpoint, is_served
+from edged.api.errors import BadRequestError, EdgedError, ExistsError
 from edged.api.operations import given
+from edged.api.settings import Settings
 from edged.api.wire import DEFAULT_RATE, Role
 from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
+
+ASKING_SECONDS = 2
 
 Name = Annotated[str, Argument(metavar="NAME", help="The device's name in the journal.")]
 
@@ -30,7 +35,7 @@ class Terms:
     ] = None
 
     def fields(self) -> dict[str, Any]:
-        return given(**{**vars(self), "group": None}, groups=self.group or None)
+        return given(**{**vars(self), "group": None}, groups=options.group_names(self.group or None))
 
 
 @app.command()
@@ -63,6 +68,7 @@ def add(
         else:
             say(secret)
             complain(f"That is {name}'s token, as {device.role}. It cannot be shown again.")
+        _warn_if_useless(settings, device.groups)
         return
     endpoint = public_endpoint(endpoint, settings.listen)
     output = output or Path(f"{name}.key")
@@ -78,6 +84,21 @@ def add(
     else:
         say(f"Wrote {output}, with which {name} reaches {endpoint} as {device.role}.")
         complain("It holds the only copy of the device's secret key: move it to the device.")
+    _warn_if_useless(settings, device.groups, needs_tcp=True)
+
+
+def _warn_if_useless(settings: Settings, groups: list[str] | None, needs_tcp: bool = False) -> None:
+    """At the door, a mistyped group looks like a stranger's finger. Only a running daemon is asked."""
+    from edged.api.client import Client
+
+    if not is_served(control := control_endpoint(settings.data)):
+        return
+    with suppress(EdgedError), Client(control, timeout=ASKING_SECONDS) as daemon:
+        if needs_tcp and "public_key" not in daemon.info():
+            complain("The daemon is not listening on TCP. Start it again with --listen, or the setting `listen`.")
+        for group in groups or ():
+            if not daemon.list(group=group, limit=1)["subjects"]:
+                complain(f"Nobody is in the group {group!r} yet. Letter case matters.")
 
 
 def _new_file(path: Path) -> TextIO:
@@ -105,7 +126,9 @@ def update(
     fields = terms.fields() | ({"groups": None} if all_groups else {})
     if not fields:
         raise BadRequestError("Say what to change. `edged keys update --help` lists the options.")
-    device = Keys(local.settings().data).update(name, fields).model_dump()
+    settings = local.settings()
+    device = Keys(settings.data).update(name, fields).model_dump()
+    _warn_if_useless(settings, fields.get("groups"))
     if json:
         show_json(device)
     else:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from edged.api.errors import BadRequestError
 from edged.api.operations import given, print_fields
@@ -35,6 +35,19 @@ DateOrder = Annotated[Order | None, Option(help="How to read a date such as 03/0
 def group_names(typed: list[str] | None) -> list[str] | None:
     """From an option that may be repeated, and may list several with commas."""
     return None if typed is None else cells.groups(",".join(typed))
+
+
+def finger_option(purpose: str) -> Any:
+    read, expected = cells.PRINT_CELLS["finger"]
+
+    def position(typed: str) -> int:
+        try:
+            return int(read(typed))
+        except ValueError:
+            raise BadParameter(f"it must be {expected}.") from None
+
+    names = "An ISO position, 1 (right thumb) to 10 (left little finger), or a name such as right-index."
+    return Option(parser=position, metavar="POSITION", help=f"{purpose} {names}")
 
 
 @dataclass(frozen=True)
@@ -85,9 +98,7 @@ class Sensor:
 
 @dataclass(frozen=True)
 class Capture(Sensor):
-    finger: Annotated[
-        int | None, Option(help="The ISO position: 1 (right thumb) to 10 (left little finger), or 13 to 15 for a slap.")
-    ] = None
+    finger: Annotated[int | None, finger_option("The finger, or 13 to 15 for a slap.")] = None
 
 
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:

@@ -7,7 +7,7 @@ from typer import Option
 
 from edged.cli import options
 from edged.cli.access import reach
-from edged.cli.output import plain, say, show_json
+from edged.cli.output import complain, plain, say, show_json
 from edged.cli.record import show_subject
 
 
@@ -29,6 +29,8 @@ def list_(
         show_json({"subjects": subjects, "next": subjects[-1] if more else None})
     elif subjects:
         print("\n".join(map(plain, subjects)))
+    elif group and not (search or after):
+        complain("Nobody is in that group. Letter case matters.")
 
 
 def show(
@@ -49,7 +51,7 @@ def show(
 
 def remove(
     subject: options.Subject,
-    finger: Annotated[int | None, Option(help="Remove only the prints of this ISO position.")] = None,
+    finger: Annotated[int | None, options.finger_option("Remove only this finger.")] = None,
     *,
     target: options.Target,
     json: options.Json = False,

@@ -40,7 +40,7 @@ def scan(
     reader: Annotated[str, Option(metavar="NAME", help="Part of the reader's name, if there are several.")] = "",
     dpi: Annotated[float | None, Option(help="The reader's resolution. By default as its driver or key says.")] = None,
     mirrored: Annotated[bool | None, Option("--mirrored", help="The reader flips its image.")] = None,
-    finger: Annotated[int | None, Option(min=0, max=10, help="The ISO position of the finger.")] = None,
+    finger: Annotated[int | None, options.finger_option("The finger.")] = None,
     mode: Annotated[Mode, Option("--mode", metavar="MODE", help=MODES)] = "new",
     min_quality: options.MinQuality = None,
     *,

@@ -97,4 +97,4 @@ def belongs(person: Person, groups: frozenset[str] | None) -> bool:
 
 
 def nobody(subject: str) -> NotFoundError:
-    return NotFoundError(f"Nobody is enrolled as {subject!r}.", reason="no_subject")
+    return NotFoundError(f"Nobody is enrolled as {subject!r}. Letter case matters.", reason="no_subject")

@@ -27,6 +27,7 @@ from edged.api.requests import Terms, validated
 from edged.service.journal import note
 from edged.service.principal import LOCAL, Principal
 
+_EVERY_ADDRESS = ("*", "0.0.0.0", "[::]")
 DEFAULT_PORT = 9746
 TOKEN_PREFIX = "edged_"
 """Lets a scanner for leaked secrets know one."""
@@ -52,10 +53,12 @@ def public_endpoint(asked: str | None, listen: Sequence[str]) -> str:
     """Where a device is to reach the daemon."""
     listened = next((each for each in listen if each.startswith("tcp://")), f"tcp://*:{DEFAULT_PORT}")
     host, _, port = listened.removeprefix("tcp://").rpartition(":")
-    endpoint = asked or (f"tcp://{socket.gethostname()}:{port}" if host in ("*", "0.0.0.0", "[::]") else listened)
+    endpoint = asked or (f"tcp://{socket.gethostname()}:{port}" if host in _EVERY_ADDRESS else listened)
     try:
         if not endpoint.startswith("tcp://"):
             raise ValueError("it must be tcp://HOST:PORT")
+        if asked and asked.removeprefix("tcp://").rpartition(":")[0] in _EVERY_ADDRESS:
+            raise ValueError("a device needs this machine's name or address")
         return endpoints.checked(endpoint)
     except ValueError as error:
         raise BadRequestError(f"The endpoint cannot be {endpoint!r}: {error}.", reason="invalid_field") from None

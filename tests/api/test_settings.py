@@ -36,6 +36,7 @@ def test_a_named_gallery_outranks_a_remote_one_from_the_environment(monkeypatch)
         ("workers = 1.5", "workers"),
         ("workers = true", "workers"),
         ("data = 3", "data"),
+        ('data = ""', "empty"),
         ('listen = ["localhost:9746"]', "tcp://HOST:PORT"),
         ('listen = ["ipc://@everyone"]', "needs a path"),
         ('metrics = ":9747"', "HOST:PORT"),
