@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edged.api.control import control_endpoint, is_served
-from edged.api.errors import EdgedError, ForbiddenError
+from edged.api.errors import EdgedError, ForbiddenError, NotFoundError
 from edged.api.operations import Operations
 from edged.api.settings import Settings
 
@@ -26,7 +26,12 @@ def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_
     from edged.service.embedded import Engine
 
     refuse_foreign(settings.data)
-    return Engine(settings, create=create)
+    try:
+        return Engine(settings, create=create)
+    except NotFoundError as error:
+        if error.reason == "no_gallery":
+            error.message += " If that is the right folder, `edged enroll` makes one."
+        raise
 
 
 def refuse_foreign(data: Path) -> None:

@@ -42,7 +42,9 @@ def update(
     if manifest or subject is None:
         raise BadRequestError("Give either a subject, or --manifest without --rename.", reason="usage")
     if not (record or any(groups) or rename is not None):
-        raise BadRequestError("Say what to change. See `edged update --help`.", reason="usage")
+        raise BadRequestError(
+            "Say what to change, or give a spreadsheet with --manifest. See `edged update --help`.", reason="usage"
+        )
     with reach(target.settings()) as gallery:
         held = gallery.get(subject)
         if strange := set(groups[1]) - set(held["groups"]):

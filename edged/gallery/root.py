@@ -94,8 +94,7 @@ def exists(folder: Path) -> bool:
 
 def require(folder: Path) -> None:
     if not exists(folder):
-        message = f"There is no gallery in {folder}. If that is the right folder, `edged enroll` makes one."
-        raise NotFoundError(message, reason="no_gallery")
+        raise NotFoundError(f"There is no gallery in {folder}.", reason="no_gallery")
 
 
 def values(path: Path, *keys: bytes) -> list[bytes]:

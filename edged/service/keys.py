@@ -135,7 +135,8 @@ class Keys:
     def _named(self, name: str) -> dict[str, Device]:
         found = {identity: device for identity, device in self.devices().items() if device.name == name}
         if not found:
-            raise NotFoundError(f"No device named {name} is listed in {self.folder}.", reason="no_device")
+            message = f"No device named {name} is listed in {self.folder}. `edged keys list` gives the names."
+            raise NotFoundError(message, reason="no_device")
         return found
 
     def _entry(self, identity: str) -> Path:

@@ -20,6 +20,7 @@ def run(cli, impression, tmp_path, monkeypatch):
         (["enroll", "Ada", "King", "ada.png"], "edged enroll 'Ada King' ada.png"),
         (["enroll", "ada", "prints"], "prints/*"),
         (["enroll", "ada", "ada.png", "--finger", "11"], '"right index"'),
+        (["update", "staff.csv"], "--manifest"),
         (["serve", "--listen", "127.0.0.1:9746"], "cannot be '127.0.0.1:9746'"),
         (["serve", "--http", "http://127.0.0.1:9748"], "with no http://"),
         (["keys", "add", "door", "--endpoint", "tcp://0.0.0.0:9746"], "name or address"),
