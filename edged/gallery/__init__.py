@@ -1,1 +1,1 @@
-"""Enrolled prints: LMDB segments on disk, and their searched columns in memory. See docs/storage.md."""
+"""Enrolled prints: LMDB segments on disk, and their searched columns in memory. See docs/format.md."""

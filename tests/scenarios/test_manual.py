@@ -12,6 +12,7 @@ from edged.service.table import OPERATIONS
 
 ROOT = Path(__file__).parents[2]
 PROTOCOL = ROOT / "docs/protocol.md"
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def test_the_protocols_examples_run(site, impression, tmp_path):
@@ -42,11 +43,28 @@ def test_every_command_is_listed():
     assert [name for name in COMMANDS if f"`edged {name}" not in page] == []
 
 
-def test_links_between_pages_lead_somewhere():
-    broken = [
-        f"{page.name}: {target}"
-        for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
-        for target in re.findall(r"\]\(([^):#]+)[#)]", page.read_text())
-        if not (page.parent / target).exists()
-    ]
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in PAGES:
+        for path, heading in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (heading and heading not in headings(target)):
+                broken.append(f"{page.name}: {path}#{heading}")
     assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
+
+
+def test_the_tools_that_give_the_figures_exist():
+    named = {name for page in PAGES for name in re.findall(r"python -m (tools(?:\.[a-z_]+)+)", page.read_text())}
+    paths = {name: ROOT / name.replace(".", "/") for name in named}
+    assert len(named) > 10
+    assert [name for name, path in paths.items() if not (path.with_suffix(".py").exists() or path.is_dir())] == []
