@@ -43,11 +43,11 @@ def enroll_rows(
     options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality}
     if jobs:
         for applicant in store_all(gallery, _extracted(applicants, defaults, jobs), **options):
-            yield from applicant.entries
+            yield from applicant.reported()
         return
     for applicant in _loaded(applicants, defaults):
         store(gallery, applicant, **options)
-        yield from applicant.entries
+        yield from applicant.reported()
 
 
 def refusals(entries: Iterable[Entry]) -> list[tuple[EdgedError, list[Entry]]]:
@@ -77,6 +77,14 @@ def _plan(
     except SUBJECT_FAULTS as error:
         applicant.refuse(error)
         return applicant
+    # The list may be older than the suspension, and running it again must not open a door.
+    if (
+        applicant.held["suspended"]
+        and applicant.record.get("suspended") is False
+        and record.get("suspended") is not False
+    ):
+        del applicant.record["suspended"]
+        applicant.passed_over.append(f"the end of {subject}'s suspension, which takes --reinstate")
     stored = applicant.held_digests
     digests = [getattr(load(row, defaults), "digest", None) for row in rows]
     if mode == "new" and stored.isdisjoint(digests):

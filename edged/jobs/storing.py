@@ -62,10 +62,17 @@ class Applicant:
     """How they are to be stored, given what the gallery holds."""
     record: dict[str, Any]
     held: Reply | None = None
+    passed_over: list[str] = field(default_factory=list)
+    """What its record asks for and will not get."""
 
     @property
     def held_digests(self) -> set[str]:
         return {each["digest"] for each in self.held["prints"]} if self.held else set()
+
+    def reported(self) -> list[Entry]:
+        """The files, once they are stored or refused. The first tells what was passed over."""
+        self.entries[0].skipped += self.passed_over
+        return self.entries
 
     def refuse(self, error: EdgedError) -> None:
         """Strikes the files that have no fate yet."""
