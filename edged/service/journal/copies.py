@@ -7,14 +7,13 @@ from pathlib import Path
 
 from edged.api.errors import StorageError
 from edged.service.journal import queries
-from edged.service.journal.database import FILE, connect
-from edged.service.journal.journal import copy_journal
+from edged.service.journal.database import FILE, connect, storage_error
 
 
 def back_up_journal(folder: Path, backup: Path) -> list[str]:
     """Returns why it was left out, if it was: a damaged journal must not cost the gallery its backup."""
     try:
-        copy_journal(folder, backup)
+        _copy(folder, backup)
     except StorageError as error:
         if error.reason != "damaged":
             raise
@@ -41,3 +40,17 @@ def restore_journal(backup: Path, folder: Path, new: Path) -> None:
         stray.unlink()
     (new / FILE).touch(0o600)
     shutil.copyfile(backup / FILE, new / FILE)
+
+
+def _copy(folder: Path, destination: Path) -> None:
+    """Puts a folder's journal, if it has one, into another folder, as of one moment and as one file."""
+    if not (folder / FILE).exists():
+        return
+    (destination / FILE).touch(0o600)
+    try:
+        with closing(connect(folder)) as source, closing(sqlite3.connect(destination / FILE)) as copy:
+            source.backup(copy)
+            copy.execute("DELETE FROM marks WHERE name = 'identity'")
+            copy.commit()
+    except sqlite3.Error as error:
+        raise storage_error(error) from error

@@ -13,8 +13,11 @@ from typing import Any, NamedTuple
 
 import msgpack
 
+from edged.api.errors import StorageError
+
 FILE = "journal.db"
 LOCK_SECONDS = 10.0
+_BROKEN = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 log = logging.getLogger("edged.journal")
 
@@ -134,3 +137,9 @@ def note(folder: Path, op: str, device: str = "local", **fields: Any) -> None:
             insert(database, [(Kind.CHANGE, new_event({"op": op, "device": device, "outcome": "ok", **fields}))])
     except (OSError, sqlite3.Error) as error:
         log.error("The journal could not record %s: %s.", op, error)
+
+
+def storage_error(error: OSError | sqlite3.Error) -> StorageError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    reason = "damaged" if code in _BROKEN else "disk_full" if code == sqlite3.SQLITE_FULL else "io"
+    return StorageError(f"The journal cannot be used: {error}.", reason=reason)

@@ -18,7 +18,18 @@ from edged.api.durable import sync
 from edged.api.errors import StorageError
 from edged.service.journal import queries
 from edged.service.journal.bounds import Bounds
-from edged.service.journal.database import FILE, Event, Kind, connect, insert, log, mark, set_mark, transaction
+from edged.service.journal.database import (
+    FILE,
+    Event,
+    Kind,
+    connect,
+    insert,
+    log,
+    mark,
+    set_mark,
+    storage_error,
+    transaction,
+)
 
 SYNC_SECONDS = 0.5
 PRUNE_SECONDS = 10.0
@@ -31,7 +42,6 @@ MOST_WAITING = 100_000
 POLL_SECONDS = 0.25
 """How soon a follower sees what another process wrote."""
 DAMAGED = "journal.damaged"
-_BROKEN = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class Journal:
@@ -118,7 +128,7 @@ class Journal:
                 database.execute("BEGIN")
                 yield database
         except (OSError, sqlite3.Error) as error:
-            raise _storage_error(error) from error
+            raise storage_error(error) from error
 
     def read(self, after: int, limit: int) -> list[Event]:
         """Only events that are on disk, whose numbers a power cut cannot hand out again."""
@@ -146,7 +156,7 @@ class Journal:
             try:
                 sync(self.folder / f"{FILE}-wal")
             except OSError as error:
-                raise _storage_error(error) from error
+                raise storage_error(error) from error
             self._synced = writes
 
     def _flush(self) -> None:
@@ -174,7 +184,7 @@ class Journal:
                 self._writer = writer
             yield self._writer
         except (OSError, sqlite3.Error) as error:
-            refusal = _storage_error(error)
+            refusal = storage_error(error)
             if not self.failure:
                 log.error("%s Doors go on opening.", refusal.message)
             self.failure = refusal.message
@@ -222,23 +232,3 @@ class Journal:
                     database.executemany("DELETE FROM events WHERE sequence = ?", zip(batch))
                 if self._closing.wait(0.001):
                     return
-
-
-def copy_journal(folder: Path, destination: Path) -> None:
-    """Puts a folder's journal, if it has one, into another folder, as of one moment and as one file."""
-    if not (folder / FILE).exists():
-        return
-    (destination / FILE).touch(0o600)
-    try:
-        with closing(connect(folder)) as source, closing(sqlite3.connect(destination / FILE)) as copy:
-            source.backup(copy)
-            copy.execute("DELETE FROM marks WHERE name = 'identity'")
-            copy.commit()
-    except sqlite3.Error as error:
-        raise _storage_error(error) from error
-
-
-def _storage_error(error: OSError | sqlite3.Error) -> StorageError:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    reason = "damaged" if code in _BROKEN else "disk_full" if code == sqlite3.SQLITE_FULL else "io"
-    return StorageError(f"The journal cannot be used: {error}.", reason=reason)
