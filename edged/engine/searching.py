@@ -13,7 +13,7 @@ from edged.engine.stopwatch import Stopwatch
 from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Indices
 from edged.index.lists import Mask
-from edged.index.narrowing import Narrowed, Sieve, possible, sampled
+from edged.index.narrowing import Narrowed, Sieve, possible
 from edged.index.ranking import Ranking
 from edged.index.shortlists import Length, most_matched, shortlist
 from edged.matching.small import is_small
@@ -28,8 +28,6 @@ CHECKED_SHARE = 0.6
 """Of a search's subjects, in a check for duplicates. Its threshold is stricter, and mates that reach it vote high."""
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
-COUNTED = 1024
-"""Prints that are tried against the bins and windows for the reply's `kept`. All would take longer than the search."""
 EXHAUSTIVE_BATCH = 128
 """A few milliseconds of matching, after which a long search gives way to any door that is waiting."""
 
@@ -43,14 +41,13 @@ class Found:
 def search(comparison: Comparison, limit: int) -> Found:
     """Every probe gets the same search, whatever it finds: a second subject may have the same finger."""
     snapshot = comparison.snapshot
-    step = max(math.ceil(comparison.prints / COUNTED), 1)
     shortlists = []
     counts = []
     for probe in comparison.probes:
         with comparison.watch("narrow"):
             wanted = possible(snapshot.parts, probe.columns, comparison.masks)
             sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-            counts.append(sampled(snapshot.parts, wanted, sieve, step))
+            counts.append(snapshot.sample.kept(wanted, sieve))
         length = Length(max(limit, most_matched(comparison.prints)), _presses(probe))
         shortlists.append(_best(snapshot, probe, wanted, sieve, length, comparison.watch))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))

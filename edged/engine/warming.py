@@ -14,11 +14,9 @@ from edged.gallery.parts import Part
 from edged.gallery.stored import Stored
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
-from edged.index.narrowing import Sieve
+from edged.index.narrowing import Sieve, passed
 from edged.index.query import Query
-from edged.index.sift import sift
-from edged.index.visits import visits
-from edged.index.vote import vote
+from edged.index.ranking import Effort, rank
 from edged.matching import small
 from edged.matching.matcher import Matcher
 from edged.ridges.directional import directional
@@ -73,10 +71,9 @@ def _index(basis: Basis) -> None:
     part = Part.of(probe.columns, np.zeros(1, np.int32))
     part = part.followed_by(part).without(np.arange(1))
     rows = part.rows_of(probe.columns.owners)
-    Sieve.of(probe.columns, basis, 0.99).passed(part.rows, rows)
-    query = Query.of(probe.record, basis.centroids)
-    sift(part.lists, visits(query.products, basis.centroids, 1), query.places, np.ones(1, np.bool_), 1, 1)
-    vote(query, *part.lists.words(rows))
+    query, sieve = Query.of(probe.record, basis.centroids), Sieve.of(probe.columns, basis, 0.99)
+    rank([part.shard], [np.ones(1, np.bool_)], query, sieve, basis.centroids, Effort(1, 1, 0))
+    passed(sieve, part.shard.sieved, rows)
 
 
 TRIALS = (_images, _presses, _index, _matcher)

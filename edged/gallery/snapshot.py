@@ -13,6 +13,7 @@ from edged.gallery.parts import Part
 from edged.gallery.person import Person
 from edged.gallery.roster import Roster
 from edged.index.columns import Basis, Columns, Rows
+from edged.index.narrowing import Sample
 from edged.index.postings import NUMBERS
 from edged.index.ranking import Shard
 
@@ -62,6 +63,10 @@ class Snapshot:
     def shards(self) -> list[Shard]:
         """The parts with their inverted lists."""
         return [part.shard for part in self._parts]
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample.of(self.parts, self.basis.cascade.stages)
 
     @cached_property
     def prints(self) -> int:

@@ -28,7 +28,7 @@ OVERFILL = 1.25
 WALKED_SEGMENTS = 16
 """Walking a file's pages takes 30 ms. A gallery of more is walked as it opens only if its last owner crashed."""
 READERS = 8
-"""Threads that fetch from many segments at once. Where the page cache is too small, they mostly wait for the disk."""
+"""Threads that fetch side by side while the page cache is cold, or too small. They only slow a fetch from memory."""
 
 _readers = ThreadPoolExecutor(READERS, "edged-reader")
 log = logging.getLogger("edged.gallery")
@@ -47,6 +47,7 @@ class Store:
         """The changes up to this one need not be kept."""
         self.quarantine = Quarantine(folder)
         self.reserve = Reserve(folder, lambda: max((segment.size for segment in self.segments), default=0))
+        self._cold = True
         self._seal = Seal(root.keyring.secret)
         self._witness = Witness(folder, self._seal)
         _allow_many_files()
@@ -69,9 +70,11 @@ class Store:
         """Those of the prints that have not been erased. One that is damaged is quarantined instead."""
         found: dict[int, Stored] = {}
         wanted = {number: some for number, some in by_segment(ids).items() if 0 <= number < len(self.segments)}
-        each = _readers.map if len(wanted) > 2 * READERS else map
+        faults = _disk_faults()
+        each = _readers.map if self._cold and len(wanted) > 2 else map
         for prints in each(lambda number: self._fetch(self.segments[number], wanted[number]), wanted):
             found |= prints
+        self._cold = _disk_faults() > faults
         return found
 
     def changes(self, after: int) -> list[tuple[int, Events]]:
@@ -210,6 +213,10 @@ def present(segment: Segment, entries: Iterable[int]) -> set[int]:
     """Those of the prints and cards that the segment still holds."""
     held = {*segment.holdings()["id"].tolist(), *segment.cards()[1]["entry"].tolist()}
     return held.intersection(entries)
+
+
+def _disk_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_majflt
 
 
 def _allow_many_files() -> None:

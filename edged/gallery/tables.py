@@ -1,4 +1,4 @@
-"""What a segment's LMDB tables hold, and how a transaction adds to them. docs/storage.md lists them.
+"""What a segment's LMDB tables hold, and how a transaction adds to them. docs/format.md lists them.
 
 LMDB's trees are not trusted. The header says what there must be, each value is asked for by its key, and its seal
 names its place. So a damaged tree can only make a value go missing, and that is seen.

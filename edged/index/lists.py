@@ -54,7 +54,7 @@ class Lists(NamedTuple):
 
     def words(self, rows: Indices) -> tuple[Words, NDArray[np.uint8]]:
         """Those rows as `of` was given them."""
-        return _words(*self, rows)
+        return words_of(self, rows)
 
     @classmethod
     def _room(cls, firsts: Starts, numbers: NDArray[np.uint16]) -> "Lists":
@@ -116,10 +116,9 @@ def _filter(old_starts: Starts, old: Words, rows: NDArray[np.int32], starts: Sta
 
 
 @kernel
-def _words(
-    starts: Starts, postings: Words, firsts: Starts, numbers: NDArray[np.uint16], rows: Indices
-) -> tuple[Words, NDArray[np.uint8]]:
+def words_of(lists: Lists, rows: Indices) -> tuple[Words, NDArray[np.uint8]]:
     """Each step starts fetching what a later one reads, since nearly every read is a trip to memory."""
+    starts, postings, firsts, numbers = lists
     words = np.empty((len(rows), MOST_POSTED), np.int64)
     counts = np.empty(len(rows), np.uint8)
     for index, row in enumerate(rows):

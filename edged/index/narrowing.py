@@ -1,8 +1,9 @@
 """Which of a gallery's prints pass a probe's class bins and projection windows."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +18,13 @@ from edged.index.lists import Mask
 from edged.pattern import CLASSES, bin_weights
 
 IN_BINS, IN_WINDOWS = 1, 2
+SAMPLED = 1024
 _ROWS_AHEAD = 8
 _HALF_FLOATS = np.arange(2**14, dtype=np.uint16).view(np.float16).astype(np.float32)
 """The values under 2, by their bits: numba has no float16."""
 
 
-@dataclass(frozen=True)
-class Sieve:
+class Sieve(NamedTuple):
     """One probe's bins and windows."""
 
     weights: Floats
@@ -37,10 +38,35 @@ class Sieve:
         bounds = basis.cascade.bounds(probe.placement, hit_rate)
         return cls(np.zeros(len(CLASSES), np.float32), 0.0, *bounds) if weights is None else cls(weights, 1.0, *bounds)
 
-    def passed(self, part: Rows, rows: Indices) -> NDArray[np.uint8]:
-        """How far each of the rows gets: 0, IN_BINS or IN_WINDOWS."""
-        fields = (part.posteriors.view(np.uint16), part.projections, part.grades)
-        return _passed(*fields, rows, self.weights, self.least, self.lows, self.highs)
+
+class Sieved(NamedTuple):
+    """What the bins and windows read of some rows."""
+
+    posteriors: NDArray[np.uint16]
+    projections: Values
+    grades: Grades
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        return cls(rows.posteriors.view(np.uint16), rows.projections, rows.grades)
+
+
+class Sample(NamedTuple):
+    """Every so many rows of each part. To try all of a large gallery would take longer than to search it."""
+
+    step: int
+    sieved: Sieved
+
+    @classmethod
+    def of(cls, parts: Sequence[Rows], stages: int) -> Self:
+        step = max(math.ceil(sum(map(len, parts)) / SAMPLED), 1)
+        return cls(step, Sieved.of(Rows.joined([Rows.zeros(0, stages), *(part[::step] for part in parts)])))
+
+    def kept(self, wanted: Sequence[Mask], sieve: Sieve) -> tuple[int, int]:
+        """About how many of the wanted rows are in the bins, and in the windows."""
+        rows = np.flatnonzero(np.concatenate([np.empty(0, np.bool_), *(mask[:: self.step] for mask in wanted)]))
+        _, in_bins, in_windows = np.bincount(passed(sieve, self.sieved, rows), minlength=IN_WINDOWS + 1).tolist()
+        return self.step * (in_bins + in_windows), self.step * in_windows
 
 
 @dataclass(frozen=True)
@@ -58,7 +84,8 @@ def possible(parts: Sequence[Rows], probe: Rows, masks: Sequence[Mask] | None = 
     """The rows of each part that the masks mark, less those of another finger position than the probe's."""
     finger = probe.fingers[0]
     if not finger:
-        return [np.ones(len(part), np.bool_) for part in parts] if masks is None else list(masks)
+        everyone = np.ones(max(map(len, parts), default=0), np.bool_)
+        return [everyone[: len(part)] for part in parts] if masks is None else list(masks)
     same = [(part.fingers == 0) | (part.fingers == finger) for part in parts]
     return same if masks is None else list(map(np.logical_and, same, masks))
 
@@ -72,36 +99,22 @@ def narrow(
 
     def split(number: int) -> tuple[Indices, int]:
         rows = np.flatnonzero(wanted[number])
-        passed = sieve.passed(parts[number], rows)
-        return rows[passed == IN_WINDOWS], int(np.count_nonzero(passed))
+        reached = passed(sieve, Sieved.of(parts[number]), rows)
+        return rows[reached == IN_WINDOWS], int(np.count_nonzero(reached))
 
     pieces = spread(split, range(len(parts)))
     return Narrowed([rows for rows, _ in pieces], sum(in_bins for _, in_bins in pieces))
 
 
-def sampled(parts: Sequence[Rows], wanted: Sequence[Mask], sieve: Sieve, step: int) -> tuple[int, int]:
-    """How many of the wanted rows are in the bins and in the windows, going by one row in `step`."""
-    passed = [np.empty(0, np.uint8)]
-    passed += (
-        sieve.passed(part, np.flatnonzero(mask[::step]) * step) for part, mask in zip(parts, wanted, strict=True)
-    )
-    _, in_bins, in_windows = np.bincount(np.concatenate(passed), minlength=IN_WINDOWS + 1).tolist()
-    return step * (in_bins + in_windows), step * in_windows
-
-
 @kernel
-def _passed(
-    posteriors: NDArray[np.uint16],
-    projections: Values,
-    grades: Grades,
-    rows: Indices,
-    weights: Floats,
-    least: float,
-    lows: Values,
-    highs: Values,
-) -> NDArray[np.uint8]:
-    """Free of branches, because whether a print passes is as hard to predict as a coin."""
-    passed = np.empty(len(rows), np.uint8)
+def passed(sieve: Sieve, sieved: Sieved, rows: Indices) -> NDArray[np.uint8]:
+    """How far each of the rows gets: 0, IN_BINS or IN_WINDOWS.
+
+    It is free of branches, because whether a print passes is as hard to predict as a coin.
+    """
+    weights, least, lows, highs = sieve
+    posteriors, projections, grades = sieved
+    reached = np.empty(len(rows), np.uint8)
     for index, row in enumerate(rows):
         coming = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
         prefetch(grades, coming)
@@ -114,5 +127,5 @@ def _passed(
         dropped = False
         for stage in range(lows.shape[1]):
             dropped |= outside(projections, grades, lows, highs, row, stage)
-        passed[index] = (evidence >= least) * (IN_WINDOWS - dropped)
-    return passed
+        reached[index] = (evidence >= least) * (IN_WINDOWS - dropped)
+    return reached

@@ -5,8 +5,7 @@ its likeness to one of the probe's. The table holds each part for every value of
 descriptors side by side, and six vector additions compare a word with them all.
 """
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,8 +27,7 @@ RIDGES_SHARE = 0.5
 _CODE_BYTES = 4
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     products: Floats
     """Of the best minutiae's descriptors, as `Centroids.products` gives them."""
     places: Words

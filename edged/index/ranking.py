@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.cores import spread
+from edged.core.kernels import kernel
 from edged.core.template import Floats
 from edged.index.cascade import ANYWHERE
 from edged.index.centroids import Centroids
 from edged.index.columns import Indices, Rows
-from edged.index.lists import Lists, Mask
-from edged.index.narrowing import IN_WINDOWS, Sieve
+from edged.index.lists import Lists, Mask, words_of
+from edged.index.narrowing import IN_WINDOWS, Sieve, Sieved, passed
 from edged.index.query import Query
 from edged.index.sift import sift
 from edged.index.visits import LENIENT, WEIGHING, Weighing, visits
@@ -28,6 +29,7 @@ SURVIVOR_WEIGHT = 1.15
 """Of the vote for a print that passes the bins and windows."""
 THOROUGH = 3
 """Times the usual effort, for a weak query."""
+_NO_VISITS = np.empty((0, 0), np.int32)
 
 
 class Shard(NamedTuple):
@@ -35,13 +37,14 @@ class Shard(NamedTuple):
 
     rows: Rows
     lists: Lists
+    sieved: Sieved
     records: Mask | None
     """The rows that are minutiae records, if any are."""
 
     @classmethod
     def of(cls, rows: Rows, lists: Lists) -> "Shard":
         records = rows.grades == ANYWHERE
-        return cls(rows, lists, records if records.any() else None)
+        return cls(rows, lists, Sieved.of(rows), records if records.any() else None)
 
 
 class Effort(NamedTuple):
@@ -118,22 +121,58 @@ def rank(
     """The votes of at least `effort.voted` of the wanted rows, or of all. Each part has the fullest one's quota."""
     counts = [int(np.count_nonzero(mask)) for mask in wanted]
     total = sum(counts)
-    visited = effort.visits(query, centroids) if total > SIFTED_FROM * effort.voted else None
+    sifted = total > SIFTED_FROM * effort.voted
+    visited = effort.visits(query, centroids) if sifted else _NO_VISITS
+    share = effort.shared(max(counts, default=0) / max(total, 1))
 
-    def rank_part(number: int) -> Ranking:
-        (part, lists, _), mask = shards[number], wanted[number]
-        if visited is None:
-            rows = np.flatnonzero(mask)
-        else:
-            rows = worth_a_vote(lists, mask, query, visited, effort.shared(max(counts) / total))
-        scores = vote(query, *lists.words(rows))
-        scores[sieve.passed(part, rows) == IN_WINDOWS] *= SURVIVOR_WEIGHT
-        return Ranking(part.ids[rows], part.owners[rows], scores)
+    def rank_part(number: int) -> tuple[Indices, NDArray[np.uint64], Floats]:
+        part, lists, sieved, _ = shards[number]
+        quotas = share.shortlisted, share.voted if sifted else counts[number]
+        return _rank_part(lists, sieved, part.ids, part.owners, wanted[number], query, sieve, visited, *quotas)
 
-    return Ranking.joined(spread(rank_part, [number for number, count in enumerate(counts) if count]))
+    pieces = spread(rank_part, [number for number, count in enumerate(counts) if count])
+    return Ranking.joined([Ranking(*piece) for piece in pieces])
 
 
-def worth_a_vote(lists: Lists, wanted: Mask, query: Query, visited: NDArray[np.int32], effort: Effort) -> Indices:
-    """At least `effort.voted` of one part's wanted rows, or all."""
-    rows = sift(lists, visited, query.places, wanted, effort.shortlisted, effort.voted)
-    return rows if len(rows) >= effort.voted else np.union1d(rows, np.flatnonzero(wanted)[: effort.voted])
+@kernel
+def _rank_part(
+    lists: Lists,
+    sieved: Sieved,
+    ids: Indices,
+    owners: NDArray[np.uint64],
+    wanted: Mask,
+    query: Query,
+    sieve: Sieve,
+    visited: NDArray[np.int32],
+    shortlisted: int,
+    voted: int,
+) -> tuple[Indices, NDArray[np.uint64], Floats]:
+    """All of a part's work is one kernel, so that the threads which share the parts seldom meet at the GIL."""
+    rows, scores = votes(lists, wanted, query, visited, shortlisted, voted)
+    reached = passed(sieve, sieved, rows)
+    own_ids, own_owners = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint64)
+    for index, row in enumerate(rows):
+        own_ids[index], own_owners[index] = ids[row], owners[row]
+        scores[index] *= SURVIVOR_WEIGHT if reached[index] == IN_WINDOWS else 1
+    return own_ids, own_owners, scores
+
+
+@kernel
+def votes(
+    lists: Lists, wanted: Mask, query: Query, visited: NDArray[np.int32], shortlisted: int, voted: int
+) -> tuple[Indices, Floats]:
+    """At least `voted` of one part's wanted rows, or all, and their votes. The first rows make up what a sift lacks."""
+    sifted = sift(lists, visited, query.places, wanted, shortlisted, voted)
+    rows, left = np.empty(max(len(sifted), voted), np.int64), wanted.copy() if len(sifted) < voted else wanted[:0]
+    count = 0
+    for row in sifted:
+        rows[count] = row
+        count += 1
+        if len(left):
+            left[row] = False
+    for row in range(len(left)):
+        if left[row] and count < voted:
+            rows[count] = row
+            count += 1
+    words, counts = words_of(lists, rows[:count])
+    return rows[:count], vote(query, words, counts)

@@ -29,22 +29,10 @@ _ALLOWANCES = (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(1)) ** np.
 """By a row's number of postings: one with more has more chances to agree."""
 
 
+@kernel
 def sift(lists: Lists, visits: NDArray[np.int32], places: Words, wanted: Mask, shortlisted: int, kept: int) -> Indices:
     """The strong ones of the wanted rows, and up to `kept` more."""
-    return _sift(lists.starts, lists.postings, lists.firsts, visits, places, wanted, shortlisted, kept)
-
-
-@kernel
-def _sift(
-    starts: Starts,
-    postings: Words,
-    firsts: Starts,
-    visits: NDArray[np.int32],
-    places: Words,
-    wanted: Mask,
-    shortlisted: int,
-    kept: int,
-) -> Indices:
+    starts, postings, firsts, _ = lists
     hits = hits_in(starts, postings, visits)
     # Each row's tally is its last hit, counting from 1, and below that a byte for the weight of them all.
     tallies = np.zeros(len(wanted), np.uint32)

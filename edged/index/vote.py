@@ -16,13 +16,10 @@ COUNT_POWER = 0.35
 """More minutiae have more chances to agree, so a score is divided by this power of either print's number."""
 
 
+@kernel
 def vote(query: Query, words: Words, counts: NDArray[np.uint8]) -> Floats:
     """The weight of the best-supported alignment with each row of words. It ranks prints and is not calibrated."""
-    return _vote(query.table, query.places, words, counts, FLOOR)
-
-
-@kernel
-def _vote(table: NDArray[np.int8], places: Words, words: Words, counts: NDArray[np.uint8], floor: int) -> Floats:
+    table, places = query.table, query.places
     scores = np.empty(len(words), np.float32)
     likeness = np.empty(LANES, np.uint8)
     nearest = np.empty(LANES, np.uint8)
@@ -37,7 +34,7 @@ def _vote(table: NDArray[np.int8], places: Words, words: Words, counts: NDArray[
             claims[nearest[own]] = max(claims[nearest[own]], likeness[own] * LANES + own)
         count = 0
         for other in range(counts[row]):
-            weight = claims[other] // LANES - floor
+            weight = claims[other] // LANES - FLOOR
             put(pairs, count, places[claims[other] % LANES] if len(places) else 0, words[row, other], weight)
             count += weight > 0
         scores[row] = best_support(pairs, count) * np.float32(max(len(places) * counts[row], 1)) ** -COUNT_POWER

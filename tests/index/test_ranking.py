@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from edged.core import record
+from edged.index import narrowing
 from edged.index.cascade import ANYWHERE, USUAL
 from edged.index.columns import Basis, Columns
 from edged.index.lists import Lists
-from edged.index.narrowing import Sieve, narrow, possible, sampled
+from edged.index.narrowing import Sample, Sieve, narrow, possible
 from edged.index.query import Query
 from edged.index.ranking import Effort, Ranking, Shard, rank
 from edged.pattern import bins
@@ -26,7 +27,8 @@ def ranking(fingers, gallery, probe, wanted=None, parts=3):
 
 @pytest.mark.parametrize("hit_rate", [0.8, 0.99, 1.0])
 @pytest.mark.parametrize("finger", [0, 3])
-def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
+def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger, monkeypatch):
+    monkeypatch.setattr(narrowing, "SAMPLED", 200)
     dice = np.random.default_rng(0)
     basis = Basis.default()
     gallery = Columns.zeros(600, basis.cascade.stages)
@@ -45,7 +47,8 @@ def test_narrowing_is_positions_then_bins_then_windows(hit_rate, finger):
         narrowed = narrow([gallery], probe, basis, hit_rate)
         assert narrowed.in_bins == binned.sum()
         assert narrowed.survivors[0].tolist() == np.flatnonzero(kept).tolist()
-        counts = sampled([gallery], possible([gallery], probe), Sieve.of(probe, basis, hit_rate), 3)
+        sample = Sample.of([gallery], basis.cascade.stages)
+        counts = sample.kept(possible([gallery], probe), Sieve.of(probe, basis, hit_rate))
         assert counts == (3 * binned[::3].sum(), 3 * kept[::3].sum())
 
 

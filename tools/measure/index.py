@@ -115,7 +115,7 @@ def main() -> None:
     prints = parser.parse_args().prints
     basis = Basis.default()
     crowd = Snapshot.of(basis, made_up(Strangers(donors(TRAIN), basis, 0), prints))
-    arrays = (array for rows, lists, _ in crowd.shards for array in (*vars(rows).values(), *lists))
+    arrays = (array for rows, lists, *_ in crowd.shards for array in (*vars(rows).values(), *lists))
     print(f"The rows and lists take {sum(array.nbytes for array in arrays) / prints:.0f} bytes a print")
     report(crowd, held_out())
 

@@ -10,8 +10,7 @@ from edged.index.centroids import Centroids
 from edged.index.columns import Columns, Indices
 from edged.index.lists import Lists
 from edged.index.query import Query
-from edged.index.ranking import Effort, worth_a_vote
-from edged.index.vote import vote
+from edged.index.ranking import Effort, votes
 
 
 @dataclass(frozen=True)
@@ -41,13 +40,13 @@ def suspects(block: Block, centroids: Centroids) -> tuple[str, Indices]:
     """The block's key, and (pairs, 2) ids in order of their votes. Nothing is left out by class or window."""
     probes, crowd = block.probes, block.crowd
     pairs = [np.empty((0, 2), np.int64)]
-    votes = [np.empty(0, np.float32)]
+    weights = [np.empty(0, np.float32)]
     for print_id, owner, words, count in zip(probes.ids, probes.owners, probes.words, probes.counts, strict=True):
         query = Query.from_words(words[:count], centroids)
         wanted = crowd.owners != owner
         wanted[: crowd.ids.searchsorted(print_id)] = False
         visited = block.effort.visits(query, centroids)
-        rows = worth_a_vote(crowd.lists, wanted, query, visited, block.effort)
-        votes.append(vote(query, *crowd.lists.words(rows)))
+        rows, scores = votes(crowd.lists, wanted, query, visited, block.effort.shortlisted, block.effort.voted)
+        weights.append(scores)
         pairs.append(np.column_stack([print_id.repeat(len(rows)), crowd.ids[rows]]))
-    return block.key, np.concatenate(pairs)[np.argsort(-np.concatenate(votes), kind="stable")]
+    return block.key, np.concatenate(pairs)[np.argsort(-np.concatenate(weights), kind="stable")]
