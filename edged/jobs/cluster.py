@@ -1,8 +1,5 @@
 """Jobs on a Dask cluster. Dask schedules, runs a lost task again, and takes its TLS settings from its own files."""
 
-import ctypes
-import functools
-import platform
 import sys
 import time
 import warnings
@@ -14,6 +11,7 @@ from typing import Any
 
 import edged
 from edged.api.errors import BadRequestError, EdgedError
+from edged.core.memory import keep_freed
 from edged.jobs.executor import Executor, Result, in_order
 
 try:
@@ -28,10 +26,6 @@ FIRST_WORKER_SECONDS = 120
 """Long enough for a cluster that starts its workers on demand."""
 RECOUNT_SECONDS = 5
 """How soon workers that join midway are given their share."""
-REUSED_BYTES = 32 * 2**20
-"""Freed memory that a worker keeps: more than the arrays of one extraction."""
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-"""From glibc's malloc.h."""
 
 
 class Parcel:
@@ -117,13 +111,5 @@ def _unwrap(parcel: Parcel) -> Parcel:
 def _run(version: str, function: Callable[..., Any], items: Parcel, shared: Parcel) -> Parcel:
     if version != edged.__version__:
         raise EdgedError(f"A Dask worker has edged {edged.__version__}, but this job needs {version}.")
-    _reuse_freed_memory()
+    keep_freed()  # Dask has glibc return every large array to the system
     return Parcel(function(item, *shared.values) for item in items.values)
-
-
-@functools.cache
-def _reuse_freed_memory() -> None:
-    """Dask has glibc return every large array to the system, and the page faults nearly double an extraction."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, REUSED_BYTES)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from edged.api.errors import BadRequestError, EdgedError
 from edged.api.fleet import head_folder
 from edged.api.settings import Settings
+from edged.core.memory import frugally
 from edged.engine.compiling import compiled_apart
 from edged.formats import decoders
 from edged.server.notify import Notifier
@@ -35,7 +36,7 @@ def serve(settings: Settings) -> None:
         signal.SIGHUP, lambda *_: log("hangup", message="SIGHUP is ignored. Restart edged to change a setting.")
     )
     try:
-        with compiled_apart():
+        with compiled_apart(), frugally():
             service = Service(settings)
         with service, closing(Sockets(settings, service.keys)) as sockets:
             service.public_key = sockets.public_key

@@ -1,0 +1,29 @@
+"""How much freed memory glibc keeps. This is for edged's own processes, and never for a program that embeds it."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+REUSED_BYTES = 32 * 2**20
+"""More than the arrays of one extraction, whose time the page faults of fresh memory nearly double."""
+FRUGAL_BYTES = 2**17
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+"""From glibc's malloc.h."""
+
+
+def keep_freed(size: int = REUSED_BYTES) -> None:
+    """Anything larger goes back to the system when it is freed."""
+    if platform.libc_ver()[0] == "glibc":
+        for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, size)
+
+
+@contextmanager
+def frugally() -> Iterator[None]:
+    """For loading a gallery. Its passing arrays would leave holes between the lasting ones: a quarter as much again."""
+    keep_freed(FRUGAL_BYTES)
+    try:
+        yield
+    finally:
+        keep_freed()
