@@ -21,6 +21,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.intrinsics import ones, trailing_zeros
 from edged.core.kernels import kernel
 from edged.core.template import CELL, USUAL_PERIOD, Description, Floats, RidgeField, Template, X, Y
 from edged.core.traits import TRAITS, traits_of
@@ -129,16 +130,20 @@ def view(record: Bytes) -> View:
 def cells(record: View) -> Bytes:
     """(rows, columns, 4), zero outside the mask."""
     packed = record.packed_cells
-    levels = np.zeros((record.rows * record.columns, 4), np.uint8)
-    at = (len(levels) + 7) // 8
-    for cell in range(len(levels)):
-        if packed[cell >> 3] >> (cell & 7) & 1:
-            if at + 4 > len(packed):
-                raise ValueError("The record is cut short.")
-            for channel in range(4):
-                levels[cell, channel] = packed[at + channel]
-            at += 4
-    return levels.reshape(record.rows, record.columns, 4)
+    count = record.rows * record.columns
+    mask_bytes = (count + 7) // 8
+    present = packed[mask_bytes : mask_bytes + (len(packed) - mask_bytes) // 4 * 4].copy().view(np.uint32)
+    levels = np.zeros(8 * mask_bytes, np.uint32)
+    at = 0
+    for byte in range(mask_bytes):
+        bits = np.int64(packed[byte])
+        if at + ones(bits) > len(present):
+            raise ValueError("The record is cut short.")
+        while bits:
+            levels[np.uintp(8 * byte + trailing_zeros(bits))] = present[np.uintp(at)]
+            bits &= bits - 1
+            at += 1
+    return levels[:count].view(np.uint8).reshape(record.rows, record.columns, 4)
 
 
 @kernel

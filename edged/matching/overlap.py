@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from edged.core.kernels import kernel
+from edged.core.maths import ONE, ZERO
 from edged.core.record import CONFIDENCE, ORIENTATION, PERIOD, PERIOD_UNIT, PHASE, Bytes
 from edged.core.template import CELL, Floats
 from edged.matching.warp import Warp, move, zoom_of
@@ -22,7 +23,7 @@ As a vector the sine is the same whichever way the normal was taken, so it can b
 RIM = 3
 """Empty cells around the overlap, so that a neighbour that many cells away can be read without a test."""
 _PLANES = 13
-_CENTRE = (CELL - 1) / 2
+_CENTRE, _HALF_CELL = np.float32((CELL - 1) / 2), np.float32(CELL / 2)
 _COSINES = np.cos(2 * np.pi * np.arange(256) / 256).astype(np.float32)
 _SINES = np.sin(2 * np.pi * np.arange(256) / 256).astype(np.float32)
 
@@ -43,25 +44,33 @@ def lay_over(first: Bytes, second: Bytes, warp: Warp, period: float, has_ridges:
     top, left = rows[0] - RIM, columns.min()
     line = columns.max() + 1 + RIM - left
     planes = np.zeros((_PLANES, (rows[-1] + 1 + RIM - top) * line), np.float32)
-    rotation = warp.rotation / math.pi
-    unit, zoom = PERIOD_UNIT / period, zoom_of(warp)
+    half_turns, turn = np.float32(warp.rotation / math.pi), round(256 * warp.rotation / math.pi)
+    unit, zoom = np.float32(PERIOD_UNIT / period), np.float32(zoom_of(warp))
+    between = _between_cells(second, moved, len(rows) if has_ridges else 0)
     for cell in range(len(rows)):
-        y, x, at = rows[cell], columns[cell], (rows[cell] - top) * line + columns[cell] - left
-        row, column = int((moved[1, cell] + 0.5) / CELL), int((moved[0, cell] + 0.5) / CELL)
-        planes[WEIGHT, at] = np.float32(first[y, x, CONFIDENCE]) * second[row, column, CONFIDENCE] / 255**2
+        y, x, at = (
+            np.uintp(rows[cell]),
+            np.uintp(columns[cell]),
+            np.uintp((rows[cell] - top) * line + columns[cell] - left),
+        )
+        row, column = np.uintp(_cell_at(moved[1, cell])), np.uintp(_cell_at(moved[0, cell]))
+        clarity = np.float32(first[y, x, CONFIDENCE])
+        planes[WEIGHT, at] = clarity * np.float32(second[row, column, CONFIDENCE]) / np.float32(255**2)
         planes[PINNED, at] = moved[2, cell] * moved[2, cell]
         if not has_ridges:
             continue
         own, other = np.intp(first[y, x, ORIENTATION]), np.intp(second[row, column, ORIENTATION])
-        angle, spacing, clarity = _between_cells(second, moved[0, cell], moved[1, cell], other)  # type: ignore[arg-type]
-        planes[ANGLES, at], planes[ANGLES + 1, at] = own / 256, angle / 256 - rotation
-        planes[PERIODS, at], planes[PERIODS + 1, at] = first[y, x, PERIOD] * unit, spacing * (unit / zoom)
-        planes[CLARITIES, at], planes[CLARITIES + 1, at] = first[y, x, CONFIDENCE] / 512, clarity / 512
-        dx, dy = moved[0, cell] - column * CELL - _CENTRE, moved[1, cell] - row * CELL - _CENTRE
+        planes[ANGLES, at] = np.float32(own) / np.float32(256)
+        planes[ANGLES + 1, at] = between[0, cell] / np.float32(256) - half_turns
+        planes[PERIODS, at] = np.float32(first[y, x, PERIOD]) * unit
+        planes[PERIODS + 1, at] = between[1, cell] * (unit / zoom)
+        planes[CLARITIES, at], planes[CLARITIES + 1, at] = clarity / np.float32(512), between[2, cell] / np.float32(512)
+        dx = moved[0, cell] - np.float32(np.intp(column) * CELL) - _CENTRE
+        dy = moved[1, cell] - np.float32(np.intp(row) * CELL) - _CENTRE
         across = dy * _COSINES[other >> 1] - dx * _SINES[other >> 1]
-        phase = second[row, column, PHASE] + round(across * (256 / PERIOD_UNIT) / second[row, column, PERIOD])
-        if _COSINES[(other - own - round(256 * rotation) + 1) >> 1 & 255] < 0:
-            phase = -phase
+        advance = np.rint(across * np.float32(256 / PERIOD_UNIT) / np.float32(second[row, column, PERIOD]))
+        phase = np.intp(second[row, column, PHASE]) + np.intp(advance)
+        phase = -phase if _COSINES[(other - own - turn + 1) >> 1 & 255] < 0 else phase
         difference = (phase - np.intp(first[y, x, PHASE])) & 255
         planes[NORMAL_X, at], planes[NORMAL_Y, at] = _COSINES[own >> 1], _SINES[own >> 1]
         planes[IN_PHASE, at] = _COSINES[difference]
@@ -71,16 +80,27 @@ def lay_over(first: Bytes, second: Bytes, warp: Warp, period: float, has_ridges:
 
 
 @kernel
+def _cell_at(pixel: np.float32) -> int:
+    return int(np.floor((pixel + np.float32(0.5)) / np.float32(CELL)))
+
+
+@kernel
 def _landings(first: Bytes, second: Bytes, warp: Warp) -> tuple[np.ndarray, np.ndarray, Floats]:
     """The rows and columns of the first print's cells that land inside the second, and what `move` says of them."""
-    rows, columns = np.nonzero(first[:, :, CONFIDENCE])
-    x, y = (columns * CELL + _CENTRE).astype(np.float32), (rows * CELL + _CENTRE).astype(np.float32)
-    moved = move(warp, x, y, False)
+    size = first.shape[0] * first.shape[1] + 1
+    x, y = np.empty(size, np.float32), np.empty(size, np.float32)
+    count = 0
+    for row in range(first.shape[0]):
+        for column in range(first.shape[1]):
+            x[np.uintp(count)], y[np.uintp(count)] = np.float32(column * CELL) + _CENTRE, row * CELL + _CENTRE
+            count += first[row, column, CONFIDENCE] > 0
+    moved = move(warp, x[:count], y[:count], False)
+    rows, columns = np.empty(count, np.intp), np.empty(count, np.intp)
     kept = 0
-    for cell in range(len(rows)):
-        row, column = math.floor((moved[1, cell] + 0.5) / CELL), math.floor((moved[0, cell] + 0.5) / CELL)
+    for cell in range(count):
+        row, column = _cell_at(moved[1, cell]), _cell_at(moved[0, cell])
         if 0 <= row < second.shape[0] and 0 <= column < second.shape[1] and second[row, column, CONFIDENCE]:
-            rows[kept], columns[kept] = rows[cell], columns[cell]
+            rows[kept], columns[kept] = _cell_at(y[cell]), _cell_at(x[cell])
             for axis in range(3):
                 moved[axis, kept] = moved[axis, cell]
             kept += 1
@@ -88,17 +108,33 @@ def _landings(first: Bytes, second: Bytes, warp: Warp) -> tuple[np.ndarray, np.n
 
 
 @kernel
-def _between_cells(levels: Bytes, x: float, y: float, near_angle: int) -> tuple[float, float, float]:
-    """Orientation, period and confidence at a point inside the print, in the record's units."""
-    across, down = (x + 0.5) / CELL - 0.5, (y + 0.5) / CELL - 0.5
-    left, top = math.floor(across), math.floor(down)
-    total = turned = period = 0.0
-    for below in range(2):
-        row = np.uintp(min(max(top + below, 0), levels.shape[0] - 1))
-        for beside in range(2):
-            column = np.uintp(min(max(left + beside, 0), levels.shape[1] - 1))
-            share = (1 - abs(across - left - beside)) * (1 - abs(down - top - below)) * levels[row, column, CONFIDENCE]
+def _between_cells(levels: Bytes, places: Floats, count: int) -> Floats:
+    """(3, count): orientation, period and confidence at the first of these places inside the print, in its units."""
+    words = levels.reshape(-1).view(np.uint32)
+    rows, columns, _ = levels.shape
+    corners = np.empty((5, count), np.uint32)
+    for point in range(count):
+        top, left = _cell_at(places[1, point] - _HALF_CELL), _cell_at(places[0, point] - _HALF_CELL)
+        for corner in range(4):
+            row, column = min(max(top + corner // 2, 0), rows - 1), min(max(left + corner % 2, 0), columns - 1)
+            corners[corner, point] = words[np.uintp(row * columns + column)]
+        corners[4, point] = words[np.uintp(_cell_at(places[1, point]) * columns + _cell_at(places[0, point]))]
+    found = np.empty((3, count), np.float32)
+    for point in range(count):
+        across, down = (places[0, point] - _CENTRE) / np.float32(CELL), (places[1, point] - _CENTRE) / np.float32(CELL)
+        right, below = across - np.floor(across), down - np.floor(down)
+        near_angle = np.int32(corners[4, point] >> 8 * ORIENTATION & 255)
+        total = turned = period = ZERO
+        for corner in range(4):
+            word = corners[corner, point]
+            share = (right if corner % 2 else ONE - right) * (below if corner // 2 else ONE - below)
+            share *= np.float32(np.int32(word >> 8 * CONFIDENCE & 255))
             total += share
-            turned += share * np.int8(np.intp(levels[row, column, ORIENTATION]) - near_angle)
-            period += share * levels[row, column, PERIOD]
-    return near_angle + turned / total, period / total, total
+            turned += share * np.float32(np.int8((word >> 8 * ORIENTATION) - near_angle))
+            period += share * np.float32(np.int32(word >> 8 * PERIOD & 255))
+        found[0, point], found[1, point], found[2, point] = (
+            np.float32(near_angle) + turned / total,
+            period / total,
+            total,
+        )
+    return found
