@@ -20,7 +20,7 @@ def shipped(name: str) -> bytes:
 
 def packed(arrays: dict[str, Any]) -> bytes:
     file = io.BytesIO()
-    np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file, **arrays)
     return file.getvalue()
 
 

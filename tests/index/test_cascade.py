@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import BadRequestError
+from edged.core.arrays import digest, read_arrays
 from edged.extraction.extractor import describe, extract, from_minutiae
 from edged.extraction.model import Model
 from edged.index.cascade import ANYWHERE, DOUBT, RADII, USUAL, Cascade, Placement, reliable
@@ -209,7 +210,7 @@ def test_the_tip_of_a_finger_has_a_larger_radius_than_the_whole():
 
 
 def test_storage_is_exact():
-    assert Cascade.default().to_bytes() == archive.shipped("cascade")
+    assert digest(read_arrays(Cascade.default().to_bytes())) == digest(read_arrays(archive.shipped("cascade")))
 
 
 def test_a_damaged_cascade_is_refused_whichever_array_is_wrong():

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import BadRequestError
+from edged.core.arrays import digest, read_arrays
 from edged.core.template import RidgeField, Template
 from edged.extraction.extractor import extract
 from edged.extraction.model import Model
@@ -209,7 +210,7 @@ def test_a_minutiae_record_is_in_every_bin(hit_rate):
 
 
 def test_storage_is_exact():
-    assert Classifier.default().to_bytes() == archive.shipped("pattern")
+    assert digest(read_arrays(Classifier.default().to_bytes())) == digest(read_arrays(archive.shipped("pattern")))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from numba.core.caching import UserProvidedCacheLocator
+from numba.core.caching import _CacheLocator
 
 import edged
 
@@ -68,7 +68,7 @@ def test_an_unprivileged_user_serves_from_a_read_only_install(program, start_dae
             (top / own).mkdir()
         # Its cache starts with the kernels that the site's daemon compiled, which saves the test a minute.
         for compiled in package.rglob("__pycache__"):
-            name = UserProvidedCacheLocator.get_suitable_cache_subpath(str(compiled.parent / "kernel.py"))
+            name = _CacheLocator.get_suitable_cache_subpath(str(compiled.parent / "kernel.py"))
             shutil.copytree(compiled, top / "cache/numba" / name)
         for path in top.rglob("*"):
             os.chown(path, NOBODY, NOBODY)
