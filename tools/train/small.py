@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 from numpy.random import Generator
 
-from edged.matching.small.dense import DenseMatcher
+from edged.matching.small.dense import CURVES, DenseMatcher
 from edged.matching.small.placing import place
 from tools.train.learning import save, seeded, weights
 from tools.train.small_data import ODD, all_sittings, fingers
@@ -41,9 +41,9 @@ def patch_network(dice: Generator) -> dict[str, np.ndarray]:
     return train_patches(dice, twins[False], twins[True], 1500)
 
 
-def calibrate(strangers: Trials, wide: bool) -> np.ndarray:
+def calibrate(strangers: Trials, curve: str) -> np.ndarray:
     """At each verdict, the score in whichever condition strangers reach it most often."""
-    kind = strangers.wide == wide
+    kind = strangers.curves == CURVES.index(curve)
     ranked = np.sort(strangers.verdicts[kind & np.isfinite(strangers.verdicts)])
     slope = CAUTION * 10 * np.log10(np.e) / max(ranked[-TAIL:].mean() - ranked[-TAIL], 1)
     knots = np.linspace(np.quantile(ranked, 0.01), ranked[-ENOUGH], 40)
@@ -59,7 +59,7 @@ def calibrate(strangers: Trials, wide: bool) -> np.ndarray:
         print(f"{name}: {len(verdicts):,} pairs, {measured[-1]:.0f} at {knots[last - 1]:.1f}, top {verdicts[-1]:.1f}")
     scores = np.min(curves, axis=0)
     top = knots[-1] + (HIGHEST_SCORE - scores[-1]) / slope
-    print(f"{'wide' if wide else 'narrow'} targets: {scores[-1]:.0f} at {knots[-1]:.1f}, and then {slope:.1f} a unit")
+    print(f"{curve} targets: {scores[-1]:.0f} at {knots[-1]:.1f}, and then {slope:.1f} a unit")
     return np.array([[knots[0] - 1, *knots, top], [0, *scores, HIGHEST_SCORE]], np.float32)
 
 
@@ -88,7 +88,7 @@ def main() -> None:
 
     bench.matcher = DenseMatcher.load(arrays)
     trials = bench.verdicts(dice, False, 90, bench.held_out)
-    arrays["curves"] = np.array([calibrate(trials, wide) for wide in (False, True)])
+    arrays["curves"] = np.array([calibrate(trials, curve) for curve in CURVES])
     save("small", arrays)
     print(f"{time.process_time() - start:.0f} s of processor time")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from edged.matching.small.dense import DenseMatcher, Fit, is_wide
+from edged.matching.small.dense import DenseMatcher, Fit, curve_for
 from edged.matching.small.mosaic import join
 from edged.matching.small.patches import Press, Target
 from tools.train.small_data import ODD, Sitting
@@ -73,7 +73,7 @@ class Bench:
             (
                 number,
                 target,
-                is_wide(press, self.targets[target]),
+                curve_for(press, self.targets[target], self.kinds[target] == "whole"),
                 matcher.verdict(matcher.fit(press, self.targets[target])),
             )
             for number, press, targets in self.pairs(dice, mates, each, among)
@@ -87,12 +87,11 @@ class Trials:
     bench: Bench
     sittings: np.ndarray
     targets: np.ndarray
-    wide: np.ndarray
+    curves: np.ndarray
     verdicts: np.ndarray
 
     def scores(self) -> np.ndarray:
-        narrow, wide = (np.interp(self.verdicts, *curve) for curve in self.bench.matcher.curves)
-        return np.where(self.wide, wide, narrow)
+        return np.choose(self.curves, [np.interp(self.verdicts, *curve) for curve in self.bench.matcher.curves])
 
     def conditions(self) -> dict[str, np.ndarray]:
         """Kinds of pair, which overlap. A score must keep its meaning in each."""

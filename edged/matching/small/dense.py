@@ -19,6 +19,8 @@ from edged.model import load_arrays
 
 USUAL_OVERLAP = 100
 """Cells. It keeps the sums over an overlap near unit size."""
+CURVES = ("narrow", "wide", "whole")
+"""By the target: of about the press's size, a larger press or mosaic, or a whole print."""
 _WIDE = 1.4
 
 
@@ -38,7 +40,7 @@ class DenseMatcher:
     by_cell: Perceptron
     by_whole: Perceptron
     curves: Floats
-    """(2, 2, knots): verdicts and their scores, on a target of about the press's size and on a wide one."""
+    """(CURVES, 2, knots): verdicts and their scores."""
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any]) -> "DenseMatcher":
@@ -67,13 +69,14 @@ class DenseMatcher:
         summary = np.concatenate([sums / USUAL_OVERLAP, sums / len(fit.cells), fit.whole])
         return float(self.by_whole(summary[None])[0, 0])
 
-    def score(self, press: Press, target: Target) -> float:
-        return float(np.interp(self.verdict(self.fit(press, target)), *self.curves[int(is_wide(press, target))]))
+    def score(self, press: Press, target: Target, whole: bool = False) -> float:
+        return float(np.interp(self.verdict(self.fit(press, target)), *self.curves[curve_for(press, target, whole)]))
 
 
-def is_wide(press: Press, target: Target) -> bool:
-    """Whether the target is much the larger. Strangers then have to agree over more skin, and do so less often."""
-    return len(target.anchors) * STRIDE**2 > _WIDE * len(press.anchors) / 2
+def curve_for(press: Press, target: Target, whole: bool) -> int:
+    """On a wide target strangers must agree over more skin. But a whole print offers them far more places to try."""
+    wide = len(target.anchors) * STRIDE**2 > _WIDE * len(press.anchors) / 2
+    return CURVES.index("whole" if whole else "wide" if wide else "narrow")
 
 
 @kernel

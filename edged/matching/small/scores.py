@@ -46,7 +46,7 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
         if minutiae >= ORDINARY_MINUTIAE and not both_small:
             continue
         if _comparable(own.template, other.template):
-            score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale))
+            score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale), not both_small)
             if minutiae >= _TELLING_MINUTIAE[both_small]:
                 score = _shared(score, float(by_minutiae[index]))
             by_minutiae[index] = score if both_small else score / discounts[index]
