@@ -31,9 +31,14 @@ PLENTY = 20_000
 """A knot that fewer pairs reach counts for less, or the network would learn them by heart."""
 STEEPENING = 0.15
 """The most that the logarithm of the slope may rise at the last knot, where few pairs are left to measure it."""
-DRAWS = 4
+TAIL, TAIL_GAIN = 10, 1.4
+"""From this level, the most that a slope may be over that of all strangers together.
+
+Few pairs of an unusual profile get so far, and the network makes their slopes up. Unbounded, strangers score over 100.
+"""
+DRAWS = 2
 """Of the slopes. A draw can fit one rare condition badly, and every score would pay for that in the margin."""
-ENOUGH = 100
+ENOUGH = 30
 """Impostors above a score for its rate to set the margin."""
 FINGER_LIKE = 0.96
 """The share of real prints, damaged ones included, that are never discounted. A pair is only if both prints are."""
@@ -51,7 +56,7 @@ def calibrate(dice: Generator, impostors: Trials, verifier: Arrays, idle: tuple[
 
     def drawn() -> Arrays:
         slopes = fit_slopes(dice, standings, knots, traits)
-        arrays = verifier | slopes | {"knots": knots, "steepest": steepest(slopes, real), "whitening": sides}
+        arrays = verifier | slopes | {"knots": knots, "steepest": steepest(slopes, real, knots), "whitening": sides}
         scores = impostors.scores(Scorer.load(arrays | {"margin": 0}))
         excesses = {name: round(excess(scores[chosen]), 1) for name, chosen in conditions.items() if chosen.any()}
         last = np.exp(arrays["steepest"][-1])
@@ -61,14 +66,17 @@ def calibrate(dice: Generator, impostors: Trials, verifier: Arrays, idle: tuple[
     return min((drawn() for _ in range(DRAWS)), key=lambda arrays: arrays["margin"])
 
 
-def steepest(slopes: Arrays, real: Floats) -> Floats:
+def steepest(slopes: Arrays, real: Floats, knots: Floats) -> Floats:
     """Beyond the last knot nothing checks a slope, so none may be steeper there than the usual one.
 
     Nor than DECIBELS: a verdict is a log likelihood ratio, and that much a unit is all that such a ratio guarantees.
     """
     found = inference.Perceptron.load(slopes, "slopes")(real)
     last = min(np.median(found[:, -1]), np.median(found[:, -2]) + STEEPENING, math.log(DECIBELS))
-    return np.r_[np.quantile(found[:, :-1], 0.99, axis=0), last].astype(np.float32)
+    together = np.log(np.diff(LEVELS) / np.diff(knots))
+    usual = np.quantile(found[:, :-1], 0.99, axis=0)
+    bounded = np.where(LEVELS[:-1] >= TAIL, np.minimum(usual, together + math.log(TAIL_GAIN)), usual)
+    return np.r_[bounded, last].astype(np.float32)
 
 
 def fit_slopes(dice: Generator, standings: Floats, knots: Floats, traits: Floats) -> Arrays:
