@@ -22,7 +22,7 @@ _STRAIGHT = 0.97
 """The mean cosine of twice the ridges' departure from one direction, from which they are mere stripes: 7 degrees."""
 _LEAST_CONFIDENCE = 0.2
 _SHAPE_CONFIDENCE = 0.5
-"""For a press that is known by its shape alone. Training prints cut to 96 x 96 have 0.55 or more."""
+"""For a press, which is matched by its shape. Training prints cut to 96 x 96 have 0.55 or more."""
 _LEAST_QUALITY = 5
 _NEIGHBOUR = 6
 _SPACINGS = (27, 260)
@@ -53,7 +53,7 @@ def require_ridges(field: RidgeField, sensor: tuple[int, ...] | None = None) -> 
         raise PoorQualityError("No fingerprint was found: put a finger on the sensor.", reason="no_ridges")
     if area < min(_LEAST_AREA, _LEAST_SHARE * height * width):
         raise PoorQualityError("Too little ridge area: press the finger flat.", reason="small_area")
-    if field.clarity < _LEAST_CONFIDENCE:
+    if field.clarity < (_LEAST_CONFIDENCE if area > SMALL_AREA else _SHAPE_CONFIDENCE):
         raise PoorQualityError(
             "The ridges are unclear: wipe the sensor, dry a wet finger or moisten a dry one, and hold it still.",
             reason="unclear",
@@ -83,7 +83,7 @@ def has_minutiae(template: Template) -> bool:
 def _has_shape(template: Template) -> bool:
     """Whether it is a small press with something to be known by: one minutia, or ridges that turn."""
     field = template.field
-    if field is None or field.area > SMALL_AREA or field.clarity < _SHAPE_CONFIDENCE:
+    if field is None or field.area > SMALL_AREA:
         return False
     straightness = abs(np.average(np.exp(2j * field.orientation), weights=field.confidence))
     return template.quality > 0 or bool(straightness < _STRAIGHT)
