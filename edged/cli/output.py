@@ -57,13 +57,15 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 def progress(items: Iterable[Item], total: int | None, label: str) -> Iterator[Item]:
     """The items, counted on a bar where standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield from items
+        return
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import MofNCompleteColumn, Progress
 
-    console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False) as bar:
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bar:
         yield from bar.track(items, total, description=escape(plain(label)))
 
 
