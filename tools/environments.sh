@@ -21,4 +21,5 @@ uv pip compile --quiet pyproject.toml --extra cluster --extra fleet --extra repo
 uv pip install --quiet --constraint "$environment/pinned.txt" --editable '.[test]'
 "$environment/bin/python" --version
 uv pip list --quiet
+"$environment/bin/edged" demo >/dev/null # compiles the kernels once
 "$environment/bin/pytest" "$@"
