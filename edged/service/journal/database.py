@@ -73,7 +73,7 @@ def connect(folder: Path, lock_seconds: float = LOCK_SECONDS) -> sqlite3.Connect
         if os.geteuid() == 0:
             owner = folder.stat()
             os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-    database = sqlite3.connect(path, lock_seconds, isolation_level=None, check_same_thread=False)
+    database = sqlite3.connect(path, timeout=lock_seconds, isolation_level=None, check_same_thread=False)
     database.text_factory = lambda text: text.decode(errors="replace")
     try:
         if database.execute("PRAGMA user_version").fetchone() == (0,):
