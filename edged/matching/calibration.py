@@ -20,6 +20,8 @@ KINDS = ("images", "mixed", "records")
 HIGHEST_SCORE = 300
 PROFILE = TRAITS + 1
 """What the calibration knows of a print: its traits, and then how far apart its ridges are."""
+_FLATTENING = math.log(1.4)
+"""How far under the steepest the last slope may be. Unbounded, some prints could reach no large gallery's threshold."""
 
 
 class Curve(NamedTuple):
@@ -107,9 +109,11 @@ def calibrated(scorer: Scorer, strengths: Floats, evidence: Floats, profiles: Fl
     discounts = np.empty_like(scores)
     for index, standing in enumerate(scores):
         score = 0.0
-        for knot in range(len(knots)):
-            end = min(standing, knots[knot + 1]) if knot + 1 < len(knots) else standing
-            score += max(end - knots[knot], 0) * math.exp(min(log_slopes[index, knot], steepest[knot]))
+        for knot in range(len(knots) - 1):
+            rise = max(min(standing, knots[knot + 1]) - knots[knot], 0)
+            score += rise * math.exp(min(log_slopes[index, knot], steepest[knot]))
+        onward = min(max(log_slopes[index, -1], steepest[-1] - _FLATTENING), steepest[-1])
+        score += max(standing - knots[-1], 0) * math.exp(onward)
         scores[index] = max(score - margin, score / 2)
         discounts[index] = _cheapness(whitening, profiles[index])
     return scores, discounts

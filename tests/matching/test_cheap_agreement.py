@@ -39,7 +39,7 @@ def test_strangers_on_a_scanner_with_a_fault_that_was_never_taught_do_not_match(
                 scores.extend(strangers(Matcher.default(), records))
                 plain.extend(strangers(undiscounted(), records))
     assert len(scores) > 150
-    assert max(scores) < 25 < max(plain)
+    assert max(scores) < 20 < max(plain)
 
 
 @pytest.mark.parametrize("spread", [0, 0.1])
