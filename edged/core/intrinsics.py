@@ -11,7 +11,6 @@ from numba.extending import intrinsic
 LANES = 64
 """Bytes in one AVX-512 register, two of AVX2's or four of NEON's."""
 WORDS_AT_ONCE = 16
-CACHE_LINE = 64
 BLENDED = 8
 """Floats in a cell that `blend` reads."""
 SUMMED_BYTES = (0, 1, 2, 3, 6, 7)
@@ -25,15 +24,21 @@ _ZEROS = ir.Constant(_VECTOR, [0] * LANES)
 _ONES = ir.Constant(_VECTOR, [1] * LANES)
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
+
+
+def splat(builder: Any, value: Any, lanes: int) -> Any:
+    """A vector with `value` in every lane."""
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, lanes)(None))
 
 
 def _start(context: Any, builder: Any, kind: Any, array: Any) -> Any:
     return context.make_array(kind)(context, builder, array).data
 
 
-@_operation
+@operation
 def ones(_: Any, word: Any) -> Any:
     """How many of its bits are set."""
 
@@ -43,7 +48,7 @@ def ones(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_operation
+@operation
 def trailing_zeros(_: Any, word: Any) -> Any:
     """Of a word that is not 0."""
 
@@ -53,7 +58,7 @@ def trailing_zeros(_: Any, word: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@_operation
+@operation
 def within(_: Any, words: Any, start: Any, code: Any, once: Any, twice: Any, limit: Any) -> Any:
     """A bit for each of WORDS_AT_ONCE words from `start`, which is set if it costs less than `limit`.
 
@@ -62,11 +67,7 @@ def within(_: Any, words: Any, start: Any, code: Any, once: Any, twice: Any, lim
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_LONG, WORDS_AT_ONCE)
-        first_lane = ir.Constant(ir.VectorType(_INT, WORDS_AT_ONCE), [0] * WORDS_AT_ONCE)
-        code, once, twice, limit = (
-            builder.shuffle_vector(builder.insert_element(vector(None), value, _INT(0)), vector(None), first_lane)
-            for value in arguments[2:]
-        )
+        code, once, twice, limit = (splat(builder, value, WORDS_AT_ONCE) for value in arguments[2:])
         address = builder.gep(_start(context, builder, words, arguments[0]), [arguments[1]])
         differing = builder.xor(builder.load(builder.bitcast(address, vector.as_pointer()), align=8), code)
         shape = ir.FunctionType(vector, [vector])
@@ -78,7 +79,7 @@ def within(_: Any, words: Any, start: Any, code: Any, once: Any, twice: Any, lim
     return types.int64(words, *[types.int64] * 5), generate
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Starts loading `array.flat[index]` into the cache. The index may lie outside the array."""
 
@@ -93,7 +94,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-@_operation
+@operation
 def add_atomically(_: Any, counts: Any, index: Any, amount: Any) -> Any:
     """Returns what `counts[index]` was. What another thread wrote before its own addition is seen after this one."""
 
@@ -104,7 +105,7 @@ def add_atomically(_: Any, counts: Any, index: Any, amount: Any) -> Any:
     return types.int64(counts, types.int64, types.int64), generate
 
 
-@_operation
+@operation
 def give_way(_: Any) -> Any:
     """To any other thread that is waiting for this core."""
 
@@ -114,22 +115,17 @@ def give_way(_: Any) -> Any:
     return types.void(), generate
 
 
-@_operation
+@operation
 def blend(_: Any, cells: Any, corner: Any, line: Any, right: Any, down: Any) -> Any:
     """The BLENDED values between four cells, of which `corner` counts to the first, and `line` from it to the third."""
     values = types.UniTuple(types.float32, BLENDED)  # type: ignore[no-untyped-call]
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), BLENDED)
-        first_lane = ir.Constant(ir.VectorType(_INT, BLENDED), [0] * BLENDED)
 
         def between(near: Any, far: Any, share: Any) -> Any:
-            lanes = builder.shuffle_vector(
-                builder.insert_element(vector(None), share, _INT(0)), vector(None), first_lane
-            )
-            return builder.fadd(
-                near, builder.fmul(lanes, builder.fsub(far, near), flags=["contract"]), flags=["contract"]
-            )
+            rise = builder.fmul(splat(builder, share, BLENDED), builder.fsub(far, near), flags=["contract"])
+            return builder.fadd(near, rise, flags=["contract"])
 
         def across(cell: Any) -> Any:
             near, far = (builder.load(builder.gep(cell, [_LONG(step)]), align=4) for step in (0, 1))
@@ -143,7 +139,7 @@ def blend(_: Any, cells: Any, corner: Any, line: Any, right: Any, down: Any) -> 
     return values(cells, types.int64, types.int64, types.float32, types.float32), generate
 
 
-@_operation
+@operation
 def greatest_sums(_: Any, table: Any, words: Any, count: Any, greatest: Any, nearest: Any) -> Any:
     """`greatest[:]` = the maximum of 0 and, over `words[:count]`, the sum of `table[i, byte SUMMED_BYTES[i], :]`.
 

@@ -12,6 +12,9 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import caching, event, serialize
 from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
+
+from edged.core.nesting import Kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,7 +30,9 @@ def kernel(function: Function) -> Function:
     """
     if imported := _imported_sources(function):
         function.__qualname__ += f"_{zlib.crc32(b''.join(Path(name).read_bytes() for name in sorted(imported))):x}"
-    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+    if isinstance(compiled, Dispatcher):
+        compiled.__class__ = Kernel
     with suppress(RuntimeError):  # no cache folder is writable
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
@@ -90,9 +95,10 @@ event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
 
 
 def _imported_sources(function: Callable[..., Any]) -> set[str]:
-    imported = {
-        value.py_func.__code__.co_filename: value.py_func
+    compiled_in = (
+        value.py_func if isinstance(value, Dispatcher) else value.__wrapped__
         for value in function.__globals__.values()
-        if isinstance(value, Dispatcher) and value.py_func.__module__ != function.__module__
-    }
+        if isinstance(value, Dispatcher | _Intrinsic)
+    )
+    imported = {each.__code__.co_filename: each for each in compiled_in if each.__module__ != function.__module__}
     return set(imported).union(*map(_imported_sources, imported.values()))

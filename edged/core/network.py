@@ -1,171 +1,156 @@
 """Inference for the small learned networks: convolutions and dense layers on one thread.
 
-BLAS would bring its own thread pool, and results that depend on the batch. One register-blocked product serves instead.
-A whole network runs in one kernel, which leaves the GIL to the other workers for all that time.
+BLAS would bring its own thread pool, and results that depend on the batch. One product serves instead, on weights and
+inputs that are rounded to 16 bits. That is twice as fast as single precision and takes half the cache, and a layer's
+outputs are off by less than a thousandth of their spread. The rounding is as fine as it can be with no sum overflowing.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from edged.core.intrinsics import CACHE_LINE
 from edged.core.kernels import kernel
 from edged.core.template import Floats
+from edged.core.tile import LANES, PIXELS, TOGETHER, tile
+from edged.core.vectors import aligned, largest
 
-_LANES = 16
-_PIXELS = 8 if binding.get_host_cpu_features().get("avx512f") else 6
-"""Side by side. The sums of six fill 12 of AVX2's 16 registers, and AVX-512 needs eight to keep its units busy."""
-
-
-@intrinsic
-def _tile(
-    typing: Any,
-    outputs: Any,
-    ends: Any,
-    inputs: Any,
-    starts: Any,
-    first: Any,
-    last: Any,
-    line: Any,
-    panel: Any,
-    bias: Any,
-    floor: Any,
-) -> Any:
-    """One group of outputs for _PIXELS pixels from `first`, but none after `last`, with the sums held in registers.
-
-    outputs[ends.flat[i]:] = max(floor, bias + the sum over y of inputs.flat[starts.flat[i] + y * line :] @ panel[y])
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        outputs, ends, inputs, starts, first, last, line, panel, bias, floor = (
-            context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-        vector = ir.VectorType(ir.FloatType(), _LANES)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), [0] * _LANES)
-
-        def spread(value: Any) -> Any:
-            lanes = builder.insert_element(vector(None), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(lanes, lanes, first_lane)
-
-        def lanes_at(array: Any, offset: Any) -> Any:
-            return builder.bitcast(builder.gep(array.data, [offset]), vector.as_pointer())
-
-        def items(array: Any) -> list[Any]:
-            pixels = (builder.add(first, first.type(pixel)) for pixel in range(_PIXELS))
-            within = (builder.select(builder.icmp_signed("<", pixel, last), pixel, last) for pixel in pixels)
-            return [builder.load(builder.gep(array.data, [pixel])) for pixel in within]
-
-        corners = [builder.gep(inputs.data, [start]) for start in items(starts)]
-        biases = builder.load(lanes_at(bias, line.type(0)), align=4)
-        totals = [cgutils.alloca_once_value(builder, biases) for _ in corners]  # type: ignore[no-untyped-call]
-        height, width = (builder.extract_value(panel.shape, axis) for axis in (0, 1))
-        with cgutils.for_range(builder, height) as y, cgutils.for_range(builder, width) as x:
-            tap = builder.add(builder.mul(y.index, width), x.index)
-            weights = builder.load(lanes_at(panel, builder.mul(tap, line.type(_LANES))), align=4)
-            offset = builder.add(builder.mul(y.index, line), x.index)
-            for corner, total in zip(corners, totals, strict=True):
-                product = builder.fmul(spread(builder.load(builder.gep(corner, [offset]))), weights, flags=["contract"])
-                builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        least = spread(floor)
-        for end, total in zip(items(ends), map(builder.load, totals), strict=True):
-            rectified = builder.select(builder.fcmp_ordered("<", total, least), least, total)
-            builder.store(rectified, lanes_at(outputs, end), align=4)
-
-    return types.void(outputs, ends, inputs, starts, *[types.intp] * 3, panel, bias, types.float32), generate
+Levels = NDArray[np.int16]
+_MOST_LEVEL, _MOST_SUM = 2**15 - 1, 2**31 - 1
+_PEAK = 6
+"""A layer's largest input over its usual one. It shares out a sum's 31 bits between the inputs and the weights."""
+_BAND = 8
+"""Rows of a convolution's outputs whose inputs are rounded together, and so stay in the nearest cache."""
 
 
 class Layer(NamedTuple):
     """A square convolution, zero-padded so that the output is the input's size over the stride."""
 
-    panels: Floats
-    """(groups, kernel rows, kernel columns * inputs, _LANES)."""
-    bias: Floats
+    panels: Levels
+    """(groups, kernel rows, kernel columns * inputs / TOGETHER, LANES * TOGETHER)."""
+    affines: Floats
+    """(groups, 2, LANES): what a level of each output's weights is worth, and its bias."""
+    inputs: int
     outputs: int
     stride: int
+    reach: np.float32
+    """The level that the largest input is rounded to."""
     floor: np.float32
     """The least output: zero for a rectifier."""
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any], name: str, stride: int = 1, rectify: bool = True) -> Self:
         """From `name.weight`, which is (outputs, inputs) or (outputs, inputs, size, size), and `name.bias`."""
-        weight = arrays[f"{name}.weight"].astype(np.float32)
+        weight = arrays[f"{name}.weight"]
         weight = weight.reshape(*weight.shape, *(1,) * (4 - weight.ndim))
         outputs, inputs, size, _ = weight.shape
-        spare = -outputs % _LANES
-        weight = np.pad(weight, ((0, spare), (0, 0), (0, 0), (0, 0))).reshape(-1, _LANES, inputs, size, size)
-        panels = weight.transpose(0, 3, 4, 2, 1).reshape(-1, size, size * inputs, _LANES)
-        bias = np.pad(arrays[f"{name}.bias"].astype(np.float32), (0, spare)).reshape(-1, _LANES)
-        return cls(_aligned(panels), bias, outputs, stride, np.float32(0 if rectify else -np.inf))
-
-
-def _aligned(values: Floats) -> Floats:
-    """A copy in which no vector straddles two cache lines."""
-    room = np.empty(values.nbytes + CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % CACHE_LINE
-    copy = room[start : start + values.nbytes].view(np.float32).reshape(values.shape)
-    copy[:] = values
-    return copy
-
-
-class Pixels(NamedTuple):
-    """(rows, columns) each: where a pixel's inputs begin, and where its outputs do."""
-
-    starts: NDArray[np.intp]
-    ends: NDArray[np.intp]
+        rows = np.ascontiguousarray(weight.transpose(0, 2, 3, 1), np.float32).reshape(outputs, size, size * inputs)
+        panels, affines, reach = _panels(rows, arrays[f"{name}.bias"].astype(np.float32).reshape(outputs))
+        return cls(panels, affines, inputs, outputs, stride, np.float32(reach), np.float32(0 if rectify else -np.inf))
 
 
 @kernel
-def convolve(layer: Layer, inputs: Floats, rim: int) -> Floats:
-    """(rows, columns, inputs) to (rows / stride, columns / stride, outputs), padded to a multiple of 16 outputs.
-
-    Both have a `rim` of zeros besides, at least as wide as the layer's padding. A dense layer ignores spare channels.
-    """
-    shape, pixels = layout(layer, inputs, rim)
-    outputs = np.empty(shape, np.float32)
-    fill(layer, inputs, outputs, pixels, 0, len(pixels.ends))
-    return outputs
-
-
-@kernel
-def layout(layer: Layer, inputs: Floats, rim: int) -> tuple[tuple[int, int, int], Pixels]:
-    """The shape of `convolve`'s outputs, and their pixels."""
-    height, width, channels = inputs.shape
-    groups, size, taps, _ = layer.panels.shape
-    stride = layer.stride
-    corner = rim - (size - stride) // 2
-    if corner < 0 or not (channels * size == taps or size == 1 <= taps < channels):
-        raise ValueError("The layer takes another number of channels, or a wider rim.")
-    rows, columns, depth = (height - 2 * rim) // stride, (width - 2 * rim) // stride, groups * _LANES
-    starts, ends = np.empty((rows, columns), np.intp), np.empty((rows, columns), np.intp)
-    for row in range(rows):
-        for column in range(columns):
-            starts[row, column] = ((row * stride + corner) * width + column * stride + corner) * channels
-            ends[row, column] = ((row + rim) * (columns + 2 * rim) + column + rim) * depth
-    return (rows + 2 * rim, columns + 2 * rim, depth), Pixels(starts, ends)
+def _panels(weights: Floats, biases: Floats) -> tuple[Levels, Floats, int]:
+    outputs, size, taps = weights.shape
+    groups, strides = -(-outputs // LANES), -(-taps // TOGETHER)
+    panels = aligned(2 * groups * size * strides * LANES * TOGETHER).view(np.int16)
+    panels[:] = 0
+    shaped = panels.reshape(groups, size, strides, LANES * TOGETHER)
+    affines = np.zeros((groups, 2, LANES), np.float32)
+    allowed, heaviest = math.sqrt(_MOST_SUM * size * taps / _PEAK), 1
+    for output in range(outputs):
+        group, lane, own = output // LANES, output % LANES, weights[output].reshape(-1)
+        mass = 0.0
+        for weight in own:
+            mass += abs(weight)
+        step = max(mass / allowed, largest(own) / _MOST_LEVEL, 1e-30)
+        affines[group, 0, lane], affines[group, 1, lane] = step, biases[output]
+        total = 0
+        for row in range(size):
+            for tap in range(taps):
+                level = int(np.rint(weights[output, row, tap] / step))
+                shaped[group, row, tap // TOGETHER, lane * TOGETHER + tap % TOGETHER] = level
+                total += abs(level)
+        heaviest = max(heaviest, total)
+    return shaped, affines, min(_MOST_SUM // heaviest, _MOST_LEVEL)
 
 
 @kernel
-def fill(layer: Layer, inputs: Floats, outputs: Floats, pixels: Pixels, top: int, bottom: int) -> None:
-    """Those rows of the outputs, with their share of the rim. It writes to no other, and never raises."""
-    rows, columns = pixels.ends.shape
-    flat, span = outputs.ravel(), columns * outputs.shape[2]
-    for row in range(top, bottom + (bottom == rows) if columns else top):
-        after = pixels.ends[row - 1, 0] + span if row else 0
-        flat[after : pixels.ends[row, 0] if row < rows else len(flat)] = 0
-    line = inputs.shape[1] * inputs.shape[2]
-    last = bottom * columns - 1
+def _rounded(values: Floats, reach: np.float32, levels: Levels) -> np.float32:
+    """Fills `levels`, and returns what one is worth."""
+    step = np.float32(max(largest(values), np.float32(1e-30)) / reach)
+    gain = np.float32(1) / step
+    for at in range(len(values)):
+        levels[at] = np.int32(np.rint(values[at] * gain))
+    return step
+
+
+@kernel
+def _multiply(
+    layer: Layer, levels: Levels, line: int, places: NDArray[np.intp], steps: Floats, outputs: Floats
+) -> None:
+    """For as many pixels as there are `steps`. `places` has where each one's inputs begin, and where its outputs do."""
+    starts, ends, last = places[0], places[1], len(steps) - 1
     for group in range(len(layer.panels)):
-        lanes, panel, bias = flat[group * _LANES :], layer.panels[group], layer.bias[group]
-        for first in range(top * columns, last + 1, _PIXELS):
-            _tile(lanes, pixels.ends, inputs, pixels.starts, first, last, line, panel, bias, layer.floor)  # type: ignore[call-arg]
+        lanes, panel, affine = outputs[group * LANES :], layer.panels[group], layer.affines[group]
+        for first in range(0, last + 1, PIXELS):
+            tile(lanes, ends, levels, starts, steps, first, last, line, panel, affine, layer.floor)
+
+
+@kernel
+def shape_after(layer: Layer, inputs: Floats, rim: int) -> tuple[int, int, int]:
+    """(rows, columns, inputs) gives (rows / stride, columns / stride, outputs), padded to a multiple of 16 outputs.
+
+    Both have a `rim` of zeros besides, at least as wide as the layer's padding.
+    """
+    height, width, channels = inputs.shape
+    groups, size, _, _ = layer.panels.shape
+    if rim < (size - layer.stride) // 2 or channels != layer.inputs:
+        raise ValueError("The layer takes another number of channels, or a wider rim.")
+    return (height - 2 * rim) // layer.stride + 2 * rim, (width - 2 * rim) // layer.stride + 2 * rim, groups * LANES
+
+
+@kernel
+def convolve(layer: Layer, inputs: Floats, outputs: Floats, rim: int, top: int, bottom: int) -> None:
+    """Those rows of outputs whose shape `shape_after` gave, with their share of the rim. It writes to no other."""
+    _, width, channels = inputs.shape
+    height, wide, depth = outputs.shape
+    size, stride, columns = layer.panels.shape[1], layer.stride, wide - 2 * rim
+    corner, line, flat = rim - (size - stride) // 2, width * channels, outputs.reshape(-1)
+    places = np.empty((2, _BAND * columns), np.intp)
+    for row in range(_BAND):
+        for column in range(columns):
+            places[0, row * columns + column] = row * stride * line + (column * stride + corner) * channels
+            places[1, row * columns + column] = (row * wide + column + rim) * depth
+    levels = np.empty((_BAND * stride + size) * line + TOGETHER, np.int16)
+    steps = np.empty(_BAND * columns, np.float32)
+    for band in range(top, bottom, _BAND):
+        rows, first = min(_BAND, bottom - band), band * stride + corner
+        steps[:] = _rounded(inputs[first : first + (rows - 1) * stride + size].reshape(-1), layer.reach, levels)
+        _multiply(layer, levels, line, places, steps[: rows * columns], flat[(band + rim) * wide * depth :])
+    for row in range(top + rim if top else 0, bottom + rim if bottom + 2 * rim < height else height):
+        edge = rim if rim <= row < height - rim else wide
+        flat[row * wide * depth : (row * wide + edge) * depth] = 0
+        flat[((row + 1) * wide - edge) * depth : (row + 1) * wide * depth] = 0
+
+
+@kernel
+def dense(layer: Layer, inputs: Floats) -> Floats:
+    """(count, inputs or more) to (count, outputs), padded to a multiple of 16. Each row is rounded by itself."""
+    count, depth, width = len(inputs), len(layer.panels) * LANES, layer.inputs
+    if inputs.shape[1] < width or layer.panels.shape[1] != 1:
+        raise ValueError("The network takes another number of inputs.")
+    levels, steps = np.empty(count * width + TOGETHER, np.int16), np.empty(count, np.float32)
+    places = np.empty((2, count), np.intp)
+    for row in range(count):
+        places[0, row], places[1, row] = row * width, row * depth
+        steps[row] = _rounded(inputs[row, :width], layer.reach, levels[row * width :])
+    outputs = np.empty((count, depth), np.float32)
+    _multiply(layer, levels, 0, places, steps, outputs.reshape(-1))
+    return outputs
 
 
 @dataclass(frozen=True)
@@ -188,18 +173,21 @@ class Perceptron:
 @kernel
 def perceive(layers: tuple[Layer, ...], inputs: Floats) -> Floats:
     """A Perceptron's work, for other kernels to call."""
-    count, width = inputs.shape
-    values = inputs.reshape(1, count, width)
+    values, width = inputs, inputs.shape[1]
     for layer in layers:
-        if width != layer.panels.shape[2]:
+        if width != layer.inputs:
             raise ValueError("The network takes another number of inputs.")
-        values, width = convolve(layer, values, 0), layer.outputs
-    outputs = np.empty((count, width), np.float32)
-    for row in range(count):
+        values, width = dense(layer, values), layer.outputs
+    outputs = np.empty((len(inputs), width), np.float32)
+    for row in range(len(outputs)):
         for column in range(outputs.shape[1]):
-            outputs[row, column] = values[0, row, column]
+            outputs[row, column] = values[row, column]
     return outputs
 
 
+@kernel
 def sigmoid(logits: Floats) -> Floats:
-    return np.float32(0.5) + np.float32(0.5) * np.tanh(logits / 2)
+    chances = np.empty(len(logits), np.float32)
+    for at, logit in enumerate(logits):
+        chances[at] = 0.5 + 0.5 * math.tanh(logit / 2)
+    return chances

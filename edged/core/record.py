@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from edged.core.intrinsics import ones, trailing_zeros
 from edged.core.kernels import kernel
-from edged.core.template import CELL, USUAL_PERIOD, Description, Floats, RidgeField, Template, X, Y
+from edged.core.template import CELL, USUAL_PERIOD, Description, Floats, Minutiae, RidgeField, Template, X, Y
 from edged.core.traits import TRAITS, traits_of
 
 Bytes = NDArray[np.uint8]
@@ -54,12 +54,16 @@ class View(NamedTuple):
 
 
 def pack(template: Template, description: Description) -> bytes:
-    return _pack(template, description.descriptors)
+    field = template.field
+    planes = _layers(field) if field else _outline(template)
+    flags, period = _HAS_TRAITS | (_HAS_RIDGES if field else 0), field.typical_period if field else USUAL_PERIOD
+    numbers = (flags, template.quality, template.scale, period, template.pitch)
+    return _packed(template.minutiae, description.descriptors, planes, *numbers).tobytes()
 
 
 def unpack(record: bytes) -> Template:
     parts = view(np.frombuffer(record, np.uint8))
-    field = RidgeField(*_planes(parts)) if parts.has_ridges else None
+    field = RidgeField(*_planes(parts.packed_cells, parts.rows, parts.columns)) if parts.has_ridges else None
     return Template(parts.minutiae, field, parts.quality, parts.scale)
 
 
@@ -71,46 +75,92 @@ def bounds(record: bytes) -> tuple[int, int, int]:
     return descriptors_at, mask_at, mask_at + (rows * columns + 7) // 8
 
 
+def has_ridges(record: bytes) -> bool:
+    return bool(record[_FLAGS_AT] & _HAS_RIDGES)
+
+
 def ridge_area(record: bytes) -> int:
     """In pixels, and 0 for a minutiae record. It reads the header alone."""
-    return (len(record) - bounds(record)[-1]) // 4 * CELL**2 if record[_FLAGS_AT] & _HAS_RIDGES else 0
+    return (len(record) - bounds(record)[-1]) // 4 * CELL**2 if has_ridges(record) else 0
 
 
 def rounded(template: Template) -> Template:
     """The template as it will be stored, so that describing it now and after storage gives the same."""
-    return unpack(_pack(template, np.empty((len(template.minutiae), 0), np.int8)))
+    field, scale = template.field, round(template.scale / SCALE_UNIT) * SCALE_UNIT
+    if field:
+        field = RidgeField(*_planes(_packed_cells(_layers(field)), *field.period.shape))
+    return Template(_minutiae(_levels(template.minutiae)), field, template.quality, scale)
 
 
-def _pack(template: Template, descriptors: NDArray[np.int8]) -> bytes:
-    field = template.field
-    layers = [field.orientation, field.period, field.phase, field.confidence] if field else _outline(template)
-    planes = np.array(layers, np.float32)
-    flags = _HAS_TRAITS | (_HAS_RIDGES if field else 0)
-    period = field.typical_period if field else USUAL_PERIOD
-    traits = traits_of(template.minutiae, descriptors, planes[CONFIDENCE], planes[PERIOD], template.pitch)
-    parts = (
-        np.array([*descriptors.shape, *planes[0].shape, flags, template.quality], "<u2"),
-        np.rint(np.array([template.scale, period, *traits.tolist()]) / SCALE_UNIT).astype("<i2"),
-        np.rint(template.minutiae / _MINUTIA_UNITS).astype("<i2"),
-        descriptors,
-        _packed_cells(planes.reshape(len(planes), -1)),
-    )
-    return b"".join(part.tobytes() for part in parts)
+def _layers(field: RidgeField) -> Floats:
+    return np.array([field.orientation, field.period, field.phase, field.confidence], np.float32)
 
 
-def _outline(template: Template) -> list[Floats]:
+def _outline(template: Template) -> Floats:
     places = (template.minutiae[:, [X, Y]] // CELL).astype(np.int32)
     inside = np.zeros(places.max(axis=0)[::-1] + 3, np.float32)
     cv2.fillConvexPoly(inside, cv2.convexHull(places), (1,))
     inside = cv2.GaussianBlur(inside, (5, 5), _OUTLINE_SIGMA).astype(np.float32)
-    return [np.zeros_like(inside)] * 3 + [inside]
+    return np.array([np.zeros_like(inside)] * 3 + [inside])
+
+
+@kernel
+def _packed(
+    minutiae: Minutiae,
+    descriptors: NDArray[np.int8],
+    planes: Floats,
+    flags: int,
+    quality: int,
+    scale: float,
+    period: float,
+    pitch: float,
+) -> Bytes:
+    header = np.empty((_HEADER + _TRAITS_BYTES) // 2, np.int16)
+    for at, number in enumerate((*descriptors.shape, *planes.shape[1:], flags, quality)):
+        header[at] = number
+    extras = header[_HEADER // 2 :]
+    extras[0], extras[1] = np.rint(scale / SCALE_UNIT), np.rint(period / SCALE_UNIT)
+    for at, trait in enumerate(traits_of(minutiae, descriptors, planes[CONFIDENCE], planes[PERIOD], pitch)):
+        extras[2 + at] = np.rint(trait / SCALE_UNIT)
+    parts = (
+        header.view(np.uint8),
+        _levels(minutiae).view(np.uint8),
+        descriptors.copy().reshape(-1).view(np.uint8),
+        _packed_cells(planes),
+    )
+    record = np.empty(len(parts[0]) + len(parts[1]) + len(parts[2]) + len(parts[3]), np.uint8)
+    rest = record
+    for part in parts:
+        for at in range(len(part)):
+            rest[at] = part[at]
+        rest = rest[len(part) :]
+    return record
+
+
+@kernel
+def _levels(minutiae: Minutiae) -> NDArray[np.int16]:
+    levels = np.empty(minutiae.size, np.int16)
+    for at in range(len(levels)):
+        levels[at] = np.int64(np.rint(minutiae[at // 5, at % 5] / _MINUTIA_UNITS[at % 5]))
+    return levels
+
+
+@kernel
+def _minutiae(levels: NDArray[np.int16]) -> Minutiae:
+    minutiae = np.empty((len(levels) // 5, 5), np.float32)
+    for index in range(len(minutiae)):
+        for column in range(5):
+            minutiae[index, column] = levels[5 * index + column] * _MINUTIA_UNITS[column]
+    return minutiae
 
 
 @kernel
 def view(record: Bytes) -> View:
     if len(record) < _HEADER:
         raise ValueError("The record is cut short.")
-    count, length, rows, columns, flags, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
+    header = record[:_HEADER].copy().view(np.uint16)
+    count, length, flags, quality = np.intp(header[0]), np.intp(header[1]), np.intp(header[4]), np.intp(header[5])
+    rows, columns = np.intp(header[2]), np.intp(header[3])
     minutiae_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0)
     descriptors_at = minutiae_at + 10 * count
     mask_at = descriptors_at + count * length
@@ -118,19 +168,23 @@ def view(record: Bytes) -> View:
         raise ValueError("The record is cut short.")
     extras = np.zeros(2 + TRAITS, np.float32)
     extras[0], extras[1] = 1, USUAL_PERIOD
-    if flags & _HAS_TRAITS:
-        extras = record[_HEADER:minutiae_at].copy().view(np.int16) * np.float32(SCALE_UNIT)
-    minutiae = record[minutiae_at:descriptors_at].copy().view(np.int16).reshape(count, 5) * _MINUTIA_UNITS
+    for at, level in enumerate(record[_HEADER:minutiae_at].copy().view(np.int16)):
+        extras[at] = level * SCALE_UNIT
+    minutiae = _minutiae(record[minutiae_at:descriptors_at].copy().view(np.int16))
     descriptors = record[descriptors_at:mask_at].view(np.int8).reshape(count, length)
-    has_ridges, scale, period = flags & _HAS_RIDGES > 0, float(extras[0]), float(extras[1])
-    return View(minutiae, descriptors, rows, columns, has_ridges, quality, record[mask_at:], scale, period, extras[2:])
+    ridged, scale, period = flags & _HAS_RIDGES > 0, float(extras[0]), float(extras[1])
+    return View(minutiae, descriptors, rows, columns, ridged, quality, record[mask_at:], scale, period, extras[2:])
 
 
 @kernel
 def cells(record: View) -> Bytes:
     """(rows, columns, 4), zero outside the mask."""
-    packed = record.packed_cells
-    count = record.rows * record.columns
+    return _cells(record.packed_cells, record.rows, record.columns)
+
+
+@kernel
+def _cells(packed: Bytes, rows: int, columns: int) -> Bytes:
+    count = rows * columns
     mask_bytes = (count + 7) // 8
     present = packed[mask_bytes : mask_bytes + (len(packed) - mask_bytes) // 4 * 4].copy().view(np.uint32)
     levels = np.zeros(8 * mask_bytes, np.uint32)
@@ -143,25 +197,25 @@ def cells(record: View) -> Bytes:
             levels[np.uintp(8 * byte + trailing_zeros(bits))] = present[np.uintp(at)]
             bits &= bits - 1
             at += 1
-    return levels[:count].view(np.uint8).reshape(record.rows, record.columns, 4)
+    return levels[:count].view(np.uint8).reshape(rows, columns, 4)
 
 
 @kernel
-def _planes(record: View) -> Floats:
-    levels = cells(record)
-    planes = np.empty((4, record.rows, record.columns), np.float32)
-    for row in range(record.rows):
-        for column in range(record.columns):
-            for channel in range(4):
-                planes[channel, row, column] = levels[row, column, channel] * _CELL_UNITS[channel]
-            # Outside the mask the period means nothing, but is divided by.
-            planes[PERIOD, row, column] = max(planes[PERIOD, row, column], 1)
-    return planes
+def _planes(packed: Bytes, rows: int, columns: int) -> tuple[Floats, Floats, Floats, Floats]:
+    levels = _cells(packed, rows, columns).reshape(-1).view(np.uint32)
+    planes = np.empty((4, rows, columns), np.float32)
+    for channel in range(4):
+        # Outside the mask the period means nothing, but is divided by.
+        plane, step, least = planes[channel].reshape(-1), _CELL_UNITS[channel], np.float32(channel == PERIOD)
+        for cell in range(len(levels)):
+            plane[cell] = max(np.float32(np.int32(levels[cell] >> 8 * channel & 255)) * step, least)
+    return planes[0], planes[1], planes[2], planes[3]
 
 
 @kernel
-def _packed_cells(planes: Floats) -> Bytes:
-    """The mask and the cells, from (4, cells)."""
+def _packed_cells(layers: Floats) -> Bytes:
+    """The mask and the cells, from (4, rows, columns)."""
+    planes = layers.reshape(4, -1)
     count = planes.shape[1]
     at = (count + 7) // 8
     packed = np.zeros(at + 4 * count, np.uint8)

@@ -41,13 +41,6 @@ def pitch_of(period: float) -> float:
     return math.pow(period / USUAL_PERIOD, PITCH_POWER)
 
 
-def in_pitches(minutiae: Minutiae, pitch: float) -> Minutiae:
-    """Where they would lie in a finger of the usual size."""
-    moved = minutiae.copy()
-    moved[:, :ANGLE] /= pitch
-    return moved
-
-
 @dataclass(frozen=True)
 class RidgeField:
     """The ridges as one plane wave a cell. Every array is (rows, columns).
@@ -70,19 +63,23 @@ class RidgeField:
     @property
     def area(self) -> int:
         """Of the print, in pixels."""
-        return int(np.count_nonzero(self.confidence)) * CELL**2
+        return self._summary[0] * CELL**2
 
     @property
     def clarity(self) -> float:
         """The mean confidence within the print."""
-        return float(self.confidence.sum()) * CELL**2 / max(self.area, 1)
+        return self._summary[1]
 
-    @cached_property
+    @property
     def typical_period(self) -> float:
         """The geometric mean over the clear ridges."""
-        weights = self.confidence**2
-        total = float(weights.sum())
-        return math.exp(np.vdot(np.log(self.period), weights) / total) if total else USUAL_PERIOD
+        return self._summary[2]
+
+    @cached_property
+    def _summary(self) -> tuple[int, float, float]:
+        from edged.core.traits import summary  # the image decoders and some commands load this module, but not numba
+
+        return summary(self.confidence, self.period)
 
     @property
     def pitch(self) -> float:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
-from edged.core.template import ANGLE, CELL, DESCRIPTOR_SCALE, QUALITY, Floats, Minutiae, X, Y
+from edged.core.maths import ZERO, logarithm
+from edged.core.template import ANGLE, CELL, DESCRIPTOR_SCALE, QUALITY, USUAL_PERIOD, Floats, Minutiae, X, Y
 
 COUNT, SURE, AREA, CLARITY, REPETITION, SAMENESS, PARALLEL, ROUGHNESS = range(8)
 """How many minutiae there are, and how many sure ones; the area of the ridges and their mean confidence; how like each
@@ -47,6 +48,20 @@ def traits_of(
     traits[PARALLEL] = 2 * abs(direction) / (count + 1)
     traits[ROUGHNESS] = _roughness(confidence, period)
     return traits
+
+
+@kernel
+def summary(confidence: Floats, period: Floats) -> tuple[int, float, float]:
+    """A ridge field's number of cells, their mean confidence, and the geometric mean period of the clear ones."""
+    cells, total, weights, logs = 0, 0.0, 0.0, 0.0
+    for row in range(confidence.shape[0]):
+        for column in range(confidence.shape[1]):
+            own = confidence[row, column]
+            cells += own != ZERO
+            total += own
+            weights += own * own
+            logs += own * own * logarithm(np.float32(period[row, column]))
+    return cells, total / max(cells, 1), math.exp(logs / weights) if weights else USUAL_PERIOD
 
 
 @kernel

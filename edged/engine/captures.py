@@ -25,7 +25,7 @@ def decoded(print_: Print, watch: Stopwatch, skipped: list[str] | None = None) -
     """Each finger in the print, at least one. A slap in which none is found does not spoil the rest of a card."""
     skipped = [] if skipped is None else skipped
     with watch("decode"):
-        read = formats.read(**dict(print_), skipped=skipped)
+        read = formats.read(**vars(print_), skipped=skipped)
     alone = {capture.finger for capture in read} - {0}
     captures, refusals = [], []
     for capture in read:

@@ -1,6 +1,5 @@
 """The matcher's scores of one person's probes against enrolled subjects."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,7 +7,6 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.cores import CORES, spread
 from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -18,9 +16,6 @@ from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_
 from edged.matching.matcher import Matcher
 from edged.matching.small import is_small, with_mosaics
 
-MATCH_BATCH = 32
-"""Comparisons handed to a core at a time. Fewer than LEAST_BATCH are not worth it."""
-LEAST_BATCH = 4
 WORTH_JOINING = (12.0, 110.0)
 """A finger's small presses are joined only if the best scores between these: the answer is otherwise plain."""
 
@@ -38,20 +33,11 @@ class Candidate:
     """The enrolled print that scored highest."""
 
 
-def pair_scores(probe: bytes, records: Sequence[bytes]) -> Floats:
-    batch = min(max(math.ceil(len(records) / CORES), LEAST_BATCH), MATCH_BATCH)
-
-    def match(start: int) -> Floats:
-        return Matcher.default().scores(probe, records[start : start + batch])
-
-    return np.concatenate([np.empty(0, np.float32), *spread(match, range(0, len(records), batch))])
-
-
 def mutual_scores(records: Sequence[bytes], known: int = 0) -> Floats:
     """The score of each pair of one person's records. The first `known` are not compared with each other."""
     scores = np.zeros((len(records), len(records)), np.float32)
     for index in range(max(known, 1), len(records)):
-        scores[index, :index] = pair_scores(records[index], records[:index])
+        scores[index, :index] = Matcher.default().scores(records[index], records[:index])
     return scores + scores.T
 
 
@@ -102,7 +88,7 @@ class Comparison:
         if new:
             with self.watch("match"):
                 records = [self._prints[print_id].record for print_id in new]
-                scores = pair_scores(self.probes[probe].record, records)
+                scores = Matcher.default().scores(self.probes[probe].record, records)
             known.update(zip(new, scores.tolist(), strict=True))
         return np.array([known.get(print_id, 0) for print_id in ids], np.float32)
 
@@ -111,8 +97,8 @@ class Comparison:
         if len(self._ignoring):
             owners = owners[~np.isin(owners, self._ignoring)]
         with self.watch("fetch"):
-            ids = self.snapshot.owned_by(owners).ids.tolist()
-        scores = np.stack([self.scores(probe, ids) for probe in range(len(self.probes))])
+            ids = self.snapshot.ids_of(owners)
+        scores = np.array([self.scores(probe, ids) for probe in range(len(self.probes))])
         places: dict[int, list[int]] = {}
         for place, print_id in enumerate(ids):
             if print_id in self._prints:
@@ -157,5 +143,6 @@ class Comparison:
         return helped
 
     def _fetch(self, ids: Iterable[int]) -> None:
-        with self.watch("fetch"):
-            self._prints |= self.gallery.fetch(print_id for print_id in ids if print_id not in self._prints)
+        if missing := [print_id for print_id in ids if print_id not in self._prints]:
+            with self.watch("fetch"):
+                self._prints |= self.gallery.fetch(missing)

@@ -35,6 +35,7 @@ class Probe:
     stamp: str
     quality: int
     digest: str
+    """Of its file, once `with_digests` has given it."""
     source: int
     """Which of the request's prints it came from."""
     extractor: str
@@ -86,11 +87,16 @@ def read_probes(
             captures = decoded(print_, watch, skipped)
             if len(probes) + len(captures) > most:
                 raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
-            digest = print_.digest
             for template, capture in _usable(captures, basis.model, watch, skipped):
                 probe = Probe.of(template, capture.finger, basis, watch)
-                probes.append(replace(probe, digest=digest, source=source, impression=capture.impression))
+                probes.append(replace(probe, source=source, impression=capture.impression))
     return probes
+
+
+def with_digests(probes: Sequence[Probe], prints: Sequence[Print]) -> list[Probe]:
+    """Only a print that is to be stored needs that of its file."""
+    digests = [print_.digest for print_ in prints]
+    return [replace(probe, digest=digests[probe.source]) for probe in probes]
 
 
 def _usable(
@@ -113,7 +119,7 @@ def _usable(
 def prepare(print_: Print, skipped: list[str] | None = None) -> list[Extracted]:
     """The half of an enrolment that may run on any core or machine. The `store` operation is the other."""
     prepared = []
-    for probe in read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped):
+    for probe in with_digests(read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped), [print_]):
         stages = probe.columns.projections.shape[1]
         fields = (probe.record, probe.columns.to_bytes(), stages, probe.stamp, probe.quality)
         body = msgpack.packb((*fields, probe.extractor, probe.impression))

@@ -1,8 +1,7 @@
 """Where a request's time goes."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Literal, TypeAlias, get_args
 
 Stage: TypeAlias = Literal[
@@ -18,11 +17,17 @@ class Stopwatch:
         self.seconds = {} if seconds is None else seconds
         self.pace = pace
 
-    @contextmanager
-    def __call__(self, stage: Stage) -> Iterator[None]:
+    def __call__(self, stage: Stage) -> "_Lap":
         self.pace()
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.seconds[stage] = self.seconds.get(stage, 0) + time.perf_counter() - start
+        return _Lap(self.seconds, stage)
+
+
+class _Lap:
+    def __init__(self, seconds: dict[str, float], stage: Stage) -> None:
+        self._seconds, self._stage = seconds, stage
+
+    def __enter__(self) -> None:
+        self._start = time.perf_counter()
+
+    def __exit__(self, *_: object) -> None:
+        self._seconds[self._stage] = self._seconds.get(self._stage, 0) + time.perf_counter() - self._start

@@ -78,7 +78,7 @@ class Work:
         """The ids of a subject's damaged prints."""
         if not (damaged := self.gallery.damaged):
             return []
-        return sorted(damaged.intersection(self.gallery.snapshot.owned_by(np.array([owner], np.uint64)).ids.tolist()))
+        return sorted(damaged.intersection(self.gallery.snapshot.ids_of(np.array([owner], np.uint64))))
 
     def require_sound(self, owner: int) -> None:
         """For an answer that would be wrong without a print that is damaged."""

@@ -6,15 +6,17 @@ They describe skin, and no particular fault, so that a garbling which nobody for
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.maths import ONE, ZERO, logarithm, turn_by
-from edged.core.template import ANGLE, CELL, QUALITY, Floats, Grey, Minutiae, RidgeField, Template
+from edged.core.template import ANGLE, CELL, QUALITY, Floats, Grey, Minutiae, Template
 from edged.extraction.plausibility import repetition
 from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import HALF_CELL
-from edged.ridges.flow import cells_of
+from edged.ridges.masks import cells_of
 
+Cells = NDArray[np.uint32]
 _STEPS = np.array(
     [(1, 0), (2, 0), (3, 0), (4, 0), (0, 1), (0, 2), (0, 3), (0, 4), (1, 1), (-1, 1), (2, 1), (-2, 1), (4, 1), (-4, 1)]
 )
@@ -28,22 +30,46 @@ _PIXELS = 3000
 """About how many are looked at. Fewer would be quicker, and noisier."""
 _CELL_STEPS = (1, 2, 4, 8)
 _TINY = 1e-3
+_MOST_CUES = 64
 
 
 def cues(image: Grey, ridges: Ridges, template: Template) -> Floats:
     """The image is as it came, since resampling it to the scale of the others would smooth a fault away."""
-    field = ridges.field
-    course, normal = _planes(field.orientation, field.period)
+    field, pixels = ridges.field, np.require(image, requirements="CW")
+    planes = (field.orientation, field.period, field.phase, field.confidence)
+    return _cues(pixels, ridges.normalised, ridges.waves[0], *planes, template.minutiae, template.scale)
+
+
+@kernel
+def _cues(
+    image: Grey,
+    darkness: Floats,
+    wave: Floats,
+    orientation: Floats,
+    period: Floats,
+    phase: Floats,
+    confidence: Floats,
+    minutiae: Minutiae,
+    scale: float,
+) -> Floats:
+    course, normal = _planes(orientation, period)
+    rows, columns = cells_of(confidence > 0)
     parts = (
-        _grain(np.require(image, requirements=("C", "W")), field.confidence, normal, template.scale),
-        _course(course, field.confidence),
-        _bends(course, field.confidence),
-        _continuity(normal, field.phase, field.confidence),
-        _purity(ridges.normalised, ridges.waves[0], field.confidence),
-        _crowd(template.minutiae, field),
-        (math.log(template.scale),),
+        _grain(image, rows, columns, normal, scale),
+        _course(course, confidence),
+        _bends(course, confidence),
+        _continuity(normal, phase, confidence),
+        _purity(darkness, wave, rows, columns, confidence),
+        _crowd(minutiae, len(rows) * CELL**2),
+        np.full(1, math.log(scale), np.float32),
     )
-    return np.concatenate(parts, dtype=np.float32)
+    found = np.empty(_MOST_CUES, np.float32)
+    count = 0
+    for part in parts:
+        for cue in part:
+            found[count] = cue
+            count += 1
+    return found[:count]
 
 
 @kernel
@@ -61,7 +87,7 @@ def _planes(orientation: Floats, period: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _grain(image: Grey, confidence: Floats, normal: Floats, scale: float) -> Floats:
+def _grain(image: Grey, rows: Cells, columns: Cells, normal: Floats, scale: float) -> Floats:
     """How much grey changes over each step, then along and across the ridges, against its change over half a period."""
     height, width = image.shape
     greys = image.reshape(-1)
@@ -69,7 +95,6 @@ def _grain(image: Grey, confidence: Floats, normal: Floats, scale: float) -> Flo
     changes, steps = np.ones(len(_STEPS) + 5, np.int64), np.empty(len(_STEPS) + 5, np.intp)
     for i in range(len(_STEPS)):
         steps[i] = _STEPS[i, 1] * width + _STEPS[i, 0]
-    rows, columns = cells_of(confidence > 0)
     each = min(max(_PIXELS // max(len(rows), 1), 1), 2 * CELL)
     for cell in range(len(rows)):
         row, column = np.intp(rows[cell]), np.intp(columns[cell])
@@ -112,7 +137,9 @@ def _course(course: Floats, confidence: Floats) -> Floats:
             sums[8] += weight * weight
             sums[9] += weight
             sums[10] += weight > 0
-    cosine, sine, square, product, period, power, with_cosine, with_sine, weight = sums[:9] / sums[9]
+    for i in range(9):
+        sums[i] /= sums[9]
+    cosine, sine, square, product, period, power, with_cosine, with_sine, weight = sums[:9]
     spreads = (
         1 - math.hypot(cosine, sine),
         1 - math.hypot(2 * square - 1, 2 * product),
@@ -121,7 +148,10 @@ def _course(course: Floats, confidence: Floats) -> Floats:
         sums[10],
     )
     plain = (cosine, 2 * square - 1, period, weight, sums[9] / sums[10])
-    return np.concatenate((np.log(np.abs(np.array(spreads)) + _TINY), np.array(plain))).astype(np.float32)
+    found = np.empty(len(spreads) + len(plain), np.float32)
+    for i in range(len(spreads)):
+        found[i], found[len(spreads) + i] = math.log(abs(spreads[i]) + _TINY), plain[i]
+    return found
 
 
 @kernel
@@ -175,10 +205,9 @@ def _continuity(normal: Floats, phase: Floats, confidence: Floats) -> Floats:
 
 
 @kernel
-def _purity(darkness: Floats, wave: Floats, confidence: Floats) -> Floats:
+def _purity(darkness: Floats, wave: Floats, rows: Cells, columns: Cells, confidence: Floats) -> Floats:
     """How much of the image the filtered ridges leave unexplained: in all of the print, and where it is clear."""
     sums = np.full((2, 3), _TINY)
-    rows, columns = cells_of(confidence > 0)
     for cell in range(len(rows)):
         row, column = np.intp(rows[cell]), np.intp(columns[cell])
         shared = seen = fitted = 0.0
@@ -190,13 +219,18 @@ def _purity(darkness: Floats, wave: Floats, confidence: Floats) -> Floats:
         for j, amount in enumerate((shared, seen, fitted)):
             sums[0, j] += amount
             sums[1, j] += amount * confidence[row, column] ** 4
-    unexplained: Floats = np.log(1.01 - sums[:, 0] / np.sqrt(sums[:, 1] * sums[:, 2])).astype(np.float32)
+    unexplained = np.empty(2, np.float32)
+    for i in range(2):
+        unexplained[i] = math.log(1.01 - sums[i, 0] / math.sqrt(sums[i, 1] * sums[i, 2]))
     return unexplained
 
 
-def _crowd(minutiae: Minutiae, field: RidgeField) -> tuple[float, ...]:
+@kernel
+def _crowd(minutiae: Minutiae, area: int) -> Floats:
     """The minutiae's number for the area, their quality, how far they point one way, and how they repeat."""
-    count = len(minutiae)
-    one_way = abs(np.exp(1j * minutiae[:, ANGLE]).sum()) / (count + 2)
-    quality = minutiae[:, QUALITY].sum() / max(count, 1)
-    return math.log((count + 1) / field.area), quality, one_way, math.log(repetition(minutiae) + 1)
+    count, way, quality = len(minutiae), 0j, 0.0
+    for minutia in minutiae:
+        way += turn_by(minutia[ANGLE])
+        quality += minutia[QUALITY]
+    density, repeats = math.log((count + 1) / area), math.log(repetition(minutiae) + 1)
+    return np.array((density, quality / max(count, 1), abs(way) / (count + 2), repeats), np.float32)

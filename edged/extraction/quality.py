@@ -1,12 +1,13 @@
 """How well a print can be expected to match, and the refusal of one that cannot."""
 
-import statistics
+import math
 
 import numpy as np
 
 from edged.api.errors import PoorQualityError
 from edged.core.kernels import kernel
 from edged.core.template import CELL, DPI, LEAST_MINUTIAE, QUALITY, Floats, Minutiae, RidgeField, Template, X, Y
+from edged.core.vectors import nth_least
 
 _USEFUL_MINUTIAE = 15.0
 """This many sure minutiae earn 63% of full quality."""
@@ -32,10 +33,13 @@ Scores are calibrated on fingers only. Two crowds of minutiae would pair up by c
 """
 
 
+@kernel
 def quality(minutiae: Minutiae) -> int:
     """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
-    chances = minutiae[:, QUALITY]
-    return round(100 * (1 - float(np.exp(-np.sum(chances**3) / _USEFUL_MINUTIAE))))
+    sure = 0.0
+    for chance in minutiae[:, QUALITY]:
+        sure += chance**3
+    return round(100 * (1 - math.exp(-sure / _USEFUL_MINUTIAE)))
 
 
 def require_ridges(field: RidgeField, sensor: tuple[int, ...] | None = None) -> None:
@@ -69,7 +73,7 @@ def require_minutiae(template: Template) -> None:
         )
     if len(minutiae) <= _NEIGHBOUR:
         return
-    spacing = statistics.median(np.sort(distances(minutiae))[:, _NEIGHBOUR].tolist())
+    spacing = _spacing(minutiae)
     if not _SPACINGS[0] <= spacing <= _SPACINGS[1]:
         how = "closer together" if spacing < _SPACINGS[0] else "farther apart"
         raise PoorQualityError(f"The minutiae are {how} than a finger's: check the resolution.", reason="implausible")
@@ -97,3 +101,13 @@ def distances(minutiae: Minutiae) -> Floats:
             x, y = minutiae[one, X] - minutiae[other, X], minutiae[one, Y] - minutiae[other, Y]
             apart[one, other] = np.sqrt(x * x + y * y)
     return apart
+
+
+@kernel
+def _spacing(minutiae: Minutiae) -> float:
+    """The median distance to the _NEIGHBOUR-th nearest."""
+    count = len(minutiae)
+    reaches = np.empty(count, np.float32)
+    for index, apart in enumerate(distances(minutiae)):
+        reaches[index] = nth_least(apart, _NEIGHBOUR)
+    return float(nth_least(reaches, (count - 1) // 2) + nth_least(reaches, count // 2)) / 2

@@ -1,10 +1,11 @@
-"""Image files to grey pixels, through Pillow. `edged.formats.decoders` chooses the process that this runs in."""
+"""Image files to grey pixels, mostly through Pillow. `edged.formats.decoders` chooses the process that this runs in."""
 
 import importlib
 import io
 import re
 from dataclasses import dataclass
 
+import kornia_rs
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base
 
@@ -30,6 +31,9 @@ _WSQ_UNKNOWN_RESOLUTION = b"255"
 _WSQ_HEADER_BYTES = 4096
 _SIDEWAYS = (5, 6, 7, 8)
 """The EXIF orientations that swap the axes. Resolutions are those of the pixels as stored."""
+_PLAIN_INFO = {"dpi", "aspect", "gamma"}
+_MOST_PLAIN_PIXELS = 1200**2
+"""kornia-rs holds the GIL, and for a larger image that would hold up other requests."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,8 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
             pages = getattr(image, "n_frames", 1) if name == "TIFF" else 1
             scale = stated.scale(_wsq_resolution(data) if name == "WSQ" else _header_resolution(image))
             _check_size(image, scale)
+            if _is_plain_png(image, data):
+                return Picture(kornia_rs.io.decode_image_png_u8(data, image.size[::-1], "mono")[..., 0], scale)
             if image.getexif().get(Base.Orientation) in _SIDEWAYS:
                 scale = scale[::-1]
             ImageOps.exif_transpose(image, in_place=True)
@@ -64,6 +70,15 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
     except Exception as error:  # Pillow's plug-ins raise errors of every kind on damaged files.
         fault = "its header is not valid" if isinstance(error, UnidentifiedImageError) else error
         raise UnreadableError(f"The {name} image is damaged or cut off: {fault}.", reason="damaged") from error
+
+
+def _is_plain_png(image: Image.Image, data: bytes) -> bool:
+    """What scanners send: 8-bit grey, with no metadata but its resolution. kornia-rs decodes it in half the time."""
+    if image.format != "PNG" or image.info.keys() - _PLAIN_INFO or image.width * image.height > _MOST_PLAIN_PIXELS:
+        return False
+    last = data.rfind(b"IDAT")
+    ends_there = data[last + 12 + int.from_bytes(data[last - 4 : last]) :].startswith(b"IEND")
+    return image.tile[0][3] == "L" and ends_there
 
 
 def _check_size(image: Image.Image, scale: Scale) -> None:

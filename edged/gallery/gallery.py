@@ -154,7 +154,7 @@ class Gallery:
     def prints_of(self, person_id: int) -> tuple[list[Stored], Columns]:
         """A person's sound prints in order of finger, and of storage within a finger."""
         snapshot = self.snapshot
-        found = self.fetch(snapshot.owned_by(np.array([person_id], np.uint64)).ids.tolist())
+        found = self.fetch(snapshot.ids_of(np.array([person_id], np.uint64)))
         found = dict(sorted(found.items(), key=lambda item: (item[1].finger, item[0])))
         return list(found.values()), columns_of(self._store, found, snapshot.basis)
 

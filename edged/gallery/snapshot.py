@@ -12,7 +12,7 @@ from edged.gallery.circles import Circles
 from edged.gallery.parts import Part
 from edged.gallery.person import Person
 from edged.gallery.roster import Roster
-from edged.index.columns import Basis, Columns, Rows
+from edged.index.columns import Basis, Columns, Indices, Rows
 from edged.index.narrowing import Sample
 from edged.index.postings import NUMBERS
 from edged.index.ranking import Shard
@@ -78,11 +78,18 @@ class Snapshot:
 
     def owned_by(self, owners: NDArray[np.uint64]) -> Rows:
         """Every print of these subjects."""
-        wanted = np.array(sorted(set(owners.tolist())), np.uint64)
-        found = [part.rows[rows] for part in self._parts if len(rows := part.rows_of(wanted))]
+        found = [held[rows] for held, rows in self._rows_of(owners)]
         if len(found) == 1:
             return found[0]
         return Rows.joined(found) if found else Rows.zeros(0, self.basis.cascade.stages)
+
+    def ids_of(self, owners: NDArray[np.uint64]) -> list[int]:
+        """Those of `owned_by`."""
+        return [print_id for held, rows in self._rows_of(owners) for print_id in held.ids[rows].tolist()]
+
+    def _rows_of(self, owners: NDArray[np.uint64]) -> list[tuple[Rows, Indices]]:
+        wanted = np.array(list(set(owners.tolist())), np.uint64)
+        return [(part.rows, rows) for part in self._parts if len(rows := part.rows_of(wanted))]
 
     def members(self, groups: frozenset[str]) -> Members:
         """The people who are in any of the groups."""

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.template import Description, Floats, Template
+from edged.core.vectors import projected
 from edged.minutiae.histograms import QUADRUPLET_FEATURES, TRIPLET_FEATURES, Codebook
 from edged.pattern import archive
 from edged.pattern.classes import BIN_MISS_SHARE
@@ -100,8 +101,7 @@ class Cascade:
         return Placement(self.values(np.array(vectors)), np.array(grades, np.uint8))
 
     def values(self, vectors: Floats) -> Values:
-        projected: Floats = (vectors - self.mean) @ self.lines
-        return np.clip(np.rint(projected), -LARGEST, LARGEST).astype(np.int8)
+        return _values(vectors, self.mean, self.lines)
 
     def windows(self, hit_rate: float, grade: int) -> NDArray[np.int16]:
         """(grades, stages): half-widths between a probe of this grade and a print of each.
@@ -114,14 +114,11 @@ class Cascade:
         measured = max(misses, LEAST_MEASURED_MISSES / len(self.reaches))
         reach = self.reaches[int(measured * len(self.reaches))]
         gaussian_tail = math.sqrt(math.log(misses) / math.log(measured))
-        widths = np.outer(RADII + RADII[grade], np.maximum(self.widths * reach * gaussian_tail, 1))
-        return np.asarray(np.minimum(np.rint(widths), WIDEST), np.int16)
+        return _windows(self.widths, float(reach) * gaussian_tail, int(grade))
 
     def bounds(self, probe: Placement, hit_rate: float) -> tuple[Values, Values]:
         """(grades, stages) each: the least and the most that lie in one probe's windows."""
-        windows = self.windows(hit_rate, probe.grades[0])
-        lows = np.maximum(probe.values - windows, -LARGEST - 1).astype(np.int8)
-        return lows, np.minimum(probe.values + windows, LARGEST).astype(np.int8)
+        return _bounds(probe.values, self.windows(hit_rate, probe.grades[0]))
 
     def inside(self, gallery: Placement, probe: Placement, hit_rate: float) -> NDArray[np.bool_]:
         """(prints, stages): which lie in one probe's window at each stage."""
@@ -150,6 +147,36 @@ class Cascade:
             floats = {name: array.astype(np.float32) for name, array in arrays.items()}
             reader = Codebook(floats["triplets"], floats["quadruplets"]) if "triplets" in floats else Embedding(arrays)
             return cls(reader, floats["mean"], floats["lines"], floats["widths"], floats["reaches"])
+
+
+@kernel
+def _values(vectors: Floats, mean: Floats, lines: Floats) -> Values:
+    exact = projected(vectors, mean, lines)
+    values = np.empty(exact.shape, np.int8)
+    for row in range(len(exact)):
+        for stage in range(exact.shape[1]):
+            values[row, stage] = min(max(np.rint(exact[row, stage]), -LARGEST), LARGEST)
+    return values
+
+
+@kernel
+def _windows(widths: Floats, reach: float, own_grade: int) -> NDArray[np.int16]:
+    windows = np.empty((len(RADII), len(widths)), np.int16)
+    for grade in range(len(RADII)):
+        radii = RADII[grade] + RADII[own_grade]
+        for stage in range(len(widths)):
+            windows[grade, stage] = min(np.rint(radii * max(widths[stage] * reach, 1)), WIDEST)
+    return windows
+
+
+@kernel
+def _bounds(values: Values, windows: NDArray[np.int16]) -> tuple[Values, Values]:
+    lows, highs = np.empty(windows.shape, np.int8), np.empty(windows.shape, np.int8)
+    for grade in range(len(windows)):
+        for stage in range(windows.shape[1]):
+            lows[grade, stage] = max(values[0, stage] - windows[grade, stage], -LARGEST - 1)
+            highs[grade, stage] = min(values[0, stage] + windows[grade, stage], LARGEST)
+    return lows, highs
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.arrays import digest, read_arrays
-from edged.core.template import Description, Floats, Template, in_pitches
+from edged.core.template import Description, Floats, Template
 from edged.extraction.model import Model
 from edged.index.cascade import Cascade, Features, Grades, Placement, completed, own_features
 from edged.index.centroids import Centroids
@@ -97,7 +97,7 @@ class Columns(Rows):
 
 def placed(filed: Words, template: Template) -> Words:
     """A row's words, from the lists and codes of the template's best minutiae."""
-    return np.sort(filed | places(in_pitches(template.minutiae[: len(filed)], template.pitch)))
+    return np.sort(filed | places(template.minutiae[: len(filed)], template.pitch))
 
 
 class Pattern(NamedTuple):

@@ -64,9 +64,9 @@ class Sample(NamedTuple):
 
     def kept(self, wanted: Sequence[Mask], sieve: Sieve) -> tuple[int, int]:
         """About how many of the wanted rows are in the bins, and in the windows."""
-        rows = np.flatnonzero(np.concatenate([np.empty(0, np.bool_), *(mask[:: self.step] for mask in wanted)]))
-        _, in_bins, in_windows = np.bincount(passed(sieve, self.sieved, rows), minlength=IN_WINDOWS + 1).tolist()
-        return self.step * (in_bins + in_windows), self.step * in_windows
+        sampled = np.concatenate([np.empty(0, np.bool_), *[mask[:: self.step] for mask in wanted]])
+        reached = passed(sieve, self.sieved, sampled.nonzero()[0]).tobytes()
+        return self.step * (len(reached) - reached.count(0)), self.step * reached.count(IN_WINDOWS)
 
 
 @dataclass(frozen=True)

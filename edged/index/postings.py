@@ -43,8 +43,9 @@ def renumbered(word: int, number: int) -> int:
 
 
 @kernel
-def places(minutiae: Minutiae) -> Words:
-    """The bits of angle, x and y, about the middle of them all."""
+def places(minutiae: Minutiae, pitch: float) -> Words:
+    """The bits of angle, x and y, about the middle of them all, and as in a finger of the usual size."""
+    step = PLACE_STEP * pitch
     left = top = math.inf
     right = bottom = -math.inf
     for minutia in minutiae:
@@ -53,7 +54,7 @@ def places(minutiae: Minutiae) -> Words:
     words = np.empty(len(minutiae), np.int64)
     for index, minutia in enumerate(minutiae):
         angle = round(minutia[ANGLE] * LEVELS / math.tau) & LEVELS - 1
-        x = min(max(int((minutia[X] - (left + right) / 2) / PLACE_STEP + LEVELS / 2), 0), LEVELS - 1)
-        y = min(max(int((minutia[Y] - (top + bottom) / 2) / PLACE_STEP + LEVELS / 2), 0), LEVELS - 1)
+        x = min(max(int((minutia[X] - (left + right) / 2) / step + LEVELS / 2), 0), LEVELS - 1)
+        y = min(max(int((minutia[Y] - (top + bottom) / 2) / step + LEVELS / 2), 0), LEVELS - 1)
         words[index] = angle << ANGLE_AT | x << X_AT | y << Y_AT
     return words

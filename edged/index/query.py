@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core import record
-from edged.core.intrinsics import CACHE_LINE, LANES, SUMMED_BYTES
+from edged.core.intrinsics import LANES, SUMMED_BYTES
 from edged.core.kernels import kernel
-from edged.core.template import QUALITY, Floats, Template, in_pitches, pitch_of
+from edged.core.template import QUALITY, Floats, Template, pitch_of
+from edged.core.vectors import aligned, unit
 from edged.extraction.extractor import RECORD_QUALITY
 from edged.extraction.model import Model
 from edged.index.centroids import CODE_REACH, SIDE, Centroids
 from edged.index.postings import Words, places
-from edged.minutiae.descriptors import to_integers, unit
+from edged.minutiae.descriptors import to_integers
 
 LIKENESS_SCALE = 70
 """A likeness of 1. A descriptor's to its own word is up to 1.7, which must fit in a signed byte."""
@@ -40,8 +41,8 @@ class Query(NamedTuple):
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
         """From a print's record."""
         parts = record.view(np.frombuffer(packed, np.uint8))
-        minutiae = in_pitches(parts.minutiae[:LANES], pitch_of(parts.period))
-        return cls._made(centroids.products(parts.descriptors[:LANES]), places(minutiae), not parts.has_ridges)
+        placed = places(parts.minutiae[:LANES], pitch_of(parts.period))
+        return cls._made(centroids.products(parts.descriptors[:LANES]), placed, not parts.has_ridges)
 
     @classmethod
     def for_records(cls, packed: bytes, model: Model, centroids: Centroids) -> Self:
@@ -51,7 +52,7 @@ class Query(NamedTuple):
         minutiae[:, QUALITY] = RECORD_QUALITY
         bare = model.describer(Template(minutiae, None, parts.quality)).descriptors[:LANES]
         blend = to_integers(unit(bare + np.float32(RIDGES_SHARE) * parts.descriptors[:LANES]))
-        return cls._made(centroids.products(blend), places(minutiae[:LANES]), weak=True)
+        return cls._made(centroids.products(blend), places(minutiae[:LANES], 1.0), weak=True)
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:
@@ -66,10 +67,7 @@ class Query(NamedTuple):
 @kernel
 def _table(products: Floats, reach: float, lanes: int) -> NDArray[np.int8]:
     """`lanes` is an argument because a loop of a constant length would be unrolled, not vectorised."""
-    size = len(SUMMED_BYTES) * 256 * lanes
-    padded = np.empty(size + CACHE_LINE, np.int8)
-    start = np.intp(-np.intp(padded.ctypes.data) % CACHE_LINE)
-    table = padded[start : start + size].reshape(len(SUMMED_BYTES), 256, lanes)
+    table = aligned(len(SUMMED_BYTES) * 256 * lanes).view(np.int8).reshape(len(SUMMED_BYTES), 256, lanes)
     across = np.zeros((2 * SIDE + 8 * _CODE_BYTES, lanes), np.float32)
     for lane in range(len(products)):
         for column in range(products.shape[1]):

@@ -87,6 +87,8 @@ class Ranking:
 
     @classmethod
     def joined(cls, pieces: Sequence["Ranking"]) -> "Ranking":
+        if len(pieces) == 1:
+            return pieces[0]
         return cls(
             np.concatenate([np.empty(0, np.int64), *(piece.ids for piece in pieces)]),
             np.concatenate([np.empty(0, np.uint64), *(piece.owners for piece in pieces)]),
@@ -98,14 +100,13 @@ class Ranking:
 
     def best(self, subjects: int) -> "Ranking":
         """The best print of each of the best subjects, best first."""
-        looked_at = 2 * subjects
-        while True:
-            order = leaders(self.scores, looked_at)
-            order = order[np.argsort(-self.scores[order], kind="stable")]
-            _, firsts = np.unique(self.owners[order], return_index=True)
-            if len(firsts) >= subjects or looked_at >= len(self.scores):
-                return self[order[np.sort(firsts)[:subjects]]]
-            looked_at *= 4
+        order = (-self.scores).argsort(kind="stable")
+        firsts: dict[int, int] = {}
+        for owner, place in zip(self.owners[order].data, order.data, strict=True):
+            if len(firsts) == subjects:
+                break
+            firsts.setdefault(owner, place)
+        return self[np.array(list(firsts.values()), np.int64)]
 
 
 def leaders(scores: Floats, count: int) -> Indices:

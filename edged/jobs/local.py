@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from edged.core.cores import occupying, usable_cores
+from edged.core.cores import Occupying, usable_cores
 from edged.jobs.executor import Executor, Result, in_order
 
 
@@ -17,8 +17,13 @@ class LocalExecutor(Executor):
         self, function: Callable[..., Result], items: Iterable[Any], *shared: Any, batch: int = 1
     ) -> Iterator[Result]:
         return in_order(
-            (self._threads.submit(occupying()(function), item, *shared) for item in items), lambda: self._cores
+            (self._threads.submit(_on_its_core, function, item, *shared) for item in items), lambda: self._cores
         )
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
+
+
+def _on_its_core(function: Callable[..., Result], *arguments: Any) -> Result:
+    with Occupying():
+        return function(*arguments)

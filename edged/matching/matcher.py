@@ -7,8 +7,10 @@ from itertools import accumulate
 
 import numpy as np
 
+from edged.core.cores import together
+from edged.core.intrinsics import add_atomically
 from edged.core.kernels import kernel
-from edged.core.record import Bytes, View, view
+from edged.core.record import Bytes, View, has_ridges, view
 from edged.core.template import Floats
 from edged.core.traits import similarities
 from edged.matching.calibration import HIGHEST_SCORE, KINDS, PROFILE, Scorer, calibrated, profile_of
@@ -19,6 +21,8 @@ from edged.model import load_arrays
 
 _CHUNK = 512
 """Records joined in memory at a time."""
+_LEAST_SHARE = 2
+"""Fewer comparisons are not worth waking a core for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +39,18 @@ class Matcher:
 
     def scores(self, probe: bytes, records: Sequence[bytes]) -> Floats:
         """Each is -10 log10 of the false match rate, and depends on its pair alone."""
-        scores, discounts = np.empty((2, len(records)), np.float32)
+        found = np.empty((2, len(records)), np.float32)
         for start in range(0, len(records), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            kinds, strengths, evidence, profiles = examine(probe, records[chunk], self._gates)
-            for kind in set(kinds.tolist()):
-                chosen = kinds == kind
-                verified = evidence[chosen & (strengths >= self._gates[kind])]
-                found = calibrated(self.scorers[kind], strengths[chosen], verified, profiles[chosen])
-                scores[chunk][chosen], discounts[chunk][chosen] = found
-        # The discount is for two captures that share a fault, and not for one that meets itself.
-        discounts[[record == probe for record in records]] = 1
-        return with_small_pairs(probe, records, np.minimum(scores / discounts, HIGHEST_SCORE), discounts)
+            self._fill(probe, records[start : start + _CHUNK], found[:, start:])
+        return with_small_pairs(probe, records, found[0], found[1])
 
-    @functools.cached_property
-    def _gates(self) -> Floats:
-        return np.array([scorer.verifier.gate for scorer in self.scorers], np.float32)
+    def _fill(self, probe: bytes, records: Sequence[bytes], found: Floats) -> None:
+        """Idle cores join in."""
+        own, (joined, bounds) = np.frombuffer(probe, np.uint8), _joined(records)
+        for ridged in set(map(has_ridges, records)):
+            scorer, turns = self.scorers[2 - has_ridges(probe) - ridged], np.zeros(1, np.int64)
+            work = functools.partial(_score, scorer, own, joined, bounds, ridged, turns, found[0], found[1])
+            together(work, len(records) // _LEAST_SHARE)
 
 
 def pairs(probe: bytes, record: bytes) -> Indices:
@@ -59,35 +59,56 @@ def pairs(probe: bytes, record: bytes) -> Indices:
     return align(first.minutiae, second.minutiae, *_paired(first, second))[0]
 
 
-def examine(probe: bytes, records: Sequence[bytes], gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
-    """Each pair's kind, pairing strength, evidence (if the strength reaches its kind's gate) and two profiles."""
-    bounds = np.array([0, *accumulate(map(len, records))])
-    return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(b"".join(records), np.uint8), bounds, gates)
+def examine(probe: bytes, record: bytes, gate: float) -> tuple[Floats, Floats, Floats]:
+    """What `calibrated` takes, for this one pair."""
+    return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(record, np.uint8), gate)[:3]
+
+
+def _joined(records: Sequence[bytes]) -> tuple[Bytes, Indices]:
+    return np.frombuffer(b"".join(records), np.uint8), np.array([0, *accumulate(map(len, records))])
 
 
 @kernel
-def _examine(probe: Bytes, records: Bytes, bounds: Indices, gates: Floats) -> tuple[Indices, Floats, Floats, Floats]:
-    count = len(bounds) - 1
-    kinds = np.empty(count, np.intp)
-    profiles = np.empty((count, 2, PROFILE), np.float32)
-    strengths = np.zeros(count, np.float32)
-    evidence = np.zeros((count, EVIDENCE), np.float32)
-    own = view(probe)
-    own_profile = profile_of(own)
-    for index in range(count):
-        other = view(records[bounds[index] : bounds[index + 1]])
-        kinds[index] = 2 - own.has_ridges - other.has_ridges
-        for side, profile in enumerate((own_profile, profile_of(other))):
-            for at in range(PROFILE):
-                profiles[index, side if own.has_ridges else 1 - side, at] = profile[at]
-        first, second = (other, own) if _leads(records[bounds[index] : bounds[index + 1]], probe) else (own, other)
-        if len(first.minutiae) == 0 or len(second.minutiae) == 0:
-            continue
+def _score(
+    scorer: Scorer,
+    probe: Bytes,
+    records: Bytes,
+    bounds: Indices,
+    ridged: bool,
+    turns: Indices,
+    scores: Floats,
+    discounts: Floats,
+) -> None:
+    """Takes records in turn with other threads, and fills in those that have ridges or lack them, as `ridged` says."""
+    for _ in range(len(bounds) - 1):
+        index = add_atomically(turns, 0, 1)
+        if index >= len(bounds) - 1:
+            break
+        record = records[bounds[index] : bounds[index + 1]]
+        if view(record).has_ridges == ridged:
+            strength, evidence, profiles, same = _examine(probe, record, scorer.verifier.gate)
+            score, discount = calibrated(scorer, strength, evidence, profiles)
+            # The discount is for two captures that share a fault, and not for one that meets itself.
+            discounts[index] = 1 if same else discount[0]
+            scores[index] = min(score[0] / discounts[index], HIGHEST_SCORE)
+
+
+@kernel
+def _examine(probe: Bytes, record: Bytes, gate: float) -> tuple[Floats, Floats, Floats, bool]:
+    """The pairing's strength, the evidence if that reaches the gate, the two profiles, and whether they are one."""
+    own, other, order = view(probe), view(record), _order(record, probe)
+    profiles = np.empty((1, 2, PROFILE), np.float32)
+    for side, profile in enumerate((profile_of(own), profile_of(other))):
+        for at in range(PROFILE):
+            profiles[0, side if own.has_ridges else 1 - side, at] = profile[at]
+    first, second = (other, own) if order < 0 else (own, other)
+    strength, evidence = np.zeros(1, np.float32), np.empty(0, np.float32)
+    if len(first.minutiae) and len(second.minutiae):
         pairing, similarity = _paired(first, second)
-        strengths[index] = pairing.strength
-        if strengths[index] >= gates[kinds[index]]:
-            evidence[index] = gather(first, second, pairing, similarity)
-    return kinds, strengths, evidence, profiles
+        strength[0] = pairing.strength
+        if strength[0] >= gate:
+            evidence = gather(first, second, pairing, similarity)
+    return strength, evidence.reshape(len(evidence) // EVIDENCE, EVIDENCE), profiles, order == 0
 
 
 @kernel
@@ -98,11 +119,11 @@ def _paired(first: View, second: View) -> tuple[Pairing, Floats]:
 
 
 @kernel
-def _leads(record: Bytes, other: Bytes) -> bool:
-    """A fixed order, the smaller first, so that a pair scores the same whichever of the two is the probe."""
+def _order(record: Bytes, other: Bytes) -> int:
+    """Below 0 if `record` leads. With the smaller first, a pair scores the same whichever of the two is the probe."""
     if len(record) != len(other):
-        return len(record) < len(other)
+        return len(record) - len(other)
     for at in range(len(record)):
         if record[at] != other[at]:
-            return bool(record[at] < other[at])
-    return False
+            return int(np.int64(record[at]) - np.int64(other[at]))
+    return 0

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.template import ANGLE, Floats, Minutiae, X, Y
+from edged.core.vectors import descending
 
 Indices = NDArray[np.intp]
 
@@ -69,7 +70,7 @@ def _consistent(first: Minutiae, second: Minutiae, candidates: Indices, prior: F
     chosen = np.empty(count, np.intp)
     size = 0
     strength = 0.0
-    for p in np.argsort(-belief):
+    for p in descending(belief):
         agreed = weighted = 0.0
         for q in chosen[:size]:
             if candidates[p, 0] == candidates[q, 0] or candidates[p, 1] == candidates[q, 1]:
@@ -110,7 +111,7 @@ def _candidates(similarity: Floats) -> tuple[Indices, Floats]:
     prior = np.empty(count, np.float32)
     for p in range(count):
         prior[p] = max(similarity[pairs[p, 0], pairs[p, 1]] - _LEAST_SIMILARITY, 0.01)
-    kept = np.argsort(-prior)[:_CANDIDATES]
+    kept = descending(prior)[:_CANDIDATES]
     return pairs[kept], prior[kept]
 
 

@@ -7,9 +7,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.network import Perceptron
-from edged.core.template import DESCRIPTOR_SCALE, QUALITY, Description, Floats, Template
-from edged.minutiae import surroundings
+from edged.core.kernels import kernel
+from edged.core.network import Layer, Perceptron, perceive
+from edged.core.template import DESCRIPTOR_SCALE, QUALITY, Description, Floats, Minutiae, Template
+from edged.core.vectors import unit
+from edged.minutiae.surroundings import FLOW_INPUTS, NEIGHBOUR_INPUTS, RIDGE_INPUTS, neighbours, ridges
 
 _STEP = 4
 """Between a descriptor's values. The two lowest bits would be noise, and without them a record packs smaller."""
@@ -32,23 +34,39 @@ class Describer:
 
     def __call__(self, template: Template) -> Description:
         minutiae = template.minutiae
-        neighbours = surroundings.neighbours(minutiae, minutiae, template.pitch)
+        near = neighbours(minutiae, minutiae, template.pitch)
         if template.field is None:
-            descriptors = unit(self.minutiae_only(neighbours))
             vector = np.zeros(self.pooling.layers[-1].outputs, np.float32)
-        else:
-            ridges = surroundings.ridges(minutiae, template.field)
-            descriptors = unit(self.with_ridges(np.hstack([neighbours, ridges])))
-            vector = unit(minutiae[:, QUALITY] @ self.pooling(ridges[:, : surroundings.FLOW_INPUTS]))
-        return Description(to_integers(descriptors), vector)
+            return Description(to_integers(unit(self.minutiae_only(near))), vector)
+        around = ridges(minutiae, template.field)
+        return Description(*_described(self.with_ridges.layers, self.pooling.layers, minutiae, near, around))
 
 
-def unit(vectors: Floats) -> Floats:
-    scaled: Floats = vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + np.float32(1e-9))
-    return scaled
+@kernel
+def _described(
+    with_ridges: tuple[Layer, ...], pooling: tuple[Layer, ...], minutiae: Minutiae, near: Floats, around: Floats
+) -> tuple[NDArray[np.int8], Floats]:
+    both = np.empty((len(minutiae), NEIGHBOUR_INPUTS + RIDGE_INPUTS), np.float32)
+    flow = np.empty((len(minutiae), FLOW_INPUTS), np.float32)
+    for index in range(len(minutiae)):
+        for source, target in ((near[index], both[index]), (around[index], both[index, NEIGHBOUR_INPUTS:])):
+            for at in range(len(source)):
+                target[at] = source[at]
+        for at in range(FLOW_INPUTS):
+            flow[index, at] = around[index, at]
+    votes = perceive(pooling, flow)
+    vector = np.zeros((1, votes.shape[1]), np.float32)
+    for index in range(len(minutiae)):
+        for at in range(votes.shape[1]):
+            vector[0, at] += minutiae[index, QUALITY] * votes[index, at]
+    return to_integers(unit(perceive(with_ridges, both))), unit(vector)[0]
 
 
+@kernel
 def to_integers(descriptors: Floats) -> NDArray[np.int8]:
-    steps = np.rint(descriptors * (DESCRIPTOR_SCALE / _STEP)).clip(-_MOST_STEPS, _MOST_STEPS)
-    integers: NDArray[np.int8] = (steps * _STEP).astype(np.int8)
-    return integers
+    flat = descriptors.ravel()
+    integers = np.empty(len(flat), np.int8)
+    for at in range(len(flat)):
+        steps = np.int32(np.rint(flat[at] * np.float32(DESCRIPTOR_SCALE / _STEP)))
+        integers[at] = _STEP * min(max(steps, -_MOST_STEPS), _MOST_STEPS)
+    return integers.reshape(descriptors.shape)

@@ -6,17 +6,20 @@ and bifurcations alike, between pixels, with no thinning, and the same whether r
 
 import math
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.blurring import blurred, box
 from edged.core.intrinsics import trailing_zeros
 from edged.core.kernels import kernel
-from edged.core.maths import TAU, turn_by
+from edged.core.maths import TAU, TWO, logarithm, turn_by
 from edged.core.sampling import sample_cells
 from edged.core.template import ANGLE, KIND, MOST_MINUTIAE, QUALITY, USUAL_PERIOD, Floats, Minutiae, X, Y
+from edged.core.vectors import descending
 from edged.ridges.analysis import Ridges
 from edged.ridges.contrast import HALF_CELL, SHRINK
+from edged.ridges.flow import Flow
+from edged.ridges.masks import depths
 from edged.ridges.patches import Patches
 
 CUES = 20
@@ -25,37 +28,64 @@ _MOST_CANDIDATES = 2000
 _LEAST_QUALITY = 0.25
 """Lower keeps more true minutiae of poor prints, and more false ones."""
 _RING = 8
+_NEAR, _AROUND = box(1), box(2)
+_DEEP = np.float32(5)
+"""Cells from the edge, beyond which it raises no doubt."""
 
 
 def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:
     """Every zero of the filtered image inside the mask, and (count, CUES) signs of whether each is real."""
-    waves, flow, field = ridges.waves, ridges.flow, ridges.field
-    cosine, sine = np.cos(2 * flow.orientation), np.sin(2 * flow.orientation)
-    candidates, steepness = _zeros(ridges.patches, flow.orientation, flow.period)
-    framed = cv2.copyMakeBorder(flow.mask.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    depth = cv2.distanceTransform(framed, cv2.DIST_L2, 3)[1:-1, 1:-1]
-    planes = (
-        cosine,
-        sine,
-        np.minimum(depth, 5) / 5,
-        field.confidence,
-        cv2.blur(field.confidence, (5, 5)),
-        flow.certainty,
-        cv2.magnitude(cv2.blur(cosine, (3, 3)), cv2.blur(sine, (3, 3))),
-        np.log(flow.period / USUAL_PERIOD),
-    )
-    sampled = sample_cells(np.array(planes), candidates[:, X].copy(), candidates[:, Y].copy())
-    cues = (sampled[:, 2:], steepness[:, None], _orient(candidates, sampled, waves), _crowding(candidates))
-    return candidates, np.concatenate(cues, axis=1)
+    return _candidates(ridges.patches, ridges.waves, ridges.flow, ridges.field.confidence)
 
 
+@kernel
 def select(candidates: Minutiae, quality: Floats) -> Minutiae:
     """The likely candidates, best first."""
-    order = np.argsort(-quality, kind="stable")[:MOST_MINUTIAE]
-    order = order[quality[order] >= _LEAST_QUALITY]
-    minutiae = candidates[order]
-    minutiae[:, QUALITY] = quality[order]
-    return minutiae
+    minutiae = np.empty((min(len(candidates), MOST_MINUTIAE), 5), np.float32)
+    count = 0
+    for index in descending(quality)[:MOST_MINUTIAE]:
+        for column in range(5):
+            minutiae[count, column] = quality[index] if column == QUALITY else candidates[index, column]
+        count += quality[index] >= _LEAST_QUALITY
+    return minutiae[:count]
+
+
+@kernel
+def _candidates(patches: Patches, waves: Floats, flow: Flow, confidence: Floats) -> tuple[Minutiae, Floats]:
+    candidates, steepness = _zeros(patches, flow.orientation, flow.period)
+    sampled = sample_cells(_planes(flow, confidence), candidates[:, X], candidates[:, Y])
+    strengths = _orient(candidates, sampled, waves)
+    crowding = _crowding(candidates)
+    cues = np.empty((len(candidates), CUES), np.float32)
+    for index in range(len(candidates)):
+        at = 0
+        for part in (sampled[index, 2:], steepness[index : index + 1], strengths[index], crowding[index]):
+            for cue in part:
+                cues[index, at] = cue
+                at += 1
+    return candidates, cues
+
+
+@kernel
+def _planes(flow: Flow, confidence: Floats) -> Floats:
+    """Twice the orientation as a vector. Then depth, three kinds of confidence, straightness, and the log period."""
+    rows, columns = confidence.shape
+    planes = np.empty((8, rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            doubled = turn_by(TWO * flow.orientation[row, column])
+            planes[0, row, column], planes[1, row, column] = doubled.real, doubled.imag
+        for column in range(columns):
+            planes[7, row, column] = logarithm(flow.period[row, column] / np.float32(USUAL_PERIOD))
+    depth, around = depths(flow.mask), blurred(confidence, _AROUND)
+    cosine, sine = blurred(planes[0], _NEAR), blurred(planes[1], _NEAR)
+    for row in range(rows):
+        for column in range(columns):
+            planes[2, row, column] = min(depth[row + 1, column + 1], _DEEP) / _DEEP
+            planes[3, row, column], planes[4, row, column] = confidence[row, column], around[row, column]
+            planes[5, row, column] = flow.certainty[row, column]
+            planes[6, row, column] = np.sqrt(cosine[row, column] ** 2 + sine[row, column] ** 2)
+    return planes
 
 
 @kernel

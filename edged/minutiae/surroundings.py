@@ -19,6 +19,7 @@ _ALONG, _ACROSS = _POINTS.real.copy(), _POINTS.imag.copy()
 _UNWOUND = np.conj(_POINTS) / np.abs(_POINTS)
 _REACH = (13 + 0.14 * np.abs(_POINTS)).astype(np.float32)
 """How far from a point a neighbouring minutia still counts."""
+_FARTHEST = float(_ALONG.max() + _REACH.max())
 _INNERMOST = _RINGS[9]
 _PHASE_POINTS = sum(count for radius, count in _RINGS.items() if radius <= 40)
 """Farther out, stretch shifts the ridges by a whole period."""
@@ -29,21 +30,20 @@ FLOW_INPUTS = 3 * POINTS
 RIDGE_INPUTS = FLOW_INPUTS + 2 * _PHASE_POINTS
 
 
-def neighbours(centres: Minutiae, minutiae: Minutiae, pitch: float) -> Floats:
-    """(centres, NEIGHBOUR_INPUTS): at each point, the mass of nearby minutiae and their direction's cosine and sine."""
-    return _neighbours(centres, minutiae, _ALONG * pitch, _ACROSS * pitch, _REACH * pitch).reshape(-1, NEIGHBOUR_INPUTS)
-
-
 def ridges(centres: Minutiae, field: RidgeField) -> Floats:
     """(centres, RIDGE_INPUTS): orientation and period at each point, and phase at the inner ones."""
     return _ridges(centres, field.orientation, field.period, field.phase, field.confidence, np.float32(field.pitch))
 
 
 @kernel
-def _neighbours(centres: Minutiae, minutiae: Minutiae, along: Floats, across: Floats, reach: Floats) -> Floats:
-    samples = np.zeros((len(centres), 3, len(along)), np.float32)
-    falloff = (1 / reach**2).astype(np.float32)
-    farthest = along.max() + reach.max()
+def neighbours(centres: Minutiae, minutiae: Minutiae, pitch: float) -> Floats:
+    """(centres, NEIGHBOUR_INPUTS): at each point, the mass of nearby minutiae and their direction's cosine and sine."""
+    samples = np.zeros((len(centres), 3, POINTS), np.float32)
+    along, across, falloff = np.empty(POINTS, np.float32), np.empty(POINTS, np.float32), np.empty(POINTS, np.float32)
+    for point in range(POINTS):
+        along[point], across[point] = _ALONG[point] * pitch, _ACROSS[point] * pitch
+        falloff[point] = 1 / (_REACH[point] * pitch) ** 2
+    farthest = _FARTHEST * pitch
     for index, centre in enumerate(centres):
         cosine, sine = math.cos(centre[ANGLE]), math.sin(centre[ANGLE])
         for other in minutiae:
@@ -60,7 +60,7 @@ def _neighbours(centres: Minutiae, minutiae: Minutiae, along: Floats, across: Fl
                 samples[index, 0, point] += share
                 samples[index, 1, point] += share * forward
                 samples[index, 2, point] += share * sideways
-    return samples
+    return samples.reshape(-1, NEIGHBOUR_INPUTS)
 
 
 @kernel

@@ -1,12 +1,14 @@
 """A small learned map from a print's views to a few numbers."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.network import Perceptron
+from edged.core.kernels import kernel
+from edged.core.network import Layer, Perceptron, perceive
 from edged.core.template import Floats
 from edged.pattern.archive import require
 from edged.pattern.views import VIEW_LENGTH
@@ -32,8 +34,22 @@ class Embedding:
 
     def __call__(self, views: Floats) -> Floats:
         """From (guesses, VIEW_LENGTH) to (length,)."""
-        hidden = self._view(views)
-        trust = np.exp(hidden[:, -1] - hidden[:, -1].max())
-        mean = trust @ np.maximum(hidden[:, :-1], 0) / trust.sum()
-        embedded: Floats = self._pooled(mean[None])[0]
-        return embedded
+        return _embedded(self._view.layers, self._pooled.layers, np.ascontiguousarray(views, np.float32))
+
+
+@kernel
+def _embedded(view: tuple[Layer, ...], pooled: tuple[Layer, ...], views: Floats) -> Floats:
+    hidden = perceive(view, views)
+    most = hidden[0, -1]
+    for logit in hidden[:, -1]:
+        most = max(most, logit)
+    total = 0.0
+    for logit in hidden[:, -1]:
+        total += math.exp(logit - most)
+    mean = np.zeros((1, hidden.shape[1] - 1), np.float32)
+    for guess in hidden:
+        trust = np.float32(math.exp(guess[-1] - most) / total)
+        for at in range(mean.shape[1]):
+            mean[0, at] += trust * max(guess[at], np.float32(0))
+    embedded: Floats = perceive(pooled, mean)[0]
+    return embedded

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from edged.core.template import Floats
+from edged.core.vectors import projected
 from edged.pattern.archive import require
 
 
@@ -26,4 +27,4 @@ class KarhunenLoeve:
         return cls(mean, np.ascontiguousarray(eigenvectors[:features].T))
 
     def __call__(self, vectors: Floats) -> Floats:
-        return (vectors - self.mean) @ self.basis
+        return projected(vectors, self.mean, self.basis)

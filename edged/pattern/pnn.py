@@ -41,10 +41,7 @@ class PNN:
         """Equation 10 for each row of `features`, normalised. Infinite `pruning` gives equation 6."""
         require(features.shape[1:] == self.prototypes.shape[1:], "the features must be as long as the prototypes")
         margin = 2 * self.sigma**2 * pruning * math.log(10)
-        activations = _activations(
-            self._steps, self.labels, self._class_weights, _in_steps(features), self.sigma, margin
-        )
-        return np.asarray(activations / activations.sum(axis=1, keepdims=True), np.float32)
+        return _posteriors(self._steps, self.labels, self._class_weights, _in_steps(features), self.sigma, margin)
 
     @cached_property
     def _steps(self) -> Floats:
@@ -85,29 +82,32 @@ def fit_sigma(
     return sigma, posteriors(sigma)
 
 
+@kernel
 def _in_steps(rows: Floats) -> Floats:
     """(steps, count, STEP), padded with zeros."""
-    padded = np.zeros((len(rows), -(-rows.shape[1] // STEP) * STEP), np.float32)
-    padded[:, : rows.shape[1]] = rows
-    return np.ascontiguousarray(padded.reshape(len(rows), -1, STEP).swapaxes(0, 1))
+    steps = np.zeros((-(-rows.shape[1] // STEP), len(rows), STEP), np.float32)
+    for row in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            steps[feature // STEP, row, feature % STEP] = rows[row, feature]
+    return steps
 
 
 @kernel
-def _activations(
+def _posteriors(
     prototypes: Floats, labels: Labels, weights: Floats, queries: Floats, sigma: float, margin: float
-) -> NDArray[np.float64]:
-    """Each class's sum over the set of equation 9, relative to the nearest prototype's term so as not to underflow.
+) -> Floats:
+    """From each class's sum over the set of equation 9, relative to the nearest prototype's, lest it underflow.
 
     All prototypes advance together, a few features at a time, and those past the limit drop out. That exits as early
     as the paper's loop over one prototype at a time, without a branch that the processor cannot predict.
     """
     steps, count, _ = prototypes.shape
-    sums = np.zeros((queries.shape[1], len(weights)))
+    posteriors = np.empty((queries.shape[1], len(weights)), np.float32)
     alive = np.empty(count, np.uint32)
     distances = np.empty(count, np.float32)
     for query in range(queries.shape[1]):
-        alive[:] = np.arange(count)
-        distances[:] = 0
+        for place in range(count):
+            alive[place], distances[place] = place, 0
         left = count
         nearest = least = np.float32(np.inf)
         for step in range(steps):
@@ -126,9 +126,15 @@ def _activations(
                 alive[kept], distances[kept] = alive[place], distance
                 kept += np.uint64(distance <= limit)
             left = int(kept)
+        sums, total = np.zeros(len(weights)), 0.0
         for place in range(left):  # after the last step, the leader is the nearest
-            sums[query, labels[alive[place]]] += math.exp((least - distances[place]) / (2 * sigma**2))
-    return sums * weights
+            label = labels[alive[place]]
+            term = weights[label] * math.exp((least - distances[place]) / (2 * sigma**2))
+            sums[label] += term
+            total += term
+        for label in range(len(weights)):
+            posteriors[query, label] = sums[label] / total
+    return posteriors
 
 
 @kernel

@@ -5,13 +5,15 @@ complex derivatives of the smoothed field measure how much each cell looks like 
 first is the direction in which the core opens. An arch's sharpest bend answers as a weak core.
 """
 
+import functools
 import math
 from typing import TypeAlias
 
-import cv2
 import numpy as np
 
+from edged.core.blurring import faded, gaussian
 from edged.core.kernels import kernel
+from edged.core.maths import ONE, TWO, logarithm, turn_by
 from edged.core.template import USUAL_PERIOD, Floats, RidgeField
 
 Directions: TypeAlias = Floats
@@ -32,11 +34,21 @@ LEAST_COVER = 0.05
 
 
 def directions(field: RidgeField) -> Directions:
-    weight = np.minimum(field.confidence / FULL_CONFIDENCE, 1)
-    doubled = 2 * field.orientation
-    spacing = SPACING_GAIN * np.log(np.maximum(field.period, 1) / USUAL_PERIOD)
-    planes = [weight * np.cos(doubled), weight * np.sin(doubled), weight, weight * spacing]
-    return np.stack(planes, axis=-1, dtype=np.float32)
+    return _directions(field.orientation, field.period, field.confidence)
+
+
+@kernel
+def _directions(orientation: Floats, period: Floats, confidence: Floats) -> Directions:
+    rows, columns = period.shape
+    flow = np.empty((rows, columns, 4), np.float32)
+    angles, periods, confidences, flat = orientation.ravel(), period.ravel(), confidence.ravel(), flow.reshape(-1)
+    for cell in range(len(angles)):
+        weight = min(confidences[cell] / np.float32(FULL_CONFIDENCE), ONE)
+        doubled = turn_by(np.float32(TWO * angles[cell]))
+        spacing = np.float32(SPACING_GAIN) * logarithm(np.float32(max(periods[cell], ONE) / np.float32(USUAL_PERIOD)))
+        flat[4 * cell], flat[4 * cell + 1] = weight * doubled.real, weight * doubled.imag
+        flat[4 * cell + 2], flat[4 * cell + 3] = weight, weight * spacing
+    return flow
 
 
 def mirrored(flow: Directions) -> Directions:
@@ -45,18 +57,25 @@ def mirrored(flow: Directions) -> Directions:
     return image
 
 
-def smoothed(flow: Directions, scale: float) -> Directions:
+@functools.cache
+def window(scale: float) -> Floats:
     """`scale` is a Gaussian's deviation in cells."""
-    side = 2 * round(2.5 * scale) + 1
-    return np.asarray(cv2.GaussianBlur(flow, (side, side), scale, borderType=cv2.BORDER_CONSTANT), np.float32)
+    return gaussian(scale, round(2.5 * scale))
+
+
+def smoothed(flow: Directions, scale: float) -> Directions:
+    return faded(np.ascontiguousarray(flow, np.float32), window(scale))
 
 
 @kernel
 def symmetries(smooth: Directions, scale: float) -> Floats:
     """(4, rows, columns): each cell's likeness to a core, to a delta, and the core's direction as x and y."""
     rows, columns, _ = smooth.shape
-    cosine = smooth[:, :, 0] / (smooth[:, :, 2] + np.float32(LEAST_COVER))
-    sine = smooth[:, :, 1] / (smooth[:, :, 2] + np.float32(LEAST_COVER))
+    cosine, sine = np.empty((rows, columns), np.float32), np.empty((rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            cover = smooth[row, column, 2] + np.float32(LEAST_COVER)
+            cosine[row, column], sine[row, column] = smooth[row, column, 0] / cover, smooth[row, column, 1] / cover
     result = np.zeros((4, rows, columns), np.float32)
     for row in range(1, rows - 1):
         for column in range(1, columns - 1):
@@ -78,7 +97,10 @@ def symmetries(smooth: Directions, scale: float) -> Floats:
 def cores(symmetry: Floats, count: int, apart: float) -> Poses:
     """The `count` likeliest cores that are at least `apart` cells from each other, best first."""
     _, rows, columns = symmetry.shape
-    strength = symmetry[0] - np.float32(DELTA_PENALTY) * symmetry[1]
+    strength = np.empty((rows, columns), np.float32)
+    for row in range(rows):
+        for column in range(columns):
+            strength[row, column] = symmetry[0, row, column] - np.float32(DELTA_PENALTY) * symmetry[1, row, column]
     poses = np.empty((count, 3), np.float32)
     reach = int(apart)
     for guess in range(count):

@@ -8,12 +8,12 @@ from typing import Self
 
 import numpy as np
 
-from edged.core.intrinsics import BLENDED
+from edged.core.blurring import faded
 from edged.core.kernels import kernel
 from edged.core.maths import ONE, turn_by
-from edged.core.sampling import interpolate
+from edged.core.sampling import interleaved, interpolate
 from edged.core.template import CELL, Floats, RidgeField
-from edged.pattern.registration import Directions, Poses, cores, directions, smoothed, symmetries
+from edged.pattern.registration import Directions, cores, directions, symmetries, window
 
 RINGS = ((0, 1), (11, 6), (22, 12), (35, 16), (50, 20), (68, 20), (90, 24), (116, 24), (148, 24), (190, 24))
 """Each ring's radius in pixels and its number of points. The last reaches the deltas of most whorls."""
@@ -38,6 +38,7 @@ POINTS: Floats = np.array(
 ) / np.float32(CELL)
 SHARP_POINTS = sum(count for radius, count in RINGS if radius <= SHARP_RADIUS)
 VIEW_LENGTH = len(POINTS) * CHANNELS
+_FINE_WINDOW, _COARSE_WINDOW = window(FINE_SCALE), window(COARSE_SCALE)
 
 
 class Course:
@@ -60,41 +61,44 @@ class Course:
 
 def views(flow: Directions) -> Floats:
     """(guesses, VIEW_LENGTH)"""
-    fine = smoothed(flow, FINE_SCALE)
-    fine_symmetry = symmetries(fine, FINE_SCALE)
-    coarse_symmetry = symmetries(smoothed(flow, COARSE_SCALE), COARSE_SCALE)
-    poses = np.concatenate(
-        [
-            cores(fine_symmetry, FINE_GUESSES, 2.5 * FINE_SCALE),
-            cores(coarse_symmetry, COARSE_GUESSES, 2.5 * COARSE_SCALE),
-        ]
-    )
-    singularity = fine_symmetry[0] - fine_symmetry[1]
-    near = sample(flow, singularity, POINTS[:SHARP_POINTS], poses)
-    far = sample(fine, singularity, POINTS[SHARP_POINTS:], poses)
-    return np.concatenate([near, far], axis=1).reshape(len(poses), -1)
+    return _views(np.ascontiguousarray(flow, np.float32), _FINE_WINDOW, _COARSE_WINDOW)
 
 
 @kernel
-def sample(flow: Directions, scalar: Floats, points: Floats, poses: Poses) -> Floats:
-    """(poses, points, CHANNELS): `flow` and `scalar` at the points. Points and angles are in each pose's frame."""
-    rows, columns, _ = flow.shape
-    cells = np.zeros((rows + 2, columns + 2, BLENDED), np.float32)
-    for row in range(rows):
-        for column in range(columns):
-            for channel in range(CHANNELS - 1):
-                cells[row + 1, column + 1, channel] = flow[row, column, channel]
-            cells[row + 1, column + 1, CHANNELS - 1] = scalar[row, column]
-    result = np.empty((len(poses), len(points), CHANNELS), np.float32)
-    for pose in range(len(poses)):
-        heading = turn_by(poses[pose, 2])
-        for point in range(len(points)):
-            at = (
-                complex(poses[pose, 0] + ONE, poses[pose, 1] + ONE)
-                + complex(points[point, 0], points[point, 1]) * heading
-            )
-            values = interpolate(cells, np.float32(at.real), np.float32(at.imag))
-            doubled = complex(values[0], values[1]) * np.conj(heading * heading)
-            for channel, value in enumerate((doubled.real, doubled.imag, values[2], values[3], values[4])):
-                result[pose, point, channel] = value
-    return result
+def _views(flow: Directions, fine_window: Floats, coarse_window: Floats) -> Floats:
+    fine = faded(flow, fine_window)
+    fine_symmetry = symmetries(fine, FINE_SCALE)
+    coarse_symmetry = symmetries(faded(flow, coarse_window), COARSE_SCALE)
+    guesses = (
+        cores(fine_symmetry, FINE_GUESSES, 2.5 * FINE_SCALE),
+        cores(coarse_symmetry, COARSE_GUESSES, 2.5 * COARSE_SCALE),
+    )
+    sharp, smooth = _cells(flow, fine_symmetry), _cells(fine, fine_symmetry)
+    result = np.empty((FINE_GUESSES + COARSE_GUESSES, len(POINTS), CHANNELS), np.float32)
+    for guess in range(len(result)):
+        pose = guesses[0][guess] if guess < FINE_GUESSES else guesses[1][guess - FINE_GUESSES]
+        _sample(sharp, pose, 0, SHARP_POINTS, result[guess])
+        _sample(smooth, pose, SHARP_POINTS, len(POINTS), result[guess])
+    return result.reshape(len(result), -1)
+
+
+@kernel
+def _cells(flow: Directions, symmetry: Floats) -> Floats:
+    """The CHANNELS, ready to be interpolated."""
+    cells = interleaved(flow.transpose(2, 0, 1))
+    for row in range(flow.shape[0]):
+        for column in range(flow.shape[1]):
+            cells[row + 1, column + 1, CHANNELS - 1] = symmetry[0, row, column] - symmetry[1, row, column]
+    return cells
+
+
+@kernel
+def _sample(cells: Floats, pose: Floats, first: int, end: int, view: Floats) -> None:
+    """Fills in those points of a view. Points and angles are in the pose's frame."""
+    heading = turn_by(pose[2])
+    for point in range(first, end):
+        at = complex(pose[0] + ONE, pose[1] + ONE) + complex(POINTS[point, 0], POINTS[point, 1]) * heading
+        values = interpolate(cells, np.float32(at.real), np.float32(at.imag))
+        doubled = complex(values[0], values[1]) * np.conj(heading * heading)
+        for channel, value in enumerate((doubled.real, doubled.imag, values[2], values[3], values[4])):
+            view[point, channel] = value

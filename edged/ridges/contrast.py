@@ -3,14 +3,13 @@
 Ridges repeat every 6 to 14 pixels, so half resolution loses nothing of them and quarters the work.
 """
 
-import math
-
-import cv2
 import numpy as np
 
+from edged.core.blurring import blurred, gaussian
 from edged.core.kernels import kernel
 from edged.core.maths import logarithm
 from edged.core.template import CELL, Floats, Grey
+from edged.core.vectors import nth_least
 
 SHRINK = 2
 """Pixel i of a half-resolution image is centred on SHRINK * i + 0.5."""
@@ -18,8 +17,8 @@ HALF_CELL = CELL // SHRINK
 BLOCK = 32
 """Images are padded to whole blocks, the coarsest step of the field network."""
 
-_MEAN_SIGMA = 2.5
-_ENERGY_SIGMA = 3.0
+_MEAN_WINDOW = gaussian(2.5, 7)
+_ENERGY_WINDOW = gaussian(3.0, 7)
 _STRONG_PERCENTILE = 97
 _RELATIVE_FLOOR = 0.03
 """Texture this much fainter than the image's strong marks is not amplified any further."""
@@ -30,17 +29,21 @@ _CLIP = np.float32(2)
 
 def normalise(image: Grey) -> Floats:
     """(height / 2, width / 2, 2): darkness at unit local energy, and the log of that energy, scaled to about 1."""
-    half = _halved(np.require(image, requirements=("C", "W")))
-    darkness = _blurred(half, _MEAN_SIGMA) - half
-    energy = _blurred(darkness * darkness, _ENERGY_SIGMA)
-    sample = energy[::4, ::4].flatten()
-    rank = len(sample) * _STRONG_PERCENTILE // 100
-    sample.partition(rank)
-    return _channels(darkness, energy, np.float32(_RELATIVE_FLOOR * math.sqrt(sample[rank]) + _GREY_FLOOR))
+    return _normalised(np.require(image, requirements="CW"))
 
 
-def _blurred(values: Floats, sigma: float) -> Floats:
-    return np.asarray(cv2.GaussianBlur(values, (15, 15), sigma), np.float32)
+@kernel
+def _normalised(image: Grey) -> Floats:
+    half = _halved(image)
+    darkness = blurred(half, _MEAN_WINDOW)
+    squares, flat = half.reshape(-1), darkness.reshape(-1)
+    for at in range(len(flat)):
+        flat[at] -= squares[at]
+        squares[at] = flat[at] * flat[at]
+    energy = blurred(half, _ENERGY_WINDOW)
+    sample = energy[::4, ::4].copy().reshape(-1)
+    strong = nth_least(sample, len(sample) * _STRONG_PERCENTILE // 100)
+    return _channels(darkness, energy, np.float32(_RELATIVE_FLOOR * np.sqrt(strong) + _GREY_FLOOR))
 
 
 @kernel

@@ -1,10 +1,10 @@
 """The ridge field: the plane wave that best fits the filtered ridges in each cell."""
 
-import cv2
 import numpy as np
 
+from edged.core.blurring import blurred, box
 from edged.core.kernels import kernel
-from edged.core.maths import PI, TAU, ZERO, angle_of, length_of
+from edged.core.maths import ONE, PI, TAU, ZERO, angle_of, length_of
 from edged.core.template import Floats, RidgeField
 from edged.ridges.contrast import HALF_CELL, SHRINK
 from edged.ridges.flow import Flow
@@ -15,19 +15,29 @@ LONGEST_PERIOD = np.float32(20)
 LEAST_CONFIDENCE = 0.01
 _CLEAR_AMPLITUDE = 0.9
 """The filter's response to clean ridges. The network restores doubtful ones more faintly."""
+_NEIGHBOURS = box(1)
 
 
 def fit_field(patches: Patches, flow: Flow) -> RidgeField:
     """The field of the contextual filter's output."""
-    orientation, period, phase, amplitude = _fit(patches, flow.period)
-    strength = np.minimum(cv2.blur(amplitude, (3, 3)) / _CLEAR_AMPLITUDE, 1)
-    confidence = np.maximum(strength * flow.certainty, LEAST_CONFIDENCE) * flow.mask
-    return RidgeField(orientation, period, phase, confidence)
+    return RidgeField(*_field(patches, flow))
+
+
+@kernel
+def _field(patches: Patches, flow: Flow) -> tuple[Floats, Floats, Floats, Floats]:
+    fitted = _fit(patches, flow.period)
+    confidence = blurred(fitted[3], _NEIGHBOURS)
+    for row in range(confidence.shape[0]):
+        for column in range(confidence.shape[1]):
+            strength = min(confidence[row, column] / np.float32(_CLEAR_AMPLITUDE), ONE)
+            sure = max(strength * flow.certainty[row, column], np.float32(LEAST_CONFIDENCE))
+            confidence[row, column] = sure if flow.mask[row, column] else ZERO
+    return fitted[0], fitted[1], fitted[2], confidence
 
 
 @kernel
 def _fit(patches: Patches, period: Floats) -> Floats:
-    """The wave vector is the mean phase step between pixels, over the cell and its rim."""
+    """Orientation, period, phase and amplitude. The wave vector is the mean phase step over the cell and its rim."""
     rows, columns, waves = patches
     count = len(rows)
     step_x, step_y = np.full(count, 1e-9, np.complex64), np.full(count, 1e-9, np.complex64)

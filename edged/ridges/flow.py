@@ -1,28 +1,24 @@
 """Where the print is and how its ridges run."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.maths import HALF, ONE, PI, angle_of
 from edged.core.template import USUAL_PERIOD, Floats
 from edged.ridges.contrast import BLOCK, HALF_CELL, SHRINK
+from edged.ridges.masks import Mask, main_parts
 from edged.ridges.unet import RIM, FlowNetwork
 
 _BLANK = 0.1
 """A block with less mean log contrast than this holds nothing for the network to look at."""
-_SMALLEST_PART = 0.2
-"""A separate patch smaller than this share of the largest is dirt, or the next finger."""
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(NamedTuple):
     """The smooth course of the ridges, on the cells of a RidgeField and in its units."""
 
-    mask: NDArray[np.bool_]
+    mask: Mask
     orientation: Floats
     period: Floats
     certainty: Floats
@@ -32,8 +28,7 @@ class Flow:
 def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]:
     """The flow of a normalised image, and its darkness restored."""
     marked, top, left = _marked(channels)
-    inside, planes, restored = _read(marked, *network(marked), top, left, *channels.shape[:2])
-    return Flow(main_parts(inside), *planes), restored
+    return _read(marked, *network(marked), top, left, *channels.shape[:2])
 
 
 @kernel
@@ -51,8 +46,8 @@ def _marked(channels: Floats) -> tuple[Floats, int, int]:
 @kernel
 def _read(
     marked: Floats, cells: Floats, corrections: Floats, top: int, left: int, height: int, width: int
-) -> tuple[NDArray[np.bool_], Floats, Floats]:
-    """From the network's outputs to the whole image's mask, the planes of its flow, and its restored darkness."""
+) -> tuple[Flow, Floats]:
+    """From the network's outputs to the whole image's flow and its restored darkness."""
     bottom, right = top + marked.shape[0] - 2 * RIM, left + marked.shape[1] - 2 * RIM
     inside = np.zeros((height // HALF_CELL, width // HALF_CELL), np.bool_)
     planes = np.zeros((3, *inside.shape), np.float32)
@@ -73,7 +68,7 @@ def _read(
         for x in range(np.uintp(right - left)):
             pair, pixel = x >> np.uintp(1), np.uintp(2 * (y % 2)) + (x & np.uintp(1))
             target[x] = line[pair, pixel] * pixels[x, 0] + line[pair, pixel + np.uintp(4)]
-    return inside, planes, restored
+    return Flow(main_parts(inside), planes[0], planes[1], planes[2]), restored
 
 
 @kernel
@@ -91,26 +86,3 @@ def _bounds(channels: Floats) -> tuple[int, int, int, int]:
             if sums[x : x + side].sum() > _BLANK * side**2:
                 top, bottom, left, right = min(top, y), y + side, min(left, x), max(right, x + side)
     return (top, bottom, left, right) if bottom else (0, side, 0, side)
-
-
-def main_parts(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The mask without its specks."""
-    parts, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    if parts <= 2:
-        return mask
-    areas = np.bincount(labels.ravel())
-    areas[0] = 0
-    kept: NDArray[np.bool_] = (areas > _SMALLEST_PART * areas.max()).take(labels)
-    return kept
-
-
-@kernel
-def cells_of(mask: NDArray[np.bool_]) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """As np.nonzero, without a branch. An unsigned index needs no test for wrapping either."""
-    rows, columns = np.empty(mask.size + 1, np.uint32), np.empty(mask.size + 1, np.uint32)
-    count = 0
-    for row in range(mask.shape[0]):
-        for column in range(mask.shape[1]):
-            rows[count], columns[count] = row, column
-            count += mask[row, column]
-    return rows[:count], columns[:count]

@@ -9,7 +9,8 @@ from edged.core.kernels import kernel
 from edged.core.maths import turn_by
 from edged.core.template import Floats
 from edged.ridges.contrast import HALF_CELL
-from edged.ridges.flow import Flow, cells_of
+from edged.ridges.flow import Flow
+from edged.ridges.masks import cells_of
 
 SIDE = HALF_CELL + 2
 """A cell's pixels at half resolution, and a rim of one."""
@@ -24,24 +25,18 @@ class Patches(NamedTuple):
     """(SIDE, SIDE, cells). The phase advances along the normal of the cell's flow."""
 
 
+@kernel
 def patches_of(waves: Floats, flow: Flow) -> Patches:
     """From the contextual filter's output."""
     rows, columns = cells_of(flow.mask)
-    return Patches(rows, columns, _gathered(waves, rows, columns, flow.orientation))
-
-
-@kernel
-def _gathered(
-    waves: Floats, rows: NDArray[np.uint32], columns: NDArray[np.uint32], orientation: Floats
-) -> NDArray[np.complex64]:
     _, height, width = waves.shape
     patches = np.empty((SIDE, SIDE, len(rows)), np.complex64)
     for cell in range(len(rows)):
-        heading = turn_by(orientation[rows[cell], columns[cell]])
+        heading = turn_by(flow.orientation[rows[cell], columns[cell]])
         for i in range(SIDE):
             y = np.uintp(min(max(int(rows[cell]) * HALF_CELL + i - 1, 0), height - 1))
             for j in range(SIDE):
                 x = np.uintp(min(max(int(columns[cell]) * HALF_CELL + j - 1, 0), width - 1))
                 quadrature = waves[2, y, x] * heading.real - waves[1, y, x] * heading.imag
                 patches[i, j, cell] = complex(waves[0, y, x], quadrature)
-    return patches
+    return Patches(rows, columns, patches)

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from edged.core.cores import offer
 from edged.core.intrinsics import add_atomically, give_way
 from edged.core.kernels import kernel
-from edged.core.network import Layer, fill, layout
+from edged.core.network import Layer, convolve, shape_after
 from edged.core.template import Floats
+from edged.core.vectors import aligned
 
 RIM = 2
 """Of zeros around every layer's values: the widest padding that a layer has."""
@@ -60,10 +61,10 @@ class FlowNetwork(NamedTuple):
         eight are the gains and then the offsets that take from the pixels what is not ridge.
         """
         height, width, _ = channels.shape
-        slots = np.empty((_SLOTS, (height // 2 + 2 * RIM) * (width // 2 + 2 * RIM) * 16), np.float32)
+        widest = (height // 2 + 2 * RIM) * (width // 2 + 2 * RIM) * 16
+        slots = aligned(4 * _SLOTS * widest).view(np.float32).reshape(_SLOTS, widest)
         progress = np.zeros((len(self.layers), 2), np.int64)
-        with offer(lambda: _run(self.layers, channels, slots, progress)):
-            return _run(self.layers, channels, slots, progress)
+        return offer(lambda: _run(self.layers, channels, slots, progress))
 
 
 @kernel
@@ -74,14 +75,14 @@ def _run(
     values = [channels for _ in range(_SLOTS)]
     for step, layer in enumerate(layers):
         source, target, finer = _WIRES[step, 0], _WIRES[step, 1], _WIRES[step, 2]
-        (height, width, depth), pixels = layout(layer, values[source], RIM)
+        height, width, depth = shape_after(layer, values[source], RIM)
         outputs = values[target] = slots[target, : height * width * depth].reshape(height, width, depth)
         for _ in range(_PARTS):
             part = add_atomically(progress[step], _TAKEN, 1)
             if part >= _PARTS:
                 break
             top, bottom = (height - 2 * RIM) * part // _PARTS, (height - 2 * RIM) * (part + 1) // _PARTS
-            fill(layer, values[source], outputs, pixels, top, bottom)
+            convolve(layer, values[source], outputs, RIM, top, bottom)
             if finer != _NOWHERE:
                 _add_doubled(values[finer], outputs, top, bottom)
             add_atomically(progress[step], _DONE, 1)

@@ -30,11 +30,13 @@ class Backlog(Generic[Item]):
         self._bytes = 0
         self._lines: dict[Hashable, deque[Item]] = {}
         self._closed = False
-        self._changed = threading.Condition()
+        self._lock = threading.RLock()
+        self._idle: list[threading.Condition] = []
+        """One for each waiting worker. The latest is woken first, since what it works with is still in the cache."""
 
     def put(self, item: Item) -> list[Item]:
         """Returns what no longer fits, which may be the item itself."""
-        with self._changed:
+        with self._lock:
             if self._closed:
                 return [item]
             self._lines.setdefault(item.client, deque()).append(item)
@@ -45,13 +47,16 @@ class Backlog(Generic[Item]):
                 # On a tie the first wins, so the newcomer gives way.
                 greediest = max([self._lines.get(item.client, deque()), *self._lines.values()], key=self._share)
                 dropped.append(self._remove(greediest[-1]))
-            self._changed.notify()
+            if self._idle:
+                self._idle.pop().notify()
             return dropped
 
     def take(self) -> Item | None:
         """Waits for the next client's oldest request. None means that the backlog was closed."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._lines or self._closed)
+        with self._lock:
+            while not (self._lines or self._closed):
+                self._idle.append(called := threading.Condition(self._lock))
+                called.wait()
             if self._closed:
                 return None
             client = next(iter(self._lines))
@@ -59,15 +64,16 @@ class Backlog(Generic[Item]):
             return self._remove(self._lines[client][0])
 
     def expired(self, now: float) -> list[Item]:
-        with self._changed:
+        with self._lock:
             late = [item for line in self._lines.values() for item in line if item.deadline <= now]
             return [self._remove(item) for item in late]
 
     def close(self) -> list[Item]:
         """Sends the workers home, and returns what was still waiting."""
-        with self._changed:
+        with self._lock:
             self._closed = True
-            self._changed.notify_all()
+            while self._idle:
+                self._idle.pop().notify()
             return self.expired(float("inf"))
 
     def _share(self, line: deque[Item]) -> int:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from edged.api.errors import BusyError
-from edged.core.cores import occupying
+from edged.core.cores import Occupying
 from edged.service.backlog import Backlog
 from edged.service.call import Call
 from edged.service.operation import Lane
@@ -104,7 +104,7 @@ class Lanes:
         with self._quiet:
             self._deciding += 1
         try:
-            with occupying():
+            with Occupying():
                 self._perform(call)
         finally:
             with self._quiet:

@@ -14,6 +14,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 MOST_WAITING = 10_000
+DELAY_SECONDS = 0.02
+"""A line waits at least this long, so that writing it does not take the GIL from the reply that it tells of."""
 FAREWELL_SECONDS = 2.0
 STANDARD_ERROR = 2
 
@@ -43,6 +45,8 @@ class Log(logging.Handler):
 
     def _write(self) -> None:
         for seconds, event, fields in iter(self._lines.get, None):
+            if 0 <= time.time() - seconds < DELAY_SECONDS:
+                time.sleep(2 * DELAY_SECONDS)
             moment = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
             line = (json.dumps({"time": moment, "event": event, **fields}) + "\n").encode()
             with suppress(OSError):  # not through sys.stderr, whose lock a stuck write would hold at exit

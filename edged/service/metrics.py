@@ -2,10 +2,12 @@
 
 import platform
 import shutil
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from prometheus_client import (
     CollectorRegistry,
@@ -23,6 +25,7 @@ from edged.api.endpoints import host_and_port
 from edged.api.errors import BadRequestError
 from edged.api.wire import ERRORS
 from edged.engine import STAGES
+from edged.engine.work import Facts
 from edged.service.call import Call
 from edged.service.table import OPERATIONS, UNKNOWN_OP
 
@@ -32,14 +35,28 @@ if TYPE_CHECKING:
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 DECIDED = ("match", "no_match", "denied")
+MOST_UNCOUNTED = 1000
 FILTERS = ("bins", "windows")
 
 
+class _Answer(NamedTuple):
+    facts: Facts
+    seconds: float
+    stages: Mapping[str, float]
+    tightened: bool
+    kept: Mapping[str, int] | None
+
+
 class Metrics:
+    """Answers are counted in batches, and before each scrape. One by one that would lengthen every request."""
+
     def __init__(self, service: "Service") -> None:
         gallery, journal, settings = service.gallery, service.journal, service.settings
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
+        self._uncounted: deque[_Answer] = deque()
+        self._counting = threading.Lock()
+        registry.register(self)  # first, so that it is collected before the others
         ProcessCollector(namespace="edged", registry=registry)
         self.requests = Counter("edged_requests", "Requests answered.", ["op", "outcome"], registry=registry)
         self.refused_keys = Counter("edged_refused_keys", "Uses of a key that is not listed.", registry=registry)
@@ -98,16 +115,32 @@ class Metrics:
             self.penetration.labels(stage)
 
     def answered(self, call: Call, reply: Mapping[str, Any]) -> None:
-        facts = call.facts
+        seconds = time.monotonic() - call.arrived
+        self._uncounted.append(_Answer(call.facts, seconds, call.watch.seconds, call.strictness < 1, reply.get("kept")))
+        if len(self._uncounted) > MOST_UNCOUNTED:
+            self.count()
+
+    def collect(self) -> tuple[()]:
+        self.count()
+        return ()
+
+    def count(self) -> None:
+        with self._counting:
+            for _ in range(len(self._uncounted)):
+                self._count(*self._uncounted.popleft())
+
+    def _count(
+        self, facts: Facts, seconds: float, stages: Mapping[str, float], tightened: bool, kept: Mapping[str, int] | None
+    ) -> None:
         self.requests.labels(facts.op, facts.outcome).inc()
-        self.latency.labels(facts.op).observe(time.monotonic() - call.arrived)
-        for stage, seconds in call.watch.seconds.items():
-            self.stages.labels(stage).observe(seconds)
+        self.latency.labels(facts.op).observe(seconds)
+        for stage, spent in stages.items():
+            self.stages.labels(stage).observe(spent)
         if facts.quality is not None:
             self.quality.observe(facts.quality)
-        if call.strictness < 1:
+        if tightened:
             self.tightened.inc()
-        if (kept := reply.get("kept")) and kept["gallery"]:
+        if kept and kept["gallery"]:
             for stage in FILTERS:
                 self.penetration.labels(stage).observe(kept[stage] / kept["gallery"])
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from edged.core import cores
-from edged.core.cores import meanwhile, occupying, spread
+from edged.core.cores import Occupying, meanwhile, spread
 
 
 def test_spread_keeps_the_order_and_raises_what_a_helper_raised():
@@ -22,5 +22,5 @@ def test_work_goes_to_another_core_only_while_one_is_idle(monkeypatch):
     assert helped() != threading.get_ident()
 
     monkeypatch.setattr(cores, "_helpers", None)
-    with occupying(), ThreadPoolExecutor(1) as other:
+    with Occupying(), ThreadPoolExecutor(1) as other:
         assert other.submit(lambda: meanwhile(lambda: 7)() + sum(spread(abs, [-1, -2]))).result() == 10

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from edged.core.template import Description, Template
+from edged.core.vectors import unit
 from edged.index.columns import Basis, Columns
-from edged.minutiae.descriptors import to_integers, unit
+from edged.minutiae.descriptors import to_integers
 
 
 class Fingers:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from edged.core.vectors import unit
 from edged.index import support
 from edged.index.centroids import CODE_REACH, FILING_BREADTH, SIDE, Centroids
 from edged.index.lists import Lists
@@ -10,7 +11,7 @@ from edged.index.postings import CODE_BITS, LEVELS, MOST_POSTED, NUMBER_AT, NUMB
 from edged.index.query import LIKENESS_SCALE, Query
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE, WEIGHING, visits
 from edged.index.vote import COUNT_POWER, FLOOR, vote
-from edged.minutiae.descriptors import to_integers, unit
+from edged.minutiae.descriptors import to_integers
 
 
 def random_words(dice, rows, lists):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from edged.cli.output import progress
 from edged.core import record
 from edged.core.template import DESCRIPTOR_SCALE, MOST_MINUTIAE, Description, Floats
+from edged.core.vectors import unit
 from edged.extraction.extractor import describe
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
@@ -22,7 +23,7 @@ from edged.index.cascade import LARGEST
 from edged.index.columns import Basis, Columns, placed
 from edged.index.postings import Words, posted
 from edged.jobs import open_executor
-from edged.minutiae.descriptors import to_integers, unit
+from edged.minutiae.descriptors import to_integers
 from tools.fill.donors import Donor
 from tools.fill.moving import Mover
 from tools.train.kmeans import clusters

@@ -5,7 +5,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edged.core.template import Floats
-from edged.minutiae.descriptors import unit
+from edged.core.vectors import unit
 
 
 def clusters(vectors: Floats, count: int, dice: Generator, rounds: int = 6) -> tuple[Floats, NDArray[np.int64]]:

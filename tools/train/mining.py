@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from edged.core.template import Floats, Template
 from edged.core.traits import similarities
+from edged.core.vectors import unit
 from edged.matching.pairing import Indices, pair_up
 from edged.matching.verification import align
 from edged.minutiae import surroundings
-from edged.minutiae.descriptors import to_integers, unit
+from edged.minutiae.descriptors import to_integers
 from tools.train.corpus import Impression
 
 _PAIRS_A_FINGER = 250

@@ -7,7 +7,8 @@ from edged.core.template import CELL, USUAL_PERIOD, Floats, Grey
 from edged.ridges.contrast import SHRINK, normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
-from edged.ridges.flow import Flow, main_parts
+from edged.ridges.flow import Flow
+from edged.ridges.masks import main_parts
 from edged.ridges.patches import patches_of
 
 INSIDE, OUTSIDE, COSINE, SINE, LOG_PERIOD, TRUST = range(6)

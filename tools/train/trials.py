@@ -93,7 +93,7 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         if not each.mirrored and each.group in groups and not (mates and each.form == "odd")
     ]
     shares = np.array([_SHARES.get(probes[i].form, 1) if probes[i].sample.source != THINNED else 1 for i in drawn])
-    parts, gates = [], np.full(len(KINDS), gate, np.float32)
+    parts = []
     for index, wanted in zip(drawn, np.ceil(count * shares / shares.sum()).astype(int), strict=True):
         probe, sample = probes[index], probes[index].sample
         members = groups[probe.group]
@@ -101,7 +101,7 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         members = members[(same_finger == mates) & (images[members] != _number(sample.path))]
         likeness = (forms[members] == _number(probe.form)) * 1 + (people[members] == _number(sample.person, False))
         members = members[np.argsort(dice.exponential(size=len(members)) / _FAVOUR**likeness)[:wanted]]
-        _, strength, evidence, _ = examine(probe.record, [others[i].record for i in members], gates)
-        verified = strength >= gates[0]
-        parts.append((np.full(len(members), index), members, strength, verified, evidence[verified]))
+        for member in members:
+            strength, evidence, _ = examine(probe.record, others[member].record, gate)
+            parts.append(([index], [member], strength, [len(evidence) > 0], evidence))
     return Trials(probes, others, *map(np.concatenate, zip(*parts, strict=True)))

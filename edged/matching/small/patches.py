@@ -9,6 +9,7 @@ from edged.core.kernels import kernel
 from edged.core.network import Layer, Perceptron
 from edged.core.sampling import interpolate
 from edged.core.template import Floats
+from edged.core.vectors import unit
 from edged.matching.small.skin import (
     COSINE,
     HEADING_X,
@@ -20,7 +21,6 @@ from edged.matching.small.skin import (
     WEIGHT,
     Skin,
 )
-from edged.minutiae.descriptors import unit
 
 # radius in cells: points. Wider rings tell more, but a small overlap leaves them empty.
 _RINGS = {0: 1, 1: 6, 2: 12, 3: 16, 4.1: 20, 5.4: 22}

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.network import convolve
+from edged.core.network import dense
 from edged.core.template import Floats
+from edged.core.vectors import descending
 from edged.matching.small.patches import Press, Target
 
 _SEEDS = 10
@@ -26,7 +27,7 @@ class Placing(NamedTuple):
 
 @kernel
 def place(press: Press, target: Target) -> Placing:
-    similarity = convolve(press.descriptors, target.descriptors.reshape((1, *target.descriptors.shape)), 0)[0]
+    similarity = dense(press.descriptors, target.descriptors)
     # Positive floats order as their bits do, and a maximum of integers is vectorised.
     levels = similarity.view(np.int32)
     peaks = np.zeros(len(levels), np.int32)
@@ -37,7 +38,7 @@ def place(press: Press, target: Target) -> Placing:
         peaks[anchor] = peak
     best = Placing(-np.inf, np.empty((0, 7), np.float32))
     seed = np.empty((1, 7), np.float32)
-    for anchor in np.argsort(-peaks)[:_SEEDS]:
+    for anchor in descending(peaks.view(np.float32))[:_SEEDS]:
         for cell in range(len(press.anchors)):
             if levels[anchor, cell] == peaks[anchor]:
                 _link(press.anchors[cell], target.anchors[anchor], np.float32(1), seed[0])

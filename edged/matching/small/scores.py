@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from edged.core.cores import spread
 from edged.core.record import ridge_area, unpack
 from edged.core.template import Floats, Template
 from edged.extraction.quality import SMALL_AREA, has_minutiae
@@ -38,13 +39,14 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
     if not chosen:
         return by_minutiae
     own = _Side(probe)
-    for index in chosen:
+
+    def rescore(index: int) -> None:
         other = _Side(records[index])
         # A fixed order, so that a pair scores the same whichever of the two is the probe.
         smaller, larger = sorted((own, other), key=lambda side: (ridge_area(side.record), side.record))
         minutiae, both_small = len(smaller.template.minutiae), is_small(larger.record)
         if minutiae >= ORDINARY_MINUTIAE and not both_small:
-            continue
+            return
         if _comparable(own.template, other.template):
             score = DenseMatcher.default().score(smaller.press, larger.target(smaller.template.scale), not both_small)
             if minutiae >= _TELLING_MINUTIAE[both_small]:
@@ -52,6 +54,8 @@ def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats
             by_minutiae[index] = score if both_small else score / discounts[index]
         elif not (has_minutiae(own.template) and has_minutiae(other.template)):
             by_minutiae[index] = 0
+
+    spread(rescore, chosen)
     return by_minutiae
 
 
