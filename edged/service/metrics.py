@@ -5,7 +5,7 @@ import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,6 +15,7 @@ from prometheus_client import (
     Gauge,
     Histogram,
     Info,
+    Metric,
     ProcessCollector,
     disable_created_metrics,
     start_http_server,
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
 DECIDED = ("match", "no_match", "denied")
-MOST_UNCOUNTED = 1000
+MOST_UNCOUNTED = 32
 FILTERS = ("bins", "windows")
 
 
@@ -47,16 +48,29 @@ class _Answer(NamedTuple):
     kept: Mapping[str, int] | None
 
 
+class _Registry(CollectorRegistry):
+    def __init__(self, before_scrape: Callable[[], None]) -> None:
+        super().__init__()
+        self._before_scrape = before_scrape
+
+    def collect(self) -> Iterable[Metric]:
+        self._before_scrape()
+        return super().collect()
+
+    def restricted_registry(self, names: Iterable[str]) -> Any:
+        self._before_scrape()
+        return super().restricted_registry(names)
+
+
 class Metrics:
     """Answers are counted in batches, and before each scrape. One by one that would lengthen every request."""
 
     def __init__(self, service: "Service") -> None:
         gallery, journal, settings = service.gallery, service.journal, service.settings
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
+        self.registry = registry = _Registry(self._catch_up)
         self._uncounted: deque[_Answer] = deque()
         self._counting = threading.Lock()
-        registry.register(self)  # first, so that it is collected before the others
         ProcessCollector(namespace="edged", registry=registry)
         self.requests = Counter("edged_requests", "Requests answered.", ["op", "outcome"], registry=registry)
         self.refused_keys = Counter("edged_refused_keys", "Uses of a key that is not listed.", registry=registry)
@@ -118,13 +132,9 @@ class Metrics:
         seconds = time.monotonic() - call.arrived
         self._uncounted.append(_Answer(call.facts, seconds, call.watch.seconds, call.strictness < 1, reply.get("kept")))
         if len(self._uncounted) > MOST_UNCOUNTED:
-            self.count()
+            self._catch_up()
 
-    def collect(self) -> tuple[()]:
-        self.count()
-        return ()
-
-    def count(self) -> None:
+    def _catch_up(self) -> None:
         with self._counting:
             for _ in range(len(self._uncounted)):
                 self._count(*self._uncounted.popleft())
