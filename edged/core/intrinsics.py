@@ -10,7 +10,9 @@ from numba.extending import intrinsic
 
 LANES = 64
 """Bytes in one AVX-512 register, two of AVX2's or four of NEON's."""
-WORDS_AT_ONCE = 16
+WORDS_AT_ONCE = 8
+CODE_BITS = 30
+"""The lowest of a word, which `append_near` compares."""
 BLENDED = 8
 """Floats in a cell that `blend` reads."""
 SUMMED_BYTES = (0, 1, 2, 3, 6, 7)
@@ -59,24 +61,37 @@ def trailing_zeros(_: Any, word: Any) -> Any:
 
 
 @operation
-def within(_: Any, words: Any, start: Any, code: Any, once: Any, twice: Any, limit: Any) -> Any:
-    """A bit for each of WORDS_AT_ONCE words from `start`, which is set if it costs less than `limit`.
+def append_near(_: Any, kept: Any, count: Any, words: Any, start: Any, end: Any, test: Any, label: Any) -> Any:
+    """Of WORDS_AT_ONCE words from `start`, but none from `end`, appends those that have credit left. Returns `count`.
 
-    Where a word differs from `code`, the bits of `once` cost 1 and those of `twice` cost 2.
+    `test` is (code, once, twice, credit). Where a word differs from the code, the bits of `once` cost 1 and those of
+    `twice` cost 2. The word's lowest CODE_BITS give way to `label` plus what is left. There is no branch, so it reads
+    and writes that many words whatever it keeps.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_LONG, WORDS_AT_ONCE)
-        code, once, twice, limit = (splat(builder, value, WORDS_AT_ONCE) for value in arguments[2:])
-        address = builder.gep(_start(context, builder, words, arguments[0]), [arguments[1]])
-        differing = builder.xor(builder.load(builder.bitcast(address, vector.as_pointer()), align=8), code)
+        kept, words = (_start(context, builder, signature.args[place], arguments[place]) for place in (0, 2))
+        _, count, _, start, end, test, label = arguments
+        test = cgutils.unpack_tuple(builder, test)  # type: ignore[no-untyped-call]
+        code, once, twice, credit, label, size = (
+            splat(builder, value, WORDS_AT_ONCE) for value in (*test, label, builder.sub(end, start))
+        )
+        read = builder.load(builder.bitcast(builder.gep(words, [start]), vector.as_pointer()), align=8)
         shape = ir.FunctionType(vector, [vector])
-        count = cgutils.get_or_insert_function(builder.module, shape, f"llvm.ctpop.v{WORDS_AT_ONCE}i64")  # type: ignore[no-untyped-call]
-        light, heavy = (builder.call(count, [builder.and_(differing, bits)]) for bits in (once, twice))
-        near = builder.icmp_signed("<", builder.add(light, builder.add(heavy, heavy)), limit)
-        return builder.zext(builder.bitcast(near, ir.IntType(WORDS_AT_ONCE)), _LONG)
+        ones = cgutils.get_or_insert_function(builder.module, shape, f"llvm.ctpop.v{WORDS_AT_ONCE}i64")  # type: ignore[no-untyped-call]
+        light, heavy = (builder.call(ones, [builder.and_(builder.xor(read, code), bits)]) for bits in (once, twice))
+        left = builder.sub(credit, builder.add(light, builder.add(heavy, heavy)))
+        inside = builder.icmp_signed("<", vector(list(range(WORDS_AT_ONCE))), size)
+        near = builder.and_(builder.icmp_signed(">", left, vector(None)), inside)
+        marked = builder.add(builder.and_(read, vector([-(2**CODE_BITS)] * WORDS_AT_ONCE)), builder.add(label, left))
+        for lane in map(_INT, range(WORDS_AT_ONCE)):
+            builder.store(builder.extract_element(marked, lane), builder.gep(kept, [count]))
+            count = builder.add(count, builder.zext(builder.extract_element(near, lane), _LONG))
+        return count
 
-    return types.int64(words, *[types.int64] * 5), generate
+    number = types.int64
+    return number(kept, number, words, number, number, types.UniTuple(number, 4), number), generate  # type: ignore[no-untyped-call]
 
 
 @operation

@@ -13,6 +13,9 @@ from numba.core import codegen, compiler
 from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
+_SMALL_BYTES = 20_000
+"""Of bitcode. So small a callee may be inlined in a loop. It is optimised first, to rid it of reference counts."""
+
 
 class Kernel(CPUDispatcher):
     @functools.cached_property
@@ -52,7 +55,8 @@ class _Unfinished(codegen.JITCodeLibrary):
     """It can be linked into another, and never run by itself."""
 
     def _optimize_final_module(self) -> None:
-        pass
+        if len(self._final_module.as_bitcode()) <= _SMALL_BYTES:
+            super()._optimize_final_module()  # type: ignore[no-untyped-call]
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

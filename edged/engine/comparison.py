@@ -1,6 +1,6 @@
 """The matcher's scores of one person's probes against enrolled subjects."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -69,6 +69,7 @@ class Comparison:
         self.prints = (members or snapshot).prints
         self._ignoring = np.array(list(ignoring), np.uint64)
         self._prints: dict[int, Stored] = {}
+        self._held: dict[int, list[int]] = {}
         self._scores: list[dict[int, float]] = [{} for _ in probes]
         self._small = [index for index, probe in enumerate(self.probes) if is_small(probe.record)]
         positions = [probe.finger for probe in probes]
@@ -79,7 +80,7 @@ class Comparison:
             groups = components(links | same_position(positions))
         self._fingers = list(map(Finger, positions, groups))
 
-    def scores(self, probe: int, ids: Sequence[int]) -> Floats:
+    def scores(self, probe: int, ids: Sequence[int], aside: Callable[[], None] | None = None) -> Floats:
         """A print of another position scores 0, as does one that has been erased since the snapshot."""
         known = self._scores[probe]
         self._fetch(ids)
@@ -88,7 +89,7 @@ class Comparison:
         if new:
             with self.watch("match"):
                 records = [self._prints[print_id].record for print_id in new]
-                scores = Matcher.default().scores(self.probes[probe].record, records)
+                scores = Matcher.default().scores(self.probes[probe].record, records, aside)
             known.update(zip(new, scores.tolist(), strict=True))
         return np.array([known.get(print_id, 0) for print_id in ids], np.float32)
 
@@ -97,7 +98,7 @@ class Comparison:
         if len(self._ignoring):
             owners = owners[~np.isin(owners, self._ignoring)]
         with self.watch("fetch"):
-            ids = self.snapshot.ids_of(owners)
+            ids = self.ids_of(owners.tolist())
         scores = np.array([self.scores(probe, ids) for probe in range(len(self.probes))])
         places: dict[int, list[int]] = {}
         for place, print_id in enumerate(ids):
@@ -114,6 +115,12 @@ class Comparison:
                 best = int(pairs.max(axis=0).argmax()) if len(own) > 1 else 0
                 candidates.append(Candidate(owner, prints[best].finger, score, ids[own[best]]))
         return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.owner))
+
+    def ids_of(self, owners: Sequence[int]) -> list[int]:
+        """Of all these subjects' prints."""
+        if new := [owner for owner in owners if owner not in self._held]:
+            self._held |= self.snapshot.holdings(new)
+        return [print_id for owner in dict.fromkeys(owners) for print_id in self._held[owner]]
 
     def recognised(self, least: float) -> list[set[int]]:
         """For each probe, the owners of the prints that it has scored at least this against."""

@@ -14,6 +14,7 @@ from edged.engine.probes import Probe, blaming, only_capture, read_probes, templ
 from edged.engine.records import denial
 from edged.engine.searching import FIRST_MATCHED, kept_counts, ranked, search, search_everything
 from edged.engine.work import Work, belongs
+from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person
 from edged.index.narrowing import narrow
 from edged.matching.decision import threshold
@@ -34,6 +35,19 @@ class Named:
         return {"subject": self.person.name, "finger": self.candidate.finger, "score": self.candidate.score}
 
 
+class _Records:
+    """People's records as they are now. One that was read before is used again if the gallery has not changed."""
+
+    def __init__(self, gallery: Gallery) -> None:
+        self._gallery, self._snapshot = gallery, gallery.snapshot
+        self._read: dict[int, Person | None] = {}
+
+    def of(self, owner: int) -> Person | None:
+        if owner not in self._read or self._gallery.snapshot is not self._snapshot:
+            self._read[owner] = self._gallery.person(owner)
+        return self._read[owner]
+
+
 def identify(request: Identify, work: Work) -> replies.Identified:
     groups = work.within(request.groups)
     probes = _probes(request.prints, work)
@@ -42,8 +56,9 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         comparison = _comparison(probes, groups, work)
         least = threshold(request.fpir * work.strictness, comparison.subjects)
         exhaustive = request.search == "exhaustive"
-        found = search_everything(comparison, limit) if exhaustive else search(comparison, limit)
-        named = _named(found.candidates, groups, work)
+        records = _Records(work.gallery)
+        found = search_everything(comparison, limit) if exhaustive else search(comparison, limit, least, records.of)
+        named = _named(found.candidates, groups, records)
         matches = [each for each in named if each.candidate.score >= least]
         if all(_still_enrolled(each.candidate, comparison, work) for each in matches):
             break
@@ -111,7 +126,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
             for print_id, score in zip(ranking.ids.tolist(), ranking.scores.tolist(), strict=True)
             if print_id in prints
         ]
-        named = _named(found, groups, work)
+        named = _named(found, groups, _Records(work.gallery))
     return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, narrowed)}
 
 
@@ -127,9 +142,9 @@ def _comparison(probes: list[Probe], groups: frozenset[str] | None, work: Work) 
     return Comparison(work.gallery, snapshot, probes, work.watch, members=members)
 
 
-def _named(found: list[Candidate], groups: frozenset[str] | None, work: Work) -> list[Named]:
+def _named(found: list[Candidate], groups: frozenset[str] | None, records: _Records) -> list[Named]:
     """With their records as they are now: a long search must not let in somebody who left while it ran."""
-    people = ((work.gallery.person(candidate.owner), candidate) for candidate in found)
+    people = ((records.of(candidate.owner), candidate) for candidate in found)
     named = [Named(person, candidate) for person, candidate in people if person and belongs(person, groups)]
     return sorted(named, key=lambda each: (-each.candidate.score, each.person.name))
 

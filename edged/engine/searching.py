@@ -1,8 +1,8 @@
 """Who the probes belong to: the index ranks the whole gallery, and the matcher scores its best."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +21,10 @@ from edged.matching.small import is_small
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
+FIRST_CARE, SECOND_CARE = 0.55, 1.5
+"""Times the usual effort. Nearly every mate stands out at a glance, and the rest need much more than the usual."""
+ONE_LOOK = 20_000
+"""Up to so many prints, the usual effort costs little."""
 SMALL_MATCHED = 160
 """Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
 FEW_MINUTIAE = 10
@@ -38,21 +42,39 @@ class Found:
     kept: Kept
 
 
-def search(comparison: Comparison, limit: int) -> Found:
-    """Every probe gets the same search, whatever it finds: a second subject may have the same finger."""
-    snapshot = comparison.snapshot
-    shortlists = []
-    counts = []
-    for probe in comparison.probes:
-        with comparison.watch("narrow"):
-            wanted = possible(snapshot.parts, probe.columns, comparison.masks)
-            sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-            counts.append(snapshot.sample.kept(wanted, sieve))
-        length = Length(max(limit, most_matched(comparison.prints)), _presses(probe))
-        shortlists.append(_best(snapshot, probe, wanted, sieve, length, comparison.watch))
+def search(
+    comparison: Comparison, limit: int, threshold: float = math.inf, look_up: Callable[[int], object] | None = None
+) -> Found:
+    """Looks over the whole gallery, and if nobody reaches the threshold, over all of it again with more care.
+
+    `look_up` is given likely owners while the matcher runs, when this thread has time to spare.
+    """
+    snapshot, probes = comparison.snapshot, comparison.probes
+    with comparison.watch("narrow"):
+        wanted = [possible(snapshot.parts, probe.columns, comparison.masks) for probe in probes]
+        sieves = [Sieve.of(probe.columns, snapshot.basis, HIT_RATE) for probe in probes]
+        counts = list(map(snapshot.sample.kept, wanted, sieves))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
-    kept = Kept(gallery=comparison.prints, bins=bins, windows=windows)
-    return Found(_fused(comparison, _matched(comparison, shortlists), limit), kept)
+    scored: list[Ranking] = []
+    for lengths in _looks(comparison, limit):
+        each_probe = zip(probes, wanted, sieves, lengths, strict=True)
+        found = _matched(comparison, [_best(snapshot, *each, comparison.watch) for each in each_probe], limit, look_up)
+        scored = [Ranking.joined(both) for both in zip(scored, found, strict=True)] if scored else found
+        candidates = _fused(comparison, scored, limit)
+        if candidates and candidates[0].score >= threshold:
+            break
+    return Found(candidates, Kept(gallery=comparison.prints, bins=bins, windows=windows))
+
+
+def _looks(comparison: Comparison, limit: int) -> Iterator[list[Length]]:
+    """Each has a length for each probe. A small gallery needs one look, unless a press is left to its ridges."""
+    subjects, presses = max(limit, most_matched(comparison.prints)), list(map(_presses, comparison.probes))
+    if comparison.prints > ONE_LOOK:
+        yield [Length(limit, prints, FIRST_CARE) for prints in presses]
+    else:
+        yield [Length(subjects, prints) for prints in presses]
+    if comparison.prints > ONE_LOOK or (subjects < 2 * max(presses) and max(presses) < comparison.prints):
+        yield [Length(subjects, 2 * prints, SECOND_CARE) for prints in presses]
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
@@ -110,11 +132,21 @@ def _presses(probe: Probe) -> int:
     return int(SMALL_MATCHED * (FEW_MINUTIAE / max(int(probe.columns.counts[0]), FEW_MINUTIAE)) ** 4)
 
 
-def _matched(comparison: Comparison, shortlists: list[Ranking]) -> list[Ranking]:
+def _matched(
+    comparison: Comparison, shortlists: list[Ranking], likely: int = 0, look_up: Callable[[int], object] | None = None
+) -> list[Ranking]:
     """Each probe's shortlist, with the matcher's scores in place of the votes."""
+
+    def aside() -> None:
+        owners = shortlists[0].owners.tolist()
+        comparison.ids_of(owners[: likely + RUNNERS_UP])
+        if look_up:
+            for owner in owners[:likely]:
+                look_up(owner)
+
     return [
-        replace(shortlist, scores=comparison.scores(probe, shortlist.ids.tolist()))
-        for probe, shortlist in enumerate(shortlists)
+        Ranking(each.ids, each.owners, comparison.scores(probe, each.ids.tolist(), aside if likely else None))
+        for probe, each in enumerate(shortlists)
     ]
 
 

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from edged.api.errors import BadRequestError
-from edged.core import cores
+from edged.core import pool
 from edged.core.template import Grey, Template
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -68,7 +68,7 @@ def _presses(basis: Basis) -> None:
 
 
 def _index(basis: Basis) -> None:
-    cores.warm_up()
+    pool.warm_up()
     probe = _bare(basis)
     part = Part.of(probe.columns, np.zeros(1, np.int32))
     part = part.followed_by(part).without(np.arange(1))

@@ -5,8 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-
 from edged.api.errors import ForbiddenError, NotFoundError, StorageError
 from edged.api.names import tidied
 from edged.engine.newcomers import Newcomers
@@ -78,7 +76,7 @@ class Work:
         """The ids of a subject's damaged prints."""
         if not (damaged := self.gallery.damaged):
             return []
-        return sorted(damaged.intersection(self.gallery.snapshot.ids_of(np.array([owner], np.uint64))))
+        return sorted(damaged.intersection(self.gallery.snapshot.holdings([owner])[owner]))
 
     def require_sound(self, owner: int) -> None:
         """For an answer that would be wrong without a print that is damaged."""

@@ -158,7 +158,7 @@ class Replica:
             if self.holdings.get(person.id):
                 if gallery.prints_of(person.id)[0] == theirs and not gallery.quarantined:
                     continue
-                removed += gallery.snapshot.ids_of(np.array([person.id], np.uint64))
+                removed += gallery.snapshot.holdings([person.id])[person.id]
             prints += theirs
             rows.append(columns)
         return Change(

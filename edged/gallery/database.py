@@ -1,6 +1,8 @@
 """A segment's LMDB file: one writer, and readers to whom a damaged tree looks like a missing value."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -22,10 +24,10 @@ class Database:
     commit, so that is safe without its table of readers.
     """
 
-    def __init__(self, path: Path, *, readonly: bool = False, new: bool = False) -> None:
+    def __init__(self, path: Path, *, readonly: bool = False, new: bool = False, sparing: bool = False) -> None:
         self._path = path
         with files.storage_errors(path):
-            self._environment = files.open_database(path, readonly=readonly, new=new)
+            self._environment = files.open_database(path, readonly=readonly, new=new, sparing=sparing)
             try:
                 self._measure()
                 self._tables = {} if new else {name: self._environment.open_db(name, create=False) for name in TABLES}
@@ -81,8 +83,12 @@ class Database:
                 header = writing.finish(add(writing))
                 # A full disk is found here, before anything is written. And LMDB may count pages that it never
                 # writes, so without this a sound file could look truncated.
-                files.allocate(self._path, self.size + (max(writing.pages() - before, 0) + SPARE_PAGES) * page)
+                added = max(writing.pages() - before, 0)
+                files.allocate(self._path, self.size + (added + SPARE_PAGES) * page)
             self._measure()
+            if added > SPARE_PAGES:  # after a small change the spare pages stay, for the next
+                with suppress(OSError):
+                    os.truncate(self._path, self.size)
         return header
 
     def _measure(self) -> None:

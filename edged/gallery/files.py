@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,6 +21,8 @@ RESERVE = "reserve"
 RESTORED = "restored"
 DRAFT = ".new"
 
+_ADVISED_BYTES = 2**17
+"""Linux heeds no more at a time, on some disks."""
 MAP_BYTES = 2**28
 """Address space for one file: four times a full segment, since one change may overfill it."""
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -85,22 +87,39 @@ def allocate(path: Path, size: int) -> None:
             raise
 
 
-def open_database(path: Path, *, readonly: bool = False, new: bool = False) -> lmdb.Environment:
+def open_database(path: Path, *, readonly: bool = False, new: bool = False, sparing: bool = False) -> lmdb.Environment:
     """Refuses a truncated file, of which LMDB would make a new database or a bus error.
 
     LMDB's own locking is off. Its lock file is a bus error on a full disk, and does not survive a fork.
+    A `sparing` one reads from the disk only the pages that are asked for.
     """
     if not new and not path.is_file():
         raise damaged(path, "the file is missing")
     if not new and path.stat().st_size == 0:
         raise damaged(path, "the file is truncated")
     database = lmdb.open(
-        str(path), subdir=False, readonly=readonly, lock=False, map_size=MAP_BYTES, max_dbs=8, mode=0o600, lib_version=0
+        str(path),
+        subdir=False,
+        readonly=readonly,
+        lock=False,
+        map_size=MAP_BYTES,
+        max_dbs=8,
+        mode=0o600,
+        lib_version=0,
+        readahead=not sparing,
     )
     if path.stat().st_size < 2 * os.sysconf("SC_PAGE_SIZE") or path.stat().st_size < used_bytes(database):
         database.close()
         raise damaged(path, "the file is truncated")
     return database
+
+
+def read_ahead(path: Path) -> None:
+    """Has the whole file read into the page cache, without waiting for it."""
+    if hasattr(os, "posix_fadvise"):
+        with suppress(OSError), path.open("rb") as file:
+            for start in range(0, os.fstat(file.fileno()).st_size, _ADVISED_BYTES):
+                os.posix_fadvise(file.fileno(), start, _ADVISED_BYTES, os.POSIX_FADV_WILLNEED)
 
 
 def used_bytes(database: lmdb.Environment) -> int:

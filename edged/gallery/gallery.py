@@ -9,8 +9,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from edged.api.errors import EdgedError, StorageError
 from edged.extraction.model import Model
 from edged.gallery import files, locks, opening
@@ -60,6 +58,7 @@ class Gallery:
             basis = opening.basis_of(self._store, model)
             self._roster = Roster(self._store.segments, self._store.unerased)
             self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
+            self._store.read_sparingly()
             self._opened = opened.pop_all()
         self._eraser = Eraser(self._store, self.changing)
         _open.add(self)
@@ -154,7 +153,7 @@ class Gallery:
     def prints_of(self, person_id: int) -> tuple[list[Stored], Columns]:
         """A person's sound prints in order of finger, and of storage within a finger."""
         snapshot = self.snapshot
-        found = self.fetch(snapshot.ids_of(np.array([person_id], np.uint64)))
+        found = self.fetch(snapshot.holdings([person_id])[person_id])
         found = dict(sorted(found.items(), key=lambda item: (item[1].finger, item[0])))
         return list(found.values()), columns_of(self._store, found, snapshot.basis)
 

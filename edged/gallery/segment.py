@@ -1,6 +1,8 @@
 """One file of people and prints. It only grows, until it is replaced whole."""
 
+import math
 import threading
+import time
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +25,8 @@ from edged.gallery.tables import CARDS, CHANGES, COLUMNS, HOLDINGS, PRINTS, TWIC
 
 PRINTS_AT_ONCE = 128
 """What is read in one hold of the file, for which a search may be waiting."""
+READ_AHEAD_SECONDS = 5.0
+"""Whoever asks for that many is reading the whole file, and will have done so within this time."""
 
 
 def segment_of(entry: int) -> int:
@@ -50,6 +54,8 @@ class Segment:
         self._readonly = readonly
         self._in_use = threading.RLock()
         self._walked = wary
+        self._sparing = False
+        self._read_ahead_at = -math.inf
         self._open(isolated=wary and bool(files.page_faults(self.path)))
 
     @property
@@ -98,6 +104,14 @@ class Segment:
         with files.storage_errors(self.path):
             sync(self.path.parent)
 
+    def read_sparingly(self) -> None:
+        """From now on. Reading ahead speeds a start, but would cost a search many times the pages of each print."""
+        with self._in_use:
+            self._sparing = True
+            if not self.isolated:
+                self._database.close()
+                self._database = self._opened()
+
     def close(self) -> None:
         with self._in_use:
             self._database.close()
@@ -137,9 +151,17 @@ class Segment:
                 return self._block(stamp.encode(), row)[start : start + size]
         return None
 
+    def touch(self, ids: Sequence[int]) -> None:
+        """Brings these prints into the page cache, or most of each."""
+        with self._in_use:
+            for print_id in ids:
+                self._database.get(PRINTS, tables.key_of(print_id) + tables.PIECES[0])
+
     def packed(self, ids: Sequence[int]) -> tuple[dict[int, bytes], list[int]]:
         """Those of the prints that are here, and the ids of those that should be but cannot be read."""
         found, lost = {}, []
+        if len(ids) >= PRINTS_AT_ONCE:
+            self._read_ahead()
         for start in range(0, len(ids), PRINTS_AT_ONCE):
             keys = {print_id: tables.key_of(print_id) for print_id in ids[start : start + PRINTS_AT_ONCE]}
             with self._in_use:
@@ -201,7 +223,7 @@ class Segment:
 
     def _open(self, *, isolated: bool) -> None:
         self.isolated = isolated
-        self._database = IsolatedDatabase(self.path) if isolated else Database(self.path, readonly=self._readonly)
+        self._database = IsolatedDatabase(self.path) if isolated else self._opened()
         self._serials = {CARDS: array("I"), HOLDINGS: array("I")}
         place = tables.HEADER + tables.key_of(self.number)
         copies = [self._seal.open(self._database.get(table, tables.HEADER), place) for table in TWICE]
@@ -211,6 +233,14 @@ class Segment:
         headers = [Header(**msgpack.unpackb(copy)) for copy in copies if copy]
         self.header = max(headers, key=lambda header: header.version)
         self.flawed = isolated or copies[0] != copies[1]
+
+    def _opened(self) -> Database:
+        return Database(self.path, readonly=self._readonly, sparing=self._sparing)
+
+    def _read_ahead(self) -> None:
+        if self._sparing and time.monotonic() > self._read_ahead_at + READ_AHEAD_SECONDS:
+            self._read_ahead_at = time.monotonic()
+            files.read_ahead(self.path)
 
     def _row(self, series: bytes, entry: int, read_serials: Callable[[], object]) -> int | None:
         serial = entry % 2**tables.SERIAL_BITS

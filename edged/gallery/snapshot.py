@@ -78,17 +78,21 @@ class Snapshot:
 
     def owned_by(self, owners: NDArray[np.uint64]) -> Rows:
         """Every print of these subjects."""
-        found = [held[rows] for held, rows in self._rows_of(owners)]
+        found = [held[rows] for held, rows in self._rows_of(owners.tolist())]
         if len(found) == 1:
             return found[0]
         return Rows.joined(found) if found else Rows.zeros(0, self.basis.cascade.stages)
 
-    def ids_of(self, owners: NDArray[np.uint64]) -> list[int]:
-        """Those of `owned_by`."""
-        return [print_id for held, rows in self._rows_of(owners) for print_id in held.ids[rows].tolist()]
+    def holdings(self, owners: Iterable[int]) -> dict[int, list[int]]:
+        """The ids of each one's prints."""
+        found: dict[int, list[int]] = {owner: [] for owner in owners}
+        for held, rows in self._rows_of(found):
+            for owner, print_id in zip(held.owners[rows].tolist(), held.ids[rows].tolist(), strict=True):
+                found[owner].append(print_id)
+        return found
 
-    def _rows_of(self, owners: NDArray[np.uint64]) -> list[tuple[Rows, Indices]]:
-        wanted = np.array(list(set(owners.tolist())), np.uint64)
+    def _rows_of(self, owners: Iterable[int]) -> list[tuple[Rows, Indices]]:
+        wanted = np.array(list(set(owners)), np.uint64)
         return [(part.rows, rows) for part in self._parts if len(rows := part.rows_of(wanted))]
 
     def members(self, groups: frozenset[str]) -> Members:

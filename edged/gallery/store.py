@@ -3,12 +3,13 @@
 import logging
 import resource
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from edged.api.durable import publish
+from edged.core.pool import Pool
 from edged.gallery import files, locks
 from edged.gallery.quarantine import Quarantine
 from edged.gallery.reserve import Reserve
@@ -28,9 +29,9 @@ OVERFILL = 1.25
 WALKED_SEGMENTS = 16
 """Walking a file's pages takes 30 ms. A gallery of more is walked as it opens only if its last owner crashed."""
 READERS = 8
-"""Threads that fetch side by side while the page cache is cold, or too small. They only slow a fetch from memory."""
+"""Threads that wait for the disk side by side while the page cache is cold. They would slow a fetch from memory."""
 
-_readers = ThreadPoolExecutor(READERS, "edged-reader")
+_readers = Pool(READERS, "edged-reader")
 log = logging.getLogger("edged.gallery")
 
 
@@ -71,11 +72,21 @@ class Store:
         found: dict[int, Stored] = {}
         wanted = {number: some for number, some in by_segment(ids).items() if 0 <= number < len(self.segments)}
         faults = _disk_faults()
-        each = _readers.map if self._cold and len(wanted) > 2 else map
-        for prints in each(lambda number: self._fetch(self.segments[number], wanted[number]), wanted):
-            found |= prints
+        touching = {
+            number: _readers.offered(partial(self.segments[number].touch, wanted[number][:READERS]))
+            for number in (list(wanted)[1:] if self._cold else ())
+        }
+        for number, some in wanted.items():
+            if number in touching:
+                touching[number].take()
+            found |= self._fetch(self.segments[number], some)
         self._cold = _disk_faults() > faults
         return found
+
+    def read_sparingly(self) -> None:
+        """Once the gallery is open, and before any other thread uses it."""
+        for segment in self.segments:
+            segment.read_sparingly()
 
     def changes(self, after: int) -> list[tuple[int, Events]]:
         recent = (segment for segment in self.segments if segment.header.sequence > after)
@@ -145,6 +156,7 @@ class Store:
         self.reserve.even_if_full(build)
         segment = Segment(self.folder, number, self._seal)
         try:
+            segment.read_sparingly()
             self._note(segment)
             self.set_root(replace(self.root, segments=number + 1))
         except BaseException:

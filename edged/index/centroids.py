@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.core.arrays import digest
+from edged.core.intrinsics import CODE_BITS
 from edged.core.kernels import kernel
 from edged.core.network import Layer, Perceptron
 from edged.core.template import DESCRIPTOR_SCALE, Floats
 from edged.core.vectors import unit
-from edged.index.postings import CODE_BITS, NUMBER_AT, Words
+from edged.index.postings import NUMBER_AT, Words
 from edged.minutiae.descriptors import to_integers
 from edged.model import load_arrays
 

@@ -10,13 +10,13 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.intrinsics import CODE_BITS
 from edged.core.kernels import kernel
 from edged.core.template import ANGLE, MOST_MINUTIAE, Minutiae, X, Y
 
 Words: TypeAlias = NDArray[np.int64]
 
-CODE_BITS = 30
-ANGLE_AT, X_AT, Y_AT, NUMBER_AT = 30, 36, 42, 48
+ANGLE_AT, X_AT, Y_AT, NUMBER_AT = CODE_BITS, 36, 42, 48
 LEVELS = 64
 """Of an angle, of x and of y."""
 PLACE_STEP = 10

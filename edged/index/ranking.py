@@ -64,8 +64,13 @@ class Effort(NamedTuple):
         visited = min(round(1400 * millions**-0.15), 3000)
         return cls(visited, 1000 + round(3500 * millions**0.8), 250 + round(400 * millions**0.8))
 
+    def times(self, care: float) -> "Effort":
+        return Effort(
+            round(care * self.visited), round(care * self.shortlisted), round(care * self.voted), self.weighing
+        )
+
     def thorough(self) -> "Effort":
-        return Effort(THOROUGH * self.visited, THOROUGH * self.shortlisted, THOROUGH * self.voted, LENIENT)
+        return self.times(THOROUGH)._replace(weighing=LENIENT)
 
     def shared(self, share: float) -> "Effort":
         """For a part that holds this share of the prints."""

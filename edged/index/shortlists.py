@@ -21,10 +21,12 @@ class Length(NamedTuple):
 
     subjects: int
     prints: int = 0
+    care: float = 1.0
+    """Times the usual effort of finding them."""
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a search hands to the matcher: 10 of 250 prints, 13 of 10,000, 32 of a million."""
+    """Subjects that a search hands to the matcher at most: 10 of 250 prints, 13 of 10,000, 32 of a million."""
     return 8 + math.ceil(24 * math.pow(prints / 1e6, 0.35))
 
 
@@ -53,9 +55,9 @@ def _kinds(
 def _best(
     shards: Sequence[Shard], wanted: Sequence[Mask], query: Query, sieve: Sieve, basis: Basis, length: Length
 ) -> Ranking:
-    searched = sum(map(np.count_nonzero, wanted))
+    searched = int(sum(map(np.count_nonzero, wanted)))
     subjects = length.subjects * (WEAK_MATCHED if query.weak else 1)
-    effort = Effort.among(searched)
+    effort = Effort.among(searched).times(length.care)
     effort = (effort.thorough() if query.weak else effort).voting_on(2 * max(subjects, length.prints))
     while True:
         ranking = rank(shards, wanted, query, sieve, basis.centroids, effort)

@@ -7,10 +7,10 @@ ones whose hits agree best on rotation and shift are kept.
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.intrinsics import WORDS_AT_ONCE, ones, prefetch, trailing_zeros, within
+from edged.core.intrinsics import WORDS_AT_ONCE, append_near, prefetch
 from edged.core.kernels import kernel
 from edged.index.lists import Indices, Lists, Mask, Starts
-from edged.index.postings import CODE_BITS, MOST_POSTED, Words, number_of
+from edged.index.postings import MOST_POSTED, Words, number_of
 from edged.index.support import MOST_PAIRS, best_support, discount_neighbours, no_pairs, put
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE
 
@@ -21,10 +21,10 @@ LEAST_TOTAL = 12
 NEIGHBOUR_SHARE = 0.25
 STRONG = 63
 """A weight that hardly any stranger reaches. Rows with it fill no quota, so one finger's prints hide nobody else's."""
-_VISITS_AHEAD = 12
-_WORDS_A_LINE = 8
-_RUN = 3 * WORDS_AT_ONCE
-"""Postings whose bits fit in one word."""
+_RUNS_AHEAD = 64
+"""That many are on their way from memory."""
+_RUNS_AT_ONCE = 8
+_VISIT_BITS = 20
 _ALLOWANCES = (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(1)) ** np.float32(0.3)
 """By a row's number of postings: one with more has more chances to agree."""
 
@@ -34,71 +34,94 @@ def sift(lists: Lists, visits: NDArray[np.int32], places: Words, wanted: Mask, s
     """The strong ones of the wanted rows, and up to `kept` more."""
     starts, postings, firsts, _ = lists
     hits = hits_in(starts, postings, visits)
-    # Each row's tally is its last hit, counting from 1, and below that a byte for the weight of them all.
-    tallies = np.zeros(len(wanted), np.uint32)
-    earlier = np.empty(len(hits) + 1, np.uint32)
-    rows = np.empty(len(hits) + 1, np.int64)
-    count = 0
-    for index in range(len(hits)):
-        row = np.uintp(number_of(hits[index]))
-        before = tallies[row] & 255
-        after = min(before + (hits[index] & 255), 255)
-        earlier[index + 1] = tallies[row] >> 8
-        tallies[row] = index + 1 << 8 | after
-        rows[np.uintp(count)] = row
-        count += (before < LEAST_TOTAL) & (after >= LEAST_TOTAL)
-    levels = np.empty(count, np.uint8)
-    for index in range(count):
-        levels[index] = (tallies[rows[index]] & 255) * wanted[rows[index]] // 4
-    count = _leaders(rows, levels, shortlisted)
-    for row in rows[:count]:
+    rows = _heaviest(hits, wanted, shortlisted)
+    for row in rows:
         prefetch(firsts, row)
+    hits, lasts, earlier = _chained(hits, rows, len(wanted))
+    levels = np.empty(len(rows), np.uint8)
     pairs = no_pairs()
-    for index in range(count):
-        row = rows[index]
-        link = tallies[row] >> 8
+    for index, row in enumerate(rows):
+        link = lasts[index]
         size = 0
         while link and size < MOST_PAIRS:
             hit = hits[np.uintp(link - 1)]
             put(pairs, size, places[hit >> 8 & 255], hit, hit & 255)
-            link = earlier[np.uintp(link)]
+            link = earlier[np.uintp(link - 1)]
             size += 1
         discount_neighbours(pairs, size, np.float32(NEIGHBOUR_SHARE))
         allowance = _ALLOWANCES[firsts[row + 1] - firsts[row]]
         levels[index] = min(int(best_support(pairs, size) * allowance), STRONG)
-    return rows[: _leaders(rows, levels[:count], kept)].copy()
+    return rows[: _leaders(rows, levels, kept)].copy()
 
 
 @kernel
 def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words:
-    """Postings whose code has given way to a byte of weight and, above it, one for the probe's minutia."""
-    bounds = np.zeros((len(visits) + _VISITS_AHEAD, 2), np.int64)
+    """Postings whose code has given way to a byte of weight and, above it, one for the probe's minutia.
+
+    The lists are short, so they are cut into runs that one loop reads. A loop for each would be mispredicted each time.
+    """
+    begins, ends = np.empty(len(visits), np.int64), np.empty(len(visits), np.int64)
     total = 0
     for index in range(len(visits)):
         number = np.uintp(visits[index, NUMBER])
-        bounds[index, 0], bounds[index, 1] = starts[number], starts[number + np.uintp(1)]
-        total += bounds[index, 1] - bounds[index, 0]
-    hits = np.empty(total, np.int64)
+        begins[index], ends[index] = starts[number], starts[number + np.uintp(1)]
+        total += ends[index] - begins[index]
+    runs = np.zeros(total // WORDS_AT_ONCE + len(visits) + _RUNS_AHEAD + _RUNS_AT_ONCE, np.int64)
     count = 0
     for index in range(len(visits)):
-        for at in range(bounds[index + _VISITS_AHEAD, 0], bounds[index + _VISITS_AHEAD, 1] + 7, _WORDS_A_LINE):
-            prefetch(postings, at)
-        credit, signs = np.int64(visits[index, CREDIT]), np.int64(visits[index, SIGNS])
-        once, twice = np.int64(visits[index, ONCE]), np.int64(visits[index, TWICE])
-        label = np.int64(visits[index, OWN] << 8) + HIT_BONUS
-        for first in range(bounds[index, 0], bounds[index, 1], _RUN):
-            size = min(bounds[index, 1] - first, _RUN)
-            near = 0
-            for offset in range(0, size, WORDS_AT_ONCE):
-                near |= within(postings, first + offset, signs, once, twice, credit) << offset
-            near &= (1 << size) - 1
-            while near:
-                posting = postings[np.uintp(first + trailing_zeros(near))]
-                near &= near - 1
-                weight = credit - ones((posting ^ signs) & once) - 2 * ones((posting ^ signs) & twice)
-                hits[np.uintp(count)] = (posting & -(2**CODE_BITS)) + label + weight
-                count += 1
-    return hits[:count]
+        own = (ends[index] - begins[index] + WORDS_AT_ONCE - 1) // WORDS_AT_ONCE
+        for first in range(0, own, _RUNS_AT_ONCE):
+            for run in range(_RUNS_AT_ONCE):
+                begin = begins[index] + (first + run) * WORDS_AT_ONCE
+                runs[np.uintp(count + first + run)] = begin << _VISIT_BITS | index
+        count += own
+    hits = np.empty(total + WORDS_AT_ONCE, np.int64)
+    found = 0
+    for run in range(count):
+        coming = runs[np.uintp(run + _RUNS_AHEAD)] >> _VISIT_BITS
+        prefetch(postings, coming)
+        prefetch(postings, coming + WORDS_AT_ONCE - 1)
+        visit = np.uintp(runs[run] & 2**_VISIT_BITS - 1)
+        test = (visits[visit, SIGNS], visits[visit, ONCE], visits[visit, TWICE], visits[visit, CREDIT])
+        label = (visits[visit, OWN] << 8) + HIT_BONUS
+        found = append_near(hits, found, postings, runs[run] >> _VISIT_BITS, ends[visit], test, label)
+    return hits[:found]
+
+
+@kernel
+def _heaviest(hits: Words, wanted: Mask, quota: int) -> Indices:
+    """The wanted rows whose hits weigh most."""
+    tallies = np.zeros(len(wanted), np.uint8)
+    rows = np.empty(len(hits) + 1, np.int64)
+    count = 0
+    for index in range(len(hits)):
+        row = np.uintp(number_of(hits[index]))
+        before = np.int64(tallies[row])
+        after = min(before + (hits[index] & 255), 255)
+        tallies[row], rows[np.uintp(count)] = after, row
+        count += (before < LEAST_TOTAL) & (after >= LEAST_TOTAL)
+    levels = np.empty(count, np.uint8)
+    for index in range(count):
+        row = np.uintp(rows[index])
+        levels[index] = tallies[row] * wanted[row] >> 2
+    return rows[: _leaders(rows, levels, quota)]
+
+
+@kernel
+def _chained(hits: Words, rows: Indices, size: int) -> tuple[Words, Indices, Indices]:
+    """The hits of those rows, each row's last, and the one before each of its row. They count from 1, and 0 is none."""
+    chosen, places = np.zeros(size, np.bool_), np.empty(size, np.uint16)
+    for place, row in enumerate(rows):
+        chosen[row], places[row] = True, place
+    count = 0
+    for index in range(len(hits)):
+        hit = hits[np.uintp(count)] = hits[index]
+        count += chosen[np.uintp(number_of(hit))]
+    lasts, earlier = np.zeros(len(rows), np.int64), np.empty(count, np.int64)
+    for index in range(count):
+        place = places[np.uintp(number_of(hits[index]))]
+        earlier[index], lasts[place] = lasts[place], index + 1
+    return hits[:count], lasts, earlier
 
 
 @kernel

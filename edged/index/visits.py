@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.intrinsics import CODE_BITS
 from edged.core.kernels import kernel
 from edged.core.template import Floats
 from edged.index.centroids import SIDE, Centroids, greatest, nearby, residual
-from edged.index.postings import CODE_BITS
 
 NUMBER, OWN, CREDIT, SIGNS, ONCE, TWICE, _FIELDS = range(7)
 """The columns of a visit: the list, the probe's minutia, the weight of a posting that agrees in every bit, that

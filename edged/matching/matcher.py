@@ -1,7 +1,7 @@
 """Scores of one probe against stored records: pair the minutiae, verify the promising pairings, calibrate."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -37,20 +37,22 @@ class Matcher:
         of_kinds = ({name.removeprefix(f"{kind}."): array for name, array in arrays.items()} for kind in KINDS)
         return Matcher(tuple(map(Scorer.load, of_kinds)))
 
-    def scores(self, probe: bytes, records: Sequence[bytes]) -> Floats:
-        """Each is -10 log10 of the false match rate, and depends on its pair alone."""
+    def scores(self, probe: bytes, records: Sequence[bytes], aside: Callable[[], None] | None = None) -> Floats:
+        """Each is -10 log10 of the false match rate, and depends on its pair alone.
+
+        Idle cores join in. This thread may meanwhile do `aside`, any number of times.
+        """
         found = np.empty((2, len(records)), np.float32)
         for start in range(0, len(records), _CHUNK):
-            self._fill(probe, records[start : start + _CHUNK], found[:, start:])
+            self._fill(probe, records[start : start + _CHUNK], found[:, start:], aside)
         return with_small_pairs(probe, records, found[0], found[1])
 
-    def _fill(self, probe: bytes, records: Sequence[bytes], found: Floats) -> None:
-        """Idle cores join in."""
+    def _fill(self, probe: bytes, records: Sequence[bytes], found: Floats, aside: Callable[[], None] | None) -> None:
         own, (joined, bounds) = np.frombuffer(probe, np.uint8), _joined(records)
         for ridged in set(map(has_ridges, records)):
             scorer, turns = self.scorers[2 - has_ridges(probe) - ridged], np.zeros(1, np.int64)
             work = functools.partial(_score, scorer, own, joined, bounds, ridged, turns, found[0], found[1])
-            together(work, len(records) // _LEAST_SHARE)
+            together(work, len(records) // _LEAST_SHARE, aside)
 
 
 def pairs(probe: bytes, record: bytes) -> Indices:

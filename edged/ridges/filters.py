@@ -24,8 +24,7 @@ _PERIODS = np.geomspace(5.5, 16, 16)
 _BOUNDS = np.sqrt(_PERIODS[1:] * _PERIODS[:-1]).astype(np.float32)
 _SINE = np.sin((np.arange(_HALF_TILE) + 0.5) * np.pi / _HALF_TILE)
 _WINDOW = np.outer(_SINE, _SINE).astype(np.float32)
-_BACKWARDS = -np.arange(_HALF_TILE) % _HALF_TILE
-_OPPOSITES = (_BACKWARDS[:, None] * _HALF_TILE + _BACKWARDS).ravel().astype(np.uint8)
+_BACKWARDS = (-np.arange(_HALF_TILE) % _HALF_TILE).astype(np.uint8)
 _TOP, _LEFT, _TURN, _SPACING = range(4)
 _REACH = (0.45, 0.35)
 """The contextual filter's sigmas along and across the ridges, in periods.
@@ -115,13 +114,18 @@ def _cut(image: Floats, choices: NDArray[np.uint32], tiles: Floats) -> None:
 @kernel
 def _weigh(spectra: Floats, gains: Floats, choices: NDArray[np.uint32], imaginary: bool, out: Floats) -> None:
     """A real tile's spectrum is the mean of the pair's and of its conjugate at the opposite frequency."""
-    pairs, size = spectra.reshape(len(spectra), -1), spectra.shape[1] ** 2
+    pairs, side, size = spectra.reshape(len(spectra), -1), spectra.shape[1], spectra.shape[1] ** 2
     whole, mirror = pairs.view(np.int64), np.empty(size, np.int64)
     opposite = mirror.view(np.float32)
     for tile in range(len(choices)):
         gain, target = gains[choices[tile, _TURN], choices[tile, _SPACING]].reshape(-1), out[tile].reshape(-1)
-        for at in range(len(_OPPOSITES)):
-            mirror[at] = whole[tile, _OPPOSITES[at]]
+        # Off the first row and column, the opposites simply run backwards.
+        ahead, behind = whole[tile, side + 1 :], mirror[side + 1 :]
+        for at in range(len(ahead)):
+            behind[at] = ahead[np.uintp(len(ahead) - 1 - at)]
+        for at in range(_HALF_TILE):
+            mirror[at] = whole[tile, _BACKWARDS[at]]
+            mirror[at * _HALF_TILE] = whole[tile, np.uintp(_BACKWARDS[at] * _HALF_TILE)]
         for at in range(size):
             a, b, c, d = pairs[tile, 2 * at], pairs[tile, 2 * at + 1], opposite[2 * at], opposite[2 * at + 1]
             target[2 * at] = (b + d if imaginary else a + c) * gain[at] * np.float32(0.5)

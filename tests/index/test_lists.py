@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
+from edged.core.intrinsics import CODE_BITS
 from edged.core.vectors import unit
 from edged.index import support
 from edged.index.centroids import CODE_REACH, FILING_BREADTH, SIDE, Centroids
 from edged.index.lists import Lists
-from edged.index.postings import CODE_BITS, LEVELS, MOST_POSTED, NUMBER_AT, NUMBERS, places
+from edged.index.postings import LEVELS, MOST_POSTED, NUMBER_AT, NUMBERS, places
 from edged.index.query import LIKENESS_SCALE, Query
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE, WEIGHING, visits
 from edged.index.vote import COUNT_POWER, FLOOR, vote

@@ -8,11 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from edged.api.errors import PoorQualityError
+from edged.core.intrinsics import CODE_BITS
 from edged.core.template import DESCRIPTOR_SCALE
 from edged.extraction.extractor import describe, from_minutiae
 from edged.extraction.model import Model
 from edged.index.centroids import SIDE, Centroids
-from edged.index.postings import CODE_BITS, MOST_POSTED, NUMBER_AT, NUMBERS
+from edged.index.postings import MOST_POSTED, NUMBER_AT, NUMBERS
 from tools.data import THINNED
 from tools.train import corpus
 from tools.train.kmeans import clusters, means_of

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.core.template import Floats
-from edged.matching.calibration import KINDS, Scorer, calibrated
+from edged.matching.calibration import Scorer, calibrated
 from edged.matching.matcher import examine
 from tools.data import THINNED
 from tools.train.population import Print
