@@ -1,6 +1,7 @@
 """How every numba kernel is compiled."""
 
 import functools
+import inspect
 import logging
 import pickle
 import zlib
@@ -20,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # All of fastmath except the promises that there are no NaNs or infinities.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -30,7 +32,7 @@ def kernel(function: Function) -> Function:
     """
     if imported := _imported_sources(function):
         function.__qualname__ += f"_{zlib.crc32(b''.join(Path(name).read_bytes() for name in sorted(imported))):x}"
-    compiled: Any = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     if isinstance(compiled, Dispatcher):
         compiled.__class__ = Kernel
     with suppress(RuntimeError):  # no cache folder is writable
@@ -96,9 +98,7 @@ event.register("numba:compile", _Announcer())  # type: ignore[no-untyped-call]
 
 def _imported_sources(function: Callable[..., Any]) -> set[str]:
     compiled_in = (
-        value.py_func if isinstance(value, Dispatcher) else value.__wrapped__
-        for value in function.__globals__.values()
-        if isinstance(value, Dispatcher | _Intrinsic)
+        inspect.unwrap(value) for value in function.__globals__.values() if isinstance(value, Dispatcher | _Intrinsic)
     )
     imported = {each.__code__.co_filename: each for each in compiled_in if each.__module__ != function.__module__}
     return set(imported).union(*map(_imported_sources, imported.values()))

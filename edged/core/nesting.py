@@ -19,7 +19,7 @@ _SMALL_BYTES = 20_000
 
 class Kernel(CPUDispatcher):
     @functools.cached_property
-    def _numba_type_(self) -> Any:  # type: ignore[override]
+    def _numba_type_(self) -> Any:
         """What other kernels take it for."""
         parameters = inspect.signature(self.py_func)
 
@@ -56,7 +56,7 @@ class _Unfinished(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         if len(self._final_module.as_bitcode()) <= _SMALL_BYTES:
-            super()._optimize_final_module()  # type: ignore[no-untyped-call]
+            super()._optimize_final_module()
 
     def _finalize_final_module(self) -> None:
         self._finalized = True

@@ -158,9 +158,7 @@ def _minutiae(levels: NDArray[np.int16]) -> Minutiae:
 def view(record: Bytes) -> View:
     if len(record) < _HEADER:
         raise ValueError("The record is cut short.")
-    header = record[:_HEADER].copy().view(np.uint16)
-    count, length, flags, quality = np.intp(header[0]), np.intp(header[1]), np.intp(header[4]), np.intp(header[5])
-    rows, columns = np.intp(header[2]), np.intp(header[3])
+    count, length, rows, columns, flags, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
     minutiae_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0)
     descriptors_at = minutiae_at + 10 * count
     mask_at = descriptors_at + count * length

@@ -4,6 +4,7 @@ Run as a program, it is one of those children.
 """
 
 import functools
+import gc
 import subprocess
 import sys
 from contextlib import AbstractContextManager
@@ -43,5 +44,7 @@ def _fill_cache() -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()
+    gc.set_threshold(50_000)  # the compiler makes millions of objects, and collecting often takes a tenth of its time
     for trial in TRIALS[:: int(sys.argv[1])]:
         trial(Basis.default())

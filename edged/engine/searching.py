@@ -21,8 +21,8 @@ from edged.matching.small import is_small
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
-FIRST_CARE, SECOND_CARE = 0.55, 1.5
-"""Times the usual effort. Nearly every mate stands out at a glance, and the rest need much more than the usual."""
+FIRST_CARE, SECOND_CARE = 0.5, 1.15
+"""Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
 ONE_LOOK = 20_000
 """Up to so many prints, the usual effort costs little."""
 SMALL_MATCHED = 160

@@ -1,12 +1,13 @@
 """Trial runs on a synthetic print, so that every kernel is loaded, and every fault found, before a request comes."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from edged.api.errors import BadRequestError
 from edged.core import pool
-from edged.core.template import Grey, Template
+from edged.core.template import CELL, USUAL_PERIOD, Grey, RidgeField, Template
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
@@ -49,13 +50,24 @@ def _images(basis: Basis) -> None:
     image = _sample()
     localized(image)
     directional(image, 10)
-    Probe.of(extractor.extract(image, basis.model), 0, basis, Stopwatch())
+    extractor.extract(image, basis.model)
+
+
+def _drawn() -> Template:
+    """Concentric ridges and random minutiae, which need none of extraction's kernels."""
+    minutiae = np.random.default_rng(0).random((30, 5), np.float32) * np.array([300, 300, 6, 0, 1], np.float32)
+    y, x = CELL * (np.indices((40, 40)) - 15.3)
+    phase = -np.sign(x) * 2 * np.pi * np.hypot(x, y) / USUAL_PERIOD
+    planes = (np.arctan2(x, -y) % np.pi, np.full(x.shape, USUAL_PERIOD), phase % (2 * np.pi), np.ones(x.shape))
+    return Template(minutiae, RidgeField(*np.array(planes, np.float32)), 50)
 
 
 def _bare(basis: Basis) -> Probe:
-    """A minutiae record, which needs none of the kernels for images."""
-    minutiae = np.random.default_rng(0).random((30, 5), np.float32) * np.array([300, 300, 6, 0, 1], np.float32)
-    return Probe.of(Template(minutiae, None, 50), 0, basis, Stopwatch())
+    return Probe.of(replace(_drawn(), field=None), 0, basis, Stopwatch())
+
+
+def _patterns(basis: Basis) -> None:
+    Probe.of(_drawn(), 0, basis, Stopwatch())
 
 
 def _matcher(basis: Basis) -> None:
@@ -64,7 +76,7 @@ def _matcher(basis: Basis) -> None:
 
 
 def _presses(basis: Basis) -> None:
-    small.warm_up(extractor.extract(_sample(), basis.model))
+    small.warm_up(_drawn())
 
 
 def _index(basis: Basis) -> None:
@@ -78,5 +90,5 @@ def _index(basis: Basis) -> None:
     passed(sieve, part.shard.sieved, rows)
 
 
-TRIALS = (_images, _presses, _index, _matcher)
+TRIALS = (_images, _presses, _patterns, _index, _matcher)
 """The first and the last share few kernels, so that two processes can compile from either end."""

@@ -35,7 +35,7 @@ _MOST_CUES = 64
 
 def cues(image: Grey, ridges: Ridges, template: Template) -> Floats:
     """The image is as it came, since resampling it to the scale of the others would smooth a fault away."""
-    field, pixels = ridges.field, np.require(image, requirements="CW")
+    field, pixels = ridges.field, np.require(image, requirements=("C", "W"))
     planes = (field.orientation, field.period, field.phase, field.confidence)
     return _cues(pixels, ridges.normalised, ridges.waves[0], *planes, template.minutiae, template.scale)
 
@@ -230,7 +230,7 @@ def _crowd(minutiae: Minutiae, area: int) -> Floats:
     """The minutiae's number for the area, their quality, how far they point one way, and how they repeat."""
     count, way, quality = len(minutiae), 0j, 0.0
     for minutia in minutiae:
-        way += turn_by(minutia[ANGLE])
+        way += complex(turn_by(minutia[ANGLE]))
         quality += minutia[QUALITY]
     density, repeats = math.log((count + 1) / area), math.log(repetition(minutiae) + 1)
     return np.array((density, quality / max(count, 1), abs(way) / (count + 2), repeats), np.float32)

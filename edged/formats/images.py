@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import kornia_rs
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base
+from PIL.ImageFile import ImageFile
 
 from edged.api.errors import EdgedError, TooLargeError, UnreadableError
 from edged.core.template import Grey
@@ -72,7 +73,7 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
         raise UnreadableError(f"The {name} image is damaged or cut off: {fault}.", reason="damaged") from error
 
 
-def _is_plain_png(image: Image.Image, data: bytes) -> bool:
+def _is_plain_png(image: ImageFile, data: bytes) -> bool:
     """What scanners send: 8-bit grey, with no metadata but its resolution. kornia-rs decodes it in half the time."""
     if image.format != "PNG" or image.info.keys() - _PLAIN_INFO or image.width * image.height > _MOST_PLAIN_PIXELS:
         return False

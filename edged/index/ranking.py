@@ -62,7 +62,7 @@ class Effort(NamedTuple):
         """A larger gallery has a higher threshold. Mates that reach it stand out more, so a smaller share will do."""
         millions = max(prints, 1) / 1e6
         visited = min(round(1400 * millions**-0.15), 3000)
-        return cls(visited, 1000 + round(3500 * millions**0.8), 250 + round(400 * millions**0.8))
+        return cls(visited, 1000 + round(3500 * millions**0.8), 250 + round(270 * millions**0.8))
 
     def times(self, care: float) -> "Effort":
         return Effort(

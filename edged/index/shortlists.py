@@ -26,8 +26,8 @@ class Length(NamedTuple):
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a search hands to the matcher at most: 10 of 250 prints, 13 of 10,000, 32 of a million."""
-    return 8 + math.ceil(24 * math.pow(prints / 1e6, 0.35))
+    """Subjects that a search hands to the matcher at most: 9 of 250 prints, 11 of 10,000, 20 of a million."""
+    return 8 + math.ceil(12 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(

@@ -96,7 +96,7 @@ def _heaviest(hits: Words, wanted: Mask, quota: int) -> Indices:
     count = 0
     for index in range(len(hits)):
         row = np.uintp(number_of(hits[index]))
-        before = np.int64(tallies[row])
+        before = tallies[row]
         after = min(before + (hits[index] & 255), 255)
         tallies[row], rows[np.uintp(count)] = after, row
         count += (before < LEAST_TOTAL) & (after >= LEAST_TOTAL)

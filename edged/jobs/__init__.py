@@ -1,7 +1,6 @@
 """Runs one function over many items: on this machine's cores, or on a Dask cluster."""
 
 from edged.jobs.executor import Executor
-from edged.jobs.local import LocalExecutor
 
 __all__ = ["Executor", "open_executor"]
 
@@ -9,6 +8,8 @@ __all__ = ["Executor", "open_executor"]
 def open_executor(scheduler: str | None = None) -> Executor:
     """For a `with` block. `scheduler` is a Dask address, such as `tls://head:8786`."""
     if scheduler is None:
+        from edged.jobs.local import LocalExecutor
+
         return LocalExecutor()
     from edged.jobs.cluster import ClusterExecutor
 

@@ -67,6 +67,6 @@ def to_integers(descriptors: Floats) -> NDArray[np.int8]:
     flat = descriptors.ravel()
     integers = np.empty(len(flat), np.int8)
     for at in range(len(flat)):
-        steps = np.int32(np.rint(flat[at] * np.float32(DESCRIPTOR_SCALE / _STEP)))
+        steps = int(np.rint(flat[at] * np.float32(DESCRIPTOR_SCALE / _STEP)))
         integers[at] = _STEP * min(max(steps, -_MOST_STEPS), _MOST_STEPS)
     return integers.reshape(descriptors.shape)

@@ -29,7 +29,7 @@ _CLIP = np.float32(2)
 
 def normalise(image: Grey) -> Floats:
     """(height / 2, width / 2, 2): darkness at unit local energy, and the log of that energy, scaled to about 1."""
-    return _normalised(np.require(image, requirements="CW"))
+    return _normalised(np.require(image, requirements=("C", "W")))
 
 
 @kernel

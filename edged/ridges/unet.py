@@ -21,7 +21,8 @@ RIM = 2
 """Of zeros around every layer's values: the widest padding that a layer has."""
 _IMAGE, _STEM, _FINE, _MIDDLE, _ONE, _OTHER, _SLOTS = range(7)
 _NOWHERE = -1
-# name: the slot that it reads, the one that it fills, and the finer one that its result is then added to
+# name: the slot that it reads, the one that it fills, and the finer one that its result is then added to.
+# A layer that reads single pixels may fill the slot that it reads.
 _WIRING = {
     "stem": (_IMAGE, _STEM, _NOWHERE),
     "to_fine": (_STEM, _ONE, _NOWHERE),
@@ -38,7 +39,7 @@ _WIRING = {
     "head": (_ONE, _FINE, _NOWHERE),
     "from_fine": (_ONE, _OTHER, _STEM),
     "detail": (_STEM, _ONE, _NOWHERE),
-    "restore": (_ONE, _OTHER, _NOWHERE),
+    "restore": (_ONE, _ONE, _NOWHERE),
 }
 _WIRES = np.array(list(_WIRING.values()))
 _HALVING = ("stem", "to_fine", "to_middle", "to_coarse")
@@ -75,20 +76,21 @@ def _run(
     values = [channels for _ in range(_SLOTS)]
     for step, layer in enumerate(layers):
         source, target, finer = _WIRES[step, 0], _WIRES[step, 1], _WIRES[step, 2]
-        height, width, depth = shape_after(layer, values[source], RIM)
+        inputs = values[source]
+        height, width, depth = shape_after(layer, inputs, RIM)
         outputs = values[target] = slots[target, : height * width * depth].reshape(height, width, depth)
         for _ in range(_PARTS):
             part = add_atomically(progress[step], _TAKEN, 1)
             if part >= _PARTS:
                 break
             top, bottom = (height - 2 * RIM) * part // _PARTS, (height - 2 * RIM) * (part + 1) // _PARTS
-            convolve(layer, values[source], outputs, RIM, top, bottom)
+            convolve(layer, inputs, outputs, RIM, top, bottom)
             if finer != _NOWHERE:
                 _add_doubled(values[finer], outputs, top, bottom)
             add_atomically(progress[step], _DONE, 1)
         while add_atomically(progress[step], _DONE, 0) < _PARTS:
             give_way()
-    return values[_FINE], values[_OTHER]
+    return values[_FINE], values[_ONE]
 
 
 @kernel

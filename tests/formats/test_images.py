@@ -1,4 +1,5 @@
 import base64
+import contextlib
 import struct
 import sys
 import zlib
@@ -201,3 +202,43 @@ def test_limits_on_bytes_and_on_pixels_after_rescaling():
     assert refusal(bytes(MOST_BYTES + 1), TooLargeError).details["reason"] == "bytes"
     assert "at 500 dpi" in refusal(saved(grey(), "PNG"), TooLargeError, dpi=50).message
     assert "one side" in refusal(bytes(50_000), TooLargeError, width=50_000, height=1).message
+
+
+def chunk(kind, body):
+    return len(body).to_bytes(4) + kind + body + zlib.crc32(kind + body).to_bytes(4)
+
+
+def png_of(pixels, depth=8, interlaced=False, before=b"", after=b""):
+    """Grey, with the chunks `before` and `after` its image data, which is in two."""
+    passes = [(0, 8, 0, 8), (0, 8, 4, 8), (4, 8, 0, 4), (0, 4, 2, 4), (2, 4, 0, 2), (0, 2, 1, 2), (1, 2, 0, 1)]
+    parts = [pixels[top::down, left::across] for top, down, left, across in passes] if interlaced else [pixels]
+    rows = [np.packbits(np.unpackbits(row[:, None], axis=1)[:, :depth]) for part in parts for row in part]
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", *pixels.shape[::-1], depth, 0, 0, 0, interlaced))
+    image = chunk(b"IDAT", data[:100]) + chunk(b"IDAT", data[100:])
+    return b"\x89PNG\r\n\x1a\n" + header + before + image + after + chunk(b"IEND", b"")
+
+
+def test_a_grey_png_reads_the_same_whichever_library_decodes_it():
+    pixels = np.random.default_rng(0).integers(16, size=(61, 50), dtype=np.uint8) * 17
+    turned = Image.Exif()
+    turned[0x0112] = 2
+    exif = chunk(b"eXIf", turned.tobytes()[6:])
+    gamma = chunk(b"gAMA", (45455).to_bytes(4))
+    for options in ({}, {"depth": 4}, {"interlaced": True}, {"before": gamma}, {"after": chunk(b"tEXt", b"a\0IDAT")}):
+        assert np.array_equal(pixels_of(png_of(pixels, **options)), pixels), options
+    for place in ("before", "after"):
+        assert np.array_equal(pixels_of(png_of(pixels, **{place: exif})), pixels[:, ::-1])
+    clear = pixels_of(png_of(pixels, before=chunk(b"tRNS", b"\0\0")))
+    assert np.array_equal(clear, np.where(pixels == 0, 255, pixels))
+    assert np.array_equal(pixels_of(png_of(pixels) + b"padding"), pixels)
+
+
+def test_a_damaged_grey_png_is_refused_or_read_whole():
+    dice = np.random.default_rng(0)
+    pixels = dice.integers(64, size=(40, 50), dtype=np.uint8)
+    whole = png_of(pixels)
+    for place in range(8, len(whole), 7):
+        for damaged in (whole[:place], whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :]):
+            with contextlib.suppress(UnreadableError, TooLargeError):
+                assert np.array_equal(pixels_of(damaged), pixels)

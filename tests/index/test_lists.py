@@ -93,7 +93,7 @@ def test_the_vote_is_the_best_anchors_support(fingers, count):
     centroids = fingers.basis.centroids
     finger = fingers.new(count)
     template, description = fingers.described(finger)
-    query = Query._made(centroids.products(description.descriptors), places(template.minutiae))
+    query = Query._made(centroids.products(description.descriptors), places(template.minutiae, 1.0))
     mates = [fingers.again(finger, turn=turn) for turn in (0, 1, 3, 5)]
     shuffled = (fingers.dice.permutation(mates[0][0]), mates[0][1])
     columns = fingers.columns([*mates, shuffled, fingers.new(0)])

@@ -58,16 +58,16 @@ def test_symmetries_are_the_two_complex_derivatives():
 def test_sampling_is_bilinear_in_the_poses_frame():
     dice = np.random.default_rng(0)
     planes = dice.normal(size=(12, 12, 5)).astype(np.float32)
-    points = dice.uniform(-8, 8, (50, 2)).astype(np.float32)
-    pose = np.float32([[5, 6, 0.7]])
+    points = views.POINTS
     places = 5 + 6j + (points @ [1, 1j]) * np.exp(0.7j)
     across, down = (np.maximum(1 - abs(part[:, None] - np.arange(12)), 0) for part in (places.real, places.imag))
     expected = np.einsum("pr,pc,rcv->pv", down, across, planes)
     turned = (expected[:, :2] @ [1, 1j]) * np.exp(-1.4j)
     expected[:, 0], expected[:, 1] = turned.real, turned.imag
-    assert np.allclose(
-        views.sample(planes[..., :4].copy(), planes[..., 4].copy(), points, pose)[0], expected, atol=1e-4
-    )
+    found = np.empty((len(points), views.CHANNELS), np.float32)
+    symmetry = np.array([planes[..., 4] + 1, np.ones((12, 12))], np.float32)
+    views._sample(views._cells(planes[..., :4].copy(), symmetry), np.float32([5, 6, 0.7]), 0, len(points), found)
+    assert np.allclose(found, expected, atol=1e-4)
 
 
 def test_the_unequal_grid_solves_the_papers_two_equations_with_ten_dense_tiles():

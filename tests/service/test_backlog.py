@@ -1,3 +1,4 @@
+import threading
 from dataclasses import dataclass
 
 from hypothesis import given, settings
@@ -63,3 +64,21 @@ def test_every_item_is_served_or_dropped_once_within_the_bounds(items):
     assert len(served) <= 4
     assert sum(item.size for item in served) <= 100
     assert sorted(map(id, served + dropped)) == sorted(map(id, items))
+
+
+def test_the_worker_that_rested_least_is_woken_first(eventually):
+    backlog, taken = Backlog(10), {}
+
+    def work(name):
+        taken[name] = backlog.take()
+
+    workers = [threading.Thread(target=work, args=[name]) for name in ("early", "late")]
+    for count, worker in enumerate(workers, 1):
+        worker.start()
+        eventually(lambda count=count: len(backlog._idle) == count)
+    backlog.put(item := Item("a"))
+    eventually(lambda: taken)
+    backlog.close()
+    for worker in workers:
+        worker.join()
+    assert taken == {"early": None, "late": item}

@@ -1,0 +1,57 @@
+"""A large gallery is searched at a glance, and with more care if that finds nobody."""
+
+import numpy as np
+import pytest
+
+from edged.engine import searching
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """The care of each look so far. The first loses the prints whose owners are in `looks.lost`."""
+
+    class Looks(list):
+        lost = ()
+
+    taken, shortlist = Looks(), searching.shortlist
+
+    def watched(*arguments):
+        found = shortlist(*arguments)
+        taken.append(arguments[-1].care)
+        return found if len(taken) > 1 else found[np.flatnonzero(~np.isin(found.owners, taken.lost))]
+
+    monkeypatch.setattr(searching, "ONE_LOOK", 3)
+    monkeypatch.setattr(searching, "shortlist", watched)
+    return taken
+
+
+@pytest.fixture
+def five(engine, impression):
+    for finger in range(5):
+        engine.enroll(f"person-{finger}", impression(finger))
+    return engine
+
+
+def test_a_match_takes_one_look_which_lists_everybody_who_has_the_finger(five, impression, looks):
+    five.enroll("twin", impression(2, 2), allow_duplicate=True)
+    reply = five.identify(impression(2, 1))
+    assert {each["subject"] for each in reply["candidates"] if each["score"] >= reply["threshold"]} == {
+        "person-2",
+        "twin",
+    }
+    assert looks == [searching.FIRST_CARE]
+
+
+def test_the_second_look_finds_whom_the_first_lost_and_lists_nobody_twice(five, impression, looks):
+    looks.lost = np.array([five.service.gallery.named("person-2").id], np.uint64)
+    reply = five.identify(impression(2, 1))
+    assert reply["match"]["subject"] == "person-2"
+    assert looks == [searching.FIRST_CARE, searching.SECOND_CARE]
+    assert reply["candidates"] == five.identify(impression(2, 1), search="exhaustive")["candidates"]
+
+
+def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression, looks, monkeypatch):
+    assert five.identify(impression(9))["match"] is None
+    monkeypatch.setattr(searching, "ONE_LOOK", 5)
+    assert five.identify(impression(9))["match"] is None
+    assert looks == [searching.FIRST_CARE, searching.SECOND_CARE, 1]
