@@ -1,5 +1,6 @@
 """The `edged` command. Each module imports what is heavy inside its function, so that the light commands start fast."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,9 @@ from itertools import takewhile
 
 from edged.cli.failure import report
 from edged.cli.output import ERROR_EXIT
+
+YOUNG_OBJECTS = 20_000
+"""Between two collections. With Python's 700, collecting takes a tenth of a start."""
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -34,6 +38,7 @@ def single_threaded() -> None:
 
 def main() -> None:
     single_threaded()
+    gc.set_threshold(YOUNG_OBJECTS)
     os.umask(0o077)
     nowhere = open(os.devnull, "w")  # noqa: PTH123, SIM115 (it stands in for a closed stream until the process ends)
     sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere

@@ -15,10 +15,10 @@ from edged.api.settings import Settings
 from edged.api.wire import error_fields
 from edged.cli.access import reach
 from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
+from edged.core.memory import keep_freed
 from edged.formats import manifest
 from edged.formats.dates import Order
-from edged.jobs import open_executor
-from edged.jobs.bulk import Entry, enroll_rows, refusals
+from edged.jobs.bulk import Entry, enroll_rows, extractors, refusals
 
 NAMED_FILES = 3
 """Of those that one refusal struck."""
@@ -47,11 +47,12 @@ def enroll_all(
     # A bad option is one error, not one for every file.
     validated(Print, {"data": b"", **defaults})
     validated(Record, {"subject": "anyone", **terms["record"]})
+    keep_freed()
     counts = Counter(enrolled=0, already_enrolled=0)
     updated = 0
     refused, skipped = [], []
     with ExitStack() as stack:
-        jobs = stack.enter_context(open_executor(scheduler))
+        jobs = stack.enter_context(extractors(len(rows), scheduler))
         gallery = stack.enter_context(reach(settings, create=True))
         may_store = scheduler or gallery.info()["role"] == "operator"
         entries = enroll_rows(gallery, jobs if may_store else None, rows, defaults, **terms)

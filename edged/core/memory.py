@@ -1,6 +1,7 @@
 """How much freed memory glibc keeps. This is for edged's own processes, and never for a program that embeds it."""
 
 import ctypes
+import functools
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
 """From glibc's malloc.h."""
 
 
+@functools.lru_cache(1)
 def keep_freed(size: int = REUSED_BYTES) -> None:
     """Anything larger goes back to the system when it is freed."""
     if platform.libc_ver()[0] == "glibc":

@@ -46,6 +46,10 @@ def warm_up(basis: Basis) -> None:
         trial(basis)
 
 
+def warm_up_extraction(basis: Basis) -> None:
+    Probe.of(extractor.extract(_sample(), basis.model), 0, basis, Stopwatch())
+
+
 def _images(basis: Basis) -> None:
     image = _sample()
     localized(image)

@@ -10,6 +10,7 @@ import lmdb
 
 from edged.api.errors import StorageError
 from edged.gallery import files
+from edged.gallery.cutting import Cutter
 from edged.gallery.sealing import Seal
 from edged.gallery.tables import TABLES, Header, Writing
 
@@ -26,6 +27,7 @@ class Database:
 
     def __init__(self, path: Path, *, readonly: bool = False, new: bool = False, sparing: bool = False) -> None:
         self._path = path
+        self._cutter = Cutter()
         with files.storage_errors(path):
             self._environment = files.open_database(path, readonly=readonly, new=new, sparing=sparing)
             try:
@@ -78,7 +80,7 @@ class Database:
             page = environment.stat()["psize"]
             with environment.begin(write=True) as transaction:
                 tables = self._tables or {name: environment.open_db(name, txn=transaction) for name in TABLES}
-                writing = Writing(transaction, tables, seal, page)
+                writing = Writing(transaction, tables, seal, page, self._cutter)
                 before = writing.pages()
                 header = writing.finish(add(writing))
                 # A full disk is found here, before anything is written. And LMDB may count pages that it never

@@ -7,7 +7,7 @@ names its place. So a damaged tree can only make a value go missing, and that is
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice, pairwise, takewhile
+from itertools import islice, takewhile
 from typing import Any, TypeAlias
 
 import lmdb
@@ -15,13 +15,13 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.gallery.cutting import Cutter
 from edged.gallery.sealing import Seal
 
 BLOCK_ROWS = 64
 """Rows in a stored block. A change rewrites the last block, and a start reads each with one seek."""
 SERIAL_BITS = 32
 """The id of a print or card is its segment's number, then a serial that the segment never gives out twice."""
-PAGE_HEADER = 16
 PRINTS, COLUMNS, CHANGES, LEDGER, SPARE = TABLES = (b"prints", b"columns", b"changes", b"ledger", b"spare")
 TWICE = (LEDGER, SPARE)
 """What cannot be worked out again is kept in both."""
@@ -104,6 +104,7 @@ class Writing:
     tables: "dict[bytes, lmdb._Database]"
     seal: Seal
     page: int
+    cutter: Cutter
 
     def add(self, header: Header, contents: Contents, begun: Mapping[bytes, bytes]) -> Header:
         """`begun` has the rows of each series' last block."""
@@ -146,11 +147,8 @@ class Writing:
 
     def _put_print(self, key: bytes, packed: bytes) -> None:
         value = self.seal.close(packed, PRINTS + key)
-        # A large value takes whole pages, so what is left over is kept in pieces small enough to share pages.
-        cut = max((len(value) + PAGE_HEADER) // self.page * self.page - PAGE_HEADER, 0)
-        cuts = [0, *(cut + (len(value) - cut) * piece // (len(PIECES) - 1) for piece in range(len(PIECES)))]
-        for piece, (start, end) in zip(PIECES, pairwise(cuts), strict=True):
-            if not self.transaction.put(key + piece, value[start:end], append=True, db=self.tables[PRINTS]):
+        for end, piece in zip(PIECES, self.cutter.pieces(value, len(PIECES), self.page), strict=True):
+            if not self.transaction.put(key + end, piece, append=True, db=self.tables[PRINTS]):
                 raise lmdb.CorruptedError("its prints are out of order")
 
     def _extend(

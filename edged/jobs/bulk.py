@@ -13,11 +13,29 @@ from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.api.wire import Mode
 from edged.formats.manifest import Row
 from edged.formats.personnel import filled
-from edged.jobs import Executor
+from edged.jobs import Executor, open_executor
 from edged.jobs.loading import FILES_A_TASK, load
 from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all
 
-__all__ = ["Entry", "enroll_rows", "refusals"]
+__all__ = ["Entry", "enroll_rows", "extractors", "refusals"]
+
+FORKED_FROM = 200
+"""Files. Fewer are done before processes would pay for their start."""
+LARGE_GALLERY = 200_000
+"""Prints, from which the check for duplicates takes longer than extraction."""
+
+
+def extractors(files: int, scheduler: str | None) -> Executor:
+    """For `enroll_rows`. Open it before the gallery."""
+    if scheduler or files < FORKED_FROM:
+        return open_executor(scheduler)
+
+    from edged.engine.warming import warm_up_extraction
+    from edged.index.columns import Basis
+    from edged.jobs.forked import ForkedExecutor
+
+    warm_up_extraction(Basis.default())
+    return ForkedExecutor()
 
 
 def enroll_rows(
@@ -42,6 +60,8 @@ def enroll_rows(
     applicants: Iterator[Applicant] = (_plan(gallery, own, defaults, mode, record or {}) for own in subjects.values())
     options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality}
     if jobs:
+        if gallery.info()["prints"] >= LARGE_GALLERY:
+            jobs.lend_cores()
         for applicant in store_all(gallery, _extracted(applicants, defaults, jobs), **options):
             yield from applicant.reported()
         return

@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from itertools import islice
 from typing import Any
 
 import edged
 from edged.api.errors import BadRequestError, EdgedError
 from edged.core.memory import keep_freed
-from edged.jobs.executor import Executor, Result, in_order
+from edged.jobs.executor import Executor, Result, batches, in_order
 
 try:
     import dask
@@ -58,9 +57,9 @@ class ClusterExecutor(Executor):
     ) -> Iterator[Result]:
         # Unlike scattered data, a task's result can be made again when the workers that held it die.
         common = self._submit(_unwrap, Parcel(shared))
-        remaining = iter(items)
-        batches = iter(lambda: tuple(islice(remaining, batch)), ())
-        submissions = (self._submit(_run, edged.__version__, function, Parcel(some), common) for some in batches)
+        submissions = (
+            self._submit(_run, edged.__version__, function, Parcel(some), common) for some in batches(items, batch)
+        )
         try:
             for results in in_order(submissions, self._cores):
                 yield from results.values

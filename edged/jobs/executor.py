@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, Protocol, Self, TypeVar
 
 Result = TypeVar("Result")
@@ -19,7 +20,7 @@ class Executor(ABC):
     ) -> Iterator[Result]:
         """Yields `function(item, *shared)` for each item, in order. `items` is drawn on only as results are taken.
 
-        For a cluster, `function` must be importable, everything must pickle, and a call may run twice, so it must
+        For other processes, `function` must be importable, everything must pickle, and a call may run twice, so it must
         change nothing. `shared` travels to each worker once, and `batch` items travel together. An exception in
         `function` is raised here and ends the job.
         """
@@ -27,6 +28,9 @@ class Executor(ABC):
     @abstractmethod
     def close(self) -> None:
         """Drops the work that has not begun."""
+
+    def lend_cores(self) -> None:  # noqa: B027
+        """Lets this process spread its own work over the workers' cores, for when that work is the longer part."""
 
     def __enter__(self) -> Self:
         return self
@@ -37,6 +41,11 @@ class Executor(ABC):
 
 class Future(Protocol[Awaited]):
     def result(self) -> Awaited: ...
+
+
+def batches(items: Iterable[Any], size: int) -> Iterator[tuple[Any, ...]]:
+    remaining = iter(items)
+    return iter(lambda: tuple(islice(remaining, size)), ())
 
 
 def in_order(submissions: Iterable[Future[Result]], cores: Callable[[], int]) -> Iterator[Result]:

@@ -7,7 +7,7 @@ from edged.api.requests import Print, validated
 from edged.formats.manifest import Row
 
 FILES_A_TASK = 16
-"""On a cluster: enough work to hide what Dask spends on a task."""
+"""Enough work to hide what it costs to send a task to another process."""
 
 
 def load(row: Row, defaults: dict[str, Any]) -> Print | EdgedError:

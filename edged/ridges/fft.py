@@ -2,13 +2,13 @@
 
 import contextlib
 import functools
+import importlib
 import os
+import sys
 import tempfile
 import threading
 from pathlib import Path
 from typing import Any, Literal
-
-import pyfftw
 
 Kind = Literal["forward", "backward", "real_forward", "real_backward"]
 
@@ -17,8 +17,24 @@ _PLANS_KEPT = 32
 _WORTH_MEASURING = 64 * 64
 """Larger transforms are planned by estimate: measuring takes seconds, and their sizes rarely repeat."""
 
+_DASK = "dask.array.fft"
+
 _thread = threading.local()
 _planning = threading.Lock()
+
+
+def _without_dask(name: str) -> Any:
+    """pyFFTW would load Dask's arrays wherever they are installed, which takes a tenth of a daemon's start."""
+    if _DASK in sys.modules:
+        return importlib.import_module(name)
+    sys.modules[_DASK] = None  # type: ignore[assignment]
+    try:
+        return importlib.import_module(name)
+    finally:
+        del sys.modules[_DASK]
+
+
+pyfftw = _without_dask("pyfftw")
 
 
 def plan(shape: tuple[int, ...], kind: Kind) -> Any:
