@@ -131,7 +131,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
 
 
 def _probes(prints: list[Print], work: Work) -> list[Probe]:
-    probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS)
+    probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS, storable=False)
     work.facts.quality = min(probe.quality for probe in probes)
     return probes
 

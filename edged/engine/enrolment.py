@@ -12,7 +12,7 @@ from edged.engine.advice import require_quality
 from edged.engine.duplicates import turn_to_add
 from edged.engine.fingers import finger_groups
 from edged.engine.grouping import require_one_person
-from edged.engine.probes import Probe, prepared_probe, read_probes, with_digests
+from edged.engine.probes import Probe, prepared_probe, read_probes
 from edged.engine.records import newcomer, with_fields
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work, belongs, nobody
@@ -42,8 +42,7 @@ class Plan:
 
 def enroll(request: Enroll, work: Work) -> replies.Subject:
     skipped: list[str] = []
-    probes = read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped)
-    reply = enroll_probes(request, with_digests(probes, request.prints), work)
+    reply = enroll_probes(request, read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped), work)
     if skipped:
         reply["skipped"] = skipped
     return reply

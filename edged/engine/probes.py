@@ -35,7 +35,6 @@ class Probe:
     stamp: str
     quality: int
     digest: str
-    """Of its file, once `with_digests` has given it."""
     source: int
     """Which of the request's prints it came from."""
     extractor: str
@@ -44,13 +43,13 @@ class Probe:
     """The ISO impression type: 0 is a live plain scan."""
 
     @classmethod
-    def of(cls, template: Template, finger: int, basis: Basis, watch: Stopwatch) -> "Probe":
+    def of(cls, template: Template, finger: int, basis: Basis, watch: Stopwatch, storable: bool = True) -> "Probe":
         pattern = meanwhile(lambda: basis.pattern(template))
         with watch("describe"):
             description = describe(template, basis.model)
             packed = record.pack(template, description)
         with watch("classify"):
-            columns = basis.columns(template, description, finger, pattern())
+            columns = basis.columns(template, description, finger, pattern(), filed=storable)
         extractor = "record" if template.field is None else basis.model.extractor
         return cls(packed, columns, basis.stamp, template.quality, "", 0, extractor)
 
@@ -77,9 +76,18 @@ def blaming(source: int) -> Iterator[None]:
 
 
 def read_probes(
-    prints: Sequence[Print], basis: Basis, watch: Stopwatch, most: int, skipped: list[str] | None = None
+    prints: Sequence[Print],
+    basis: Basis,
+    watch: Stopwatch,
+    most: int,
+    skipped: list[str] | None = None,
+    *,
+    storable: bool = True,
 ) -> list[Probe]:
-    """Every usable finger in the prints. A print with none refuses the request."""
+    """Every usable finger in the prints. A print with none refuses the request.
+
+    Probes that need not be `storable` get no digest, and no words for the index.
+    """
     skipped = [] if skipped is None else skipped
     probes: list[Probe] = []
     for source, print_ in enumerate(prints):
@@ -87,16 +95,11 @@ def read_probes(
             captures = decoded(print_, watch, skipped)
             if len(probes) + len(captures) > most:
                 raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
+            digest = print_.digest if storable else ""
             for template, capture in _usable(captures, basis.model, watch, skipped):
-                probe = Probe.of(template, capture.finger, basis, watch)
-                probes.append(replace(probe, source=source, impression=capture.impression))
+                probe = Probe.of(template, capture.finger, basis, watch, storable)
+                probes.append(replace(probe, digest=digest, source=source, impression=capture.impression))
     return probes
-
-
-def with_digests(probes: Sequence[Probe], prints: Sequence[Print]) -> list[Probe]:
-    """Only a print that is to be stored needs that of its file."""
-    digests = [print_.digest for print_ in prints]
-    return [replace(probe, digest=digests[probe.source]) for probe in probes]
 
 
 def _usable(
@@ -119,7 +122,7 @@ def _usable(
 def prepare(print_: Print, skipped: list[str] | None = None) -> list[Extracted]:
     """The half of an enrolment that may run on any core or machine. The `store` operation is the other."""
     prepared = []
-    for probe in with_digests(read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped), [print_]):
+    for probe in read_probes([print_], Basis.default(), Stopwatch(), MOST_ENROLLED, skipped):
         stages = probe.columns.projections.shape[1]
         fields = (probe.record, probe.columns.to_bytes(), stages, probe.stamp, probe.quality)
         body = msgpack.packb((*fields, probe.extractor, probe.impression))

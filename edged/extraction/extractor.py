@@ -30,12 +30,13 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, 
         stages = {"normalised": ridges.normalised, "restored": ridges.restored, "filtered": ridges.waves[0]}
         pictures.update({name: _picture(darkness, image, scale) for name, darkness in stages.items()})
     require_ridges(ridges.field, image.shape)
+    require_finger = model.finger_test(image, ridges, scale) if model.finger_test else None
     candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
     template = _accepted(minutiae, ridges.field, scale)
     require_resolution(template, dpi)
-    if model.finger_test:
-        model.finger_test(image, ridges, template)
+    if require_finger:
+        require_finger(template)
     return template
 
 

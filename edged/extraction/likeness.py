@@ -34,10 +34,18 @@ _MOST_CUES = 64
 
 
 def cues(image: Grey, ridges: Ridges, template: Template) -> Floats:
+    return with_minutiae(ridge_cues(image, ridges, template.scale), ridges, template)
+
+
+def ridge_cues(image: Grey, ridges: Ridges, scale: float) -> Floats:
     """The image is as it came, since resampling it to the scale of the others would smooth a fault away."""
     field, pixels = ridges.field, np.require(image, requirements=("C", "W"))
     planes = (field.orientation, field.period, field.phase, field.confidence)
-    return _cues(pixels, ridges.normalised, ridges.waves[0], *planes, template.minutiae, template.scale)
+    return _cues(pixels, ridges.normalised, ridges.waves[0], *planes, scale)
+
+
+def with_minutiae(of_ridges: Floats, ridges: Ridges, template: Template) -> Floats:
+    return np.concatenate((of_ridges, _crowd(template.minutiae, ridges.field.area, template.scale)))
 
 
 @kernel
@@ -49,7 +57,6 @@ def _cues(
     period: Floats,
     phase: Floats,
     confidence: Floats,
-    minutiae: Minutiae,
     scale: float,
 ) -> Floats:
     course, normal = _planes(orientation, period)
@@ -60,8 +67,6 @@ def _cues(
         _bends(course, confidence),
         _continuity(normal, phase, confidence),
         _purity(darkness, wave, rows, columns, confidence),
-        _crowd(minutiae, len(rows) * CELL**2),
-        np.full(1, math.log(scale), np.float32),
     )
     found = np.empty(_MOST_CUES, np.float32)
     count = 0
@@ -226,11 +231,11 @@ def _purity(darkness: Floats, wave: Floats, rows: Cells, columns: Cells, confide
 
 
 @kernel
-def _crowd(minutiae: Minutiae, area: int) -> Floats:
-    """The minutiae's number for the area, their quality, how far they point one way, and how they repeat."""
+def _crowd(minutiae: Minutiae, area: int, scale: float) -> Floats:
+    """The minutiae's number for the area, their quality, how far they point one way and repeat, and the scale."""
     count, way, quality = len(minutiae), 0j, 0.0
     for minutia in minutiae:
         way += complex(turn_by(minutia[ANGLE]))
         quality += minutia[QUALITY]
     density, repeats = math.log((count + 1) / area), math.log(repetition(minutiae) + 1)
-    return np.array((density, quality / max(count, 1), abs(way) / (count + 2), repeats), np.float32)
+    return np.array((density, quality / max(count, 1), abs(way) / (count + 2), repeats, math.log(scale)), np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edged.core.arrays import digest
 from edged.core.network import Perceptron
-from edged.extraction.finger_test import FingerTest, require_finger
+from edged.extraction.finger_test import FingerTest, begin_finger_test
 from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
 from edged.ridges.unet import FlowNetwork
@@ -24,7 +24,7 @@ class Model:
     flow: FlowNetwork
     minutia_quality: Perceptron
     describer: Describer
-    finger_test: FingerTest | None = require_finger
+    finger_test: FingerTest | None = begin_finger_test
     """None only to train and measure the score's own defence."""
 
     @staticmethod

@@ -136,9 +136,14 @@ class Basis:
         return Pattern(self.classifier.posterior(template, course), own_features(self.cascade.reader, template, course))
 
     def columns(
-        self, template: Template, description: Description, finger: int = 0, pattern: Pattern | None = None
+        self,
+        template: Template,
+        description: Description,
+        finger: int = 0,
+        pattern: Pattern | None = None,
+        filed: bool = True,
     ) -> Columns:
-        """The one row of a print, with no id or owner yet."""
+        """The one row of a print, with no id or owner yet. It has words only if `filed`."""
         pattern = pattern or self.pattern(template)
         count = posted(len(template.minutiae))
         row = Columns.zeros(1, self.cascade.stages)
@@ -147,5 +152,6 @@ class Basis:
         row.posteriors[0] = pattern.posterior
         placement = self.cascade.place_features([completed(self.cascade.reader, pattern.features, description)])
         row.projections[:], row.grades[:] = placement.values, placement.grades
-        row.words[0, :count] = placed(self.centroids.file(description.descriptors[:count]), template)
+        if filed:
+            row.words[0, :count] = placed(self.centroids.file(description.descriptors[:count]), template)
         return row
