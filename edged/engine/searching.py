@@ -56,7 +56,7 @@ def search(
         counts = list(map(snapshot.sample.kept, wanted, sieves))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     scored: list[Ranking] = []
-    for lengths in _looks(comparison, limit):
+    for lengths in looks(comparison.prints, limit, probes):
         each_probe = zip(probes, wanted, sieves, lengths, strict=True)
         found = _matched(comparison, [_best(snapshot, *each, comparison.watch) for each in each_probe], limit, look_up)
         scored = [Ranking.joined(both) for both in zip(scored, found, strict=True)] if scored else found
@@ -66,15 +66,13 @@ def search(
     return Found(candidates, Kept(gallery=comparison.prints, bins=bins, windows=windows))
 
 
-def _looks(comparison: Comparison, limit: int) -> Iterator[list[Length]]:
-    """Each has a length for each probe. A small gallery needs one look, unless a press is left to its ridges."""
-    subjects, presses = max(limit, most_matched(comparison.prints)), list(map(_presses, comparison.probes))
-    if comparison.prints > ONE_LOOK:
-        yield [Length(limit, prints, FIRST_CARE) for prints in presses]
-    else:
-        yield [Length(subjects, prints) for prints in presses]
-    if comparison.prints > ONE_LOOK or (subjects < 2 * max(presses) and max(presses) < comparison.prints):
-        yield [Length(subjects, 2 * prints, SECOND_CARE) for prints in presses]
+def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Length]]:
+    """Each has a length for each probe. A small gallery needs one, unless it has more presses than that can match."""
+    subjects, presses = max(limit, most_matched(prints)), list(map(_presses, probes))
+    large = prints > ONE_LOOK
+    yield [Length(limit, each, FIRST_CARE) if large else Length(subjects, each) for each in presses]
+    if large or subjects / 2 < max(presses) < prints:
+        yield [Length(subjects, 2 * each, SECOND_CARE) for each in presses]
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:

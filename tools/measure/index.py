@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from edged.api.errors import PoorQualityError
-from edged.api.requests import DEFAULT_FPIR
+from edged.api.requests import DEFAULT_FPIR, Identify
 from edged.cli.output import progress, show_table
 from edged.core.template import ANGLE, QUALITY
 from edged.engine import searching
@@ -26,7 +26,7 @@ from edged.gallery.snapshot import Snapshot
 from edged.index.cascade import ANYWHERE
 from edged.index.columns import Basis, Columns
 from edged.index.narrowing import Sieve, possible
-from edged.index.shortlists import Length, most_matched, shortlist
+from edged.index.shortlists import shortlist
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from tools.data import TRAIN
@@ -34,9 +34,18 @@ from tools.fill.donors import Donor, donors, held_out
 from tools.fill.strangers import Strangers
 
 BATCH = 4096
+LIMIT = Identify.model_fields["limit"].default
 EASIER = 1.25
 """Real strangers' highest votes are this many times the made-up ones': see `tools.fill --hardness`."""
-HEADINGS = ("Probe, enrolled", "Reach the threshold", "Lost", "Lost among real", "Median ms", "95% ms")
+HEADINGS = (
+    "Probe, enrolled",
+    "Reach the threshold",
+    "Not in the first look",
+    "Lost",
+    "Lost among real",
+    "First look, median ms",
+    "Both, 95% ms",
+)
 
 
 def as_record(donor: Donor, dice: np.random.Generator) -> Donor:
@@ -83,16 +92,20 @@ def measure(crowd: Snapshot, enrolled: dict[str, Donor], probes: list[Donor]) ->
         probe = donor.probe
         if Matcher.default().scores(probe.record, [enrolled[donor.finger].probe.record])[0] < least:
             continue
-        start = time.perf_counter()
-        wanted = possible(snapshot.parts, probe.columns)
-        sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
-        best = shortlist(
-            snapshot.shards, wanted, probe.record, sieve, snapshot.basis, Length(most_matched(crowd.prints))
-        )
-        seconds.append(time.perf_counter() - start)
-        own = best.scores[best.ids == crowd.prints + list(enrolled).index(donor.finger)]
-        outcomes.append((True, len(own) == 0, own.sum() < EASIER * best.scores[-1]))
-    return *np.sum(outcomes, axis=0).tolist(), *(1000 * np.quantile(seconds, (0.5, 0.95))).tolist()
+        mate = crowd.prints + list(enrolled).index(donor.finger)
+        votes, outvoted, taken = [], [], []
+        for (length,) in searching.looks(crowd.prints, LIMIT, [probe]):
+            start = time.perf_counter()
+            wanted = possible(snapshot.parts, probe.columns)
+            sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
+            best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+            taken.append(time.perf_counter() - start)
+            votes.append(best.scores[best.ids == mate].sum())
+            outvoted.append(votes[-1] < EASIER * best.scores[-1])
+        seconds.append((taken[0], sum(taken)))
+        outcomes.append((True, not votes[0], not any(votes), all(outvoted)))
+    first, both = 1000 * np.transpose(seconds)
+    return *np.sum(outcomes, axis=0).tolist(), float(np.median(first)), float(np.quantile(both, 0.95))
 
 
 def report(crowd: Snapshot, mates: list[Donor]) -> None:

@@ -44,10 +44,12 @@ def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
     gallery.commit(Change(gone=[gallery.named(subject).id for subject in donors]))
 
 
-def timed_search(gallery: Gallery, donor: Donor, seconds: dict[str, list[float]]) -> Candidate:
+def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> Candidate:
     stages: dict[str, float] = {}
     start = time.perf_counter()
-    best = search(Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), FIRST_MATCHED).candidates[0]
+    best = search(
+        Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), FIRST_MATCHED, least
+    ).candidates[0]
     for stage, taken in (stages | {"whole search": time.perf_counter() - start}).items():
         seconds[stage].append(taken)
     return best
@@ -63,8 +65,8 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
     mate_seconds: dict[str, list[float]] = defaultdict(list)
     stranger_seconds: dict[str, list[float]] = defaultdict(list)
     try:
-        leaders = [timed_search(gallery, probe, mate_seconds) for probe in probes]
-        chances = np.array([timed_search(gallery, stranger, stranger_seconds).score for stranger in strangers])
+        leaders = [timed_search(gallery, probe, least, mate_seconds) for probe in probes]
+        chances = np.array([timed_search(gallery, stranger, least, stranger_seconds).score for stranger in strangers])
     finally:
         uproot(gallery, first)
     found = np.array([best.owner == ids[probe.finger] for best, probe in zip(leaders, probes, strict=True)])
