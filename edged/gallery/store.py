@@ -28,6 +28,8 @@ OVERFILL = 1.25
 """How far a segment may grow for the people whom it has already. Moving a card elsewhere costs a rewrite."""
 WALKED_SEGMENTS = 16
 """Walking a file's pages takes 30 ms. A gallery of more is walked as it opens only if its last owner crashed."""
+REMEMBERED_BYTES = 2**24
+"""A gallery whose files are no larger keeps in memory the prints that it has read: about 2,000 live scans."""
 READERS = 8
 """Threads that wait for the disk side by side while the page cache is cold. They would slow a fetch from memory."""
 
@@ -49,6 +51,8 @@ class Store:
         self.quarantine = Quarantine(folder)
         self.reserve = Reserve(folder, lambda: max((segment.size for segment in self.segments), default=0))
         self._cold = True
+        self._remembered: dict[int, Stored] = {}
+        """Replaced, not emptied, so that a fetch under way adds nothing to the new one."""
         self._seal = Seal(root.keyring.secret)
         self._witness = Witness(folder, self._seal)
         _allow_many_files()
@@ -63,12 +67,22 @@ class Store:
         self.marks = dict(latest.marks if latest else {})
 
     def close(self) -> None:
+        self._remembered = {}
         self._witness.sync()
         for segment in self.segments:
             segment.close()
 
     def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
         """Those of the prints that have not been erased. One that is damaged is quarantined instead."""
+        if len(self.segments) != 1 or self.segments[0].size > REMEMBERED_BYTES:
+            self._remembered = {}
+            return self._read(ids)
+        remembered, wanted = self._remembered, list(ids)
+        if missing := [print_id for print_id in wanted if print_id not in remembered]:
+            remembered |= self._read(missing)
+        return {print_id: remembered[print_id] for print_id in wanted if print_id in remembered}
+
+    def _read(self, ids: Iterable[int]) -> dict[int, Stored]:
         found: dict[int, Stored] = {}
         wanted = {number: some for number, some in by_segment(ids).items() if 0 <= number < len(self.segments)}
         faults = _disk_faults()
@@ -186,7 +200,10 @@ class Store:
                     segment.replace_with(draft)
                     self._note(segment)
 
-        self.reserve.even_if_full(rewrite)
+        try:
+            self.reserve.even_if_full(rewrite)
+        finally:
+            self._remembered = {}
         self.unerased = unerased
 
     def set_root(self, root: Root) -> None:
