@@ -1,7 +1,7 @@
 """How one kernel calls another.
 
 numba would wrap, optimise and emit each callee as a program of its own, and then again within each of its callers. Here
-a callee is only translated, and is optimised as part of the kernel that Python calls. That halves the compiling.
+a callee is only translated, and is optimised as part of the kernel that Python calls. That saves a third of the time.
 """
 
 import functools

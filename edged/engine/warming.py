@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from edged.api.errors import BadRequestError
-from edged.core import pool
-from edged.core.template import CELL, USUAL_PERIOD, Grey, RidgeField, Template
+from edged.core import pool, record
+from edged.core.template import Grey, RidgeField
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
@@ -57,21 +57,16 @@ def _images(basis: Basis) -> None:
     extractor.extract(image, basis.model)
 
 
-def _drawn() -> Template:
-    """Concentric ridges and random minutiae, which need none of extraction's kernels."""
-    minutiae = np.random.default_rng(0).random((30, 5), np.float32) * np.array([300, 300, 6, 0, 1], np.float32)
-    y, x = CELL * (np.indices((40, 40)) - 15.3)
-    phase = -np.sign(x) * 2 * np.pi * np.hypot(x, y) / USUAL_PERIOD
-    planes = (np.arctan2(x, -y) % np.pi, np.full(x.shape, USUAL_PERIOD), phase % (2 * np.pi), np.ones(x.shape))
-    return Template(minutiae, RidgeField(*np.array(planes, np.float32)), 50)
-
-
 def _bare(basis: Basis) -> Probe:
-    return Probe.of(replace(_drawn(), field=None), 0, basis, Stopwatch())
+    """A minutiae record, which needs none of extraction's kernels."""
+    minutiae = np.random.default_rng(0).random((30, 5), np.float32) * np.array([300, 300, 6, 0, 1], np.float32)
+    return Probe.of(extractor.from_minutiae(minutiae), 0, basis, Stopwatch())
 
 
 def _patterns(basis: Basis) -> None:
-    Probe.of(_drawn(), 0, basis, Stopwatch())
+    """With a plain ridge field, which needs none of them either."""
+    template = replace(record.unpack(_bare(basis).record), field=RidgeField(*np.ones((4, 40, 40), np.float32)))
+    record.unpack(Probe.of(template, 0, basis, Stopwatch()).record)
 
 
 def _matcher(basis: Basis) -> None:
@@ -80,7 +75,7 @@ def _matcher(basis: Basis) -> None:
 
 
 def _presses(basis: Basis) -> None:
-    small.warm_up(_drawn())
+    small.warm_up(extractor.extract(_sample(), basis.model))
 
 
 def _index(basis: Basis) -> None:

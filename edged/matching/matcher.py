@@ -48,10 +48,10 @@ class Matcher:
         return with_small_pairs(probe, records, found[0], found[1])
 
     def _fill(self, probe: bytes, records: Sequence[bytes], found: Floats, aside: Callable[[], None] | None) -> None:
-        own, (joined, bounds) = np.frombuffer(probe, np.uint8), _joined(records)
+        own, (stored, bounds) = np.frombuffer(probe, np.uint8), joined(records)
         for ridged in set(map(has_ridges, records)):
             scorer, turns = self.scorers[2 - has_ridges(probe) - ridged], np.zeros(1, np.int64)
-            work = functools.partial(_score, scorer, own, joined, bounds, ridged, turns, found[0], found[1])
+            work = functools.partial(_score, scorer, own, stored, bounds, ridged, turns, found[0], found[1])
             together(work, len(records) // _LEAST_SHARE, aside)
 
 
@@ -61,12 +61,8 @@ def pairs(probe: bytes, record: bytes) -> Indices:
     return align(first.minutiae, second.minutiae, *_paired(first, second))[0]
 
 
-def examine(probe: bytes, record: bytes, gate: float) -> tuple[Floats, Floats, Floats]:
-    """What `calibrated` takes, for this one pair."""
-    return _examine(np.frombuffer(probe, np.uint8), np.frombuffer(record, np.uint8), gate)[:3]
-
-
-def _joined(records: Sequence[bytes]) -> tuple[Bytes, Indices]:
+def joined(records: Sequence[bytes]) -> tuple[Bytes, Indices]:
+    """For a kernel, with where each begins and the last ends."""
     return np.frombuffer(b"".join(records), np.uint8), np.array([0, *accumulate(map(len, records))])
 
 
@@ -88,7 +84,7 @@ def _score(
             break
         record = records[bounds[index] : bounds[index + 1]]
         if view(record).has_ridges == ridged:
-            strength, evidence, profiles, same = _examine(probe, record, scorer.verifier.gate)
+            strength, evidence, profiles, same = examine(probe, record, scorer.verifier.gate)
             score, discount = calibrated(scorer, strength, evidence, profiles)
             # The discount is for two captures that share a fault, and not for one that meets itself.
             discounts[index] = 1 if same else discount[0]
@@ -96,7 +92,7 @@ def _score(
 
 
 @kernel
-def _examine(probe: Bytes, record: Bytes, gate: float) -> tuple[Floats, Floats, Floats, bool]:
+def examine(probe: Bytes, record: Bytes, gate: float) -> tuple[Floats, Floats, Floats, bool]:
     """The pairing's strength, the evidence if that reaches the gate, the two profiles, and whether they are one."""
     own, other, order = view(probe), view(record), _order(record, probe)
     profiles = np.empty((1, 2, PROFILE), np.float32)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import subprocess
 import tempfile
 import time
@@ -16,8 +17,8 @@ from tools.benchmark.measuring import EDGED, Prints, milliseconds, nbis_extracto
 from tools.benchmark.operations import enrolled
 
 CLIENTS = 8
-ROUNDS = 3
-"""Each client sends the set this many times."""
+TRIALS = 5
+"""On one core and on all in turn, since a shared machine's speed drifts."""
 IMPRESSIONS = 2
 NBIS_SAMPLE = 200
 """Images for each core."""
@@ -26,15 +27,16 @@ NBIS_SAMPLE = 200
 def throughput(data: Path, prints: Prints) -> str:
     """The clients run on the daemon's cores, so that a daemon on one core gets no help from an idle second."""
     cores = sorted(os.sched_getaffinity(0))
-    probes = [probe for _, probe in prints.mates] * ROUNDS
-    rates = {}
+    probes = [probe for _, probe in prints.mates]
+    trials: dict[int, list[float]] = {1: [], len(cores): []}
     with enrolled(data, [prints]):
-        for count in sorted({1, len(cores)}):
+        for count in [*trials] * TRIALS:
             os.sched_setaffinity(0, cores[:count])
             with ChildDaemon(data) as daemon, ThreadPoolExecutor(CLIENTS) as clients:
                 start = time.perf_counter()
                 times = list(clients.map(milliseconds, repeat(daemon.client.identify, CLIENTS), repeat(probes)))
-                rates[count] = sum(map(len, times)) / (time.perf_counter() - start)
+                trials[count].append(sum(map(len, times)) / (time.perf_counter() - start))
+    rates = {count: statistics.median(each) for count, each in trials.items()}
     rows = ((count, rate, rate / rates[1]) for count, rate in rates.items())
     return table(("Cores", "Identifications a second", "Over one core"), rows)
 

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from edged.core.kernels import kernel
+from edged.core.record import Bytes
 from edged.core.template import Floats
 from edged.matching.calibration import Scorer, calibrated
-from edged.matching.matcher import examine
+from edged.matching.matcher import examine, joined
+from edged.matching.pairing import Indices
+from edged.matching.verification import EVIDENCE
 from tools.data import THINNED
 from tools.train.population import Print
 
@@ -101,7 +105,20 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         members = members[(same_finger == mates) & (images[members] != _number(sample.path))]
         likeness = (forms[members] == _number(probe.form)) * 1 + (people[members] == _number(sample.person, False))
         members = members[np.argsort(dice.exponential(size=len(members)) / _FAVOUR**likeness)[:wanted]]
-        for member in members:
-            strength, evidence, _ = examine(probe.record, others[member].record, gate)
-            parts.append(([index], [member], strength, [len(evidence) > 0], evidence))
+        records = joined([others[member].record for member in members])
+        strength, verified, evidence = _examined(np.frombuffer(probe.record, np.uint8), *records, gate)
+        parts.append((np.full(len(members), index), members, strength, verified, evidence[verified]))
     return Trials(probes, others, *map(np.concatenate, zip(*parts, strict=True)))
+
+
+@kernel
+def _examined(probe: Bytes, records: Bytes, bounds: Indices, gate: float) -> tuple[Floats, np.ndarray, Floats]:
+    count = len(bounds) - 1
+    strengths, verified = np.empty(count, np.float32), np.zeros(count, np.bool_)
+    evidence = np.empty((count, EVIDENCE), np.float32)
+    for index in range(count):
+        strength, found, _, _ = examine(probe, records[bounds[index] : bounds[index + 1]], gate)
+        strengths[index] = strength[0]
+        for row in found:
+            verified[index], evidence[index] = True, row
+    return strengths, verified, evidence
