@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edged.api.replies import Kept
+from edged.core.record import has_ridges
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
@@ -67,10 +68,14 @@ def search(
 
 
 def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Length]]:
-    """Each has a length for each probe. A small gallery needs one, unless it has more presses than that can match."""
+    """Each has a length for each probe. A small gallery needs one, unless it has more presses than that can match.
+
+    A glance would lose too many mates of a minutiae record, so that gets the careful look at once.
+    """
     subjects, presses = max(limit, most_matched(prints)), list(map(_presses, probes))
     large = prints > ONE_LOOK
-    yield [Length(limit, each, FIRST_CARE) if large else Length(subjects, each) for each in presses]
+    if not large or all(has_ridges(probe.record) for probe in probes):
+        yield [Length(limit, each, FIRST_CARE) if large else Length(subjects, each) for each in presses]
     if large or subjects / 2 < max(presses) < prints:
         yield [Length(subjects, 2 * each, SECOND_CARE) for each in presses]
 

@@ -12,7 +12,7 @@ from edged.index.narrowing import Sieve
 from edged.index.query import Query
 from edged.index.ranking import Effort, Ranking, Shard, leaders, rank
 
-WEAK_MATCHED = 2
+WEAK_MATCHED = 4
 """Times the usual number of subjects, for a weak query."""
 
 

@@ -4,6 +4,12 @@ import numpy as np
 import pytest
 
 from edged.engine import searching
+from edged.engine.probes import Probe
+from edged.engine.stopwatch import Stopwatch
+from edged.extraction.extractor import extract, from_minutiae
+from edged.extraction.model import Model
+from edged.index.columns import Basis
+from edged.synthetic import Finger
 
 
 @pytest.fixture
@@ -55,3 +61,9 @@ def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression
     monkeypatch.setattr(searching, "ONE_LOOK", 5)
     assert five.identify(impression(9))["match"] is None
     assert looks == [searching.FIRST_CARE, searching.SECOND_CARE, 1]
+
+
+def test_a_minutiae_record_gets_the_careful_look_at_once():
+    minutiae = extract(Finger(2).impression(1), Model.default()).minutiae
+    probe = Probe.of(from_minutiae(minutiae), 0, Basis.default(), Stopwatch())
+    assert [length.care for (length,) in searching.looks(10**6, 10, [probe])] == [searching.SECOND_CARE]
