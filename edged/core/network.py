@@ -2,7 +2,7 @@
 
 BLAS would bring its own thread pool, and results that depend on the batch. One product serves instead, on weights and
 inputs that are rounded to 16 bits. That is twice as fast as single precision and takes half the cache, and a layer's
-outputs are off by less than a thousandth of their spread. The rounding is as fine as it can be with no sum overflowing.
+outputs are off by about a thousandth of their spread. The rounding is as fine as it can be with no sum overflowing.
 """
 
 import math
