@@ -13,11 +13,14 @@ from edged.pattern.embedding import Embedding
 from edged.pattern.grids import Grid, core
 from edged.pattern.registration import Directions, directions, mirrored
 from edged.pattern.training import Examples
-from edged.synthetic import random_flow
+from edged.synthetic.flow import Flow, random_flow
 from tools.data import THINNED
 from tools.train import corpus
 from tools.train.pattern_copies import PLACES, Build, altered, clouds
 from tools.train.view_network import stored_views
+
+SYNTHETIC_SHARES = (0.08, 0.3, 0.3, 0.06, 0.26)
+"""Of the CLASSES: nearly nature's, with more arches."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +72,24 @@ def synthetic_field(dice: Generator) -> Field:
         apart = dice.uniform(20, 170) * np.exp(1j * dice.normal(np.pi / 2, 0.5))
         deltas = tuple(delta + 0.5j * apart.imag for delta in flow.deltas)
         flow = replace(flow, cores=(flow.cores[0], flow.cores[0] + apart), deltas=deltas)
-    doubled = 2 * flow.orientation(CELL * PLACES.real, CELL * PLACES.imag)
-    inside = (np.abs(CELL * PLACES.real) < dice.uniform(150, 240)).astype(np.float32)
+    inside = _strip(dice)
     spacing = 0.25 + 0.2 * clouds(dice, 6) + 0.15 * clouds(dice, 24)
-    planes = cv2.merge([np.cos(doubled), np.sin(doubled), np.ones_like(inside), spacing])
-    return Field(planes * inside[..., None], "synthetic", CLASSES.index(pattern), -1)
+    return Field(_drawn(flow, 0, spacing, inside), "synthetic", CLASSES.index(pattern), -1)
+
+
+def synthetic_finger(dice: Generator) -> Field:
+    """Of any class. They differ less than real ones, so they teach what sets two fingers of one pattern apart."""
+    pattern = dice.choice(list(CLASSES), p=SYNTHETIC_SHARES)
+    flow, waver = random_flow(pattern, dice), dice.uniform(0, 0.25) * clouds(dice, 5)
+    coarse, fine = dice.uniform(0.03, 0.2) * clouds(dice, 6), dice.uniform(0.05, 0.15) * clouds(dice, 20)
+    spacing = dice.normal(0, 0.1) + coarse + fine
+    return Field(_drawn(flow, waver, spacing, _strip(dice)), "synthetic", CLASSES.index(pattern), -1)
+
+
+def _strip(dice: Generator) -> np.ndarray:
+    return (np.abs(CELL * PLACES.real) < dice.uniform(150, 240)).astype(np.float32)
+
+
+def _drawn(flow: Flow, waver: np.ndarray | float, spacing: np.ndarray, inside: np.ndarray) -> Directions:
+    doubled = 2 * flow.orientation(CELL * PLACES.real, CELL * PLACES.imag) + waver
+    return cv2.merge([np.cos(doubled), np.sin(doubled), np.ones_like(inside), spacing]) * inside[..., None]

@@ -14,7 +14,7 @@ from edged.pattern.views import views
 from tools.train.cascade import rebuild
 from tools.train.learning import fit, seeded, weights
 from tools.train.pattern_copies import Build
-from tools.train.pattern_data import Field, real_fields
+from tools.train.pattern_data import Field, real_fields, synthetic_finger
 from tools.train.view_network import ViewNetwork
 
 LENGTH = 12
@@ -22,7 +22,9 @@ IMPRESSIONS = 3
 """Of each made-up finger: a real one, mirrored or not, with a new size, shape and ridge spacing."""
 FINGER_WEIGHTS = {"flat": 5, "rolled": 3, "thinned": 1}
 """Flat fingers are few, and are what a scanner sends."""
-PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6}
+PARTIAL = {"flat": 0.3, "rolled": 0.85, "damaged": 0.1, "thinned": 0.6, "synthetic": 0.9}
+SYNTHETIC_SHARE = 0.25
+"""Of the made-up fingers, which are zero-pole fields. They cost the held-out real fingers nothing."""
 DAMAGED_WEIGHT = 0.25
 MATE_WEIGHT = 6
 """A lost mate costs this many kept strangers. So a print that shows little gets a large radius."""
@@ -43,7 +45,9 @@ def made_up_fingers(fields: list[Field], count: int, dice: Generator) -> np.ndar
     chances = np.array([FINGER_WEIGHTS.get(group[0].kind, 1) for group in groups])
     fingers = []
     for index in dice.choice(len(groups), count, p=chances / chances.sum()):
-        group, build, flipped = groups[index], Build.random(dice, CURVING), dice.random() < 0.5
+        synthetic = dice.random() < SYNTHETIC_SHARE
+        group, curving = ([synthetic_finger(dice)], CURVING / 2) if synthetic else (groups[index], CURVING)
+        build, flipped = Build.random(dice, curving), dice.random() < 0.5
         order = np.argsort([dice.exponential() / (DAMAGED_WEIGHT if f.kind == "damaged" else 1) for f in group])
         chosen = (group[place] for place in np.resize(order, IMPRESSIONS))
         fingers.append(np.array([f.copy(build, dice.random() < PARTIAL[f.kind], flipped, dice) for f in chosen]))
