@@ -106,8 +106,11 @@ class Segment:
 
     def read_sparingly(self) -> None:
         """From now on. Reading ahead speeds a start, but would cost a search many times the pages of each print."""
+        self._sparing = True
+        self.reopen()
+
+    def reopen(self) -> None:
         with self._in_use:
-            self._sparing = True
             if not self.isolated:
                 self._database.close()
                 self._database = self._opened()

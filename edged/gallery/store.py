@@ -3,7 +3,7 @@
 import logging
 import resource
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -51,6 +51,7 @@ class Store:
         self.quarantine = Quarantine(folder)
         self.reserve = Reserve(folder, lambda: max((segment.size for segment in self.segments), default=0))
         self._cold = True
+        self._written: Segment | None = None
         self._remembered: dict[int, Stored] = {}
         """Replaced, not emptied, so that a fetch under way adds nothing to the new one."""
         self._seal = Seal(root.keyring.secret)
@@ -138,9 +139,8 @@ class Store:
         )
 
         def append() -> None:
-            with files.storage_errors(self.folder), locks.writing(self.folder):
+            with self._writing(segment):
                 segment.append(header, contents, stamp, self.forgotten)
-                self._note(segment)
 
         if contents.prints:
             append()
@@ -153,9 +153,8 @@ class Store:
             self.quarantine.discard(removed)
 
     def add_columns(self, segment: Segment, stamp: str, rows: bytes) -> None:
-        with files.storage_errors(self.folder), locks.writing(self.folder):
+        with self._writing(segment):
             segment.add_columns(stamp, rows)
-            self._note(segment)
 
     def add_segment(self, model: str, contents: Contents) -> Segment:
         number = len(self.segments)
@@ -209,6 +208,17 @@ class Store:
     def set_root(self, root: Root) -> None:
         self.reserve.even_if_full(lambda: root.write(self.folder))
         self.root = root
+
+    @contextmanager
+    def _writing(self, segment: Segment) -> Iterator[None]:
+        """LMDB keeps the memory of a file's largest transaction until it is closed, so the last one written is."""
+        last, self._written = self._written, None
+        if last and last is not segment:
+            last.reopen()
+        with files.storage_errors(self.folder), locks.writing(self.folder):
+            yield
+            self._note(segment)
+        self._written = segment
 
     def _open(self, *, wary: bool) -> None:
         for draft in (*self.folder.glob(f"*.mdb{files.DRAFT}"), *self.folder.glob(f"{files.SEGMENTS}/*{files.DRAFT}")):
