@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 LANES = 64
 """Bytes in one AVX-512 register, two of AVX2's or four of NEON's."""
 WORDS_AT_ONCE = 8
+WORDS_COUNTED = 16
 CODE_BITS = 30
 """The lowest of a word, which `append_near` compares."""
 BLENDED = 8
@@ -85,13 +86,33 @@ def append_near(_: Any, kept: Any, count: Any, words: Any, start: Any, end: Any,
         inside = builder.icmp_signed("<", vector(list(range(WORDS_AT_ONCE))), size)
         near = builder.and_(builder.icmp_signed(">", left, vector(None)), inside)
         marked = builder.add(builder.and_(read, vector([-(2**CODE_BITS)] * WORDS_AT_ONCE)), builder.add(label, left))
-        for lane in map(_INT, range(WORDS_AT_ONCE)):
-            builder.store(builder.extract_element(marked, lane), builder.gep(kept, [count]))
-            count = builder.add(count, builder.zext(builder.extract_element(near, lane), _LONG))
-        return count
+        shape = ir.FunctionType(vector, [vector, near.type, vector])
+        name = f"llvm.experimental.vector.compress.v{WORDS_AT_ONCE}i64"
+        compress = cgutils.get_or_insert_function(builder.module, shape, name)  # type: ignore[no-untyped-call]
+        packed = builder.call(compress, [marked, near, vector(ir.Undefined)])
+        builder.store(packed, builder.bitcast(builder.gep(kept, [count]), vector.as_pointer()), align=8)
+        added = builder.ctpop(builder.bitcast(near, ir.IntType(WORDS_AT_ONCE)))
+        return builder.add(count, builder.zext(added, _LONG))
 
     number = types.int64
     return number(kept, number, words, number, number, types.UniTuple(number, 4), number), generate  # type: ignore[no-untyped-call]
+
+
+@operation
+def count_below(_: Any, words: Any, start: Any, end: Any, top: Any) -> Any:
+    """Of WORDS_COUNTED words from `start`, but none from `end`, those whose highest 16 bits are under `top`."""
+    lanes = WORDS_COUNTED
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_LONG, lanes)
+        _, start, end, top = arguments
+        first = builder.gep(_start(context, builder, words, arguments[0]), [start])
+        read = builder.load(builder.bitcast(first, vector.as_pointer()), align=8)
+        inside = builder.icmp_signed("<", vector(list(range(lanes))), splat(builder, builder.sub(end, start), lanes))
+        below = builder.icmp_unsigned("<", read, splat(builder, builder.shl(top, _LONG(48)), lanes))
+        return builder.zext(builder.ctpop(builder.bitcast(builder.and_(inside, below), ir.IntType(lanes))), _LONG)
+
+    return types.int64(words, types.int64, types.int64, types.int64), generate
 
 
 @operation

@@ -19,7 +19,7 @@ from edged.gallery.person import Person
 from edged.index.narrowing import narrow
 from edged.matching.decision import threshold
 
-LIKELY_VOTE = 15.0
+LIKELY_VOTE = 20.0
 """Mates mostly vote several times as high, and few strangers do."""
 MOST_PROBE_FINGERS = 2 * MOST_PROBES
 """After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""

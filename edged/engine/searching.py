@@ -15,17 +15,19 @@ from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Indices
 from edged.index.lists import Mask
 from edged.index.narrowing import Narrowed, Sieve, possible
-from edged.index.ranking import Ranking
+from edged.index.ranking import Effort, Ranking
 from edged.index.shortlists import Length, most_matched, shortlist
 from edged.matching.small import is_small
 
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
-FIRST_CARE, SECOND_CARE = 0.5, 1.15
+FIRST_CARE, SECOND_CARE = 0.5, 1.75
 """Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
-ONE_LOOK = 20_000
-"""Up to so many prints, the usual effort costs little."""
+SECOND_VOTED = 1000
+"""Prints, at least. A smaller gallery has a lower threshold, which fainter mates reach."""
+NO_HURRY = 20_000
+"""Up to so many prints, the first look makes the usual effort, which costs little."""
 SMALL_MATCHED = 160
 """Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
 FEW_MINUTIAE = 10
@@ -68,16 +70,17 @@ def search(
 
 
 def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Length]]:
-    """Each has a length for each probe. A small gallery needs one, unless it has more presses than that can match.
+    """Each has a length for each probe. One will do if it votes on every print, and can match the probes' presses.
 
     A glance would lose too many mates of a minutiae record, so that gets the careful look at once.
     """
     subjects, presses = max(limit, most_matched(prints)), list(map(_presses, probes))
-    large = prints > ONE_LOOK
-    if not large or all(has_ridges(probe.record) for probe in probes):
-        yield [Length(limit, each, FIRST_CARE) if large else Length(subjects, each) for each in presses]
-    if large or subjects / 2 < max(presses) < prints:
-        yield [Length(subjects, 2 * each, SECOND_CARE) for each in presses]
+    sifted = not Effort.among(prints).covers(prints)
+    if not sifted or all(has_ridges(probe.record) for probe in probes):
+        first = Length(limit, care=FIRST_CARE) if prints > NO_HURRY else Length(subjects)
+        yield [first._replace(prints=each, faint=_faint(probe)) for probe, each in zip(probes, presses, strict=True)]
+    if sifted or subjects / 2 < max(presses) < prints:
+        yield [Length(subjects, 2 * _presses(probe), SECOND_CARE, SECOND_VOTED, _faint(probe)) for probe in probes]
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
@@ -86,7 +89,7 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     (probe,) = comparison.probes
     everyone = possible(snapshot.parts, probe.columns)
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    length = Length(math.ceil(CHECKED_SHARE * most_matched(snapshot.prints)))
+    length = Length(math.ceil(CHECKED_SHARE * most_matched(snapshot.prints)), faint=_faint(probe))
     (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, length, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []
@@ -114,7 +117,7 @@ def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: 
     for mask, chosen in zip(wanted, rows, strict=True):
         mask[chosen] = True
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    return _best(snapshot, probe, wanted, sieve, Length(subjects), watch).best(subjects)
+    return _best(snapshot, probe, wanted, sieve, Length(subjects, faint=_faint(probe)), watch).best(subjects)
 
 
 def kept_counts(prints: int, narrowed: Narrowed) -> Kept:
@@ -126,6 +129,10 @@ def _best(
 ) -> Ranking:
     with watch("scan"):
         return shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+
+
+def _faint(probe: Probe) -> bool:
+    return not has_ridges(probe.record) or is_small(probe.record)
 
 
 def _presses(probe: Probe) -> int:

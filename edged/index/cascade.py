@@ -92,6 +92,11 @@ class Cascade:
     def stages(self) -> int:
         return len(self.widths)
 
+    @functools.cached_property
+    def scales(self) -> Floats:
+        """(stages,): what a difference on each line counts in a distance, of which mates usually lie half apart."""
+        return np.asarray(1 / np.maximum(self.widths * np.median(self.reaches), 1) / math.sqrt(self.stages), np.float32)
+
     def place(self, prints: Sequence[tuple[Template, Description]]) -> Placement:
         """Equation 7 for every stage."""
         return self.place_features([features(self.reader, *print_) for print_ in prints])

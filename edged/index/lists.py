@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.intrinsics import WORDS_AT_ONCE, prefetch
+from edged.core.intrinsics import WORDS_COUNTED, count_below, prefetch
 from edged.core.kernels import kernel
 from edged.index.postings import MOST_POSTED, NUMBER_AT, NUMBERS, Words, number_of, renumbered
 
@@ -59,7 +59,7 @@ class Lists(NamedTuple):
     @classmethod
     def _room(cls, firsts: Starts, numbers: NDArray[np.uint16]) -> "Lists":
         """Made by numpy, which asks for huge pages: a search jumps about in them. It also reads past a list's end."""
-        postings = np.empty(len(numbers) + WORDS_AT_ONCE, np.int64)[: len(numbers)]
+        postings = np.empty(len(numbers) + WORDS_COUNTED, np.int64)[: len(numbers)]
         return cls(np.zeros(NUMBERS + 1, np.uint32), postings, firsts, numbers)
 
 
@@ -135,9 +135,12 @@ def words_of(lists: Lists, rows: Indices) -> tuple[Words, NDArray[np.uint8]]:
             share = (row + 0.5) / (len(firsts) - 1)
             for slot in range(counts[index + 1]):
                 number = numbers[firsts[row] + slot]
-                guess = words[index + 1, slot] = starts[number] + int((starts[number + 1] - starts[number]) * share)
-                prefetch(postings, guess - 4)
-                prefetch(postings, guess + 4)
+                begin, end = np.int64(starts[number]), np.int64(starts[number + 1])
+                guess = begin + int((end - begin) * share)
+                first = words[index + 1, slot] = max(min(guess - WORDS_COUNTED // 2, end - WORDS_COUNTED), begin)
+                prefetch(postings, first)
+                prefetch(postings, first + WORDS_COUNTED // 2)
+                prefetch(postings, first + WORDS_COUNTED - 1)
         if index >= 0:
             row = rows[index]
             _look_up(starts, postings, numbers[firsts[row] : firsts[row + 1]], row, words[index])
@@ -146,13 +149,14 @@ def words_of(lists: Lists, rows: Indices) -> tuple[Words, NDArray[np.uint8]]:
 
 @kernel
 def _look_up(starts: Starts, postings: Words, numbers: NDArray[np.uint16], row: int, words: Words) -> None:
-    """`words` comes with a guess at where each lies."""
+    """`words` comes with a place a little before where each is likely to lie."""
     at = 0
     for slot, number in enumerate(numbers):
         if slot and number == numbers[slot - 1]:
             at += 1
         else:
             at = words[slot]
+            at += count_below(postings, at, np.int64(starts[number + 1]), row)
             while number_of(postings[np.uintp(at)]) < row:
                 at += 1
             while at > starts[number] and number_of(postings[np.uintp(at - 1)]) >= row:

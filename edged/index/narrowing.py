@@ -12,16 +12,31 @@ from edged.core.cores import spread
 from edged.core.intrinsics import prefetch
 from edged.core.kernels import kernel
 from edged.core.template import Floats
-from edged.index.cascade import Grades, Values, outside
+from edged.index.cascade import RADII, Grades, Values, outside
 from edged.index.columns import Basis, Indices, Rows
 from edged.index.lists import Mask
 from edged.pattern import CLASSES, bin_weights
 
 IN_BINS, IN_WINDOWS = 1, 2
 SAMPLED = 1024
+USUAL_DISTANCE = 0.5
+FALLING, FARTHEST = 1.5, 3.0
+"""Beyond the usual distance of mates, a print's closeness is 1 over a line of this slope, which ends at this height."""
 _ROWS_AHEAD = 8
 _HALF_FLOATS = np.arange(2**14, dtype=np.uint16).view(np.float16).astype(np.float32)
 """The values under 2, by their bits: numba has no float16."""
+
+
+class Centre(NamedTuple):
+    """Where one probe lies on the cascade's lines."""
+
+    values: Values
+    scales: Floats
+    grade: int
+
+    @classmethod
+    def of(cls, rows: Rows, row: int, scales: Floats) -> Self:
+        return cls(rows.projections[row], scales, int(rows.grades[row]))
 
 
 class Sieve(NamedTuple):
@@ -31,12 +46,15 @@ class Sieve(NamedTuple):
     least: float
     lows: Values
     highs: Values
+    centre: Centre
 
     @classmethod
     def of(cls, probe: Rows, basis: Basis, hit_rate: float) -> Self:
         weights = bin_weights(probe.posteriors[0].astype(np.float32), hit_rate)
-        bounds = basis.cascade.bounds(probe.placement, hit_rate)
-        return cls(np.zeros(len(CLASSES), np.float32), 0.0, *bounds) if weights is None else cls(weights, 1.0, *bounds)
+        windows = *basis.cascade.bounds(probe.placement, hit_rate), Centre.of(probe, 0, basis.cascade.scales)
+        if weights is None:
+            return cls(np.zeros(len(CLASSES), np.float32), 0.0, *windows)
+        return cls(weights, 1.0, *windows)
 
 
 class Sieved(NamedTuple):
@@ -112,7 +130,7 @@ def passed(sieve: Sieve, sieved: Sieved, rows: Indices) -> NDArray[np.uint8]:
 
     It is free of branches, because whether a print passes is as hard to predict as a coin.
     """
-    weights, least, lows, highs = sieve
+    weights, least, lows, highs, _ = sieve
     posteriors, projections, grades = sieved
     reached = np.empty(len(rows), np.uint8)
     for index, row in enumerate(rows):
@@ -129,3 +147,23 @@ def passed(sieve: Sieve, sieved: Sieved, rows: Indices) -> NDArray[np.uint8]:
             dropped |= outside(projections, grades, lows, highs, row, stage)
         reached[index] = (evidence >= least) * (IN_WINDOWS - dropped)
     return reached
+
+
+@kernel
+def closeness(centre: Centre, sieved: Sieved, rows: Indices) -> Floats:
+    """Up to 1: how near the middle of the probe's windows each of the rows lies."""
+    values, scales, grade = centre
+    _, projections, grades = sieved
+    found = np.empty(len(rows), np.float32)
+    for index, row in enumerate(rows):
+        coming = rows[min(index + _ROWS_AHEAD, len(rows) - 1)]
+        prefetch(grades, coming)
+        prefetch(projections, coming * len(scales))
+        prefetch(projections, (coming + 1) * len(scales) - 1)
+        total = np.float32(0)
+        for stage in range(len(scales)):
+            apart = (np.float32(projections[row, stage]) - np.float32(values[stage])) * scales[stage]
+            total += apart * apart
+        distance = math.sqrt(total) / (RADII[grade] + RADII[min(grades[row], len(RADII) - 1)])
+        found[index] = 1 / min(max(1 + FALLING * (distance - USUAL_DISTANCE), 1), FARTHEST)
+    return found

@@ -32,6 +32,7 @@ class Query(NamedTuple):
     products: Floats
     """Of the best minutiae's descriptors, as `Centroids.products` gives them."""
     places: Words
+    qualities: Floats
     table: NDArray[np.int8]
     """(part, its byte's value, minutia). Lanes with no minutia hold 0."""
     weak: bool
@@ -41,8 +42,9 @@ class Query(NamedTuple):
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
         """From a print's record."""
         parts = record.view(np.frombuffer(packed, np.uint8))
-        placed = places(parts.minutiae[:LANES], pitch_of(parts.period))
-        return cls._made(centroids.products(parts.descriptors[:LANES]), placed, not parts.has_ridges)
+        best = parts.minutiae[:LANES]
+        products, placed = centroids.products(parts.descriptors[:LANES]), places(best, pitch_of(parts.period))
+        return cls._made(products, placed, best[:, QUALITY].copy(), not parts.has_ridges)
 
     @classmethod
     def for_records(cls, packed: bytes, model: Model, centroids: Centroids) -> Self:
@@ -52,16 +54,18 @@ class Query(NamedTuple):
         minutiae[:, QUALITY] = RECORD_QUALITY
         bare = model.describer(Template(minutiae, None, parts.quality)).descriptors[:LANES]
         blend = to_integers(unit(bare + np.float32(RIDGES_SHARE) * parts.descriptors[:LANES]))
-        return cls._made(centroids.products(blend), places(minutiae[:LANES], 1.0), weak=True)
+        qualities = parts.minutiae[:LANES, QUALITY].copy()
+        return cls._made(centroids.products(blend), places(minutiae[:LANES], 1.0), qualities, weak=True)
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:
         """For a print whose record is not at hand."""
-        return cls._made(centroids.products(centroids.descriptors(words)), words)
+        qualities = np.full(len(words), RECORD_QUALITY, np.float32)
+        return cls._made(centroids.products(centroids.descriptors(words)), words, qualities)
 
     @classmethod
-    def _made(cls, products: Floats, places: Words, weak: bool = False) -> Self:
-        return cls(products, places, _table(products, CODE_REACH, LANES), weak)
+    def _made(cls, products: Floats, places: Words, qualities: Floats, weak: bool = False) -> Self:
+        return cls(products, places, qualities, _table(products, CODE_REACH, LANES), weak)
 
 
 @kernel

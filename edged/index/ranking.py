@@ -15,10 +15,10 @@ from edged.index.cascade import ANYWHERE
 from edged.index.centroids import Centroids
 from edged.index.columns import Indices, Rows
 from edged.index.lists import Lists, Mask, words_of
-from edged.index.narrowing import IN_WINDOWS, Sieve, Sieved, passed
+from edged.index.narrowing import IN_WINDOWS, Centre, Sieve, Sieved, passed
 from edged.index.query import Query
 from edged.index.sift import sift
-from edged.index.visits import LENIENT, WEIGHING, Weighing, visits
+from edged.index.visits import FAINT, LENIENT, WEIGHING, Weighing, visits
 from edged.index.vote import vote
 
 FEWEST_VOTED = 16
@@ -27,8 +27,10 @@ SIFTED_FROM = 2
 """Fewer than this many rows for each that is to be voted on are all voted on."""
 SURVIVOR_WEIGHT = 1.15
 """Of the vote for a print that passes the bins and windows."""
-THOROUGH = 3
+THOROUGH = 2
 """Times the usual effort, for a weak query."""
+FAINT_VISITS = 3
+"""Times the usual lists, for a faint probe."""
 _NO_VISITS = np.empty((0, 0), np.int32)
 
 
@@ -58,11 +60,13 @@ class Effort(NamedTuple):
     weighing: Weighing = WEIGHING
 
     @classmethod
-    def among(cls, prints: int) -> "Effort":
-        """A larger gallery has a higher threshold. Mates that reach it stand out more, so a smaller share will do."""
-        millions = max(prints, 1) / 1e6
-        visited = min(round(1400 * millions**-0.15), 3000)
-        return cls(visited, 1000 + round(3500 * millions**0.8), 250 + round(270 * millions**0.8))
+    def among(cls, prints: int, gallery: int = 0) -> "Effort":
+        """For that many prints, which may be only some of a gallery's. Its lists are read whole even so.
+
+        A larger gallery has a higher threshold. Mates that reach it stand out more, so fewer lists will do.
+        """
+        visited = min(round(1400 * (max(prints, gallery, 1) / 1e6) ** -0.15), 3000)
+        return cls(visited, 3000 + round(0.003 * prints), 250 + round(0.00035 * prints))
 
     def times(self, care: float) -> "Effort":
         return Effort(
@@ -72,6 +76,9 @@ class Effort(NamedTuple):
     def thorough(self) -> "Effort":
         return self.times(THOROUGH)._replace(weighing=LENIENT)
 
+    def faint(self) -> "Effort":
+        return self.times(THOROUGH)._replace(visited=FAINT_VISITS * self.visited, weighing=FAINT)
+
     def shared(self, share: float) -> "Effort":
         """For a part that holds this share of the prints."""
         part = self._replace(shortlisted=math.ceil(share * self.shortlisted), voted=math.ceil(share * self.voted))
@@ -79,6 +86,10 @@ class Effort(NamedTuple):
 
     def voting_on(self, prints: int) -> "Effort":
         return self._replace(shortlisted=max(self.shortlisted, 3 * prints), voted=max(self.voted, prints))
+
+    def covers(self, prints: int) -> bool:
+        """Whether they are so few that all get a vote."""
+        return prints <= SIFTED_FROM * self.voted
 
     def visits(self, query: Query, centroids: Centroids) -> NDArray[np.int32]:
         return visits(query.products, centroids, self.visited, self.weighing)
@@ -127,7 +138,7 @@ def rank(
     """The votes of at least `effort.voted` of the wanted rows, or of all. Each part has the fullest one's quota."""
     counts = [int(np.count_nonzero(mask)) for mask in wanted]
     total = sum(counts)
-    sifted = total > SIFTED_FROM * effort.voted
+    sifted = not effort.covers(total)
     visited = effort.visits(query, centroids) if sifted else _NO_VISITS
     share = effort.shared(max(counts, default=0) / max(total, 1))
 
@@ -154,7 +165,7 @@ def _rank_part(
     voted: int,
 ) -> tuple[Indices, NDArray[np.uint64], Floats]:
     """All of a part's work is one kernel, so that the threads which share the parts seldom meet at the GIL."""
-    rows, scores = votes(lists, wanted, query, visited, shortlisted, voted)
+    rows, scores = votes(lists, sieved, wanted, query, sieve.centre, visited, shortlisted, voted)
     reached = passed(sieve, sieved, rows)
     own_ids, own_owners = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint64)
     for index, row in enumerate(rows):
@@ -165,10 +176,17 @@ def _rank_part(
 
 @kernel
 def votes(
-    lists: Lists, wanted: Mask, query: Query, visited: NDArray[np.int32], shortlisted: int, voted: int
+    lists: Lists,
+    sieved: Sieved,
+    wanted: Mask,
+    query: Query,
+    centre: Centre,
+    visited: NDArray[np.int32],
+    shortlisted: int,
+    voted: int,
 ) -> tuple[Indices, Floats]:
     """At least `voted` of one part's wanted rows, or all, and their votes. The first rows make up what a sift lacks."""
-    sifted = sift(lists, visited, query.places, wanted, shortlisted, voted)
+    sifted = sift(lists, sieved, wanted, visited, query.places, centre, shortlisted, voted)
     rows, left = np.empty(max(len(sifted), voted), np.int64), wanted.copy() if len(sifted) < voted else wanted[:0]
     count = 0
     for row in sifted:

@@ -23,11 +23,15 @@ class Length(NamedTuple):
     prints: int = 0
     care: float = 1.0
     """Times the usual effort of finding them."""
+    voted: int = 0
+    """The fewest prints to vote on."""
+    faint: bool = False
+    """Whether the probe is a minutiae record or a small press."""
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a search hands to the matcher at most: 9 of 250 prints, 11 of 10,000, 20 of a million."""
-    return 8 + math.ceil(12 * math.pow(prints / 1e6, 0.35))
+    """Subjects that a search hands to the matcher at most: 9 of 250 prints, 10 of 10,000, 14 of a million."""
+    return 8 + math.ceil(6 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(
@@ -57,8 +61,9 @@ def _best(
 ) -> Ranking:
     searched = int(sum(map(np.count_nonzero, wanted)))
     subjects = length.subjects * (WEAK_MATCHED if query.weak else 1)
-    effort = Effort.among(searched).times(length.care)
-    effort = (effort.thorough() if query.weak else effort).voting_on(2 * max(subjects, length.prints))
+    effort = Effort.among(searched, sum(map(len, wanted))).times(length.care)
+    effort = effort.faint() if length.faint else effort.thorough() if query.weak else effort
+    effort = effort.voting_on(max(length.voted, 2 * subjects, 2 * length.prints))
     while True:
         ranking = rank(shards, wanted, query, sieve, basis.centroids, effort)
         best = ranking.best(subjects)

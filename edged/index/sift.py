@@ -1,7 +1,7 @@
 """From the lists that a probe visits to the few rows that are worth a vote.
 
 A posting that is like the probe's minutia is a hit. The rows whose hits weigh most are shortlisted, and of those the
-ones whose hits agree best on rotation and shift are kept.
+ones whose hits agree best on rotation and shift, and whose projections lie closest, are kept.
 """
 
 import numpy as np
@@ -10,33 +10,45 @@ from numpy.typing import NDArray
 from edged.core.intrinsics import WORDS_AT_ONCE, append_near, prefetch
 from edged.core.kernels import kernel
 from edged.index.lists import Indices, Lists, Mask, Starts
+from edged.index.narrowing import Centre, Sieved, closeness
 from edged.index.postings import MOST_POSTED, Words, number_of
-from edged.index.support import MOST_PAIRS, best_support, discount_neighbours, no_pairs, put
+from edged.index.support import MOST_PAIRS, best_support, no_pairs, put
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE
 
 HIT_BONUS = 3
 """Added to the weight of every hit, since the number of them tells too."""
 LEAST_TOTAL = 12
 """A row whose hits weigh less is never looked at. It has one hit or two poor ones, which no alignment rests on."""
-NEIGHBOUR_SHARE = 0.25
-STRONG = 63
+STRONG = 255
 """A weight that hardly any stranger reaches. Rows with it fill no quota, so one finger's prints hide nobody else's."""
+SUPPORT_SCALE = 4
+"""Hardly any stranger's best anchor gathers a quarter of that weight."""
 _RUNS_AHEAD = 64
 """That many are on their way from memory."""
 _RUNS_AT_ONCE = 8
 _VISIT_BITS = 20
-_ALLOWANCES = (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(1)) ** np.float32(0.3)
+_ALLOWANCES = SUPPORT_SCALE * (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(20)) ** np.float32(0.8)
 """By a row's number of postings: one with more has more chances to agree."""
 
 
 @kernel
-def sift(lists: Lists, visits: NDArray[np.int32], places: Words, wanted: Mask, shortlisted: int, kept: int) -> Indices:
+def sift(
+    lists: Lists,
+    sieved: Sieved,
+    wanted: Mask,
+    visits: NDArray[np.int32],
+    places: Words,
+    centre: Centre,
+    shortlisted: int,
+    kept: int,
+) -> Indices:
     """The strong ones of the wanted rows, and up to `kept` more."""
     starts, postings, firsts, _ = lists
     hits = hits_in(starts, postings, visits)
     rows = _heaviest(hits, wanted, shortlisted)
     for row in rows:
         prefetch(firsts, row)
+    near = closeness(centre, sieved, rows)
     hits, lasts, earlier = _chained(hits, rows, len(wanted))
     levels = np.empty(len(rows), np.uint8)
     pairs = no_pairs()
@@ -48,9 +60,8 @@ def sift(lists: Lists, visits: NDArray[np.int32], places: Words, wanted: Mask, s
             put(pairs, size, places[hit >> 8 & 255], hit, hit & 255)
             link = earlier[np.uintp(link - 1)]
             size += 1
-        discount_neighbours(pairs, size, np.float32(NEIGHBOUR_SHARE))
-        allowance = _ALLOWANCES[firsts[row + 1] - firsts[row]]
-        levels[index] = min(int(best_support(pairs, size) * allowance), STRONG)
+        support = best_support(pairs, size) * _ALLOWANCES[firsts[row + 1] - firsts[row]]
+        levels[index] = STRONG if support >= STRONG else int(support * near[index])
     return rows[: _leaders(rows, levels, kept)].copy()
 
 
@@ -103,7 +114,7 @@ def _heaviest(hits: Words, wanted: Mask, quota: int) -> Indices:
     levels = np.empty(count, np.uint8)
     for index in range(count):
         row = np.uintp(rows[index])
-        levels[index] = tallies[row] * wanted[row] >> 2
+        levels[index] = tallies[row] * wanted[row]
     return rows[: _leaders(rows, levels, quota)]
 
 

@@ -17,15 +17,14 @@ STRETCH = 0.12
 """What is added to that for each unit of distance."""
 TURN = 0.5
 """The most that two pairs' rotations may differ, in radians."""
-NEIGHBOURHOOD = 70 / PLACE_STEP
-"""Minutiae within this of each other share much of what their descriptors see."""
 
-_ANCHORS = 16
-"""Pairs that are tried as the anchor side by side."""
+AT_ONCE = 16
+"""Pairs or minutiae that are worked on side by side."""
 _ANGLES = np.arange(LEVELS) * (2 * np.pi / LEVELS)
-_HALF_ROTATIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32) / 2
+DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)]).astype(np.float32)
+_HALF_ROTATIONS = DIRECTIONS / 2
 # Where each field of the pairs begins in their one flat array. Fixed distances let the compiler vectorise.
-_X, _Y, _OTHER_X, _OTHER_Y, _COSINE, _SINE, _WEIGHT, _SUM, _END = range(0, 9 * 64, 64)
+X, Y, OTHER_X, OTHER_Y, COSINE, SINE, WEIGHT, SUPPORT, _END = range(0, 9 * 64, 64)
 
 
 @kernel
@@ -37,54 +36,53 @@ def no_pairs() -> Floats:
 def put(pairs: Floats, index: int, own: int, other: int, weight: float) -> None:
     """`own` and `other` are words."""
     turn = (other >> ANGLE_AT) - (own >> ANGLE_AT) & LEVELS - 1
-    pairs[np.uintp(_X + index)] = own >> X_AT & LEVELS - 1
-    pairs[np.uintp(_Y + index)] = own >> Y_AT & LEVELS - 1
-    pairs[np.uintp(_OTHER_X + index)] = other >> X_AT & LEVELS - 1
-    pairs[np.uintp(_OTHER_Y + index)] = other >> Y_AT & LEVELS - 1
-    pairs[np.uintp(_COSINE + index)] = _HALF_ROTATIONS[0, turn]
-    pairs[np.uintp(_SINE + index)] = _HALF_ROTATIONS[1, turn]
-    pairs[np.uintp(_WEIGHT + index)] = weight
-
-
-@kernel
-def discount_neighbours(pairs: Floats, count: int, share: np.float32) -> None:
-    """Pairs that lie together are partly one piece of evidence, which two strangers' cores can give by chance."""
-    for first in range(0, count, _ANCHORS):
-        first &= 3 * _ANCHORS  # this shows the compiler that no two fields overlap
-        for lane in range(_ANCHORS):
-            pairs[_SUM + first + lane] = np.float32(1) - share
-        for pair in range(count):
-            x, y = pairs[_X + pair], pairs[_Y + pair]
-            for lane in range(_ANCHORS):
-                across, down = x - pairs[_X + first + lane], y - pairs[_Y + first + lane]
-                nearness = np.float32(1) - (across * across + down * down) * np.float32(NEIGHBOURHOOD**-2)
-                pairs[_SUM + first + lane] += share * max(nearness, np.float32(0))
-        for lane in range(_ANCHORS):
-            pairs[_WEIGHT + first + lane] /= pairs[_SUM + first + lane]
+    pairs[np.uintp(X + index)] = own >> X_AT & LEVELS - 1
+    pairs[np.uintp(Y + index)] = own >> Y_AT & LEVELS - 1
+    pairs[np.uintp(OTHER_X + index)] = other >> X_AT & LEVELS - 1
+    pairs[np.uintp(OTHER_Y + index)] = other >> Y_AT & LEVELS - 1
+    pairs[np.uintp(COSINE + index)] = _HALF_ROTATIONS[0, turn]
+    pairs[np.uintp(SINE + index)] = _HALF_ROTATIONS[1, turn]
+    pairs[np.uintp(WEIGHT + index)] = weight
 
 
 @kernel
 def best_support(pairs: Floats, count: int) -> np.float32:
-    for first in range(0, count, _ANCHORS):
-        first &= 3 * _ANCHORS
-        for lane in range(_ANCHORS):
-            pairs[_SUM + first + lane] = 0
+    _gather(pairs, count)
+    best = np.float32(0)
+    for anchor in range(count):
+        best = max(best, pairs[SUPPORT + anchor])
+    return best
+
+
+@kernel
+def mutual_support(pairs: Floats, count: int) -> np.float32:
+    """Every anchor's support counts, by its own weight. That forgives a print which is bent."""
+    _gather(pairs, count)
+    total = np.float32(0)
+    for anchor in range(count):
+        total += pairs[WEIGHT + anchor] * pairs[SUPPORT + anchor]
+    return np.float32(np.sqrt(total))
+
+
+@kernel
+def _gather(pairs: Floats, count: int) -> None:
+    """Fills in each pair's SUPPORT."""
+    for first in range(0, count, AT_ONCE):
+        first &= 3 * AT_ONCE  # this shows the compiler that no two fields overlap
+        for lane in range(AT_ONCE):
+            pairs[SUPPORT + first + lane] = 0
         for pair in range(count):
-            x, y = pairs[_X + pair], pairs[_Y + pair]
-            other_x, other_y = pairs[_OTHER_X + pair], pairs[_OTHER_Y + pair]
-            own_cosine, own_sine, weight = pairs[_COSINE + pair], pairs[_SINE + pair], pairs[_WEIGHT + pair]
-            for lane in range(_ANCHORS):
+            x, y = pairs[X + pair], pairs[Y + pair]
+            other_x, other_y = pairs[OTHER_X + pair], pairs[OTHER_Y + pair]
+            own_cosine, own_sine, weight = pairs[COSINE + pair], pairs[SINE + pair], pairs[WEIGHT + pair]
+            for lane in range(AT_ONCE):
                 anchor = first + lane
-                across, down = x - pairs[_X + anchor], y - pairs[_Y + anchor]
+                across, down = x - pairs[X + anchor], y - pairs[Y + anchor]
                 # The mean of the two rotations, which is shorter than 1 by how much they differ.
-                cosine, sine = own_cosine + pairs[_COSINE + anchor], own_sine + pairs[_SINE + anchor]
-                miss_x = other_x - pairs[_OTHER_X + anchor] - (cosine * across - sine * down)
-                miss_y = other_y - pairs[_OTHER_Y + anchor] - (sine * across + cosine * down)
+                cosine, sine = own_cosine + pairs[COSINE + anchor], own_sine + pairs[SINE + anchor]
+                miss_x = other_x - pairs[OTHER_X + anchor] - (cosine * across - sine * down)
+                miss_y = other_y - pairs[OTHER_Y + anchor] - (sine * across + cosine * down)
                 allowed = np.float32(SHIFT**2) + np.float32(STRETCH**2) * (across * across + down * down)
                 twist = (np.float32(1) - cosine * cosine - sine * sine) * np.float32(4 / TURN**2)
                 fit = np.float32(1) - (miss_x * miss_x + miss_y * miss_y) / allowed - twist
-                pairs[_SUM + anchor] += weight * max(fit, np.float32(0))
-    best = np.float32(0)
-    for anchor in range(count):
-        best = max(best, pairs[_SUM + anchor])
-    return best
+                pairs[SUPPORT + anchor] += weight * max(fit, np.float32(0))

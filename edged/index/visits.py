@@ -28,7 +28,7 @@ class Weighing(NamedTuple):
     """Along an axis, for a cost of 1."""
     centroid: float = 40.0
     """What a cosine of 1 with the list's centroid is worth."""
-    floor: float = 28.0
+    floor: float = 29.0
     """Taken off every weight. A lower one lets through more hits, which take time and are mostly strangers'."""
     crowding: float = 1.0
     """Where strangers' descriptors are dense, so are centroids. This share of the nearest's cosine is discounted."""
@@ -38,7 +38,9 @@ class Weighing(NamedTuple):
 
 WEIGHING = Weighing()
 LENIENT = Weighing(floor=27.0, breadth=12)
-"""For descriptors that are less like their mates'."""
+"""For the descriptors of records, which are less like their mates'."""
+FAINT = Weighing(floor=22.0, breadth=24)
+"""For a probe that is a record or a small press. Few of its minutiae lie near a mate's."""
 
 
 def visits(products: Floats, centroids: Centroids, count: int, weighing: Weighing = WEIGHING) -> NDArray[np.int32]:

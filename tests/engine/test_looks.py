@@ -8,6 +8,7 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
+from edged.index import ranking
 from edged.index.columns import Basis
 from edged.synthetic import Finger
 
@@ -26,7 +27,8 @@ def looks(monkeypatch):
         taken.append(arguments[-1].care)
         return found if len(taken) > 1 else found[np.flatnonzero(~np.isin(found.owners, taken.lost))]
 
-    monkeypatch.setattr(searching, "ONE_LOOK", 3)
+    monkeypatch.setattr(searching, "NO_HURRY", 3)
+    monkeypatch.setattr(ranking, "SIFTED_FROM", 0.01)
     monkeypatch.setattr(searching, "shortlist", watched)
     return taken
 
@@ -58,7 +60,8 @@ def test_the_second_look_finds_whom_the_first_lost_and_lists_nobody_twice(five, 
 
 def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression, looks, monkeypatch):
     assert five.identify(impression(9))["match"] is None
-    monkeypatch.setattr(searching, "ONE_LOOK", 5)
+    monkeypatch.setattr(searching, "NO_HURRY", 5)
+    monkeypatch.setattr(ranking, "SIFTED_FROM", 1)
     assert five.identify(impression(9))["match"] is None
     assert looks == [searching.FIRST_CARE, searching.SECOND_CARE, 1]
 
@@ -66,4 +69,5 @@ def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression
 def test_a_minutiae_record_gets_the_careful_look_at_once():
     minutiae = extract(Finger(2).impression(1), Model.default()).minutiae
     probe = Probe.of(from_minutiae(minutiae), 0, Basis.default(), Stopwatch())
-    assert [length.care for (length,) in searching.looks(10**6, 10, [probe])] == [searching.SECOND_CARE]
+    ((length,),) = searching.looks(10**6, 10, [probe])
+    assert (length.care, length.faint) == (searching.SECOND_CARE, True)

@@ -5,13 +5,10 @@ import pytest
 
 from edged.core.intrinsics import CODE_BITS
 from edged.core.vectors import unit
-from edged.index import support
-from edged.index.centroids import CODE_REACH, FILING_BREADTH, SIDE, Centroids
+from edged.index.centroids import FILING_BREADTH, SIDE, Centroids
 from edged.index.lists import Lists
-from edged.index.postings import LEVELS, MOST_POSTED, NUMBER_AT, NUMBERS, places
-from edged.index.query import LIKENESS_SCALE, Query
+from edged.index.postings import MOST_POSTED, NUMBER_AT, NUMBERS
 from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE, WEIGHING, visits
-from edged.index.vote import COUNT_POWER, FLOOR, vote
 from edged.minutiae.descriptors import to_integers
 
 
@@ -69,36 +66,3 @@ def test_visits_go_to_the_nearest_lists_and_weigh_each_bit_by_its_distance(finge
     assert np.mean(once + 2 * twice == np.minimum(np.rint(abs(left) / WEIGHING.step), 3)) > 0.999
     assert np.all(found[:, CREDIT] > 0)
     assert len(visits(centroids.products(descriptors[:0]), centroids, 300)) == 0
-
-
-def plain_vote(probe, descriptors, words, centroids):
-    signs = (words[:, None] >> np.arange(CODE_BITS) & 1) * 2 - 1
-    meant = sums(centroids)[words >> NUMBER_AT & NUMBERS - 1] + CODE_REACH * signs @ centroids.axes
-    likeness = LIKENESS_SCALE * descriptors @ meant.T
-    claims = {likeness[own].argmax(): own for own in np.argsort(likeness.max(axis=1))}
-    other, own = np.array([pair for pair in claims.items() if likeness[pair[::-1]] > FLOOR]).T
-    (angle, x, y), (other_angle, u, v) = (
-        each >> np.array([[30], [36], [42]]) & LEVELS - 1 for each in (probe[own], words[other])
-    )
-    turn = np.exp(2j * np.pi * (other_angle - angle) / LEVELS)
-    mean = (turn[:, None] + turn) / 2
-    near, far = (np.subtract.outer(spots, spots) for spots in (x + 1j * y, u + 1j * v))
-    miss = abs(far - near * mean) ** 2 / (support.SHIFT**2 + abs(support.STRETCH * near) ** 2)
-    fit = np.maximum(1 - miss - 4 * (1 - abs(mean) ** 2) / support.TURN**2, 0)
-    return (fit @ (likeness[own, other] - FLOOR)).max() / (len(probe) * len(words)) ** COUNT_POWER
-
-
-@pytest.mark.parametrize("count", [5, 30, 64])
-def test_the_vote_is_the_best_anchors_support(fingers, count):
-    centroids = fingers.basis.centroids
-    finger = fingers.new(count)
-    template, description = fingers.described(finger)
-    query = Query._made(centroids.products(description.descriptors), places(template.minutiae, 1.0))
-    mates = [fingers.again(finger, turn=turn) for turn in (0, 1, 3, 5)]
-    shuffled = (fingers.dice.permutation(mates[0][0]), mates[0][1])
-    columns = fingers.columns([*mates, shuffled, fingers.new(0)])
-    scores = vote(query, columns.words, columns.counts)
-    for score, words, size in zip(scores[:4], columns.words, columns.counts, strict=False):
-        assert score == pytest.approx(plain_vote(query.places, finger[1], words[:size], centroids), rel=0.06)
-    assert scores[:4].min() > 1.5 * scores[4]
-    assert scores[5] == 0

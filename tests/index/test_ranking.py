@@ -3,12 +3,13 @@ import pytest
 
 from edged.core import record
 from edged.index import narrowing
-from edged.index.cascade import ANYWHERE, USUAL
+from edged.index.cascade import ANYWHERE, RADII, USUAL
 from edged.index.columns import Basis, Columns
 from edged.index.lists import Lists
-from edged.index.narrowing import Sample, Sieve, narrow, possible
+from edged.index.narrowing import Centre, Sample, Sieve, Sieved, closeness, narrow, possible
 from edged.index.query import Query
 from edged.index.ranking import Effort, Ranking, Shard, rank
+from edged.index.sift import sift
 from edged.pattern import bins
 
 
@@ -88,3 +89,34 @@ def test_columns_survive_their_stored_form(fingers):
     columns = fingers.columns([fingers.new(count) for count in (0, 9, 128)])
     again = Columns.from_bytes(columns.to_bytes(), fingers.basis.cascade.stages)
     assert all(np.array_equal(array, vars(again)[name]) for name, array in vars(columns).items())
+
+
+def test_closeness_falls_with_the_distance_in_radii_and_asks_nothing_of_a_record():
+    dice = np.random.default_rng(0)
+    cascade = Basis.default().cascade
+    gallery = Columns.zeros(300, cascade.stages)
+    gallery.projections[:] = np.clip(dice.normal(0, dice.uniform(0, 1, (300, 1)) / cascade.scales / 3), -127, 127)
+    gallery.projections[0] = 3
+    gallery.grades[:] = dice.integers(0, ANYWHERE, 300)
+    gallery.grades[[0, 1]] = USUAL, ANYWHERE
+    apart = np.linalg.norm((gallery.projections - 3.0) * cascade.scales, axis=1)
+    beyond = apart / (RADII[USUAL] + RADII[gallery.grades]) - narrowing.USUAL_DISTANCE
+    expected = 1 / np.clip(1 + narrowing.FALLING * beyond, 1, narrowing.FARTHEST)
+    rows = dice.permutation(300)
+    found = closeness(Centre.of(gallery, 0, cascade.scales), Sieved.of(gallery), rows)
+    assert found == pytest.approx(expected[rows], rel=1e-4)
+    assert len(np.unique(found)) > 50
+    assert np.all(closeness(Centre.of(gallery, 1, cascade.scales), Sieved.of(gallery), rows) == 1)
+
+
+def test_of_equal_hits_the_sift_keeps_those_whose_projections_are_close(fingers):
+    minutiae, descriptors = finger = fingers.new()
+    gallery = fingers.columns([(minutiae[:2], descriptors[:2])])[np.zeros(90, int)]
+    gallery.grades[:] = USUAL
+    gallery.projections[:60] = 100
+    shard = Shard.of(gallery, Lists.of(gallery.words, gallery.counts))
+    query = Query.of(record.pack(*fingers.described(finger)), fingers.basis.centroids)
+    centre = Centre.of(gallery, 89, fingers.basis.cascade.scales)
+    visited = Effort(1500, 90, 30).visits(query, fingers.basis.centroids)
+    kept = sift(shard.lists, shard.sieved, np.ones(90, bool), visited, query.places, centre, 90, 30)
+    assert sorted(kept) == list(range(60, 90))

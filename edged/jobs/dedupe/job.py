@@ -101,7 +101,8 @@ def find_duplicates(
     patience = max(FEWEST_MISSES, MISSES_A_PRINT * prints // max(len(names), 1))
     left = sum(name not in done for name in names)
     steps = progress(range(left), left, "Comparing")
-    for _, (name, pairs) in zip(steps, jobs.map(suspects, blocks(), basis.centroids), strict=True):
+    found = jobs.map(suspects, blocks(), basis.centroids, basis.cascade.scales)
+    for _, (name, pairs) in zip(steps, found, strict=True):
         journal.record(name, list(_matches(reader, pairs, kept_from, patience)))
     matches = [match for name in names for match in journal.done[name] if match[2] >= least]
     return Outcome(_by_subjects(reader, matches), prints, comparisons, least)
