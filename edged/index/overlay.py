@@ -60,7 +60,7 @@ def spread_out(sheet: Floats, words: Words, count: int) -> None:
 def lay(probe: Floats, size: int, pairs: Floats, count: int, laid: Floats) -> None:
     """Fills `laid` with the probe's sheet, moved as the best-supported pairs say. Their weights become their trust."""
     turn, shift = _fitted(pairs, count)
-    heading = turn / np.float32(max(abs(turn), 1e-6))
+    heading = turn / (np.float32(abs(turn)) + np.float32(1e-6))
     for first in range(0, size, AT_ONCE):
         first &= LANES - AT_ONCE
         for lane in range(AT_ONCE):
