@@ -57,7 +57,9 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         least = threshold(request.fpir * work.strictness, comparison.subjects)
         exhaustive = request.search == "exhaustive"
         records = _Records(work.gallery)
-        found = search_everything(comparison, limit) if exhaustive else search(comparison, limit, least, records.of)
+        found = (
+            search_everything(comparison, limit, least) if exhaustive else search(comparison, limit, least, records.of)
+        )
         named = _named(found.candidates, groups, records)
         matches = [each for each in named if each.candidate.score >= least]
         if all(_still_enrolled(each.candidate, comparison, work) for each in matches):

@@ -22,8 +22,12 @@ from edged.matching.small import is_small
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
-FIRST_CARE, SECOND_CARE = 0.5, 1.75
+FIRST_CARE, SECOND_CARE = 0.5, 1.6
 """Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
+PROMISING_VOTE = 35.0
+"""Of 25 mates, 24 vote as high. Among a million strangers, seldom one does."""
+WIDER = 4
+"""Times as many subjects are searched for when all that were found reach the threshold."""
 SECOND_VOTED = 1000
 """Prints, at least. A smaller gallery has a lower threshold, which fainter mates reach."""
 NO_HURRY = 20_000
@@ -31,7 +35,7 @@ NO_HURRY = 20_000
 SMALL_MATCHED = 160
 """Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
 FEW_MINUTIAE = 10
-CHECKED_SHARE = 0.6
+CHECKED_SHARE = 0.65
 """Of a search's subjects, in a check for duplicates. Its threshold is stricter, and mates that reach it vote high."""
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
@@ -50,7 +54,8 @@ def search(
 ) -> Found:
     """Looks over the whole gallery, and if nobody reaches the threshold, over all of it again with more care.
 
-    `look_up` is given likely owners while the matcher runs, when this thread has time to spare.
+    There are more than `limit` candidates if more reach it. `look_up` is given likely owners while the matcher runs,
+    when this thread has time to spare.
     """
     snapshot, probes = comparison.snapshot, comparison.probes
     with comparison.watch("narrow"):
@@ -59,13 +64,19 @@ def search(
         counts = list(map(snapshot.sample.kept, wanted, sieves))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     scored: list[Ranking] = []
-    for lengths in looks(comparison.prints, limit, probes):
+    *glances, last = looks(comparison.prints, limit, probes)
+    for lengths in (*glances, last):
         each_probe = zip(probes, wanted, sieves, lengths, strict=True)
-        found = _matched(comparison, [_best(snapshot, *each, comparison.watch) for each in each_probe], limit, look_up)
+        shortlists = [_best(snapshot, *each, comparison.watch) for each in each_probe]
+        if lengths is not last and not any(map(_promising, shortlists, lengths)):
+            continue
+        found = _matched(comparison, shortlists, limit, look_up)
         scored = [Ranking.joined(both) for both in zip(scored, found, strict=True)] if scored else found
         candidates = _fused(comparison, scored, limit)
         if candidates and candidates[0].score >= threshold:
             break
+    if _all_reach(candidates, limit, threshold):
+        return search(comparison, WIDER * limit, threshold, look_up)
     return Found(candidates, Kept(gallery=comparison.prints, bins=bins, windows=windows))
 
 
@@ -95,7 +106,7 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     return comparison.candidates(promising) if len(promising) else []
 
 
-def search_everything(comparison: Comparison, limit: int) -> Found:
+def search_everything(comparison: Comparison, limit: int, threshold: float = math.inf) -> Found:
     """Gives every enrolled print a matcher score."""
     snapshot = comparison.snapshot
     pieces: list[list[Ranking]] = [[] for _ in comparison.probes]
@@ -107,8 +118,10 @@ def search_everything(comparison: Comparison, limit: int) -> Found:
             ids = part.ids[batch]
             for probe, scored in enumerate(pieces):
                 scored.append(Ranking(ids, part.owners[batch], comparison.scores(probe, ids.tolist())))
-    kept = Kept(gallery=comparison.prints, bins=comparison.prints, windows=comparison.prints)
-    return Found(_fused(comparison, [Ranking.joined(scored) for scored in pieces], limit), kept)
+    rankings = [Ranking.joined(scored) for scored in pieces]
+    while _all_reach(candidates := _fused(comparison, rankings, limit), limit, threshold):
+        limit *= WIDER
+    return Found(candidates, Kept(gallery=comparison.prints, bins=comparison.prints, windows=comparison.prints))
 
 
 def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: int, watch: Stopwatch) -> Ranking:
@@ -129,6 +142,16 @@ def _best(
 ) -> Ranking:
     with watch("scan"):
         return shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+
+
+def _promising(shortlisted: Ranking, length: Length) -> bool:
+    """Whether it is worth matching before a further look. A small press's votes tell too little."""
+    return length.faint or shortlisted.scores.max(initial=0) >= PROMISING_VOTE
+
+
+def _all_reach(candidates: list[Candidate], limit: int, threshold: float) -> bool:
+    """Then there may be more, and any of them may be suspended."""
+    return len(candidates) == limit and candidates[-1].score >= threshold
 
 
 def _faint(probe: Probe) -> bool:

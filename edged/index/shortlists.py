@@ -30,8 +30,8 @@ class Length(NamedTuple):
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a search hands to the matcher at most: 9 of 250 prints, 10 of 10,000, 14 of a million."""
-    return 8 + math.ceil(6 * math.pow(prints / 1e6, 0.35))
+    """Subjects that a search hands to the matcher at most: 9 of 10,000 prints, 12 of a million, 17 of ten million."""
+    return 8 + math.ceil(4 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(

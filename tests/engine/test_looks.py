@@ -66,6 +66,14 @@ def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression
     assert looks == [searching.FIRST_CARE, searching.SECOND_CARE, 1]
 
 
+def test_a_glance_with_no_promising_vote_is_not_matched(five, impression, looks, monkeypatch):
+    matched, original = [], searching._matched
+    monkeypatch.setattr(searching, "_matched", lambda *given: matched.append(looks[-1]) or original(*given))
+    assert five.identify(impression(9))["match"] is None
+    assert five.identify(impression(2, 1))["match"]["subject"] == "person-2"
+    assert matched == [searching.SECOND_CARE, searching.FIRST_CARE]
+
+
 def test_a_minutiae_record_gets_the_careful_look_at_once():
     minutiae = extract(Finger(2).impression(1), Model.default()).minutiae
     probe = Probe.of(from_minutiae(minutiae), 0, Basis.default(), Stopwatch())

@@ -81,6 +81,15 @@ def test_a_second_record_does_not_get_round_a_suspension(site, acting, impressio
     assert acting("scanner").identify(impression(1, 1))["denied"] == "suspended"
 
 
+@pytest.mark.parametrize("search", ["cascade", "exhaustive"])
+def test_nor_do_more_records_than_a_search_lists(site, impression, search):
+    for number in range(12):
+        site.enroll(f"ada {number}", impression(1, 1), allow_duplicate=True)
+    site.update("ada", suspended=True)
+    reply = site.identify(impression(1, 1), search=search, limit=3)
+    assert (reply["match"], reply["denied"], len(reply["candidates"])) == (None, "suspended", 3)
+
+
 def test_every_subject_with_the_finger_is_reported_wherever_the_filters_put_them(site, impression):
     for number in range(1, 4):
         site.enroll(f"ada {number}", impression(1, number), allow_duplicate=True)
