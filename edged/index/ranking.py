@@ -87,6 +87,10 @@ class Effort(NamedTuple):
     def voting_on(self, prints: int) -> "Effort":
         return self._replace(shortlisted=max(self.shortlisted, 3 * prints), voted=max(self.voted, prints))
 
+    def reading(self, postings: int) -> "Effort":
+        """At least that many of a list."""
+        return self._replace(weighing=self.weighing._replace(longest=max(self.weighing.longest, postings)))
+
     def covers(self, prints: int) -> bool:
         """Whether they are so few that all get a vote."""
         return prints <= SIFTED_FROM * self.voted

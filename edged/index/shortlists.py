@@ -14,6 +14,8 @@ from edged.index.ranking import Effort, Ranking, Shard, leaders, rank
 
 WEAK_MATCHED = 4
 """Times the usual number of subjects, for a weak query."""
+POSTINGS_A_SUBJECT = 8
+"""A list may be long because one image is enrolled many times. A search for that many subjects reads them all."""
 
 
 class Length(NamedTuple):
@@ -64,12 +66,13 @@ def _best(
     effort = Effort.among(searched, sum(map(len, wanted))).times(length.care)
     effort = effort.faint() if length.faint else effort.thorough() if query.weak else effort
     effort = effort.voting_on(max(length.voted, 2 * subjects, 2 * length.prints))
+    effort = effort.reading(POSTINGS_A_SUBJECT * length.subjects)
     while True:
         ranking = rank(shards, wanted, query, sieve, basis.centroids, effort)
         best = ranking.best(subjects)
         if len(best.ids) == subjects or len(ranking.ids) == searched:
             break
-        effort = effort.voting_on(4 * len(ranking.ids))
+        effort = effort.voting_on(4 * len(ranking.ids)).reading(4 * len(ranking.ids))
     if not length.prints:
         return best
     return ranking[np.union1d(leaders(ranking.scores, length.prints), np.flatnonzero(np.isin(ranking.ids, best.ids)))]

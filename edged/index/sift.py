@@ -13,7 +13,7 @@ from edged.index.lists import Indices, Lists, Mask, Starts
 from edged.index.narrowing import Centre, Sieved, closeness
 from edged.index.postings import MOST_POSTED, Words, number_of
 from edged.index.support import MOST_PAIRS, best_support, no_pairs, put
-from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE
+from edged.index.visits import CREDIT, LONGEST, NUMBER, ONCE, OWN, SIGNS, TWICE
 
 HIT_BONUS = 3
 """Added to the weight of every hit, since the number of them tells too."""
@@ -75,7 +75,8 @@ def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words
     total = 0
     for index in range(len(visits)):
         number = np.uintp(visits[index, NUMBER])
-        begins[index], ends[index] = starts[number], starts[number + np.uintp(1)]
+        begins[index] = starts[number]
+        ends[index] = min(starts[number + np.uintp(1)], begins[index] + visits[index, LONGEST])
         total += ends[index] - begins[index]
     runs = np.zeros(total // WORDS_AT_ONCE + len(visits) + _RUNS_AHEAD + _RUNS_AT_ONCE, np.int64)
     count = 0

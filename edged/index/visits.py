@@ -14,9 +14,9 @@ from edged.core.kernels import kernel
 from edged.core.template import Floats
 from edged.index.centroids import SIDE, Centroids, greatest, nearby, residual
 
-NUMBER, OWN, CREDIT, SIGNS, ONCE, TWICE, _FIELDS = range(7)
+NUMBER, OWN, CREDIT, SIGNS, ONCE, TWICE, LONGEST, _FIELDS = range(8)
 """The columns of a visit: the list, the probe's minutia, the weight of a posting that agrees in every bit, that
-posting's code, and the bits that cost 1 and 2.
+posting's code, the bits that cost 1 and 2, and the most postings to read.
 """
 _HALVINGS = 9
 _USUAL_NEAREST = 0.67
@@ -34,6 +34,8 @@ class Weighing(NamedTuple):
     """Where strangers' descriptors are dense, so are centroids. This share of the nearest's cosine is discounted."""
     breadth: int = 8
     """The nearest coarse vectors, whose lists may be visited."""
+    longest: int = 256
+    """What is read of a list in each part: eight times the usual. A longer one has minutiae that everybody has."""
 
 
 WEIGHING = Weighing()
@@ -59,6 +61,7 @@ def _visits(
     floor: float,
     crowding: float,
     breadth: int,
+    longest: int,
 ) -> NDArray[np.int32]:
     chosen = np.empty((len(products), breadth), np.int64)
     merits = np.empty((len(products), breadth, SIDE), np.float32)
@@ -83,7 +86,7 @@ def _visits(
         own, number = at // SIDE // breadth, nearest[at // SIDE] * SIDE + at % SIDE
         residual(products[own], along_axes, number, left)
         signs, once, twice, total = _costs(left, np.float32(1 / step))
-        result[index, NUMBER], result[index, OWN] = number, own
+        result[index, NUMBER], result[index, OWN], result[index, LONGEST] = number, own, longest
         result[index, SIGNS], result[index, ONCE], result[index, TWICE] = signs, once, twice
         result[index, CREDIT] = round(centroid * flat[at] - floor + total / 2)
     return result

@@ -2,13 +2,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from edged.core import record
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Columns
 from edged.index.narrowing import Sieve, possible
-from edged.index.shortlists import Length, shortlist
+from edged.index.shortlists import WEAK_MATCHED, Length, shortlist
 from edged.synthetic import Finger
 
 
@@ -33,3 +34,16 @@ def test_a_finger_is_found_both_as_an_image_and_as_a_record_among_many(fingers):
     assert len(set(found(Length(1, prints=50)))) >= 100
     wanted[0][:2] = False
     assert not {0, 1} & set(found(Length(5)))
+
+
+def test_an_image_that_fills_its_lists_is_found_under_every_name_that_is_asked_for(fingers):
+    finger = fingers.new()
+    distinct = fingers.columns([finger, *(fingers.new() for _ in range(100))])
+    columns = distinct[np.r_[np.arange(6000) % 100 + 1, np.zeros(600, int)]]
+    columns.ids[:] = columns.owners[:] = np.arange(len(columns))
+    snapshot = Snapshot.of(fingers.basis, [columns])
+    packed = record.pack(*fingers.described(fingers.again(finger)))
+    wanted, sieve = possible(snapshot.parts, distinct), Sieve.of(distinct[:1], fingers.basis, 0.95)
+    for subjects in (3, 600 // WEAK_MATCHED):
+        found = shortlist(snapshot.shards, wanted, packed, sieve, fingers.basis, Length(subjects)).ids
+        assert np.count_nonzero(found >= 6000) == WEAK_MATCHED * subjects

@@ -15,14 +15,14 @@ def test_the_hits_are_the_visited_postings_with_credit_left(rows):
     lists = Lists.of(words, dice.integers(4, size=rows).astype(np.uint8))
     visits = np.array(
         [
-            (number, own, dice.integers(10, 40), *dice.integers(2**CODE_BITS, size=3))
+            (number, own, dice.integers(10, 40), *dice.integers(2**CODE_BITS, size=3), 600)
             for own, number in enumerate([65535, 1, 7, 0, 500, 1, 2])
         ],
         np.int32,
     )
     expected = []
-    for number, own, credit, signs, once, twice in visits.tolist():
-        for posting in lists.postings[lists.starts[number] : lists.starts[number + 1]].tolist():
+    for number, own, credit, signs, once, twice, longest in visits.tolist():
+        for posting in lists.postings[lists.starts[number] : lists.starts[number + 1]][:longest].tolist():
             left = credit - ((posting ^ signs) & once).bit_count() - 2 * ((posting ^ signs) & twice).bit_count()
             if left > 0:
                 expected.append(posting >> CODE_BITS << CODE_BITS | own << 8 | left + HIT_BONUS)
