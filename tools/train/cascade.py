@@ -12,7 +12,7 @@ from edged.pattern import bins
 from tools.data import MODEL
 from tools.train.cascade_data import Indexed, indexed_prints, vectors_of
 
-RECIPE = Recipe(subspace=16)
+RECIPE = Recipe(stages=48, subspace=16)
 DRAWS = 10
 """Of the random lines. One draw keeps a tenth more or fewer strangers than another, so the best is taken."""
 
