@@ -1,4 +1,4 @@
-"""How much freed memory glibc keeps. This is for edged's own processes, and never for a program that embeds it."""
+"""How much freed memory glibc keeps. Only edged's own processes set that, and never a program that embeds it."""
 
 import ctypes
 import functools
@@ -19,6 +19,12 @@ def keep_freed(size: int = REUSED_BYTES) -> None:
     if platform.libc_ver()[0] == "glibc":
         for option in (_TRIM_THRESHOLD, _MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, size)
+
+
+def give_back() -> None:
+    """Returns to the system what is free now, after work that will not come again soon."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from edged.core.memory import give_back
 from edged.gallery import cards
 from edged.gallery.circles import Circles, Numbers
 from edged.gallery.segment import Segment, segment_of
@@ -74,6 +75,11 @@ class Catalogue:
     @cached_property
     def _by_name(self) -> Slots:
         """Sorted when it is first needed, and by numpy, so that neither a start nor a search waits for it."""
+        by_name = self._sorted_by_name()
+        give_back()
+        return by_name
+
+    def _sorted_by_name(self) -> Slots:
         pieces = [(np.empty(0, "S1"), np.empty(0, np.int32))]
         pieces += [(np.array(list(map(cards.name_of, found)), "S"), slots) for found, slots in self._read()]
         names, slots = map(np.concatenate, zip(*pieces, strict=True))

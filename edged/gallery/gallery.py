@@ -58,7 +58,7 @@ class Gallery:
             basis = opening.basis_of(self._store, model)
             self._roster = Roster(self._store.segments, self._store.unerased)
             self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
-            self._store.read_sparingly()
+            self._store.rest()
             self._opened = opened.pop_all()
         self._eraser = Eraser(self._store, self.changing)
         _open.add(self)

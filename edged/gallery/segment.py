@@ -54,7 +54,7 @@ class Segment:
         self._readonly = readonly
         self._in_use = threading.RLock()
         self._walked = wary
-        self._sparing = False
+        self._sparing = self._writable = False
         self._read_ahead_at = -math.inf
         self._open(isolated=wary and bool(files.page_faults(self.path)))
 
@@ -104,16 +104,13 @@ class Segment:
         with files.storage_errors(self.path):
             sync(self.path.parent)
 
-    def read_sparingly(self) -> None:
-        """From now on. Reading ahead speeds a start, but would cost a search many times the pages of each print."""
-        self._sparing = True
-        self.reopen()
+    def rest(self) -> None:
+        """Opens the file for reading until the next write, since LMDB holds megabytes for each that it may write.
 
-    def reopen(self) -> None:
-        with self._in_use:
-            if not self.isolated:
-                self._database.close()
-                self._database = self._opened()
+        From now on it is not read ahead. That speeds a start, but would cost a search many times each print's pages.
+        """
+        self._sparing = True
+        self._reopen(writable=False)
 
     def close(self) -> None:
         with self._in_use:
@@ -215,6 +212,8 @@ class Segment:
         self._walked = True
 
     def _write(self, add: Callable[[Writing], Header]) -> None:
+        if not (self.isolated or self._writable):
+            self._reopen(writable=True)
         try:
             header = self._database.write(self._seal, add)
         except StorageError as error:
@@ -226,7 +225,7 @@ class Segment:
 
     def _open(self, *, isolated: bool) -> None:
         self.isolated = isolated
-        self._database = IsolatedDatabase(self.path) if isolated else self._opened()
+        self._database = IsolatedDatabase(self.path) if isolated else self._opened(writable=not self._sparing)
         self._serials = {CARDS: array("I"), HOLDINGS: array("I")}
         place = tables.HEADER + tables.key_of(self.number)
         copies = [self._seal.open(self._database.get(table, tables.HEADER), place) for table in TWICE]
@@ -237,8 +236,21 @@ class Segment:
         self.header = max(headers, key=lambda header: header.version)
         self.flawed = isolated or copies[0] != copies[1]
 
-    def _opened(self) -> Database:
-        return Database(self.path, readonly=self._readonly, sparing=self._sparing)
+    def _reopen(self, *, writable: bool) -> None:
+        """A file that can no longer be written is still read."""
+        with self._in_use:
+            if self.isolated:
+                return
+            self._database.close()
+            try:
+                self._database = self._opened(writable=writable)
+            except BaseException:
+                self._database = self._opened(writable=False)
+                raise
+
+    def _opened(self, *, writable: bool) -> Database:
+        self._writable = writable and not self._readonly
+        return Database(self.path, readonly=not self._writable, sparing=self._sparing)
 
     def _read_ahead(self) -> None:
         if self._sparing and time.monotonic() > self._read_ahead_at + READ_AHEAD_SECONDS:

@@ -98,10 +98,10 @@ class Store:
         self._cold = _disk_faults() > faults
         return found
 
-    def read_sparingly(self) -> None:
+    def rest(self) -> None:
         """Once the gallery is open, and before any other thread uses it."""
         for segment in self.segments:
-            segment.read_sparingly()
+            segment.rest()
 
     def changes(self, after: int) -> list[tuple[int, Events]]:
         recent = (segment for segment in self.segments if segment.header.sequence > after)
@@ -169,7 +169,7 @@ class Store:
         self.reserve.even_if_full(build)
         segment = Segment(self.folder, number, self._seal)
         try:
-            segment.read_sparingly()
+            segment.rest()
             self._note(segment)
             self.set_root(replace(self.root, segments=number + 1))
         except BaseException:
@@ -211,10 +211,10 @@ class Store:
 
     @contextmanager
     def _writing(self, segment: Segment) -> Iterator[None]:
-        """LMDB keeps the memory of a file's largest transaction until it is closed, so the last one written is."""
+        """Only one segment stays open for writing, and any whose write failed."""
         last, self._written = self._written, None
         if last and last is not segment:
-            last.reopen()
+            last.rest()
         with files.storage_errors(self.folder), locks.writing(self.folder):
             yield
             self._note(segment)
