@@ -22,7 +22,7 @@ from edged.matching.small import is_small
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
-FIRST_CARE, SECOND_CARE = 0.5, 1.6
+FIRST_CARE, SECOND_CARE = 0.4, 1.4
 """Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
 PROMISING_VOTE = 35.0
 """Of 25 mates, 24 vote as high. Among a million strangers, seldom one does."""

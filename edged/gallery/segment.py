@@ -152,10 +152,11 @@ class Segment:
         return None
 
     def touch(self, ids: Sequence[int]) -> None:
-        """Brings these prints into the page cache, or most of each."""
+        """Brings these prints into the page cache."""
         with self._in_use:
             for print_id in ids:
-                self._database.get(PRINTS, tables.key_of(print_id) + tables.PIECES[0])
+                for end in (tables.PIECES[0], tables.PIECES[-1]):
+                    self._database.get(PRINTS, tables.key_of(print_id) + end)
 
     def packed(self, ids: Sequence[int]) -> tuple[dict[int, bytes], list[int]]:
         """Those of the prints that are here, and the ids of those that should be but cannot be read."""

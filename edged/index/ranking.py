@@ -21,7 +21,7 @@ from edged.index.sift import sift
 from edged.index.visits import FAINT, LENIENT, WEIGHING, Weighing, visits
 from edged.index.vote import vote
 
-FEWEST_VOTED = 16
+FEWEST_VOTED = 14
 """In any part, however small its share: prints that were enrolled together often come from one sensor."""
 SIFTED_FROM = 2
 """Fewer than this many rows for each that is to be voted on are all voted on."""
@@ -199,7 +199,9 @@ def votes(
         if len(left):
             left[row] = False
     for row in range(len(left)):
-        if left[row] and count < voted:
+        if count == voted:
+            break
+        if left[row]:
             rows[count] = row
             count += 1
     words, counts = words_of(lists, rows[:count])
