@@ -1,40 +1,51 @@
 """Searches an index with no gallery behind it, which allows sizes that the disk does not.
 
-    python -m tools.measure.index --prints 10000000
+    python -m tools.measure.index --prints 1000000
 
-It hides one impression of each held-out finger among made-up prints, and ranks them for the other impressions. A mate
-that reaches the threshold is lost if it is not among those that a search would hand to the matcher.
+It hides one impression of each held-out finger among made-up prints, ranks them for the other impressions, and does so
+for each impression in turn. A mate that reaches the threshold is lost if a search would not hand it to the matcher.
 """
 
 import argparse
 import contextlib
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 
 from edged.api.errors import PoorQualityError
 from edged.api.requests import DEFAULT_FPIR, Identify
 from edged.cli.output import progress, show_table
-from edged.core.template import ANGLE, QUALITY
+from edged.core.template import Template
 from edged.engine import searching
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.extraction.extractor import from_minutiae
+from edged.extraction.extractor import extract, from_minutiae
+from edged.extraction.model import Model
 from edged.gallery.snapshot import Snapshot
 from edged.index.cascade import ANYWHERE
 from edged.index.columns import Basis, Columns
-from edged.index.narrowing import Sieve, possible
+from edged.index.lists import Mask
+from edged.index.narrowing import Sieve
 from edged.index.shortlists import shortlist
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
-from tools.data import TRAIN
-from tools.fill.donors import Donor, donors, held_out
+from tools.data import TRAIN, Sample, samples
+from tools.fill.donors import donors
 from tools.fill.strangers import Strangers
+from tools.train.vendor import nbis_minutiae
+
+Fingers: TypeAlias = dict[tuple[str, str], dict[int, Probe]]
+"""By sensor and finger, then by the impression's number."""
 
 BATCH = 4096
 LIMIT = Identify.model_fields["limit"].default
+PRESS = 160
+"""The side of a small sensor."""
+GROUP = 10_000
 EASIER = 1.25
 """Real strangers' highest votes are this many times the made-up ones': see `tools.fill --hardness`."""
 HEADINGS = (
@@ -48,17 +59,32 @@ HEADINGS = (
 )
 
 
-def as_record(donor: Donor, dice: np.random.Generator) -> Donor:
-    """As another vendor might have found its minutiae."""
-    minutiae = donor.template.true_minutiae
-    minutiae = minutiae[dice.random(len(minutiae)) > 0.1]
-    minutiae[:, : ANGLE + 1] += dice.normal(0, (2, 2, 0.08), (len(minutiae), 3))
-    minutiae[:, :ANGLE] = minutiae[:, :ANGLE].clip(0)
-    minutiae[:, QUALITY] = dice.random(len(minutiae))
-    with contextlib.suppress(PoorQualityError):
-        template = from_minutiae(minutiae)
-        return Donor(donor.finger, template, Probe.of(template, 0, Basis.default(), Stopwatch()))
-    return donor
+def image(sample: Sample) -> Template:
+    return extract(sample.image(), Model.default())
+
+
+def record(sample: Sample) -> Template:
+    return from_minutiae(nbis_minutiae(sample))
+
+
+def press(sample: Sample) -> Template:
+    left, top = np.maximum(image(sample).true_minutiae[:, :2].mean(axis=0) - PRESS / 2, 0).astype(int)
+    return extract(sample.image()[top : top + PRESS, left : left + PRESS].copy(), Model.default())
+
+
+def held_out() -> list[Fingers]:
+    """As images, as NBIS's records and as small presses."""
+    impressions = defaultdict(list)
+    for sample in samples():
+        if sample.held_out:
+            impressions[sample.source, sample.finger].append(sample)
+    forms: list[Fingers] = [{finger: {} for finger in impressions} for _ in range(3)]
+    for finger, own in progress(impressions.items(), len(impressions), "Extracting"):
+        for fingers, form in zip(forms, (image, record, press), strict=True):
+            for number, sample in enumerate(own):
+                with contextlib.suppress(PoorQualityError):
+                    fingers[finger][number] = Probe.of(form(sample), 0, Basis.default(), Stopwatch())
+    return forms
 
 
 def made_up(strangers: Strangers, prints: int) -> Iterator[Columns]:
@@ -69,13 +95,13 @@ def made_up(strangers: Strangers, prints: int) -> Iterator[Columns]:
         yield columns
 
 
-def planted(crowd: Snapshot, enrolled: list[Donor]) -> Snapshot:
-    """They take the place of some made-up prints in the last part."""
-    columns = Columns.joined([donor.probe.columns for donor in enrolled])
+def planted(crowd: Snapshot, enrolled: list[Probe]) -> Snapshot:
+    """They take the place of some made-up prints, and come last in the first part, where a long list is not read."""
+    columns = Columns.joined([probe.columns for probe in enrolled])
     columns.ids[:] = columns.owners[:] = crowd.prints + np.arange(len(columns))
-    *others, last = crowd._parts
+    first, *others = crowd._parts
     (added,) = Snapshot.of(crowd.basis, [columns])._parts
-    parts = (*others, last.without(np.arange(len(added))).followed_by(added))
+    parts = (first.without(np.arange(len(added))).followed_by(added), *others)
     if added.shard.records is not None:
         # The made-up prints pass for records too, or the real ones would be searched by themselves.
         parts = tuple(
@@ -84,42 +110,35 @@ def planted(crowd: Snapshot, enrolled: list[Donor]) -> Snapshot:
     return replace(crowd, _parts=parts)
 
 
-def measure(crowd: Snapshot, enrolled: dict[str, Donor], probes: list[Donor]) -> tuple[float, ...]:
-    snapshot = planted(crowd, list(enrolled.values()))
-    least = threshold(DEFAULT_FPIR, snapshot.prints)
-    outcomes, seconds = [], []
-    for donor in probes:
-        probe = donor.probe
-        if Matcher.default().scores(probe.record, [enrolled[donor.finger].probe.record])[0] < least:
-            continue
-        mate = crowd.prints + list(enrolled).index(donor.finger)
-        votes, outvoted, taken = [], [], []
-        for (length,) in searching.looks(crowd.prints, LIMIT, [probe]):
-            start = time.perf_counter()
-            wanted = possible(snapshot.parts, probe.columns)
-            sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
-            best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
-            taken.append(time.perf_counter() - start)
-            votes.append(best.scores[best.ids == mate].sum())
-            outvoted.append(votes[-1] < EASIER * best.scores[-1])
-        seconds.append((taken[0], sum(taken)))
-        outcomes.append((True, not votes[0], not any(votes), all(outvoted)))
-    first, both = 1000 * np.transpose(seconds)
-    return *np.sum(outcomes, axis=0).tolist(), float(np.median(first)), float(np.quantile(both, 0.95))
+def outcome(snapshot: Snapshot, wanted: list[Mask], prints: int, probe: Probe, mate: int) -> tuple[float, ...]:
+    """Whether the first look misses the mate, and both, and both among real prints. Then their times."""
+    votes, outvoted, taken = [], [], []
+    for (length,) in searching.looks(prints, LIMIT, [probe]):
+        start = time.perf_counter()
+        sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
+        best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+        taken.append(1000 * (time.perf_counter() - start))
+        votes.append(best.scores[best.ids == mate].sum())
+        outvoted.append(votes[-1] < EASIER * best.scores.min() and not (votes[-1] and length.prints))
+    found = votes[-1] or (votes[0] and (length.faint or votes[0] >= searching.PROMISING_VOTE))
+    return not votes[0], not found, not found or all(outvoted), taken[0], sum(taken)
 
 
-def report(crowd: Snapshot, mates: list[Donor]) -> None:
-    dice = np.random.default_rng(0)
-    enrolled = {donor.finger: donor for donor in reversed(mates)}
-    probes = [donor for donor in mates if donor is not enrolled[donor.finger]]
-    records = {finger: as_record(donor, dice) for finger, donor in enrolled.items()}
-    rows = [
-        ("image, image", *measure(crowd, enrolled, probes)),
-        ("record, image", *measure(crowd, enrolled, [as_record(donor, dice) for donor in probes])),
-        ("image, record", *measure(crowd, records, probes)),
-    ]
-    print(f"{crowd.prints:,} prints, threshold {threshold(DEFAULT_FPIR, crowd.prints):.0f}, {len(probes)} probes")
-    show_table(HEADINGS, rows)
+def measure(crowd: Snapshot, probes: Fingers, enrolled: Fingers, prints: int) -> tuple[float, ...]:
+    """Among a group of about that many of the prints."""
+    least = threshold(DEFAULT_FPIR, prints)
+    outcomes = []
+    for number in sorted({number for own in enrolled.values() for number in own}):
+        mates = {finger: own[number] for finger, own in enrolled.items() if number in own}
+        snapshot = planted(crowd, list(mates.values()))
+        wanted = [(part.ids % (crowd.prints // prints) == 0) | (part.ids >= crowd.prints) for part in snapshot.parts]
+        for mate_id, (finger, mate) in enumerate(mates.items(), crowd.prints):
+            others = [probe for own, probe in probes[finger].items() if own != number]
+            for probe in others:
+                if Matcher.default().scores(probe.record, [mate.record])[0] >= least:
+                    outcomes.append(outcome(snapshot, wanted, prints, probe, mate_id))
+    *losses, first, both = np.transpose(outcomes)
+    return len(outcomes), *(int(each.sum()) for each in losses), float(np.median(first)), float(np.quantile(both, 0.95))
 
 
 def main() -> None:
@@ -130,7 +149,15 @@ def main() -> None:
     crowd = Snapshot.of(basis, made_up(Strangers(donors(TRAIN), basis, 0), prints))
     arrays = (array for rows, lists, *_ in crowd.shards for array in (*vars(rows).values(), *lists))
     print(f"The rows and lists take {sum(array.nbytes for array in arrays) / prints:.0f} bytes a print")
-    report(crowd, held_out())
+    images, records, presses = held_out()
+    rows = [
+        ("image, image", *measure(crowd, images, images, prints)),
+        ("the same in a group", *measure(crowd, images, images, min(GROUP, prints))),
+        ("image, record", *measure(crowd, images, records, prints)),
+        ("record, image", *measure(crowd, records, images, prints)),
+        ("press, image", *measure(crowd, presses, images, prints)),
+    ]
+    show_table(HEADINGS, rows)
 
 
 if __name__ == "__main__":
