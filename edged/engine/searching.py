@@ -22,21 +22,17 @@ from edged.matching.small import is_small
 HIT_RATE = 0.95
 """Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
 FIRST_MATCHED = 8
-FIRST_CARE, SECOND_CARE = 0.4, 1.4
+FIRST_CARE = 0.4
 """Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
 PROMISING_VOTE = 35.0
 """Of 25 mates, 24 vote as high. Among a million strangers, seldom one does."""
 WIDER = 4
 """Times as many subjects are searched for when all that were found reach the threshold."""
-SECOND_VOTED = 1000
-"""Prints, at least. A smaller gallery has a lower threshold, which fainter mates reach."""
 NO_HURRY = 20_000
 """Up to so many prints, the first look makes the usual effort, which costs little."""
 SMALL_MATCHED = 160
 """Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
 FEW_MINUTIAE = 10
-CHECKED_SHARE = 0.65
-"""Of a search's subjects, in a check for duplicates. Its threshold is stricter, and mates that reach it vote high."""
 RUNNERS_UP = 3
 """Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
 EXHAUSTIVE_BATCH = 128
@@ -91,7 +87,7 @@ def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Len
         first = Length(limit, care=FIRST_CARE) if prints > NO_HURRY else Length(subjects)
         yield [first._replace(prints=each, faint=_faint(probe)) for probe, each in zip(probes, presses, strict=True)]
     if sifted or subjects / 2 < max(presses) < prints:
-        yield [Length(subjects, 2 * _presses(probe), SECOND_CARE, SECOND_VOTED, _faint(probe)) for probe in probes]
+        yield [Length(subjects, 2 * _presses(probe), wide=True, faint=_faint(probe)) for probe in probes]
 
 
 def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
@@ -100,7 +96,7 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     (probe,) = comparison.probes
     everyone = possible(snapshot.parts, probe.columns)
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    length = Length(math.ceil(CHECKED_SHARE * most_matched(snapshot.prints)), faint=_faint(probe))
+    length = Length(most_matched(snapshot.prints), faint=_faint(probe))
     (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, length, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []

@@ -18,7 +18,7 @@ from edged.index.lists import Lists, Mask, words_of
 from edged.index.narrowing import IN_WINDOWS, Centre, Sieve, Sieved, passed
 from edged.index.query import Query
 from edged.index.sift import sift
-from edged.index.visits import FAINT, LENIENT, WEIGHING, Weighing, visits
+from edged.index.visits import WEIGHING, Weighing, visits
 from edged.index.vote import vote
 
 FEWEST_VOTED = 14
@@ -27,10 +27,6 @@ SIFTED_FROM = 2
 """Fewer than this many rows for each that is to be voted on are all voted on."""
 SURVIVOR_WEIGHT = 1.15
 """Of the vote for a print that passes the bins and windows."""
-THOROUGH = 2
-"""Times the usual effort, for a weak query."""
-FAINT_VISITS = 3
-"""Times the usual lists, for a faint probe."""
 _NO_VISITS = np.empty((0, 0), np.int32)
 
 
@@ -72,12 +68,6 @@ class Effort(NamedTuple):
         return Effort(
             round(care * self.visited), round(care * self.shortlisted), round(care * self.voted), self.weighing
         )
-
-    def thorough(self) -> "Effort":
-        return self.times(THOROUGH)._replace(weighing=LENIENT)
-
-    def faint(self) -> "Effort":
-        return self.times(THOROUGH)._replace(visited=FAINT_VISITS * self.visited, weighing=FAINT)
 
     def shared(self, share: float) -> "Effort":
         """For a part that holds this share of the prints."""

@@ -11,9 +11,16 @@ from edged.index.lists import Mask
 from edged.index.narrowing import Sieve
 from edged.index.query import Query
 from edged.index.ranking import Effort, Ranking, Shard, leaders, rank
+from edged.index.visits import FAINT, LENIENT
 
 WEAK_MATCHED = 4
 """Times the usual number of subjects, for a weak query."""
+WEAK_CARE = 2
+"""Times the effort, for a weak query or a faint probe."""
+WIDE_VISITS = 3.5
+"""Times the lists. A mate that is lost has too few hits, so more lists find it where more votes do not."""
+WIDE_VOTED = 600
+"""Prints, at least. A smaller gallery has a lower threshold, which fainter mates reach."""
 POSTINGS_A_SUBJECT = 8
 """A list may be long because one image is enrolled many times. A search for that many subjects reads them all."""
 
@@ -25,15 +32,15 @@ class Length(NamedTuple):
     prints: int = 0
     care: float = 1.0
     """Times the usual effort of finding them."""
-    voted: int = 0
-    """The fewest prints to vote on."""
+    wide: bool = False
+    """Whether to read far more lists, for the few mates that a usual search loses."""
     faint: bool = False
     """Whether the probe is a minutiae record or a small press."""
 
 
 def most_matched(prints: int) -> int:
-    """Subjects that a search hands to the matcher at most: 9 of 10,000 prints, 12 of a million, 17 of ten million."""
-    return 8 + math.ceil(4 * math.pow(prints / 1e6, 0.35))
+    """Subjects for the matcher, unless more are asked for: 7 of 10,000 prints, 10 of a million, 15 of ten."""
+    return 6 + math.ceil(4 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(
@@ -63,10 +70,8 @@ def _best(
 ) -> Ranking:
     searched = int(sum(map(np.count_nonzero, wanted)))
     subjects = length.subjects * (WEAK_MATCHED if query.weak else 1)
-    effort = Effort.among(searched, sum(map(len, wanted))).times(length.care)
-    effort = effort.faint() if length.faint else effort.thorough() if query.weak else effort
-    effort = effort.voting_on(max(length.voted, 2 * subjects, 2 * length.prints))
-    effort = effort.reading(POSTINGS_A_SUBJECT * length.subjects)
+    effort = _effort(Effort.among(searched, sum(map(len, wanted))), query, length)
+    effort = effort.voting_on(2 * max(subjects, length.prints)).reading(POSTINGS_A_SUBJECT * length.subjects)
     while True:
         ranking = rank(shards, wanted, query, sieve, basis.centroids, effort)
         best = ranking.best(subjects)
@@ -76,3 +81,10 @@ def _best(
     if not length.prints:
         return best
     return ranking[np.union1d(leaders(ranking.scores, length.prints), np.flatnonzero(np.isin(ranking.ids, best.ids)))]
+
+
+def _effort(usual: Effort, query: Query, length: Length) -> Effort:
+    effort = usual.times(length.care * (WEAK_CARE if length.faint or query.weak else 1))
+    if length.wide:
+        effort = effort._replace(visited=round(WIDE_VISITS * effort.visited)).voting_on(WIDE_VOTED)
+    return effort._replace(weighing=FAINT if length.faint else LENIENT if length.wide or query.weak else usual.weighing)

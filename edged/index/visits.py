@@ -39,9 +39,9 @@ class Weighing(NamedTuple):
 
 
 WEIGHING = Weighing()
-LENIENT = Weighing(floor=27.0, breadth=12)
-"""For the descriptors of records, which are less like their mates'."""
-FAINT = Weighing(floor=22.0, breadth=24)
+LENIENT = Weighing(floor=26.5, breadth=12)
+"""For mates whose descriptors are less alike: the hardest images, and enrolled records."""
+FAINT = Weighing(floor=23.0, breadth=24)
 """For a probe that is a record or a small press. Few of its minutiae lie near a mate's."""
 
 

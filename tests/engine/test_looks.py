@@ -15,7 +15,7 @@ from edged.synthetic import Finger
 
 @pytest.fixture
 def looks(monkeypatch):
-    """The care of each look so far. The first loses the prints whose owners are in `looks.lost`."""
+    """Each look so far: its care, or "wide". The first loses the prints whose owners are in `looks.lost`."""
 
     class Looks(list):
         lost = ()
@@ -24,7 +24,7 @@ def looks(monkeypatch):
 
     def watched(*arguments):
         found = shortlist(*arguments)
-        taken.append(arguments[-1].care)
+        taken.append("wide" if arguments[-1].wide else arguments[-1].care)
         return found if len(taken) > 1 else found[np.flatnonzero(~np.isin(found.owners, taken.lost))]
 
     monkeypatch.setattr(searching, "NO_HURRY", 3)
@@ -54,7 +54,7 @@ def test_the_second_look_finds_whom_the_first_lost_and_lists_nobody_twice(five, 
     looks.lost = np.array([five.service.gallery.named("person-2").id], np.uint64)
     reply = five.identify(impression(2, 1))
     assert reply["match"]["subject"] == "person-2"
-    assert looks == [searching.FIRST_CARE, searching.SECOND_CARE]
+    assert looks == [searching.FIRST_CARE, "wide"]
     assert reply["candidates"] == five.identify(impression(2, 1), search="exhaustive")["candidates"]
 
 
@@ -63,7 +63,7 @@ def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression
     monkeypatch.setattr(searching, "NO_HURRY", 5)
     monkeypatch.setattr(ranking, "SIFTED_FROM", 1)
     assert five.identify(impression(9))["match"] is None
-    assert looks == [searching.FIRST_CARE, searching.SECOND_CARE, 1]
+    assert looks == [searching.FIRST_CARE, "wide", 1]
 
 
 def test_a_glance_with_no_promising_vote_is_not_matched(five, impression, looks, monkeypatch):
@@ -71,11 +71,11 @@ def test_a_glance_with_no_promising_vote_is_not_matched(five, impression, looks,
     monkeypatch.setattr(searching, "_matched", lambda *given: matched.append(looks[-1]) or original(*given))
     assert five.identify(impression(9))["match"] is None
     assert five.identify(impression(2, 1))["match"]["subject"] == "person-2"
-    assert matched == [searching.SECOND_CARE, searching.FIRST_CARE]
+    assert matched == ["wide", searching.FIRST_CARE]
 
 
 def test_a_minutiae_record_gets_the_careful_look_at_once():
     minutiae = extract(Finger(2).impression(1), Model.default()).minutiae
     probe = Probe.of(from_minutiae(minutiae), 0, Basis.default(), Stopwatch())
     ((length,),) = searching.looks(10**6, 10, [probe])
-    assert (length.care, length.faint) == (searching.SECOND_CARE, True)
+    assert (length.wide, length.faint) == (True, True)
