@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import kornia_rs
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.ExifTags import Base
-from PIL.ImageFile import ImageFile
+from PIL.ImageFile import ImageFile, _Tile
 
 from edged.api.errors import EdgedError, TooLargeError, UnreadableError
 from edged.core.template import Grey
@@ -60,6 +60,8 @@ def decode(data: bytes, name: str, stated: Stated) -> Picture:
             _check_size(image, scale)
             if _is_plain_png(image, data):
                 return Picture(kornia_rs.io.decode_image_png_u8(data, image.size[::-1], "mono")[..., 0], scale)
+            if name == "WSQ":  # its plug-in lists plain tuples, which Pillow 13.1 cannot load
+                image.tile = [_Tile(*tile) for tile in image.tile]
             if image.getexif().get(Base.Orientation) in _SIDEWAYS:
                 scale = scale[::-1]
             ImageOps.exif_transpose(image, in_place=True)

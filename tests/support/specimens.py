@@ -24,9 +24,10 @@ def saved(image, format, **options):
 
 
 def wsq(pixels):
-    import wsq  # noqa: F401
+    """By the plug-in's own codec, since Pillow 13.1 cannot save through it."""
+    import _wsq
 
-    return saved(pixels, "WSQ")
+    return _wsq.compress(pixels.tobytes(), *pixels.shape, 12)
 
 
 def template(seed, count=30):

@@ -4,8 +4,8 @@ import io
 import statistics
 from typing import Any
 
+import _wsq
 import cv2
-import wsq  # noqa: F401
 from PIL import Image
 
 from edged.formats import read
@@ -21,7 +21,9 @@ REPEATS = 30
 def median_ms(image: Image.Image, format: str | None, dpi: int) -> float:
     options: dict[str, Any] = {"dpi": dpi}
     file = io.BytesIO()
-    if format:
+    if format == "WSQ":  # Pillow 13.1 cannot save through its plug-in
+        file.write(_wsq.compress(image.tobytes(), image.height, image.width, 12))
+    elif format:
         image.save(file, format)
     else:
         file.write(image.tobytes())
