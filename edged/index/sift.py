@@ -17,6 +17,8 @@ from edged.index.visits import CREDIT, LONGEST, NUMBER, ONCE, OWN, SIGNS, TWICE
 
 HIT_BONUS = 3
 """Added to the weight of every hit, since the number of them tells too."""
+COMMON_COST = 8
+"""Taken off in a list that is too long to read, or its first rows would gather chance hits that others lack."""
 LEAST_TOTAL = 12
 """A row whose hits weigh less is never looked at. It has one hit or two poor ones, which no alignment rests on."""
 STRONG = 255
@@ -72,11 +74,13 @@ def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words
     The lists are short, so they are cut into runs that one loop reads. A loop for each would be mispredicted each time.
     """
     begins, ends = np.empty(len(visits), np.int64), np.empty(len(visits), np.int64)
+    credits = np.empty(len(visits), np.int32)
     total = 0
     for index in range(len(visits)):
         number = np.uintp(visits[index, NUMBER])
         begins[index] = starts[number]
         ends[index] = min(starts[number + np.uintp(1)], begins[index] + visits[index, LONGEST])
+        credits[index] = visits[index, CREDIT] - COMMON_COST * (ends[index] < starts[number + np.uintp(1)])
         total += ends[index] - begins[index]
     runs = np.zeros(total // WORDS_AT_ONCE + len(visits) + _RUNS_AHEAD + _RUNS_AT_ONCE, np.int64)
     count = 0
@@ -94,7 +98,7 @@ def hits_in(starts: Starts, postings: Words, visits: NDArray[np.int32]) -> Words
         prefetch(postings, coming)
         prefetch(postings, coming + WORDS_AT_ONCE - 1)
         visit = np.uintp(runs[run] & 2**_VISIT_BITS - 1)
-        test = (visits[visit, SIGNS], visits[visit, ONCE], visits[visit, TWICE], visits[visit, CREDIT])
+        test = (visits[visit, SIGNS], visits[visit, ONCE], visits[visit, TWICE], credits[visit])
         label = (visits[visit, OWN] << 8) + HIT_BONUS
         found = append_near(hits, found, postings, runs[run] >> _VISIT_BITS, ends[visit], test, label)
     return hits[:found]

@@ -33,10 +33,11 @@ def test_the_sync_comes_before_the_reply(start_daemon, prepared, tmp_path):
     lines = trace.read_text().splitlines()
     on_segment = r"\((\d+)<[^>]*000000\.mdb>"
     # LMDB writes pages, syncs them, and then writes the page that commits them through a descriptor that syncs itself.
-    syncing = next(re.search(r"= (\d+)<", line)[1] for line in lines if '000000.mdb"' in line and "O_DSYNC" in line)
-    steps = ""
+    syncing, steps = None, ""
     for line in lines:
-        if written := re.search(r"write\w*" + on_segment, line):
+        if '000000.mdb"' in line and "O_DSYNC" in line:
+            syncing = re.search(r"= (\d+)<", line)[1]
+        elif written := re.search(r"write\w*" + on_segment, line):
             steps += "C" if written[1] == syncing else "w"
         elif re.search("fdatasync" + on_segment, line):
             steps += "S"
