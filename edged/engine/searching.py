@@ -26,8 +26,8 @@ FIRST_CARE = 0.4
 """Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
 PROMISING_VOTE = 35.0
 """Of 25 mates, 24 vote as high. Among a million strangers, seldom one does."""
-WIDER = 4
-"""Times as many subjects are searched for when all that were found reach the threshold."""
+WIDER, MOST_REACHING = 4, 500
+"""Times as many subjects are searched for while all found reach the threshold, and they are fewer than this."""
 NO_HURRY = 20_000
 """Up to so many prints, the first look makes the usual effort, which costs little."""
 SMALL_MATCHED = 160
@@ -147,7 +147,7 @@ def _promising(shortlisted: Ranking, length: Length) -> bool:
 
 def _all_reach(candidates: list[Candidate], limit: int, threshold: float) -> bool:
     """Then there may be more, and any of them may be suspended."""
-    return len(candidates) == limit and candidates[-1].score >= threshold
+    return len(candidates) == limit < MOST_REACHING and candidates[-1].score >= threshold
 
 
 def _faint(probe: Probe) -> bool:
