@@ -9,7 +9,7 @@ from edged.index.narrowing import narrow
 from edged.index.postings import NUMBER_AT, NUMBERS
 from edged.index.ranking import Effort
 from edged.index.sift import hits_in
-from edged.index.visits import LONGEST, NUMBER
+from edged.index.visits import NUMBER
 from edged.index.vote import vote
 from edged.matching.matcher import Matcher
 from tools.fill.donors import Donor
@@ -43,7 +43,7 @@ def _hardness(probes: list[Donor], records: list[bytes], columns: Columns) -> li
     hits = [hits_in(lists.starts, lists.postings, each) for each in visited]
     counts = (
         [len(lists.postings)],
-        [np.minimum(np.diff(lists.starts)[each[:, NUMBER]], each[:, LONGEST]).sum() for each in visited],
+        [np.diff(lists.starts)[each[:, NUMBER]].sum() for each in visited],
         [len(each) for each in hits],
         [100 * narrow([columns], donor.probe.columns, basis, 0.99).in_windows for donor in probes],
     )
