@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from edged.api.client import Client
     from edged.service.embedded import Engine
 
-__version__ = "0.2.1"
+__version__ = "0.3.0.dev0"
 __all__ = ["Client", "EdgedError", "Engine"]
 _HOMES = {"Client": "edged.api.client", "Engine": "edged.service.embedded"}
 
