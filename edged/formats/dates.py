@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, TypeAlias, get_args
 
 from edged.api.errors import BadRequestError
@@ -17,7 +17,6 @@ Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 RECORD_DATES = {"valid_from": False, "valid_until": True, "erase_at": True}
 """A subject's dates, and whether a day with no time means its end."""
-LAST_MOMENT = time(23, 59, 59, 999_000)
 LAST_SHORT_YEAR = 69
 """Up to here two digits mean 20xx. A later pair may as well be a past year as a far one."""
 NO_DATE = ("", "-", "never", "none", "n/a", "null")
@@ -59,8 +58,10 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
             return f"{day}T00:00:00+00:00"
         if end and clock and not clock.tzinfo and clock == time():  # as databases write a day that has no time
             raise ValueError(f"could include that day or not. Write the last day alone: {day} or {day - timedelta(1)}")
-        local = datetime.combine(day, clock or (LAST_MOMENT if end else time()))
-        aware = local if local.tzinfo else local.astimezone()
+        if clock is None:
+            aware = _last_moment(day) if end else _first_moment(day)
+        else:
+            aware = datetime.combine(day, clock) if clock.tzinfo else _only_moment(datetime.combine(day, clock))
         return aware.isoformat(timespec="milliseconds" if aware.microsecond else "seconds")
     except ValueError as error:
         raise BadRequestError(f"{name} {text.strip()[:LONGEST]!r} {error}.", reason="invalid_date") from None
@@ -81,11 +82,39 @@ def spelled(rfc3339: str, *, end: bool = False) -> str:
     when = datetime.fromisoformat(rfc3339)
     if when.year == date.max.year:
         return str(when.date())
-    when = when.astimezone()
-    if end and when.time() == time():
-        when -= timedelta(seconds=1)
-    whole_day = f"{when:%T}" == f"{LAST_MOMENT if end else time():%H:%M:%S}"
-    return f"{when:%Y-%m-%d}" if whole_day else f"{when:%Y-%m-%d %T}"
+    when = when.replace(microsecond=0).astimezone()
+    day = when.date()
+    if end and when == _first_moment(day):
+        return str(day - timedelta(1))
+    if when == (_last_moment(day).replace(microsecond=0) if end else _first_moment(day)):
+        return str(day)
+    is_repeated = len(_moments(when.replace(tzinfo=None))) > 1
+    return when.isoformat(" ") if is_repeated else f"{when:%Y-%m-%d %T}"
+
+
+def _moments(local: datetime) -> list[datetime]:
+    """When this machine's clocks show that time: twice in the hour that they go back, and never in one they skip."""
+    found = {datetime.fromtimestamp(local.replace(fold=fold).timestamp(), UTC).astimezone() for fold in (0, 1)}
+    return sorted(each for each in found if each.replace(tzinfo=None) == local)
+
+
+def _only_moment(local: datetime) -> datetime:
+    found = _moments(local)
+    if not found:
+        raise ValueError("does not exist here, because the clocks go forward then")
+    if len(found) > 1:
+        choices = " or ".join(each.isoformat(" ", "minutes") for each in found)
+        raise ValueError(f"comes twice here, because the clocks go back then. Write {choices}")
+    return found[0]
+
+
+def _first_moment(day: date) -> datetime:
+    """Where the clocks skip midnight, the day begins with the time that they go to."""
+    return datetime.fromtimestamp(datetime.combine(day, time()).timestamp(), UTC).astimezone()
+
+
+def _last_moment(day: date) -> datetime:
+    return (_first_moment(day + timedelta(1)) - timedelta(milliseconds=1)).astimezone()
 
 
 def _cleaned(text: str) -> str:

@@ -1,5 +1,6 @@
 import time
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
@@ -102,3 +103,26 @@ def test_any_text_gives_a_time_or_a_refusal(pieces):
     except BadRequestError:
         return
     assert read is None or datetime.fromisoformat(read).tzinfo
+
+
+@pytest.mark.parametrize("zone", ["Africa/Cairo", "America/Havana", "America/Santiago", "Australia/Lord_Howe"])
+def test_each_moment_belongs_to_one_day_where_clocks_change_at_midnight(monkeypatch, zone):
+    monkeypatch.setenv("TZ", zone)
+    time.tzset()
+    for day in (date(2027, 1, 1) + timedelta(count) for count in range(365)):
+        first, last = (datetime.fromisoformat(moment(str(day), end=end)) for end in (False, True))
+        step = timedelta(milliseconds=1)
+        around = [each.astimezone(ZoneInfo(zone)).date() for each in (first - step, first, last, last + step)]
+        assert around == [day - timedelta(1), day, day, day + timedelta(1)]
+        assert spelled(first.isoformat()) == spelled(last.isoformat(), end=True) == str(day)
+
+
+def test_a_time_that_comes_twice_or_never_is_not_guessed(monkeypatch):
+    monkeypatch.setenv("TZ", "Africa/Cairo")
+    time.tzset()
+    with pytest.raises(BadRequestError, match=r"2027-10-28 23:30\+03:00 or 2027-10-28 23:30\+02:00"):
+        moment("2027-10-28 23:30")
+    with pytest.raises(BadRequestError, match="does not exist here"):
+        moment("2027-04-30 00:30")
+    for stated in ("2027-10-28T23:30:00+03:00", "2027-10-28T23:30:00+02:00", "2027-10-28T23:59:59+03:00"):
+        assert moment(spelled(stated, end=True), end=True) == stated
