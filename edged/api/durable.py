@@ -1,7 +1,16 @@
 """Making what was written survive a power cut."""
 
+import io
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import msgpack
+
+NOTE_BYTES = 512
+"""One sector, which a disk writes whole or not at all."""
 
 
 def sync(path: Path) -> None:
@@ -17,3 +26,21 @@ def publish(draft: Path, path: Path) -> None:
     """Puts a file that is already synced in the place of another. A crash leaves one or the other."""
     draft.replace(path)
     sync(path.parent)
+
+
+def write_note(path: Path, value: object, *, synced: bool = True) -> None:
+    """Overwrites a small file in place, which needs no room on a full disk and wears flash less than a new file."""
+    body = msgpack.packb(value).ljust(NOTE_BYTES - 4, b"\0")
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0) as file:
+        file.write(zlib.crc32(body).to_bytes(4, "little") + body)
+        if synced:
+            os.fdatasync(file.fileno())
+
+
+def read_note(path: Path) -> Any:
+    """What `write_note` stored, or None if the file is missing or damaged."""
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if len(stored) == NOTE_BYTES and zlib.crc32(stored[4:]) == int.from_bytes(stored[:4], "little"):
+            return next(msgpack.Unpacker(io.BytesIO(stored[4:])))
+    return None

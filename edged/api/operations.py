@@ -214,6 +214,14 @@ class Operations(ABC):
         """Today's decisions, the gallery's size, and what needs attention."""
         return self._ask("summary", since=since)
 
+    def clock(self) -> Reply:
+        """The time that the gallery goes by, and whether the machine's clock has jumped."""
+        return self._ask("clock")
+
+    def confirm_clock(self) -> Reply:
+        """Takes the machine's clock for right. Whoever is due for erasure by it is erased."""
+        return self._ask("confirm_clock")
+
     def fleet(self) -> Reply:
         """This daemon's part in a fleet, and on the head each door's lag."""
         return self._ask("fleet")

@@ -33,18 +33,22 @@ class Kept(TypedDict):
     windows: int
 
 
-class Identified(TypedDict):
-    match: Candidate | None
+class Denied(TypedDict):
     denied: NotRequired[Denial]
+    denied_as: NotRequired[str | None]
+    """The subject whose record denies them, or None if that is beyond the caller's groups."""
+
+
+class Identified(Denied):
+    match: Candidate | None
     candidates: list[Candidate]
     threshold: float
     kept: Kept
     quality: list[int]
 
 
-class Verified(TypedDict):
+class Verified(Denied):
     verified: bool
-    denied: NotRequired[Denial]
     score: float
     threshold: float
     quality: list[int]
@@ -85,6 +89,8 @@ class Record(TypedDict):
     subject_id: str
     """The same as `id`, whose place on the wire the request's own id takes."""
     groups: list[str]
+    other_groups: NotRequired[Literal[True]]
+    """They are also in groups that the caller does not cover, so it can only take them out of its own."""
     details: dict[str, str]
     valid_from: str | None
     valid_until: str | None
@@ -181,6 +187,15 @@ class Events(TypedDict):
     next: int
     last: int
     """The sequence number of the journal's newest event."""
+
+
+class Clock(TypedDict):
+    time: str
+    """By the machine's clock."""
+    passed: str
+    """The latest time that is known to have passed."""
+    jump: Literal["ahead", "behind"] | None
+    problem: str | None
 
 
 class Concern(TypedDict):

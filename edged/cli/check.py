@@ -32,14 +32,19 @@ def check(
     local: options.Local,
     json: options.Json = False,
 ) -> None:
-    """Verify every page and seal of a gallery or a backup, also while it is served. Exits 2 if it is damaged."""
-    from edged.gallery import checking
+    """Verify a gallery or a backup, with its journal, also while it is served. Exits 2 if it is damaged."""
+    from edged.gallery import checking, files
+    from edged.service.journal import damage
 
     if (backup or accept_loss) and not repair:
         raise BadRequestError("--from and --accept-loss go with --repair.")
     folder, key = local.files()
     done = _repair(folder, key, backup, accept_loss) if repair else None
     report = checking.check(folder, key, progress)
+    repairable = bool(report.problems) and not report.unreadable
+    if fault := damage.fault(folder):
+        report.problems.append(f"The journal is damaged: {fault}. `edged check --repair` keeps its sound events.")
+    report.problems += files.losses(folder).values()
     if json:
         fields = {name: getattr(report, name) for name in _REPORTED}
         show_json({"ok": not report.problems, **fields} | ({"repair": asdict(done)} if done else {}))
@@ -53,22 +58,26 @@ def check(
             say(f"The gallery is {state}: {report.subjects:,} subjects with {report.prints:,} prints.{waiting}")
     for problem in report.problems:
         complain(f"edged: {problem}")
-    if report.problems and not report.unreadable:
+    if repairable:
         complain("edged: `edged check --repair` deletes damaged prints, or with --from BACKUP takes them from there.")
     if report.problems:
         raise typer.Exit(ERROR_EXIT)
 
 
 def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bool) -> "Repair":
-    from edged.gallery import format1
+    from edged.gallery import files, format1, locks
     from edged.gallery.reader import Reader
     from edged.gallery.repairing import repair
-    from edged.service.journal import note
+    from edged.service.journal import damage, note
 
     refuse_foreign(folder)
     if backup and format1.holds(backup):
         raise BadRequestError(f"{backup} is a backup by edged 0.1.0, whose prints have other ids. Use a later one.")
     done = repair(folder, key, Reader(backup, key) if backup else None, accept_loss=accept_loss, progress=progress)
+    with files.storage_errors(folder), locks.own(folder):
+        if damage.fault(folder):
+            damage.mend(folder, None)
+            note(folder, "repair", reason="journal")
     if done.mended or done.given_up:
         note(folder, "repair", reason="lost_file" if done.given_up else "mended")
     return done

@@ -30,6 +30,7 @@ COMMANDS = {
     "remove": "roster.remove",
     "info": "roster.info",
     "events": "events.events",
+    "clock": "clock.clock",
     "inspect": "inspect.inspect",
     "evaluate": "evaluate.evaluate",
     "train": "train.train",

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from edged.api.errors import BadRequestError, EdgedError, NotFoundError, TooLargeError
+from edged.api.errors import BadRequestError, EdgedError, ForbiddenError, NotFoundError, TooLargeError
 from edged.api.operations import Operations
 from edged.api.wire import Reply, error_fields
 from edged.cli import options
@@ -48,6 +48,8 @@ def update(
     with reach(target.settings()) as gallery:
         held = gallery.get(subject)
         if strange := set(groups[1]) - set(held["groups"]):
+            if (own := gallery.info()["groups"]) and (foreign := strange - set(own)):
+                raise ForbiddenError(f"This key does not cover the group {min(foreign)!r}.", reason="group")
             its = ", ".join(held["groups"]) or "none"
             raise NotFoundError(f"{subject} is not in {min(strange)!r}. Their groups: {its}.", reason="no_group")
         reply = _changed(gallery, held, record, groups, rename)

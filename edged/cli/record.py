@@ -52,7 +52,7 @@ def show_subject(reply: Reply) -> None:
     lines = {
         "id": reply["id"],
         "enrolled": spelled(reply["enrolled_at"]),
-        "groups": ", ".join(reply["groups"]),
+        "groups": ", ".join([*reply["groups"], *["others that this key does not cover"] * ("other_groups" in reply)]),
         "suspended": "yes" if reply["suspended"] else "",
         **{name.replace("_", " "): date for name, date in dates.items()},
     }

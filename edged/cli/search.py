@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from edged.api.wire import Search
+from edged.api.wire import Reply, Search
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import DENIALS, NO_MATCH_EXIT, say, show_json, show_table
@@ -30,8 +30,7 @@ def identify(
         show_json(reply)
     else:
         if "denied" in reply:
-            above = [each["subject"] for each in reply.get("candidates", ()) if each["score"] >= reply["threshold"]]
-            say(_denial(reply["denied"], above[0] if len(above) == 1 else None))
+            say(_denial(reply))
         else:
             say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
         if group and "kept" in reply and not reply["kept"]["gallery"]:
@@ -60,7 +59,7 @@ def verify(
     if json:
         show_json(reply)
     elif "denied" in reply:
-        say(_denial(reply["denied"], subject))
+        say(_denial(reply))
     else:
         scores = f" (score {reply['score']:.1f}, threshold {reply['threshold']:.1f})" if "score" in reply else ""
         say(f"{'Verified' if reply['verified'] else 'Not verified'}: {subject}{scores}")
@@ -89,8 +88,8 @@ def candidates(
         say("Of {gallery:,} prints, the bins kept {bins:,} and the windows {windows:,}.".format(**reply["kept"]))
 
 
-def _denial(reason: str, subject: str | None) -> str:
-    return f"Denied: the finger is recognised, but {subject or 'its owner'} {DENIALS[reason]}."
+def _denial(reply: Reply) -> str:
+    return f"Denied: the finger is recognised, but {reply.get('denied_as') or 'its owner'} {DENIALS[reply['denied']]}."
 
 
 def _show_candidates(found: list[dict[str, Any]]) -> None:

@@ -1,6 +1,5 @@
 """`adopt`: a subject of another gallery, with its id, its record and its templates as they are."""
 
-import time
 from dataclasses import replace
 
 from edged.api import replies
@@ -25,7 +24,7 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
         id=subject,
         name=free_name(request.subject, work),
         enrolled_at=request.enrolled_at.timestamp(),
-        changed_at=time.time(),
+        changed_at=work.clock.now(),
         distinct=tuple(int(other, 16) for other in request.distinct),
         **stated(request),
     )

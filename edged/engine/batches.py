@@ -13,6 +13,7 @@ from edged.api.errors import EdgedError
 from edged.api.requests import Request, Store
 from edged.engine.duplicates import duplicates
 from edged.engine.enrolment import plan_of, usable
+from edged.engine.holders import Holders
 from edged.engine.probes import Probe, prepared_probe
 from edged.engine.work import Work
 from edged.gallery.change import Change
@@ -58,10 +59,13 @@ class Draft:
         person = plan.person
         if any(person.name == change.people[0].name for change in self.changes):
             return False
-        if not request.allow_duplicate and any(duplicates(person, plan.probes, self, self.snapshot, work.watch)):
+        if person.suspended and work.groups is not None:
+            return False
+        holders = Holders(person, self, self.snapshot, work.watch)
+        if not request.allow_duplicate and any(duplicates(holders, plan.probes)):
             return False
         facts = replace(work.facts, op="store", subject=person.id, note=request.mode)
-        change = replace(plan.change(work), events=[facts.event()])
+        change = replace(plan.change(work), events=[facts.event(person.enrolled_at)])
         if work.basis is not self.snapshot.basis:
             return False
         assert change.columns
@@ -71,7 +75,9 @@ class Draft:
             owners=np.full(len(change.prints), person.id, np.uint64),
         )
         # The circles of groups are shared with the live snapshots, which alone may add to them.
-        self.snapshot = self.snapshot.changed(rows, rows[:0], {}, {person.id: replace(person, groups=())})
+        self.snapshot = self.snapshot.changed(
+            rows, rows[:0], {}, {person.id: replace(person, groups=(), suspended=False)}
+        )
         self._prints += change.prints
         self.changes.append(change)
         self.checked.append((person, [] if request.allow_duplicate else plan.probes))
@@ -82,7 +88,8 @@ class Draft:
         work, snapshot = self.work, self.work.gallery.snapshot
         for count, (person, probes) in enumerate(self.checked):
             taken = work.find(person.name) or snapshot.basis is not self.snapshot.basis
-            if taken or (newcomers and any(duplicates(person, probes, work.gallery, snapshot, work.watch, newcomers))):
+            holders = Holders(person, work.gallery, snapshot, work.watch)
+            if taken or (newcomers and any(duplicates(holders, probes, newcomers))):
                 return self.changes[:count]
         return self.changes
 
@@ -90,7 +97,7 @@ class Draft:
 def store_many(request: StoreMany, work: Work) -> StoredMany:
     """Stores the subjects up to the first that `store` might refuse. Sent there by itself, it gets its reason."""
     deadline = time.monotonic() + LONGEST_SECONDS
-    with work.newcomers.watched() as newcomers:
+    with work.shared.newcomers.watched() as newcomers:
         draft = Draft(work)
         for subject in request.subjects:
             try:

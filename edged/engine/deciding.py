@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from edged.api import replies
 from edged.api.errors import MismatchError
 from edged.api.requests import MOST_PROBES, Candidates, Identify, Print, Verify
-from edged.api.wire import Denial
+from edged.clock import Timeline
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe, blaming, only_capture, read_probes, template_of
 from edged.engine.records import denial
@@ -55,6 +56,8 @@ def identify(request: Identify, work: Work) -> replies.Identified:
     while True:
         comparison = _comparison(probes, groups, work)
         least = threshold(request.fpir * work.strictness, comparison.subjects)
+        if work.floor_rate:
+            least = max(least, threshold(work.floor_rate * work.strictness))
         exhaustive = request.search == "exhaustive"
         records = _Records(work.gallery)
         found = (
@@ -68,6 +71,7 @@ def identify(request: Identify, work: Work) -> replies.Identified:
     work.missed = len(probes) > 1 and not all(recognised)
     _require_one_person(recognised)
     if not matches and work.gallery.damaged:
+        work.missed = True
         _require_unlike_damaged(comparison, work)
     reply = replies.Identified(
         match=None,
@@ -76,14 +80,13 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         kept=found.kept,
         quality=[probe.quality for probe in probes],
     )
-    # A second record of the same finger must not get round a suspension, so any denial among the matches stands.
-    chosen = next((each for each in matches if denial(each.person)), next(iter(matches), None))
+    timeline = work.clock.read()
+    chosen = _deciding(matches, timeline)
     score = (chosen or named[0]).candidate.score if named else None
-    if denied := _decide(chosen.person if chosen else None, score, least, work):
-        reply["denied"] = denied
-    elif chosen:
+    denied = _decide(chosen.person if chosen else None, probes, score, least, timeline, work)
+    if chosen and not denied:
         reply["match"] = chosen.fields
-    return reply
+    return {**reply, **denied}
 
 
 def verify(request: Verify, work: Work) -> replies.Verified:
@@ -101,12 +104,9 @@ def verify(request: Verify, work: Work) -> replies.Verified:
     work.facts.subject = person.id
     if score < least:
         work.require_sound(person.id)
-    denied = _decide(person if score >= least else None, score, least, work)
+    denied = _decide(person if score >= least else None, probes, score, least, work.clock.read(), work)
     quality = [probe.quality for probe in probes]
-    reply = replies.Verified(verified=score >= least and not denied, score=score, threshold=least, quality=quality)
-    if denied:
-        reply["denied"] = denied
-    return reply
+    return {"verified": score >= least and not denied, "score": score, "threshold": least, "quality": quality, **denied}
 
 
 def candidates(request: Candidates, work: Work) -> replies.Candidates:
@@ -174,14 +174,34 @@ def _require_one_person(recognised: list[set[int]]) -> None:
         raise MismatchError(message, reason="several_people")
 
 
-def _decide(recognised: Person | None, score: float | None, least: float, work: Work) -> Denial | None:
+def _deciding(matches: list[Named], timeline: Timeline) -> Named | None:
+    """The record that decides: a suspended one, or else the best valid one that may be the best match's own."""
+    if not matches:
+        return None
+    suspended = (each for each in matches if each.person.suspended)
+    valid = (
+        each
+        for each in matches
+        if not denial(each.person, timeline) and each.person.id not in matches[0].person.distinct
+    )
+    return next(chain(suspended, valid), matches[0])
+
+
+def _decide(
+    recognised: Person | None, probes: list[Probe], score: float | None, least: float, timeline: Timeline, work: Work
+) -> replies.Denied:
     """Notes the outcome, and returns why a person who was recognised may not come in."""
     facts = work.facts
     facts.score, facts.threshold = score, least
     if recognised is None:
         facts.outcome, work.missed = "no_match", True
-        return None
-    facts.subject = recognised.id
-    facts.reason = denied = denial(recognised)
-    facts.outcome = "denied" if denied else "match"
-    return denied
+        return {}
+    facts.subject, facts.outcome = recognised.id, "denied"
+    if reason := denial(recognised, timeline):
+        facts.reason = reason
+        return {"denied": reason, "denied_as": recognised.name}
+    if suspended := work.shared.suspensions.behind(recognised, probes, work.watch):
+        facts.reason, facts.other = "suspended", suspended.id
+        return {"denied": "suspended", "denied_as": suspended.name if belongs(suspended, work.groups) else None}
+    facts.outcome = "match"
+    return {}

@@ -2,46 +2,25 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
 
 from edged.api.errors import DuplicateError
-from edged.engine.comparison import Comparison, Prints
+from edged.engine.holders import Holders
 from edged.engine.probes import Probe
-from edged.engine.searching import closest
-from edged.engine.stopwatch import Stopwatch
 from edged.engine.work import Work, belongs
 from edged.gallery.person import Person
-from edged.gallery.snapshot import Snapshot
-from edged.matching.decision import threshold
-
-DUPLICATE_RATE = 0.0001
-"""The chance that a new person is refused as someone else. A tenth of identify's, as galleries are loaded in bulk."""
 
 
 def duplicates(
-    person: Person,
-    probes: Sequence[Probe],
-    prints: Prints,
-    snapshot: Snapshot,
-    watch: Stopwatch,
-    among: Sequence[int] | None = None,
+    holders: Holders, probes: Sequence[Probe], among: Sequence[int] | None = None
 ) -> Iterator[tuple[Probe, int]]:
-    """Each probe with whoever else has its finger.
-
-    It is searched for alone and at every position: a second name may come with another position.
-    """
-    least = threshold(DUPLICATE_RATE, snapshot.subjects * len(probes))
-    for probe in probes:
-        anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
-        comparison = Comparison(prints, snapshot, [anywhere], watch, (person.id, *person.distinct))
-        found = closest(comparison, least) if among is None else comparison.candidates(np.array(among, np.uint64))
-        yield from ((probe, candidate.owner) for candidate in found if candidate.score >= least)
+    """Each probe with whoever else has its finger. A suspended subject's is known by less likeness."""
+    yield from holders.anybody(probes, among)
+    if among is None:
+        yield from holders.suspended(probes)
 
 
 def refuse_duplicates(person: Person, probes: Sequence[Probe], work: Work, among: Sequence[int] | None = None) -> None:
-    for probe, owner in duplicates(person, probes, work.gallery, work.gallery.snapshot, work.watch, among):
+    for probe, owner in duplicates(Holders(person, work.gallery, work.gallery.snapshot, work.watch), probes, among):
         if holder := work.gallery.person(owner):
             work.facts.other = holder.id
             if not belongs(holder, work.groups):
@@ -64,7 +43,7 @@ def turn_to_add(
         if newcomers and not allow_duplicate:
             refuse_duplicates(person, probes, work, newcomers)
 
-    with work.newcomers.watched() as newcomers:
+    with work.shared.newcomers.watched() as newcomers:
         if not allow_duplicate:
             refuse_duplicates(person, probes, work)
         with work.gallery.changing:

@@ -1,6 +1,5 @@
 """The operations that change who is enrolled, with no new prints."""
 
-import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from edged.api import replies
 from edged.api.errors import BadRequestError, NotFoundError, TooLargeError
 from edged.api.fields import MOST_DETAILS
 from edged.api.requests import Merge, Remove, Update
+from edged.engine.confinement import covers, not_covered
 from edged.engine.enrolment import require_room
 from edged.engine.fingers import finger_groups
 from edged.engine.records import differences, free_name, joined_groups, with_fields
@@ -26,8 +26,10 @@ def update(request: Update, work: Work) -> replies.Subject:
         person = with_fields(before, request, work)
         if request.rename is not None:
             person = replace(person, name=free_name(request.rename, work, person.id))
+        if request.groups and person.groups == before.groups and not covers(work.groups, before):
+            raise not_covered(before)  # it can only have meant to end the other groups
         if changed := differences(before, person):
-            person = replace(person, changed_at=time.time())
+            person = replace(person, changed_at=work.clock.now())
             work.facts.note = ", ".join(changed)
             work.commit(Change(people=[person]))
         return subject_reply(person, work)
@@ -50,7 +52,7 @@ def merge(request: Merge, work: Work) -> replies.Subject:
         with work.watch("match"):
             groups = finger_groups(held, moving, strict=False)
         prints = [stored._replace(owner=staying.id, group=group) for stored, group in zip(moving, groups, strict=True)]
-        person = _merged(leaving, staying)
+        person = replace(_merged(leaving, staying), changed_at=work.clock.now())
         work.commit(Change(people=[person], gone=[leaving.id], prints=prints, columns=columns[rows] if rows else None))
         return subject_reply(person, work)
 
@@ -66,7 +68,6 @@ def _merged(leaving: Person, staying: Person) -> Person:
         details=details,
         suspended=leaving.suspended or staying.suspended,
         distinct=tuple(sorted({*leaving.distinct, *staying.distinct} - {leaving.id, staying.id})),
-        changed_at=time.time(),
     )
 
 
@@ -81,18 +82,19 @@ def remove(request: Remove, work: Work) -> replies.Removed:
             raise NotFoundError(f"{person.name!r} has no print of the {FINGERS[request.finger]}.", reason="no_finger")
         if request.finger is not None and len(going) < len(columns):
             work.facts.note = FINGERS[request.finger]
-            work.commit(Change(people=[replace(person, changed_at=time.time())], removed=going.ids.tolist()))
+            work.commit(Change(people=[replace(person, changed_at=work.clock.now())], removed=going.ids.tolist()))
         else:
             work.commit(Change(gone=[person.id]))
     return {"removed": len(going)}
 
 
 def erase_due(work: Work) -> None:
-    """Removes the subjects whose `erase_at` has come."""
+    """Removes the subjects whose `erase_at` has certainly come."""
     work.facts.reason = "erase_at"
-    for subject in work.gallery.due(time.time()):
+    now = work.clock.read().certain
+    for subject in work.gallery.due(now):
         with work.gallery.changing:
             person = work.gallery.person(subject)
-            if person and person.erase_at is not None and person.erase_at <= time.time():
+            if person and person.erase_at is not None and person.erase_at <= now:
                 work.facts.subject = subject
                 work.commit(Change(gone=[subject]))

@@ -1,6 +1,5 @@
 """From a request to enrol to its commit: which prints stay, and the checks between."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -112,7 +111,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     with work.watch("match"):
         require_one_person(request.grouping, staying, new)
         groups = finger_groups(staying, new)
-    return Plan(replace(person, changed_at=time.time()), new, groups, removed)
+    return Plan(replace(person, changed_at=work.clock.now()), new, groups, removed)
 
 
 def _swapped(mode: Mode, prints: list[Stored], probes: list[Probe]) -> list[bool]:

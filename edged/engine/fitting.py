@@ -24,5 +24,5 @@ def install(request: Install, work: Work) -> replies.Installed:
         if cascade is not None:
             require_fit(cascade, work.basis.model)
         work.gallery.install(classifier, cascade, work.watch.pace)
-    work.gallery.commit(Change(events=[work.facts.event()]))
+    work.commit(Change())
     return {"prints": work.gallery.snapshot.prints}

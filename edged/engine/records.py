@@ -1,6 +1,5 @@
 """The rules of a subject's record: its name, its fields, and when it lets them in."""
 
-import time
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -10,19 +9,20 @@ from edged.api.fields import MOST_GROUPS
 from edged.api.names import tidied
 from edged.api.requests import About, Record
 from edged.api.wire import Denial
+from edged.clock import Timeline
 from edged.engine.work import Work
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
 
 
-def denial(person: Person) -> Denial | None:
-    now = time.time()
+def denial(person: Person, timeline: Timeline) -> Denial | None:
+    """While the time is in doubt, a person must be within their dates whatever it is."""
     if person.suspended:
         return "suspended"
-    if any(end is not None and end <= now for end in (person.valid_until, person.erase_at)):
+    if any(end is not None and end <= timeline.now for end in (person.valid_until, person.erase_at)):
         return "expired"
-    return "not_yet_valid" if person.valid_from is not None and now < person.valid_from else None
+    return "not_yet_valid" if person.valid_from is not None and timeline.earliest < person.valid_from else None
 
 
 def free_name(asked: str, work: Work, owner: int | None = None) -> str:
@@ -38,7 +38,7 @@ def free_name(asked: str, work: Work, owner: int | None = None) -> str:
 
 def newcomer(request: Record, work: Work) -> Person:
     """A key that is confined to one group enrols into it unasked."""
-    now = time.time()
+    now = work.clock.now()
     groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
     blank = Person(id=new_id(), name=free_name(request.subject, work), enrolled_at=now, changed_at=now)
     person = with_fields(blank, request, work)
@@ -62,15 +62,22 @@ def _stored(value: object) -> object:
 
 
 def with_fields(person: Person, request: Record, work: Work) -> Person:
+    """A confined key sets only its own groups. The others, which it is not shown, stay."""
     fields = stated(request)
     if "groups" in fields and work.groups is not None:
-        work.within(set(fields["groups"]) - set(person.groups))
+        work.within(fields["groups"])
         fields["groups"] = joined_groups(fields["groups"], tuple(set(person.groups) - work.groups))
     changed = replace(person, **fields)
-    if changed.erase_at != person.erase_at and changed.erase_at is not None and changed.erase_at <= time.time():
+    start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
+    if erase_at != person.erase_at and erase_at is not None and erase_at <= work.clock.now():
         message = "erase_at has already passed. To erase the subject now, use `remove`."
         raise BadRequestError(message, reason="invalid_field")
-    if changed.valid_from is not None and changed.valid_until is not None and changed.valid_until <= changed.valid_from:
+    if (
+        (start, end) != (person.valid_from, person.valid_until)
+        and start is not None
+        and end is not None
+        and end <= start
+    ):
         raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
     return changed
 

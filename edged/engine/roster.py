@@ -34,7 +34,7 @@ def list_(request: List, work: Work) -> replies.Listed:
     more = len(people) > request.limit
     reply = replies.Listed(subjects=[person.name for person in page], next=page[-1].name if more else None)
     if request.records:
-        reply["records"] = [{**_record(person), "fingers": _positions(person, work)} for person in page]
+        reply["records"] = [{**_record(person, work), "fingers": _positions(person, work)} for person in page]
         reply["groups"] = group_sizes(work)
     return reply
 
@@ -49,19 +49,20 @@ def subject_reply(person: Person, work: Work) -> replies.Subject:
     prints, columns = work.gallery.prints_of(person.id)
     each = zip(seen(prints, columns, [stored.group for stored in prints]), prints, strict=True)
     held: list[replies.Held] = [{**fields, "digest": stored.digest, "group": stored.group} for fields, stored in each]
-    return cast(replies.Subject, {"subject": person.name, "prints": held, **_record(person)})
+    return cast(replies.Subject, {"subject": person.name, "prints": held, **_record(person, work)})
 
 
 def _positions(person: Person, work: Work) -> list[int]:
     return sorted(work.gallery.snapshot.owned_by(np.array([person.id], np.uint64)).fingers.tolist())
 
 
-def _record(person: Person) -> replies.Record:
-    return {
+def _record(person: Person, work: Work) -> replies.Record:
+    shown = [group for group in person.groups if work.groups is None or group in work.groups]
+    record: replies.Record = {
         "subject": person.name,
         "id": shown_id(person.id),
         "subject_id": shown_id(person.id),
-        "groups": list(person.groups),
+        "groups": shown,
         "details": dict(person.details),
         "valid_from": _time(person.valid_from),
         "valid_until": _time(person.valid_until),
@@ -70,6 +71,9 @@ def _record(person: Person) -> replies.Record:
         "enrolled_at": rfc3339(person.enrolled_at),
         "changed_at": rfc3339(person.changed_at),
     }
+    if len(shown) < len(person.groups):
+        record["other_groups"] = True
+    return record
 
 
 def _time(seconds: float | None) -> str | None:

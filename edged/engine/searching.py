@@ -94,9 +94,9 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     """The subjects who may reach enrolment's threshold with one probe, best first."""
     snapshot = comparison.snapshot
     (probe,) = comparison.probes
-    everyone = possible(snapshot.parts, probe.columns)
+    everyone = possible(snapshot.parts, probe.columns, comparison.masks)
     sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    length = Length(most_matched(snapshot.prints), faint=_faint(probe))
+    length = Length(most_matched(comparison.prints), faint=_faint(probe))
     (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, length, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []

@@ -1,14 +1,16 @@
 """What an operation is given beside its request, and what it leaves for the journal."""
 
-import time
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edged.api.errors import ForbiddenError, NotFoundError, StorageError
 from edged.api.names import tidied
+from edged.clock import Clock
+from edged.engine.confinement import require_covered
 from edged.engine.newcomers import Newcomers
 from edged.engine.stopwatch import Stopwatch
+from edged.engine.suspensions import Suspensions
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person
@@ -24,7 +26,7 @@ class Facts:
     outcome: str = "ok"
     subject: int | None = None
     other: int | None = None
-    """Who has the finger of a duplicate, or who was merged into the subject."""
+    """Who has the finger of a duplicate, whose suspension denied the subject, or who was merged into the subject."""
     score: float | None = None
     threshold: float | None = None
     reason: str | None = None
@@ -32,22 +34,41 @@ class Facts:
     note: str | None = None
     """Which fields changed, which key, and the like. Never a person's name or details."""
 
-    def event(self) -> dict[str, Any]:
-        return {"time": time.time()} | {name: value for name, value in vars(self).items() if value is not None}
+    def event(self, time: float) -> dict[str, Any]:
+        return {"time": time} | {name: value for name, value in vars(self).items() if value is not None}
+
+
+class Shared:
+    """An open gallery, and what every request to it shares."""
+
+    def __init__(self, gallery: Gallery, clock: Clock) -> None:
+        self.gallery = gallery
+        self.clock = clock
+        self.newcomers = Newcomers(gallery)
+        self.suspensions = Suspensions(gallery)
 
 
 @dataclass(eq=False)
 class Work:
-    gallery: Gallery
-    newcomers: Newcomers
+    shared: Shared
     facts: Facts
     groups: frozenset[str] | None = None
     """The caller is confined to their members, and nobody else exists for it."""
     strictness: float = 1.0
     """Multiplies the false match rate that a decision asks for."""
+    floor_rate: float | None = None
+    """The false match rate of a single comparison that `identify` keeps to, however few subjects it compares."""
     missed: bool = False
     """Some print of the request was nobody's, and so had a stranger's chance of a false match."""
     watch: Stopwatch = field(default_factory=Stopwatch)
+
+    @property
+    def gallery(self) -> Gallery:
+        return self.shared.gallery
+
+    @property
+    def clock(self) -> Clock:
+        return self.shared.clock
 
     @property
     def basis(self) -> Basis:
@@ -86,8 +107,13 @@ class Work:
 
     def commit(self, change: Change) -> None:
         """The event goes to disk with the change, so that a crash cannot part them."""
+        if self.groups is not None:
+            require_covered(change, self.groups, self.gallery, self.watch)
         with self.watch("store"):
-            self.gallery.commit(replace(change, events=[self.facts.event()]))
+            self.gallery.commit(replace(change, events=[self.event()]))
+
+    def event(self) -> dict[str, Any]:
+        return self.facts.event(self.clock.now())
 
 
 def belongs(person: Person, groups: frozenset[str] | None) -> bool:

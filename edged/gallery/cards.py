@@ -11,6 +11,7 @@ In order, with a zero byte after each of the first three:
 
 import json
 import math
+import re
 import struct
 import unicodedata
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ from edged.gallery.person import Person
 TRAILER = np.dtype([("entry", "<i8"), ("id", "<i8"), ("erase_at", "<f8")])
 """`entry` is the card's own id, from the same series as those of prints. `erase_at` is infinite for never."""
 _TRAILER = struct.Struct("<qqd")
+SUSPENDED_BYTES = re.compile(rb"\xc3[\x90-\x9f\xdc\xdd]")
+"""msgpack's true before an array. Every suspended person's card has it, and few others, which saves parsing them."""
 
 
 def card_of(person: Person, entry: int) -> bytes:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edged.core.memory import give_back
 from edged.gallery import cards
-from edged.gallery.circles import Circles, Numbers
+from edged.gallery.circles import Circles, Numbers, circle_of
 from edged.gallery.segment import Segment, segment_of
 
 Slots: TypeAlias = NDArray[np.int32]
@@ -20,7 +20,7 @@ _HASH_MASK = 2**32 - 1
 class Catalogue:
     def __init__(self, segments: Sequence[Segment], removed: frozenset[int]) -> None:
         self._segments = list(segments)
-        numbers: dict[bytes, int] = {}
+        numbers: dict[tuple[bytes, bool], int] = {}
         pieces = [_indexed([], cards.trailers([]), numbers)]
         pieces += [_indexed(*cards.current(*segment.cards(), removed), numbers) for segment in segments]
         trailers, self._hashes, circles = map(np.concatenate, zip(*pieces, strict=True))
@@ -30,7 +30,7 @@ class Catalogue:
         self._entries = trailers["entry"].copy()
         self._by_id = _Sorted(self.ids)
         self._by_hash = _Sorted(self._hashes)
-        self._groups = list(map(cards.group_names, numbers))
+        self._groups = [circle_of(cards.group_names(groups), suspended) for groups, suspended in numbers]
         self._circles = circles.astype(np.min_scalar_type(len(numbers)))
         self._mortal = np.flatnonzero(np.isfinite(trailers["erase_at"])).astype(np.int32)
         self._erase_at = trailers["erase_at"][self._mortal]
@@ -108,11 +108,14 @@ class _Sorted:
             place += 1
 
 
-def _indexed(found: list[bytes], trailers: NDArray[np.void], numbers: dict[bytes, int]) -> list[NDArray[Any]]:
-    """The cards' trailers, the hashes of their names, and a number for their groups."""
+def _indexed(
+    found: list[bytes], trailers: NDArray[np.void], numbers: dict[tuple[bytes, bool], int]
+) -> list[NDArray[Any]]:
+    """The cards' trailers, the hashes of their names, and a number for their circle."""
     hashes, circles = [], []
     for card in found:
-        name, groups, _ = card.split(b"\0", 2)
+        name, groups, rest = card.split(b"\0", 2)
+        suspended = cards.SUSPENDED_BYTES.search(rest) is not None and cards.person_of(card).suspended
         hashes.append(hash(name))
-        circles.append(numbers.setdefault(groups, len(numbers)))
+        circles.append(numbers.setdefault((groups, suspended), len(numbers)))
     return [trailers, np.array(hashes, np.int64).astype(np.uint32), np.array(circles, np.int32)]

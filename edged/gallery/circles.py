@@ -7,6 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Numbers: TypeAlias = NDArray[np.int32]
+SUSPENDED = "\0suspended"
+"""Stands in a circle beside the groups, so that the suspended can be searched alone. No group can have this name."""
+
+
+def circle_of(groups: Iterable[str], suspended: bool) -> tuple[str, ...]:
+    return (*groups, SUSPENDED) if suspended else tuple(groups)
 
 
 class Circles:
@@ -28,7 +34,7 @@ class Circles:
         return self._numbers[circle]
 
     def groups(self) -> list[str]:
-        return sorted(self._with_group)
+        return sorted(self._with_group.keys() - {SUSPENDED})
 
     def touching(self, groups: Iterable[str], count: int) -> NDArray[np.bool_]:
         """Which of the first `count` circles have any of the groups."""

@@ -2,8 +2,10 @@
 
 import errno
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +22,7 @@ QUARANTINE = f"{SEGMENTS}/quarantine"
 RESERVE = "reserve"
 RESTORED = "restored"
 DRAFT = ".new"
+SET_ASIDE = ".damaged-"
 
 _ADVISED_BYTES = 2**17
 """Linux heeds no more at a time, on some disks."""
@@ -135,6 +138,31 @@ def draft_of(path: Path) -> Iterator[Path]:
         yield draft
     finally:
         draft.unlink(missing_ok=True)
+
+
+def set_aside(path: Path) -> Path:
+    """Renames a damaged SQLite file, with its side files. If it is missing, an empty file tells of the loss.
+
+    The new name raises an alert until the operator moves it away.
+    """
+    names = (path.with_name(f"{path.stem}{SET_ASIDE}{second}") for second in count(int(time.time())))
+    kept = next(name for name in names if not name.exists())
+    kept.touch(0o600)
+    for ending in ("-wal", "-shm", "-journal", ""):
+        with suppress(FileNotFoundError):
+            Path(f"{path}{ending}").replace(f"{kept}{ending}")
+    return kept
+
+
+def losses(folder: Path) -> dict[Path, str]:
+    """The files that were set aside, each with what to tell the operator."""
+    lost = {"journal": "Events may be missing", "withdrawals": "An old sheet or backup may bring removed people back"}
+    return {
+        path: f"The {name} file was damaged or missing, and is set aside as {path.name}. {effect}. "
+        f"To end this alert, move {path.name}* out of {folder}."
+        for name, effect in lost.items()
+        for path in sorted(folder.glob(f"{name}{SET_ASIDE}*[0-9]"))
+    }
 
 
 def page_faults(path: Path) -> list[str]:

@@ -75,6 +75,11 @@ class Gallery:
         return self._store.sequence
 
     @property
+    def unused(self) -> bool:
+        """Whether it has never held anybody."""
+        return not (self.sequence or self.snapshot.subjects)
+
+    @property
     def epoch(self) -> str:
         """New after a restore."""
         return self._store.root.epoch

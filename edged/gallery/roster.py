@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from edged.gallery import cards
 from edged.gallery.catalogue import Catalogue
-from edged.gallery.circles import Circles, Numbers
+from edged.gallery.circles import Circles, Numbers, circle_of
 from edged.gallery.person import Person
 from edged.gallery.segment import Segment
 
@@ -68,7 +68,10 @@ class Roster:
     def circles(self, circles: Circles) -> tuple[NDArray[np.int64], Numbers]:
         """Everybody's id in order, and the number of their circle."""
         ids, numbers = self._first.circles(circles)
-        later = [circles.number(cards.person_of(card).groups) for card in self._later.values()]
+        later = [
+            circles.number(circle_of(each.groups, each.suspended))
+            for each in map(cards.person_of, self._later.values())
+        ]
         ids = np.concatenate([ids, np.fromiter(self._later, np.int64)])
         order = np.argsort(ids, kind="stable")
         return ids[order], np.concatenate([numbers, np.array(later, np.int32)])[order]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.gallery.circles import Circles
+from edged.gallery.circles import SUSPENDED, Circles, circle_of
 from edged.gallery.parts import Part
 from edged.gallery.person import Person
 from edged.gallery.roster import Roster
@@ -101,6 +101,15 @@ class Snapshot:
         found = [part.mask(groups, wanted) for part in self._parts]
         return Members(int(self._sizes[wanted].sum()), sum(count for _, count in found), [mask for mask, _ in found])
 
+    @cached_property
+    def suspended(self) -> Members:
+        return self.members(frozenset([SUSPENDED]))
+
+    def owners(self, members: Members) -> list[int]:
+        """Those of the members who have a print."""
+        found = (rows.owners[mask].tolist() for rows, mask in zip(self.parts, members.masks, strict=True))
+        return sorted({owner for some in found for owner in some})
+
     def groups(self) -> dict[str, int]:
         """How many members each has."""
         count = len(self._sizes)
@@ -111,8 +120,8 @@ class Snapshot:
         self, added: Columns, removed: Rows, before: Mapping[int, Person], after: Mapping[int, Person]
     ) -> "Snapshot":
         """`before` and `after` have everybody whom the change touches, as they were and as they will be."""
-        was = {owner: self._circles.number(person.groups) for owner, person in before.items()}
-        now = {owner: self._circles.number(person.groups) for owner, person in after.items()}
+        was = {owner: self._circle(person) for owner, person in before.items()}
+        now = {owner: self._circle(person) for owner, person in after.items()}
         sizes = np.zeros(len(self._circles), np.int64)
         sizes[: len(self._sizes)] = self._sizes
         np.subtract.at(sizes, np.fromiter(was.values(), np.intp), 1)
@@ -123,6 +132,9 @@ class Snapshot:
         for columns in _gathered([added]):
             parts.append(Part.of(columns, np.array([now[owner] for owner in columns.owners.tolist()], np.int32)))
         return replace(self, _parts=_merged(parts), _sizes=sizes)
+
+    def _circle(self, person: Person) -> int:
+        return self._circles.number(circle_of(person.groups, person.suspended))
 
 
 def _gathered(pieces: Iterable[Columns]) -> Iterator[Columns]:

@@ -15,7 +15,7 @@ from edged.service.service import Service
 @contextmanager
 def serving(service: Service) -> Iterator[str]:
     """Yields the address of the console."""
-    server = Server(service.settings)
+    server = Server(service.settings, service.clock.read().earliest)
     intake = Intake()
     api = Api(service, intake, server.stopping)
     console = Console(service, intake, server.port, secure=server.url.startswith("https:"))

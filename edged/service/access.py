@@ -7,6 +7,7 @@ from typing import Any, get_args
 from edged.api.errors import ForbiddenError
 from edged.api.requests import Enrolment, Identify, Print, Record, Request, Verify, validated
 from edged.api.settings import Settings
+from edged.api.wire import DEFAULT_FPIR
 from edged.engine.records import stated
 from edged.engine.work import belongs
 from edged.service.call import Call
@@ -43,6 +44,12 @@ def authorise(operation: Operation, principal: Principal) -> None:
         raise ForbiddenError(f"A key with the {principal.role} role cannot call {operation.name}.", reason="role")
     if operation.sitewide and principal.groups is not None:
         raise ForbiddenError(f"A key that is confined to groups cannot call {operation.name}.", reason="group")
+
+
+def floor_rate(message: Mapping[str, Any], settings: Settings, principal: Principal) -> float | None:
+    """`identify` accepts no less than `verify` would, unless an operator states `fpir` or the site sets a lax one."""
+    stated_by_operator = "fpir" in message and principal.role == "operator"
+    return None if stated_by_operator or settings.fpir > DEFAULT_FPIR else settings.fmr
 
 
 def restrict_identify(request: Identify, call: Call) -> Identify:

@@ -14,6 +14,7 @@ from edged.gallery.person import Person
 from edged.service.call import Call
 from edged.service.journal import Event, Filter, queries
 from edged.service.journal.journal import POLL_SECONDS
+from edged.service.reach import Reach
 
 SIFTED_AT_A_TIME = 1000
 """For a key that is confined to groups, whose events the journal cannot pick out by itself."""
@@ -54,9 +55,10 @@ def _page(database: sqlite3.Connection, wanted: Filter, after: int, request: Eve
         found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
         return found if found and belongs(found, call.groups) else None
 
+    reach = None if call.groups is None else Reach(call, call.groups)
+
     def is_shown(event: Event) -> bool:
-        own = event.subject is None and event.device == call.principal.name and event.door is None
-        return call.groups is None or own or person(event.subject) is not None
+        return reach is None or reach.includes(event, person(event.subject))
 
     last = queries.last(database)
     end = through = last if request.before is None else min(last, request.before - 1)

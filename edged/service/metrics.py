@@ -27,6 +27,7 @@ from edged.api.errors import BadRequestError
 from edged.api.wire import ERRORS
 from edged.engine import STAGES
 from edged.engine.work import Facts
+from edged.gallery import files
 from edged.service.call import Call
 from edged.service.table import OPERATIONS, UNKNOWN_OP
 
@@ -108,6 +109,8 @@ class Metrics:
         gauge("gallery_reindexing", "1 while the gallery is being indexed again.", lambda: gallery.reindexing)
         gauge("journal_failing", "1 while the journal cannot be written.", lambda: journal.failure is not None)
         gauge("journal_lost_events", "Events given up since the start, for want of room.", lambda: journal.lost)
+        gauge("set_aside_files", "Damaged files that wait for an operator.", lambda: len(files.losses(settings.data)))
+        gauge("clock_jumped", "1 while the clock is in doubt.", lambda: service.clock.read().jump is not None)
         gauge("log_dropped_lines", "Log lines given up since the start, as nobody read them.", dropped_lines)
         gauge("tightened_keys", "Keys whose misses have raised their threshold.", tightened_keys)
         gauge("disk_free_bytes", "Free space under the gallery.", lambda: shutil.disk_usage(settings.data).free)

@@ -12,10 +12,10 @@ from edged.api import replies
 from edged.api.fields import rfc3339
 from edged.api.requests import Request, Summary
 from edged.engine.roster import group_sizes
-from edged.service import devices
+from edged.gallery import files
+from edged.service import clock, devices
 from edged.service.call import Call
 from edged.service.journal import queries
-from edged.service.journal.journal import DAMAGED
 
 LOW_DISK_BYTES = 500e6
 POOR_QUALITY = 35
@@ -65,10 +65,12 @@ def summary(request: Summary, call: Call) -> replies.Summary:
 
 def _concerns(call: Call) -> Iterator[tuple[str, str]]:
     service = call.service
+    if jumped := clock.problem(call.clock.read()):
+        yield "clock", jumped
     if service.journal.failure:
         yield "journal", f"{service.journal.failure} Doors still open, but their events may be lost."
-    if any(service.settings.data.glob(f"{DAMAGED}*")):
-        yield "journal", f"A damaged journal was set aside. Move the {DAMAGED} files out of the gallery's folder."
+    for path, message in files.losses(service.settings.data).items():
+        yield path.stem, message
     if damaged := call.gallery.quarantined:
         yield "quarantined", f"Damaged records are set aside: {damaged:,}. Run `edged check --repair`."
     if shutil.disk_usage(service.settings.data).free < LOW_DISK_BYTES:

@@ -19,3 +19,5 @@ class Principal:
 
 
 LOCAL = Principal("local", "operator")
+DAEMON = "edged"
+"""The device of the events that nobody asked for."""

@@ -1,5 +1,6 @@
 """What becomes known of each answered request: its event, its log line and its metrics."""
 
+import logging
 import time
 import traceback
 from collections import deque
@@ -8,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from edged.api.errors import BusyError, EdgedError, NotFoundError
 from edged.api.fields import shown_id
+from edged.clock import Clock
 from edged.engine.work import Facts
 from edged.service.call import Call
 from edged.service.journal import Journal, Kind
 from edged.service.journal.database import new_event
 from edged.service.log import Log
+from edged.service.principal import DAEMON
 
 if TYPE_CHECKING:
     from edged.service.metrics import Metrics
@@ -27,8 +30,9 @@ ASKED = ("mode", "finger", "fpir", "fmr")
 
 
 class Recorder:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, clock: Clock) -> None:
         self.journal = journal
+        self._clock = clock
         self.log: Log | None = None
         self.metrics: Metrics | None = None
         self.latest_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
@@ -38,7 +42,7 @@ class Recorder:
         operation = call.operation
         assert operation
         if operation.decides or operation.journalled:
-            self.journal.record(Kind.DECISION, new_event(call.facts.event()))
+            self._record(Kind.DECISION, call.facts)
         if operation.decides:
             self.latest_seconds.append(time.monotonic() - call.arrived)
         self._count(call, reply)
@@ -55,21 +59,28 @@ class Recorder:
             return
         # That a read finds nobody is its answer.
         if not (isinstance(error, NotFoundError) and operation and not (operation.decides or operation.changes)):
-            self.journal.record(Kind.REFUSAL, new_event(call.facts.event()))
+            self._record(Kind.REFUSAL, call.facts)
 
     def unknown_key(self, identity: str | None) -> None:
         if self.metrics:
             self.metrics.refused_keys.inc()
         if not self._repeated(None):
-            facts = Facts(STRANGER, STRANGER, "forbidden", reason="unknown_key")
-            self.journal.record(Kind.REFUSAL, new_event(facts.event()))
+            self._record(Kind.REFUSAL, Facts(STRANGER, STRANGER, "forbidden", reason="unknown_key"))
             if self.log:
                 self.log("key_refused", key=identity)
+
+    def clock_changed(self, jump: str | None, problem: str | None) -> None:
+        self._record(Kind.CHANGE, Facts("clock", DAEMON, reason=jump or "steady"))
+        if problem:
+            logging.getLogger("edged.clock").warning("%s", problem)
 
     def bug(self, op: str, error: Exception) -> None:
         """The exception's own text may quote a template, so the log gets its type and place."""
         if self.log:
             self.log("bug", op=op, type=type(error).__name__, traceback=traceback.format_tb(error.__traceback__))
+
+    def _record(self, kind: Kind, facts: Facts) -> None:
+        self.journal.record(kind, new_event(facts.event(self._clock.now())))
 
     def _repeated(self, device: str | None) -> bool:
         now = time.monotonic()

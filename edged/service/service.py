@@ -13,14 +13,14 @@ from edged.api.errors import BadRequestError, EdgedError, ForbiddenError
 from edged.api.requests import Request
 from edged.api.settings import Settings
 from edged.api.wire import Reply
+from edged.clock import Clock
 from edged.core.cores import usable_cores
 from edged.engine.editing import erase_due
-from edged.engine.newcomers import Newcomers
 from edged.engine.warming import warm_up
-from edged.engine.work import Facts, Work
+from edged.engine.work import Facts, Shared, Work
 from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
-from edged.service import access
+from edged.service import access, clock
 from edged.service.call import Call, Caller
 from edged.service.conduct import Conducts
 from edged.service.desk import Desk
@@ -32,7 +32,7 @@ from edged.service.keys import Credential, Keys
 from edged.service.lanes import Lanes
 from edged.service.log import Log
 from edged.service.operation import Operation
-from edged.service.principal import Principal
+from edged.service.principal import DAEMON, Principal
 from edged.service.rates import RateLimits
 from edged.service.recorder import Recorder
 from edged.service.table import OPERATIONS, UNKNOWN_OP
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 LEAST_WORKERS = 2
 """On one core too, so that a slow disk or a large print does not hold up every search."""
 TIDY_SECONDS = 1.0
+PRUNE_SECONDS = 10.0
 NEARBY = Caller()
 
 
@@ -70,13 +71,16 @@ class Service:
             self.gallery = opened.enter_context(closing(gallery))
             bounds = Bounds(settings.journal_days, settings.journal_megabytes)
             self.journal = opened.enter_context(closing(Journal(settings.data, bounds)))
-            self.recorder = Recorder(self.journal)
+            self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
+            self.recorder = Recorder(self.journal, self.clock)
             self.conducts = Conducts(self.journal)
-            self._newcomers = Newcomers(gallery)
+            self._shared = Shared(gallery, self.clock)
             self._feed = Feed(gallery, self.journal)
+            self._watch_clock()
             self._erase_due()
             self._opened = opened.pop_all()
-        self._keepers = [self._regularly(self.conducts.save), self._regularly(self._tidy)]
+        chores = {self.conducts.save: TIDY_SECONDS, self._tidy: TIDY_SECONDS, self._prune: PRUNE_SECONDS}
+        self._keepers = [self._regularly(chore, seconds) for chore, seconds in chores.items()]
 
     def __enter__(self) -> Self:
         return self
@@ -164,8 +168,7 @@ class Service:
         operation = OPERATIONS.get(op) if isinstance(op, str) else None
         facts = Facts(operation.name if operation else UNKNOWN_OP, principal.name)
         call = Call(
-            self.gallery,
-            self._newcomers,
+            self._shared,
             facts,
             principal.groups,
             service=self,
@@ -188,6 +191,7 @@ class Service:
             raise BadRequestError(f"op must be one of {', '.join(names)}.", reason="unknown_op")
         access.authorise(operation, principal)
         call.request = access.parse(operation, message, self.settings, principal)
+        call.floor_rate = access.floor_rate(message, self.settings, principal)
         if operation.restrict and principal.role != "operator":
             call.request = operation.restrict(call.request, call)
         return operation
@@ -225,9 +229,9 @@ class Service:
         finally:
             call.answer.set_exception(refusal)
 
-    def _regularly(self, chore: Callable[[], None]) -> threading.Thread:
+    def _regularly(self, chore: Callable[[], None], seconds: float) -> threading.Thread:
         def repeat() -> None:
-            while not self._closing.wait(TIDY_SECONDS):
+            while not self._closing.wait(seconds):
                 try:
                     chore()
                 except Exception as error:
@@ -238,10 +242,18 @@ class Service:
         return thread
 
     def _tidy(self) -> None:
+        self._watch_clock()
         self._erase_due()
         self._feed.settle()
+
+    def _prune(self) -> None:
+        self.journal.prune(self.clock.read().certain, self._closing)
+
+    def _watch_clock(self) -> None:
+        if timeline := self.clock.tick():
+            self.recorder.clock_changed(timeline.jump, clock.problem(timeline))
 
     def _erase_due(self) -> None:
         """If it fails, as on a full disk, the subject is denied as expired until it succeeds."""
         with suppress(EdgedError):
-            erase_due(Work(self.gallery, self._newcomers, Facts("remove", "edged")))
+            erase_due(Work(self._shared, Facts("remove", DAEMON)))

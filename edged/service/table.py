@@ -5,11 +5,11 @@ roster.
 """
 
 from edged.api import replies, requests
-from edged.api.errors import NotFoundError
+from edged.api.errors import NotFoundError, StorageError
 from edged.api.requests import Request
 from edged.api.wire import Role
 from edged.engine import adoption, assessment, batches, deciding, editing, enrolment, fitting, roster, single
-from edged.service import access, devices, fleet, history, overview
+from edged.service import access, clock, devices, fleet, history, overview
 from edged.service.call import Call
 from edged.service.desk.operations import DESK_OPERATIONS
 from edged.service.operation import EVERYTHING, Lane, Operation, Shown
@@ -33,13 +33,13 @@ def _events_lane(request: requests.Events) -> Lane:
 
 
 def _verify(request: requests.Verify, call: Call) -> replies.Verified:
-    """A scanner is not told that a name is unknown, or a stolen one could test names against the roster."""
+    """A scanner is not told that a name is unknown or its print damaged, or a stolen one could test names."""
     try:
         return deciding.verify(request, call)
-    except NotFoundError as error:
-        if call.principal.role != "scanner":
+    except (NotFoundError, StorageError) as error:
+        if call.principal.role != "scanner" or error.reason not in ("no_subject", "damaged"):
             raise
-        call.facts.outcome, call.facts.reason = "no_match", error.reason
+        call.facts.outcome, call.facts.reason, call.missed = "no_match", error.reason, True
         return {"verified": False, "score": 0, "threshold": 0, "quality": []}
 
 
@@ -195,6 +195,25 @@ _TABLE = [
         summary="Count today's decisions, and say what needs attention",
         sitewide=True,
         logged=False,
+    ),
+    Operation(
+        "clock",
+        Request,
+        replies.Clock,
+        clock.clock,
+        "read",
+        summary="Give the time that the gallery goes by, and any jump of the clock",
+        logged=False,
+    ),
+    Operation(
+        "confirm_clock",
+        Request,
+        replies.Clock,
+        clock.confirm_clock,
+        "read",
+        summary="Take the machine's clock for right after a jump",
+        journalled=True,
+        sitewide=True,
     ),
     Operation(
         "keys",

@@ -118,12 +118,12 @@ def test_a_flood_of_refusals_pushes_out_neither_changes_nor_decisions(tmp_path):
         journal.append(Kind.CHANGE, [event("too old", time=time.time() - 91 * DAY)], {})
         for kind, count in ((Kind.CHANGE, 1000), (Kind.DECISION, 1000), (Kind.REFUSAL, 30_000)):
             journal.append(kind, [event(kind.name) for _ in range(count)], {})
-        journal.prune()
+        journal.prune(time.time(), threading.Event())
         ops = [each.op for each in journal.read(0, 100_000)]
         assert [ops.count(op) for op in ("too old", "CHANGE", "DECISION")] == [0, 1000, 1000]
         assert 1000 < ops.count("REFUSAL") < 15_000
         with journal.reading() as database:
-            assert not list(journal.bounds.excess(database))
+            assert not list(journal.bounds.excess(database, time.time()))
 
 
 def test_a_doors_events_are_taken_once(tmp_path):

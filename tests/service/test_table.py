@@ -43,6 +43,7 @@ def test_replies_are_what_their_types_say(engine, impression, monkeypatch):
     engine.update_key("door", groups=["lab"])
     for method in (engine.ping, engine.info, engine.keys, engine.events, engine.summary, engine.fleet):
         method()
+    assert engine.clock()["jump"] is engine.confirm_clock()["jump"] is None
     assert (engine.get("ada")["subject"], engine.remove("ada"), engine.revoke_key("door")["revoked"]) == (
         "ada",
         {"removed": 2},

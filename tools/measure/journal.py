@@ -58,7 +58,7 @@ def main() -> None:
 
             def record() -> None:
                 facts = Facts("identify", "front-door", "match", dice.choice(people), score=99.5, threshold=80.5)
-                journal.record(Kind.DECISION, new_event(facts.event()))
+                journal.record(Kind.DECISION, new_event(facts.event(time.time())))
 
             def page(wanted: Filter) -> None:
                 with journal.reading() as database:

@@ -1,7 +1,6 @@
 """The console's routes, and the door to them: signing in, and the refusal of requests that another site forged."""
 
 import functools
-import time
 from collections.abc import Awaitable, Callable
 
 from starlette.datastructures import FormData
@@ -11,6 +10,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from edged.api.errors import EdgedError, ForbiddenError, NotFoundError
+from edged.clock.reading import uptime
 from edged.server.console import devices, duplicates, enrol, events, identify, overview, people, upload
 from edged.server.console.rendering import link, rendered
 from edged.server.console.sessions import Sessions
@@ -64,7 +64,7 @@ class Console:
         try:
             _require_own_origin(request)
             if "x-refresh" not in request.headers:
-                session.used = time.time()
+                session.used = uptime()
             async with self._intake.body(request, session.identity, page.most_bytes) as body:
                 return await page.handler(visit(await read_form(request, body)))
         except EdgedError as error:

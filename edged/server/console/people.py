@@ -1,5 +1,7 @@
 """People: the list, one person's record, and the changes to it."""
 
+from dataclasses import replace
+
 from starlette.responses import Response
 
 from edged.api.errors import EdgedError, ExistsError
@@ -56,6 +58,8 @@ async def edit_form(visit: Visit) -> Response:
 async def edit(visit: Visit) -> Response:
     record = await shown(visit)
     typed = Typed.sent(visit)
+    if "other_groups" in record and not visit.text("name"):  # that form has the groups alone
+        typed = replace(Typed.of(record), groups=typed.groups)
     try:
         if record["changed_at"] != visit.text("changed_at"):
             typed = Typed.of(record)
@@ -65,6 +69,8 @@ async def edit(visit: Visit) -> Response:
         record = await visit.call("update", subject=record["subject"], **fields)
     except EdgedError as error:
         return visit.page("edit", error, record=record, typed=typed, groups=await known_groups(visit))
+    if visit.principal.groups is not None and not record["groups"]:
+        return visit.redirect("/people", f"{record['subject']} is no longer in any of your groups.")
     return visit.redirect("/person", "Saved." if fields else "Nothing was changed.", subject=record["subject"])
 
 

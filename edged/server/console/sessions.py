@@ -2,11 +2,11 @@
 
 import asyncio
 import secrets
-import time
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from edged.api.errors import BusyError, NotFoundError
+from edged.clock.reading import uptime
 
 IDLE_SECONDS = 3600
 LIFE_SECONDS = 12 * 3600
@@ -30,15 +30,15 @@ Kind = TypeVar("Kind", bound=Work)
 class Session:
     identity: str
     """Of its token."""
-    began: float = field(default_factory=time.time)
-    used: float = field(default_factory=time.time)
+    began: float = field(default_factory=uptime)
+    used: float = field(default_factory=uptime)
     notices: list[tuple[str, str]] = field(default_factory=list)
     """A tone and a text, for the next page."""
     work: dict[str, tuple[Work, asyncio.TimerHandle]] = field(default_factory=dict)
 
     @property
     def expired(self) -> bool:
-        return time.time() > min(self.began + LIFE_SECONDS, self.used + IDLE_SECONDS)
+        return uptime() > min(self.began + LIFE_SECONDS, self.used + IDLE_SECONDS)
 
     def keep(self, work: Work, key: str | None = None) -> str:
         """Under a key of its own, so that prints left in one tab can never join the next person's."""

@@ -60,6 +60,7 @@ _DONE = {
     "fleet_init": "Fleet started",
     "fleet_add": "Door added",
     "fleet_revoke": "Door revoked",
+    "confirm_clock": "Clock confirmed",
     "sign_in": "Signed in",
     "sign_in_link": "Sign-in link",
 }

@@ -5,6 +5,7 @@ import ipaddress
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -23,13 +24,13 @@ BACKLOG = 128
 class Server:
     """Binds at once, so that `url` is known and a mistake in the settings stops the daemon's start."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, now: float) -> None:
         assert settings.http
         self._listener = Listener(settings.http)
         address, self.port = self._listener.getsockname()[:2]
         loopback = ipaddress.ip_address(address).is_loopback
         try:
-            self._tls, certified = secured(settings, loopback)
+            self._tls, certified = secured(settings, loopback, datetime.fromtimestamp(now, UTC))
         except BaseException:
             self._listener.close()
             raise

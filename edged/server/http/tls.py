@@ -5,7 +5,7 @@ import logging
 import socket
 import ssl
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
@@ -30,7 +30,7 @@ def own_names(settings: Settings) -> list[str]:
     return list(dict.fromkeys(name.lower() if name.isascii() else name.encode("idna").decode() for name in names))
 
 
-def secured(settings: Settings, loopback: bool) -> tuple[ssl.SSLContext | None, list[str]]:
+def secured(settings: Settings, loopback: bool, now: datetime) -> tuple[ssl.SSLContext | None, list[str]]:
     """The context, which only loopback may do without, and the names in its certificate."""
     certificate, key = settings.http_certificate, settings.http_key
     if key and not certificate:
@@ -38,7 +38,7 @@ def secured(settings: Settings, loopback: bool) -> tuple[ssl.SSLContext | None, 
     if not certificate:
         if loopback:
             return None, []
-        certificate, key = _own_pair(settings.data / "http", [*own_names(settings), "127.0.0.1"])
+        certificate, key = _own_pair(settings.data / "http", [*own_names(settings), "127.0.0.1"], now)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         context.load_cert_chain(certificate, key, password="")  # or OpenSSL would ask at the terminal
@@ -55,18 +55,19 @@ def _names_in(certificate: x509.Certificate) -> list[str]:
     return [str(name.value).lower() for names in listed for name in names]
 
 
-def _own_pair(folder: Path, names: Sequence[str]) -> tuple[Path, Path]:
-    """Made once, and again only when it has expired or lacks a name."""
+def _own_pair(folder: Path, names: Sequence[str], now: datetime) -> tuple[Path, Path]:
+    """Made once, and again only when it is outside its dates or lacks a name."""
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     try:
         present = x509.load_pem_x509_certificate(certificate.read_bytes())
         wanted = {str(_alternative(name).value) for name in names}
-        if key.exists() and wanted <= set(_names_in(present)) and datetime.now(UTC) < present.not_valid_after_utc:
+        in_date = present.not_valid_before_utc <= now < present.not_valid_after_utc
+        if key.exists() and wanted <= set(_names_in(present)) and in_date:
             return certificate, key
     except (FileNotFoundError, ValueError):
         pass
     secret = ec.generate_private_key(ec.SECP256R1())
-    made = _self_signed(secret, names)
+    made = _self_signed(secret, names, now)
     folder.mkdir(mode=0o700, exist_ok=True)
     certificate.unlink(missing_ok=True)  # so that an interruption leaves no certificate beside another's key
     key.touch(mode=0o600)
@@ -82,10 +83,10 @@ def _alternative(name: str) -> x509.GeneralName:
     return x509.IPAddress(ipaddress.ip_address(name)) if is_address(name) else x509.DNSName(name)
 
 
-def _self_signed(secret: ec.EllipticCurvePrivateKey, names: Sequence[str]) -> x509.Certificate:
+def _self_signed(secret: ec.EllipticCurvePrivateKey, names: Sequence[str], now: datetime) -> x509.Certificate:
     public = secret.public_key()
     title = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"edged at {names[0]}"[:64])])
-    start = datetime.now(UTC) - timedelta(days=1)
+    start = now - timedelta(days=1)
     return (
         x509.CertificateBuilder(title, title, public, x509.random_serial_number(), start, start + LIFETIME)
         .add_extension(x509.SubjectAlternativeName(map(_alternative, dict.fromkeys(names))), critical=False)

@@ -8,7 +8,6 @@ import json
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -128,9 +127,9 @@ def settle(request: desk.Settle, work: Work) -> replies.Nothing:
             raise BadRequestError("A subject cannot be distinct from itself.", reason="invalid_field")
         work.facts.subject, work.facts.other = one.id, other.id
         if other.id not in one.distinct or one.id not in other.distinct:
-            work.commit(Change(people=[_apart(one, other), _apart(other, one)]))
+            work.commit(Change(people=[_apart(one, other, work), _apart(other, one, work)]))
     return {}
 
 
-def _apart(person: Person, other: Person) -> Person:
-    return replace(person, distinct=tuple(sorted({*person.distinct, other.id})), changed_at=time.time())
+def _apart(person: Person, other: Person, work: Work) -> Person:
+    return replace(person, distinct=tuple(sorted({*person.distinct, other.id})), changed_at=work.clock.now())

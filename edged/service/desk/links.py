@@ -2,11 +2,11 @@
 
 import secrets
 import threading
-import time
 
 from edged.api import desk, replies
 from edged.api.errors import BadRequestError, ForbiddenError, NotFoundError
 from edged.api.requests import Named, Request
+from edged.clock.reading import uptime
 from edged.service.call import Call
 
 LINK_MINUTES = 10
@@ -25,14 +25,14 @@ class Links:
         with self._lock:
             if len(self._unused) >= MOST_LINKS:
                 del self._unused[next(iter(self._unused))]
-            self._unused[code] = identity, time.time() + 60 * LINK_MINUTES
+            self._unused[code] = identity, uptime() + 60 * LINK_MINUTES
         return f"{self.url}/sign-in?code={code}"
 
     def redeem(self, code: str) -> str:
         """The token's identity."""
         with self._lock:
             identity, end = self._unused.pop(code, ("", 0))
-        if time.time() > end:
+        if uptime() > end:
             message = f"That link has been used, or is over {LINK_MINUTES} minutes old. Ask for a new one."
             raise ForbiddenError(message, reason="spent_link")
         return identity

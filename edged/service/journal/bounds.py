@@ -2,7 +2,6 @@
 
 import math
 import sqlite3
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,10 +21,12 @@ class Bounds:
     days: float
     megabytes: float
 
-    def excess(self, database: sqlite3.Connection) -> Iterator[list[int]]:
+    def excess(self, database: sqlite3.Connection, now: float) -> Iterator[list[int]]:
         """Batches of sequence numbers. The caller deletes each before it asks for the next."""
+        cutoff = now - self.days * DAY
+        kept_from = _first_in_date(database, cutoff)
         for kind in Kind:
-            while old := _oldest(database, kind, BATCH, time.time() - self.days * DAY):
+            while old := _oldest(database, kind, cutoff, kept_from):
                 yield old
         over = 1 - self.megabytes * 2**20 / _size(database)
         if over <= 0:
@@ -35,12 +36,19 @@ class Bounds:
         for _ in range(math.ceil((over + SLACK) * sum(counts.values()) / BATCH)):
             kind = max(Kind, key=lambda kind: counts[kind] / SHARES[kind])
             counts[kind] -= BATCH
-            yield _oldest(database, kind, BATCH, math.inf)
+            yield _oldest(database, kind, math.inf, math.inf)
 
 
-def _oldest(database: sqlite3.Connection, kind: Kind, count: int, before: float) -> list[int]:
-    query = "SELECT sequence FROM events WHERE kind = ? AND time < ? ORDER BY time LIMIT ?"
-    return [sequence for (sequence,) in database.execute(query, (int(kind), before, count))]
+def _first_in_date(database: sqlite3.Connection, cutoff: float) -> float:
+    """The sequence number from which no event is too old. One that follows it with an older time had a wrong clock."""
+    query = "SELECT sequence FROM events WHERE kind = ? AND time >= ? ORDER BY time LIMIT 1"
+    firsts = (sequence for kind in Kind for (sequence,) in database.execute(query, (int(kind), cutoff)))
+    return float(min(firsts, default=math.inf))
+
+
+def _oldest(database: sqlite3.Connection, kind: Kind, before_time: float, before_sequence: float) -> list[int]:
+    query = "SELECT sequence FROM events WHERE kind = ? AND time < ? AND +sequence < ? ORDER BY time LIMIT ?"
+    return [sequence for (sequence,) in database.execute(query, (int(kind), before_time, before_sequence, BATCH))]
 
 
 def _size(database: sqlite3.Connection) -> int:

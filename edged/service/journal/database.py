@@ -65,16 +65,16 @@ COMMIT;
 """
 
 
-def connect(folder: Path, lock_seconds: float = LOCK_SECONDS) -> sqlite3.Connection:
+def connect(folder: Path, lock_seconds: float = LOCK_SECONDS, name: str = FILE) -> sqlite3.Connection:
     """Makes the journal if there is none. What root makes goes to the gallery's owner, the daemon's user."""
-    path = folder / FILE
+    path = folder / name
     # Closing a descriptor of a file that SQLite has open would drop its locks, hence O_EXCL.
     with suppress(FileExistsError), os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)) as file:
         if os.geteuid() == 0:
             owner = folder.stat()
             os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
     database = sqlite3.connect(path, timeout=lock_seconds, isolation_level=None, check_same_thread=False)
-    database.text_factory = lambda text: text.decode(errors="replace")
+    database.text_factory = _text
     try:
         if database.execute("PRAGMA user_version").fetchone() == (0,):
             database.execute("PRAGMA journal_mode = WAL")
@@ -83,6 +83,18 @@ def connect(folder: Path, lock_seconds: float = LOCK_SECONDS) -> sqlite3.Connect
         database.close()
         raise
     return database
+
+
+def connect_to_read(folder: Path) -> sqlite3.Connection:
+    """Makes no file, so it suits a backup on a read-only disk. A journal with no WAL beside it is not in use."""
+    mode = "mode=ro" if (folder / f"{FILE}-wal").exists() else "immutable=1"
+    database = sqlite3.connect(f"{(folder / FILE).absolute().as_uri()}?{mode}", LOCK_SECONDS, uri=True)
+    database.text_factory = _text
+    return database
+
+
+def _text(stored: bytes) -> str:
+    return stored.decode(errors="replace")
 
 
 @contextmanager

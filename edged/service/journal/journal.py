@@ -16,7 +16,8 @@ from typing import Any
 
 from edged.api.durable import sync
 from edged.api.errors import StorageError
-from edged.service.journal import queries
+from edged.api.fields import DAY
+from edged.service.journal import damage, queries
 from edged.service.journal.bounds import Bounds
 from edged.service.journal.database import (
     FILE,
@@ -26,13 +27,14 @@ from edged.service.journal.database import (
     insert,
     log,
     mark,
+    new_event,
     set_mark,
     storage_error,
     transaction,
 )
+from edged.service.principal import DAEMON
 
 SYNC_SECONDS = 0.5
-PRUNE_SECONDS = 10.0
 CHECKPOINT_WRITES = 1000
 """Each adds about 16 KB to SQLite's log. Folding it in stops the writer for two syncs."""
 WRITE_SECONDS = 0.25
@@ -41,7 +43,8 @@ MOST_WAITING = 100_000
 """Events kept in memory while the journal cannot be written."""
 POLL_SECONDS = 0.25
 """How soon a follower sees what another process wrote."""
-DAMAGED = "journal.damaged"
+INSPECT_SECONDS = DAY
+"""Between readings of the whole file, which find a bad page that no search has met."""
 
 
 class Journal:
@@ -57,18 +60,22 @@ class Journal:
         self._waiting: deque[tuple[Kind, Event]] = deque()
         self._written = threading.Condition()
         self._writes = self._synced = self._checkpointed = 0
+        self._last = 0
+        """The sequence number of the last event written here."""
+        self._files: list[tuple[int, int]] = []
+        """The inode and the size of the journal and of its WAL, when they were last seen."""
+        self._damaged = False
+        self._mending = threading.Lock()
+        self._inspect_at = time.monotonic()
         self._closing = threading.Event()
         self._flush()
-        self._keepers = [
-            threading.Thread(target=keep, name="edged-journal", daemon=True) for keep in (self._syncing, self._pruning)
-        ]
-        for keeper in self._keepers:
-            keeper.start()
+        self._syncer = threading.Thread(target=self._syncing, name="edged-journal", daemon=True)
+        self._syncer.start()
 
     def close(self) -> None:
         self._closing.set()
-        for keeper in self._keepers:
-            keeper.join()
+        self._syncer.join()
+        self._mend_if_damaged()
         with self._written:
             if self._waiting:
                 self._flush()
@@ -120,15 +127,18 @@ class Journal:
         with self._written, self._guarded() as database:
             return mark(database, name)
 
+    def last_time(self) -> float | None:
+        with suppress(StorageError), self._written, self._guarded() as database:
+            return queries.last_time(database)
+        return None
+
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """A connection of the caller's own, which sees one moment and holds up no writer."""
-        try:
-            with closing(connect(self.folder)) as database:
-                database.execute("BEGIN")
-                yield database
-        except (OSError, sqlite3.Error) as error:
-            raise storage_error(error) from error
+        self._mend_if_damaged()
+        with self._connected() as database:
+            database.execute("BEGIN")
+            yield database
 
     def read(self, after: int, limit: int) -> list[Event]:
         """Only events that are on disk, whose numbers a power cut cannot hand out again."""
@@ -151,13 +161,38 @@ class Journal:
         return False
 
     def sync(self) -> None:
-        writes = self._writes
+        with self._written:
+            writes, last = self._writes, self._last
         if writes > self._synced:
             try:
                 sync(self.folder / f"{FILE}-wal")
             except OSError as error:
                 raise storage_error(error) from error
             self._synced = writes
+            damage.note_last(self.folder, last)
+
+    def prune(self, now: float, stop: threading.Event) -> None:
+        """Deletes the events that are beyond the bounds at the time `now`, and once a day looks for damage."""
+        with suppress(StorageError), self._connected() as reader:
+            reader.set_progress_handler(stop.is_set, 10_000)
+            for batch in self.bounds.excess(reader, now):
+                with self._writing() as database:
+                    database.executemany("DELETE FROM events WHERE sequence = ?", zip(batch))
+                if stop.wait(0.001):
+                    return
+            if time.monotonic() >= self._inspect_at:
+                self._inspect_at = time.monotonic() + INSPECT_SECONDS
+                if reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                    self.condemn("one of its pages is malformed")
+
+    def condemn(self, fault: str) -> StorageError:
+        """Has the journal mended. Until then events wait in memory."""
+        message = f"The journal is damaged: {fault}. Its sound events are being copied to a new one, so ask again."
+        with self._written:
+            if not self._damaged:
+                log.error("%s Doors go on opening.", message)
+            self._damaged, self.failure = True, message
+        return StorageError(message, reason="damaged")
 
     def _flush(self) -> None:
         with suppress(StorageError), self._written:
@@ -171,40 +206,79 @@ class Journal:
         with self._written:
             with self._guarded() as database, transaction(database):
                 yield database
-            self._writes += 1
+                last = queries.last(database)
+            self._writes, self._last = self._writes + 1, last
             self._written.notify_all()
 
     @contextmanager
     def _guarded(self) -> Iterator[sqlite3.Connection]:
         """The writer's connection, for a caller that holds the lock."""
+        if self._damaged:
+            raise StorageError(self.failure or "", reason="damaged")
         try:
-            if self._writer is None:
-                writer = connect(self.folder, WRITE_SECONDS)
-                writer.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
-                self._writer = writer
-            yield self._writer
+            yield self._writer or self._open()
         except (OSError, sqlite3.Error) as error:
             refusal = storage_error(error)
+            if refusal.reason == "damaged":
+                raise self.condemn(str(error)) from error
             if not self.failure:
                 log.error("%s Doors go on opening.", refusal.message)
             self.failure = refusal.message
-            if refusal.reason == "damaged":
-                self._set_aside()
             raise refusal from error
 
-    def _set_aside(self) -> None:
-        """A journal that SQLite cannot write would take no event ever again."""
-        if self._writer:
-            self._writer.close()
-            self._writer = None
-        name = f"{DAMAGED}-{time.time():.0f}"
-        for ending in ("-wal", "-shm", ""):
-            with suppress(OSError):
-                (self.folder / f"{FILE}{ending}").replace(self.folder / f"{name}{ending}")
-        log.error("The damaged journal is kept as %s, and a new one begins.", name)
+    def _open(self) -> sqlite3.Connection:
+        writer = connect(self.folder, WRITE_SECONDS)
+        writer.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
+        is_whole = queries.last(writer) >= damage.noted_last(self.folder)
+        self._writer, self._files = writer, []
+        if not is_whole:
+            raise self.condemn("its latest events are missing")
+        self._look_at_files()
+        return writer
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        self._look_at_files()
+        if self._damaged:
+            raise StorageError(self.failure or "", reason="damaged")
+        try:
+            with closing(connect(self.folder)) as database:
+                yield database
+        except (OSError, sqlite3.Error) as error:
+            refusal = storage_error(error)
+            raise (self.condemn(str(error)) if refusal.reason == "damaged" else refusal) from error
+
+    def _look_at_files(self) -> None:
+        """SQLite goes on writing to a file that was deleted or truncated, and says nothing. It never shortens one."""
+        with self._written:
+            if self._writer and not self._damaged:
+                seen, self._files = self._files, [_inode_and_size(self.folder / f"{FILE}{end}") for end in ("", "-wal")]
+                if any(now[0] != then[0] or now[1] < then[1] for now, then in zip(self._files, seen, strict=False)):
+                    self.condemn("its file was deleted or truncated")
+
+    def _mend_if_damaged(self) -> None:
+        with self._mending:
+            self._look_at_files()
+            if not self._damaged:
+                return
+            with self._written:
+                opened, self._writer = self._writer, None
+            try:
+                kept = damage.mend(self.folder, opened)
+            except (OSError, sqlite3.Error) as error:
+                self.failure = storage_error(error).message
+                return
+            log.error("The damaged journal is kept as %s.", kept)
+            with self._written:
+                self._damaged = False
+                self.record(
+                    Kind.CHANGE, new_event({"op": "repair", "device": DAEMON, "outcome": "ok", "reason": "journal"})
+                )
+                self._flush()
 
     def _syncing(self) -> None:
         while not self._closing.wait(SYNC_SECONDS):
+            self._mend_if_damaged()
             if self.failure:
                 self._checkpoint()  # the log's own room can then be used again
                 self._flush()
@@ -216,19 +290,15 @@ class Journal:
     def _checkpoint(self) -> None:
         """Most of it happens beside the writer. The log starts afresh only if the last of it does not."""
         self._checkpointed = self._writes
-        with suppress(OSError, sqlite3.Error), closing(connect(self.folder)) as database:
+        with suppress(StorageError), self._connected() as database:
             database.execute("PRAGMA wal_checkpoint(PASSIVE)")
             with self._written:
                 database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
-    def _pruning(self) -> None:
-        while not self._closing.wait(PRUNE_SECONDS):
-            self.prune()
 
-    def prune(self) -> None:
-        with suppress(OSError, sqlite3.Error, StorageError), closing(connect(self.folder)) as reader:
-            for batch in self.bounds.excess(reader):
-                with self._writing() as database:
-                    database.executemany("DELETE FROM events WHERE sequence = ?", zip(batch))
-                if self._closing.wait(0.001):
-                    return
+def _inode_and_size(path: Path) -> tuple[int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return 0, 0
+    return status.st_ino, status.st_size

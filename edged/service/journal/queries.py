@@ -27,6 +27,13 @@ def last(database: sqlite3.Connection) -> int:
     return int(row[0]) if row else 0
 
 
+def last_time(database: sqlite3.Connection) -> float | None:
+    """Of the latest event that happened on this machine."""
+    query = f"SELECT checksum, {COLUMNS} FROM events WHERE door IS NULL ORDER BY sequence DESC LIMIT 1"
+    row = database.execute(query).fetchone()
+    return (checked(row).time or None) if row else None
+
+
 def page(
     database: sqlite3.Connection, wanted: Filter, after: int, through: int, limit: int, latest: bool
 ) -> list[Event]:

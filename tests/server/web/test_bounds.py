@@ -4,6 +4,7 @@ import http.client
 import json
 import socket
 import ssl
+import time
 from contextlib import ExitStack, closing, suppress
 
 import httpx
@@ -156,7 +157,7 @@ def test_beyond_loopback_there_is_only_tls(start_web, tmp_path):
 
 def test_a_certificate_is_kept_until_it_lacks_a_name_and_a_sites_own_is_used(tmp_path):
     def url(**settings):
-        server = Server(Settings(data=tmp_path, **settings))
+        server = Server(Settings(data=tmp_path, **settings), time.time())
         with server.running(None):
             return server.url
 

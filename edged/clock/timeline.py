@@ -1,0 +1,88 @@
+"""What is known of the time, from the wall clock and from uptime. These are pure rules; docs/clock.md explains them."""
+
+import math
+from typing import Literal, NamedTuple, TypeAlias
+
+from edged.clock.reading import Reading
+
+HOUR, DAY = 3600.0, 86_400.0
+TOLERANCE = 300.0
+"""Seconds by which the wall clock may be stepped without that counting as a jump."""
+SAVE_SECONDS = 60.0
+"""Between writes of the timeline. It trades wear on flash against the time that a power cut leaves uncounted."""
+BOOTING_SECONDS = 900.0
+"""Uptime within which a board with no battery is expected to get the time from its network."""
+LONGEST_OFF = 31 * DAY
+"""The largest jump at a boot that is taken for time switched off, and raises no alert."""
+LASTING_SHARE, LEAST_LASTING, MOST_LASTING = 0.1, HOUR, 7 * DAY
+"""A jump ahead is accepted once it has lasted this share of its size, within these bounds."""
+
+Jump: TypeAlias = Literal["ahead", "behind"]
+
+
+class Timeline(NamedTuple):
+    """Times are Unix seconds. Each but the wall clock's is carried forward by uptime."""
+
+    at: Reading
+    passed: float
+    """The latest time that is known to have passed."""
+    believed: float
+    """`passed`, and the time that the machine seems to have been switched off."""
+    claimed: float
+    """The least that the wall clock has shown since it got ahead of `passed`."""
+    lasted: float = 0
+    """Seconds for which it has been ahead."""
+    before_jump: float = -math.inf
+    """What the time would be without the last unexplained jump that was accepted."""
+
+    @classmethod
+    def trusting(cls, at: Reading) -> "Timeline":
+        return cls(at, at.wall, at.wall, at.wall)
+
+    @property
+    def now(self) -> float:
+        """The latest that it may be. End dates are judged by it, and events stamped with it."""
+        return max(self.at.wall, self.passed)
+
+    @property
+    def earliest(self) -> float:
+        """The time by which start dates are judged."""
+        return self.believed
+
+    @property
+    def certain(self) -> float:
+        """The time that both the wall clock and the count have reached. Only it may erase or delete anything."""
+        return min(self.at.wall, self.passed)
+
+    @property
+    def jump(self) -> Jump | None:
+        if self.at.wall < self.passed - TOLERANCE:
+            return "behind"
+        return "ahead" if self.at.wall > self.believed + TOLERANCE else None
+
+    def advanced(self, to: Reading) -> "Timeline":
+        rebooted = to.boot != self.at.boot
+        elapsed = 0.0 if rebooted else max(to.uptime - self.at.uptime, 0.0)
+        wall, before_jump = to.wall, self.before_jump + elapsed
+        passed = self.passed + elapsed
+        if rebooted and wall < passed:
+            passed += SAVE_SECONDS
+        if wall < passed - TOLERANCE and abs(wall - before_jump) <= TOLERANCE:
+            return Timeline.trusting(to)
+        if abs(wall - passed) <= TOLERANCE:
+            passed = max(wall, passed - elapsed / 2)  # a wall clock that is a little behind is waited for at half pace
+
+        believed = self.believed + elapsed
+        switched_on = rebooted or to.uptime < BOOTING_SECONDS
+        if wall - believed <= (LONGEST_OFF if switched_on else TOLERANCE):
+            believed = wall
+
+        off = wall - self.at.wall if rebooted and 0 < wall - self.at.wall <= LONGEST_OFF else 0.0
+        claimed, lasted = min(self.claimed + elapsed, wall), self.lasted + elapsed + off
+        size = claimed - passed
+        if size > TOLERANCE and lasted >= min(max(LASTING_SHARE * size, LEAST_LASTING), MOST_LASTING):
+            before_jump = believed if claimed > believed + TOLERANCE else before_jump
+            passed = claimed
+        if claimed <= passed + TOLERANCE:
+            claimed, lasted = wall, 0.0
+        return Timeline(to, passed, max(believed, passed), claimed, lasted, before_jump)

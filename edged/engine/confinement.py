@@ -1,0 +1,50 @@
+"""What a key that is confined to groups may change. Every commit of its requests passes this one rule."""
+
+from dataclasses import replace
+
+from edged.api.errors import ForbiddenError
+from edged.engine.holders import Holders, as_probes, enrolled_probes
+from edged.engine.stopwatch import Stopwatch
+from edged.gallery.change import Change
+from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person
+
+_ONLY_OUT = "It can only take them out of its own groups."
+
+
+def covers(groups: frozenset[str] | None, person: Person) -> bool:
+    return groups is None or (bool(person.groups) and groups.issuperset(person.groups))
+
+
+def not_covered(person: Person) -> ForbiddenError:
+    message = f"{person.name!r} is also in a group that this key does not cover. {_ONLY_OUT}"
+    return ForbiddenError(message, reason="group")
+
+
+def require_covered(change: Change, groups: frozenset[str], gallery: Gallery, watch: Stopwatch) -> None:
+    """Raises if the change could alter a decision outside the groups. Hold `gallery.changing`."""
+    after: dict[int, Person | None] = {person.id: person for person in change.people}
+    for subject, new in (after | dict.fromkeys(change.gone)).items():
+        old = gallery.person(subject)
+        if old and new and _only_leaves_groups(old, new) and not (change.prints or change.removed):
+            continue
+        if old and not covers(groups, old):
+            raise not_covered(old)
+        if suspended := next((person for person in (new, old) if person and person.suspended), None):
+            _require_fingers_covered(suspended, change, groups, gallery, watch)
+
+
+def _only_leaves_groups(old: Person, new: Person) -> bool:
+    return set(new.groups) < set(old.groups) and replace(new, groups=old.groups, changed_at=old.changed_at) == old
+
+
+def _require_fingers_covered(
+    person: Person, change: Change, groups: frozenset[str], gallery: Gallery, watch: Stopwatch
+) -> None:
+    """A suspension follows the finger, so it reaches the groups of every record that has that finger."""
+    snapshot = gallery.snapshot
+    added = as_probes(change.prints, change.columns, snapshot.basis) if change.columns else []
+    for _, owner in Holders(person, gallery, snapshot, watch).anybody([*enrolled_probes(gallery, person.id), *added]):
+        if (holder := gallery.person(owner)) and not covers(groups, holder):
+            message = f"A finger of {person.name!r} is also enrolled outside this key's groups, and a suspension"
+            raise ForbiddenError(f"{message} follows the finger. {_ONLY_OUT}", reason="group")

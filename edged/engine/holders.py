@@ -1,0 +1,74 @@
+"""Who else has a finger: the search behind the duplicate check, and behind a suspension that follows a finger."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edged.engine.comparison import Comparison, Prints
+from edged.engine.probes import Probe
+from edged.engine.searching import closest
+from edged.engine.stopwatch import Stopwatch
+from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person
+from edged.gallery.snapshot import Members, Snapshot
+from edged.gallery.stored import Stored
+from edged.index.columns import Basis, Columns
+from edged.matching.decision import threshold
+
+DUPLICATE_RATE = 0.0001
+"""The chance that a person is taken for someone else. A tenth of identify's, as galleries are loaded in bulk."""
+MOST_MATCHED_UNSEARCHED = 8
+"""Prints of suspended subjects that are simply all matched. For more, the index is quicker."""
+
+
+@dataclass(frozen=True)
+class Holders:
+    """Finds the other subjects who have a finger of `person`, apart from those settled to be somebody else.
+
+    Each probe is searched for alone and at every position, since a second record may have it at another.
+    """
+
+    person: Person
+    prints: Prints
+    snapshot: Snapshot
+    watch: Stopwatch
+
+    def anybody(self, probes: Sequence[Probe], among: Sequence[int] | None = None) -> Iterator[tuple[Probe, int]]:
+        """Each probe with whoever has its finger, of everybody or of the owners `among`."""
+        return self._reaching(probes, self.snapshot.subjects, among)
+
+    def suspended(self, probes: Sequence[Probe], *, surely: bool = False) -> Iterator[tuple[Probe, int]]:
+        """The same of the suspended. They are few, so less likeness counts, unless it must `surely` be a duplicate."""
+        members = self.snapshot.suspended
+        if not members.prints:
+            return iter(())
+        among = self.snapshot.owners(members) if members.prints <= MOST_MATCHED_UNSEARCHED else None
+        return self._reaching(probes, (self.snapshot if surely else members).subjects, among, members)
+
+    def _reaching(
+        self, probes: Sequence[Probe], subjects: int, among: Sequence[int] | None, members: Members | None = None
+    ) -> Iterator[tuple[Probe, int]]:
+        least = threshold(DUPLICATE_RATE, subjects * len(probes))
+        ignored = (self.person.id, *self.person.distinct)
+        for probe in probes:
+            anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
+            comparison = Comparison(self.prints, self.snapshot, [anywhere], self.watch, ignored, members)
+            found = closest(comparison, least) if among is None else comparison.candidates(np.array(among, np.uint64))
+            yield from ((probe, candidate.owner) for candidate in found if candidate.score >= least)
+
+
+def enrolled_probes(gallery: Gallery, subject: int) -> list[Probe]:
+    """A subject's stored prints, to search with."""
+    while True:
+        basis = gallery.snapshot.basis
+        prints, columns = gallery.prints_of(subject)
+        if basis is gallery.snapshot.basis:  # or else re-indexing in the background has just ended
+            return as_probes(prints, columns, basis)
+
+
+def as_probes(prints: Sequence[Stored], columns: Columns, basis: Basis) -> list[Probe]:
+    return [
+        Probe(stored.record, columns[row : row + 1], basis.stamp, stored.quality, stored.digest, 0, stored.extractor)
+        for row, stored in enumerate(prints)
+    ]

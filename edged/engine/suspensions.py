@@ -1,0 +1,43 @@
+"""A suspension follows the finger: no second record, in whatever group, gets round it."""
+
+from collections.abc import Sequence
+
+from edged.engine.holders import Holders, enrolled_probes
+from edged.engine.probes import Probe
+from edged.engine.stopwatch import Stopwatch
+from edged.gallery.change import Change
+from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person
+
+MOST_CLEARED = 50_000
+"""Records that are remembered to share no finger with a suspended one, at about 150 bytes each."""
+
+
+class Suspensions:
+    def __init__(self, gallery: Gallery) -> None:
+        self._gallery = gallery
+        self._cleared: set[tuple[int, int]] = set()
+        """Each record's id and sequence. It is replaced, not emptied, so that a search under way adds nothing stale."""
+        gallery.listeners.append(self._note)
+
+    def behind(self, person: Person, probes: Sequence[Probe], watch: Stopwatch) -> Person | None:
+        """The suspended subject whose finger the probes are, or who shares a finger with the person that they matched.
+
+        The second covers a press that is chosen to match only the second record.
+        """
+        gallery, cleared, record = self._gallery, self._cleared, (person.id, person.sequence)
+        holders = Holders(person, gallery, gallery.snapshot, watch)
+        if not holders.snapshot.suspended.prints:
+            return None
+        found = next(holders.suspended(probes), None)
+        if not found and record not in cleared:
+            found = next(holders.suspended(enrolled_probes(gallery, person.id), surely=True), None)
+            if not found:
+                if len(cleared) >= MOST_CLEARED:
+                    cleared.clear()
+                cleared.add(record)
+        return gallery.person(found[1]) if found else None
+
+    def _note(self, sequence: int, change: Change) -> None:
+        if any(person.suspended for person in change.people):
+            self._cleared = set()

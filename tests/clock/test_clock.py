@@ -1,0 +1,121 @@
+"""A gallery under a wrong clock."""
+
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from edged import Engine
+from edged.clock import reading
+from edged.clock.timeline import DAY
+from edged.service.journal import Kind
+from edged.service.journal.database import new_event
+
+YEARS = 3000 * DAY
+
+
+def in_days(days):
+    return datetime.now(UTC) + timedelta(days)
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """set_clock(error, waited=0) puts the wall clock out, and lets that many seconds pass."""
+    real = reading.read
+
+    def set_(error, waited=0):
+        def read():
+            boot, uptime, wall = real()
+            return reading.Reading(boot, uptime + waited, wall + waited + error)
+
+        monkeypatch.setattr(reading, "read", read)
+
+    return set_
+
+
+@pytest.fixture
+def site(engine, prepared):
+    engine.call("store", subject="ada", prints=[prepared(1)], valid_until=in_days(-1))
+    engine.call("store", subject="bao", prints=[prepared(2)], valid_until=in_days(300), erase_at=in_days(300))
+    engine.call("store", subject="chidi", prints=[prepared(3)], valid_from=in_days(300))
+    return engine
+
+
+def outcomes(engine, impression):
+    replies = (engine.identify(impression(finger, 1)) for finger in (1, 2, 3))
+    return [reply.get("denied") or reply["match"]["subject"] for reply in replies]
+
+
+def tidy(engine):
+    engine.service._tidy()
+    engine.service._prune()
+
+
+@pytest.mark.parametrize("lost", [None, "clock"])
+def test_a_clock_that_is_set_back_admits_nobody_and_loses_no_event(site, data, set_clock, impression, lost):
+    set_clock(-YEARS)
+    assert outcomes(site, impression) == ["expired", "bao", "not_yet_valid"]
+    site.close()
+    if lost:
+        (data / lost).unlink()
+    with Engine(data) as again:
+        assert outcomes(again, impression) == ["expired", "bao", "not_yet_valid"]
+        assert again.clock()["jump"] == "behind"
+        set_clock(0)
+        tidy(again)
+        events = again.events(operation="identify", since=in_days(-0.01))["events"]
+        assert (len(events), again.clock()["jump"]) == (6, None)
+
+
+def test_a_jump_ahead_destroys_nothing_and_raises_an_alert_until_it_is_corrected(site, data, set_clock, impression):
+    set_clock(YEARS)
+    tidy(site)
+    assert outcomes(site, impression) == ["expired", "expired", "not_yet_valid"]
+    assert [concern["reason"] for concern in site.summary()["attention"]] == ["clock"]
+    assert site.service.metrics.registry.get_sample_value("edged_clock_jumped") == 1
+    site.close()
+    with Engine(data) as again:
+        set_clock(0)
+        tidy(again)
+        assert outcomes(again, impression) == ["expired", "bao", "not_yet_valid"]
+        assert len(again.events(operation="store")["events"]) == 3
+        assert [event["reason"] for event in again.events(operation="clock")["events"]] == ["ahead", "steady"]
+        assert again.summary()["attention"] == []
+
+
+def test_an_operator_confirms_a_jump(site, data, set_clock, acting, refused, cli):
+    set_clock(YEARS)
+    assert refused(acting("operator", ["lab"]).confirm_clock) == ("forbidden", "group")
+    site.close()
+    shown = cli("clock", "--data", data)
+    assert (shown.code, "edged clock --confirm" in shown.err) == (2, True)
+    assert cli("clock", "--confirm", "--data", data).code == 0
+    assert cli("list", "--data", data, "--json").json["subjects"] == ["ada", "chidi"]
+    assert cli("clock", "--data", data, "--json").json["jump"] is None
+
+
+def test_a_subject_is_erased_when_their_time_comes(site, set_clock, eventually):
+    set_clock(0, waited=301 * DAY)
+    eventually(lambda: "bao" not in site.list()["subjects"])
+    (event,) = eventually(lambda: site.events(operation="remove")["events"])
+    assert (event["reason"], "subject" in event) == ("erase_at", False)
+
+
+def test_a_gallery_that_was_made_before_the_clock_was_set_does_not_keep_that_time(data, set_clock, prepared):
+    set_clock(YEARS)
+    with Engine(data) as engine:
+        set_clock(0)
+        engine.call("store", subject="ada", prints=[prepared(1)])
+        assert engine.clock()["jump"] is None
+
+
+def test_a_doors_events_stay_though_its_clock_was_years_back(site):
+    journal = site.service.journal
+    old = new_event({"op": "identify", "device": "gate", "outcome": "match", "time": time.time() - YEARS})
+    journal.absorb("lab", "its journal", [old._replace(sequence=1)])
+    journal.prune(time.time(), threading.Event())
+    assert len(site.events(door="lab")["events"]) == 1
+    journal.append(Kind.CHANGE, [old._replace(time=time.time() + 50 * DAY, op="later")], {})
+    journal.prune(time.time() + 91 * DAY, threading.Event())
+    assert [event["op"] for event in site.events()["events"]] == ["later"]
