@@ -1,6 +1,6 @@
 """The replies, as an operator sees them. edged/service/table.py says which fields reach the other roles."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict  # pydantic cannot describe the standard library's before Python 3.12
 
@@ -105,9 +105,16 @@ class Subject(Record):
     skipped: NotRequired[list[str]]
 
 
+Fate: TypeAlias = Literal["imported", "here", "absent", "removed", "merged", "suspended"]
+
+
 class Adopted(TypedDict):
-    adopted: bool
-    """False if the gallery held this subject already."""
+    fate: Fate
+    before: NotRequired[dict[str, Any]]
+    after: NotRequired[dict[str, Any]]
+    """Of a subject who was here: the fields that can be set, and each print's digest."""
+    problem: NotRequired[str]
+    """Why their new prints were left out."""
 
 
 class Refusal(TypedDict):

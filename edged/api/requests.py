@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from edged.api.faults import refusal
 from edged.api.fields import (
+    MOST_SUBJECT_BYTES,
     Among,
     Details,
     DeviceName,
@@ -135,11 +136,20 @@ class Record(About):
     erase_at: Time | None = None
 
 
-class Enrolment(Record):
+class Edit(Record):
+    from_file: bool = False
+    """The fields are a sheet's cells, which may be out of date. `details` then leaves the other details alone."""
+    reinstate: bool = False
+    """They may give back a group or a date that was withdrawn here, and end a suspension."""
+
+
+class Enrolment(Edit):
     mode: Mode = "new"
     allow_duplicate: bool = False
     min_quality: Quality = 0
     grouping: Grouping = "stated"
+    removed_too: bool = False
+    """With `from_file`: a name or a print that was removed here may come back."""
 
 
 class Enroll(Enrolment):
@@ -153,13 +163,29 @@ class Store(Enrolment):
 
 
 class Adopt(Record):
-    """A subject of another gallery, whole."""
+    """A subject of another gallery, with their whole record. Without `prints` it only updates one who is here."""
 
     subject_id: SubjectId
     enrolled_at: Time
+    changed_at: Time
     distinct: Annotated[list[SubjectId], Field(max_length=1000)] = []
-    prints: Annotated[list[Kept], Field(min_length=1, max_length=MOST_ENROLLED)]
+    prints: Annotated[list[Kept], Field(max_length=MOST_ENROLLED)] = []
+    suffix: Annotated[str, Field(max_length=MOST_SUBJECT_BYTES)] = ""
+    also_groups: Groups = []
+    """For a newcomer."""
     allow_duplicate: bool = False
+    removed_too: bool = False
+    reinstate: bool = False
+    dry_run: bool = False
+
+
+class AdoptRemoval(Request):
+    """A subject whom another gallery has removed, or merged into one that it still has."""
+
+    subject_id: SubjectId
+    into_id: SubjectId | None = None
+    same_ids: Annotated[list[SubjectId], Field(max_length=1000)]
+    """All the ids that were one subject there in the end."""
     dry_run: bool = False
 
 
@@ -206,7 +232,7 @@ class List(Request):
     records: bool = False
 
 
-class Update(Record):
+class Update(Edit):
     rename: Subject | None = None
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,11 @@ from edged.api.requests import Print, Record, validated
 from edged.api.settings import Settings
 from edged.api.wire import error_fields
 from edged.cli.access import reach
-from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
+from edged.cli.output import ERROR_EXIT, advise, complain, progress, say, show_differences, show_json
 from edged.core.memory import keep_freed
 from edged.formats import manifest
 from edged.formats.dates import Order
+from edged.formats.differences import Differences
 from edged.jobs.bulk import Entry, enroll_rows, extractors, refusals
 
 NAMED_FILES = 3
@@ -50,7 +51,9 @@ def enroll_all(
     keep_freed()
     counts = Counter(enrolled=0, already_enrolled=0)
     updated = 0
-    refused, skipped = [], []
+    refused: list[dict[str, Any]] = []
+    skipped = []
+    differences: list[Differences] = []
     with ExitStack() as stack:
         jobs = stack.enter_context(extractors(len(rows), scheduler))
         gallery = stack.enter_context(reach(settings, create=True))
@@ -61,6 +64,10 @@ def enroll_all(
             for error, struck in refusals(own):
                 refused += [_file(entry) | {"error": error_fields(error)} for entry in struck]
                 complain(_refusal(error, struck))
+            if told := own[0].differences:
+                differences.append(told)
+                if not json:
+                    show_differences(told, "the list")
             for entry in (entry for entry in own if not entry.error):
                 counts["already_enrolled" if entry.known else "enrolled"] += 1
                 updated += entry.updated
@@ -68,12 +75,14 @@ def enroll_all(
                     skipped.append(_file(entry) | {"part": part})
                     complain(f"Skipped in {entry.row.path}: {part}")
     if json:
-        show_json({**counts, "updated": updated, "refused": refused, "skipped": skipped})
+        lists = {"refused": refused, "skipped": skipped, "differences": list(map(asdict, differences))}
+        show_json({**counts, "updated": updated, **lists})
     else:
         new, known = counts.values()
         say(f"Of {len(rows):,} files: {new:,} enrolled, {known:,} already enrolled, {len(refused):,} refused.")
         if updated:
             say(f"Records updated: {updated:,}.")
+        advise(differences, any(each["error"].get("reason") == "removed" for each in refused))
     if refused:
         raise Exit(ERROR_EXIT)
 

@@ -27,6 +27,7 @@ def enroll(
     mode: Annotated[Mode, Option("--mode", metavar="MODE", help=MODES)] = "new",
     allow_duplicate: options.AllowDuplicate = False,
     min_quality: options.MinQuality = None,
+    removed_too: options.RemovedToo = False,
     *,
     trust_subfolders: Annotated[bool, Option("--trust-subfolders", help=TRUST)] = False,
     fields: Fields,
@@ -46,6 +47,7 @@ def enroll(
 
         rows = bulk.listed(Path(source), fields.date_order, trust_subfolders)
         terms = {"mode": mode, "allow_duplicate": allow_duplicate, "min_quality": min_quality, "record": record}
+        terms["removed_too"] = removed_too
         bulk.enroll_all(settings, rows, capture.defaults(settings), scheduler, terms, json)
         return
     if scheduler:

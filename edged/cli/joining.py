@@ -10,15 +10,18 @@ from typer import Argument, Exit, Option
 from edged.api.errors import BadRequestError, StorageError
 from edged.cli import options
 from edged.cli.access import reach
-from edged.cli.output import ERROR_EXIT, complain, progress, say, show_json
+from edged.cli.output import ERROR_EXIT, advise, complain, progress, say, show_differences, show_json
 from edged.cli.single import any_gallery
 
 REMEDIES = {
     "name": "For a name that is taken, run this again with --suffix ' (north)' or the like.",
     "finger": "For a finger that is here already, run this again with --allow-duplicate, then `edged merge`.",
     "person": "For one person at both sites, run this again with --suffix and --allow-duplicate, then `edged merge`.",
-    "record": "To take somebody's other prints or record, `edged remove` them and run this again with --removed-too.",
-    "removed": "To bring back those who were removed here, run this again with --removed-too.",
+}
+DEPARTURES = {
+    "removed": "Removed here, as at the source.",
+    "merged": "Merged here, as at the source.",
+    "suspended": "Suspended here, because the source has removed or merged them. If that is all of them, remove them.",
 }
 
 
@@ -29,19 +32,22 @@ def import_(
     ] = None,
     suffix: Annotated[str, Option(metavar="TEXT", help="Add this to a name that is taken here.")] = "",
     allow_duplicate: options.AllowDuplicate = False,
-    removed_too: Annotated[bool, Option("--removed-too", help="Bring back those who were removed here.")] = False,
+    removed_too: options.RemovedToo = False,
+    reinstate: options.Reinstate = False,
     add_group: Annotated[list[str] | None, Option(metavar="NAME", help="Put the newcomers in this group too.")] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Report the clashes, and import nobody.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Report the clashes and the changes, and make none.")] = False,
     *,
     target: options.Target,
     json: options.Json = False,
 ) -> None:
     """Bring in another gallery's subjects, with their records and exact templates.
 
-    A subject whose name or finger is here already is reported and left out. After an interruption, run it again.
+    A subject whose name or finger is here already is reported and left out. Run it again after an
+    interruption, or to take the source's later changes and removals.
     """
     from edged.gallery.reader import everybody
-    from edged.jobs.joining import Joiner
+    from edged.jobs.joining import Joiner, departures
+    from edged.service.journal.copies import journalled
 
     settings = target.settings()
     if not (settings.connect or settings.key) and source.resolve() == settings.data.resolve():
@@ -54,6 +60,7 @@ def import_(
         raise
     counts = Counter(imported=0, already_here=0, due_for_erasure=0, left_out=0)
     clashes: list[dict[str, Any]] = []
+    differences, departed = [], []
     with any_gallery(settings) if dry_run else reach(settings, create=True) as gallery:
         groups = options.group_names(add_group) or []
         joiner = Joiner(
@@ -61,21 +68,33 @@ def import_(
             suffix=suffix,
             allow_duplicate=allow_duplicate,
             removed_too=removed_too,
+            reinstate=reinstate,
             groups=groups,
             dry_run=dry_run,
         )
+        gone = departures(source, source_key or settings.gallery_key, journalled(source).departures)
+        for name, deed in filter(None, map(joiner.withdraw, gone)):
+            departed.append({"subject": name, "done": deed})
+            if not json:
+                say(f"{name}: {DEPARTURES[deed]}")
         for whole in progress(people, total, "Checking" if dry_run else "Importing"):
             outcome = joiner.bring(whole)
             counts[outcome.fate] += 1
             subject = whole.person.name
             clashes += [{"subject": subject, **asdict(clash), "imported_as": outcome.name} for clash in outcome.clashes]
+            if outcome.differences:
+                differences.append(outcome.differences)
+                if not json:
+                    show_differences(outcome.differences, "the source")
             if outcome.clashes:
                 fate = f"comes in as {outcome.name!r}" if outcome.name else "is left out"
                 complain(f"{subject} {fate}. {' '.join(clash.message for clash in outcome.clashes)}")
     if json:
-        show_json({**counts, "clashes": clashes, "dry_run": dry_run})
+        lists = {"clashes": clashes, "differences": list(map(asdict, differences)), "departed": departed}
+        show_json({**counts, **lists, "dry_run": dry_run})
     else:
         _summarise(total, counts, {clash["kind"] for clash in clashes if not clash["imported_as"]}, dry_run)
+        advise(differences, any(clash["kind"] == "removed" for clash in clashes))
     if counts["left_out"]:
         raise Exit(ERROR_EXIT)
 

@@ -28,6 +28,10 @@ Among = Annotated[
 AllowDuplicate = Annotated[
     bool, Option("--allow-duplicate", help="Accept a finger that is enrolled under another name.")
 ]
+RemovedToo = Annotated[bool, Option("--removed-too", help="Bring back subjects and prints that were removed here.")]
+Reinstate = Annotated[
+    bool, Option("--reinstate", help="Give back groups and dates that were withdrawn here, and end suspensions.")
+]
 MinQuality = Annotated[int | None, Option(min=0, max=100, help="Refuse a print of lower quality.")]
 DateOrder = Annotated[Order | None, Option(help="How to read a date such as 03/04/2027.")]
 

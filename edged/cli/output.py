@@ -4,7 +4,10 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from edged.formats.differences import Differences
 
 Item = TypeVar("Item")
 
@@ -77,3 +80,17 @@ def name_subjects(heading: str, subjects: list[str] | None) -> None:
         say(f"  {subject}")
     if len(subjects) > MOST_NAMED:
         say(f"  and {len(subjects) - MOST_NAMED:,} more, whom --json names")
+
+
+def show_differences(differences: "Differences", source: str) -> None:
+    for sentence in differences.sentences(source):
+        say(f"{differences.subject}: {sentence}")
+
+
+def advise(differences: Iterable["Differences"], removed: bool) -> None:
+    """Names the options that would override what a file was not allowed to give back."""
+    withheld = {name for each in differences for name in each.withheld}
+    if removed or "prints" in withheld:
+        say("To bring back subjects and prints that were removed here, give --removed-too.")
+    if withheld - {"prints"}:
+        say("To give back the groups and dates that were withdrawn here, and end those suspensions, give --reinstate.")

@@ -14,6 +14,11 @@ from edged.formats import cells
 from edged.formats.dates import RECORD_DATES, moment, spelled
 from edged.formats.positions import FINGERS
 
+SUSPENSION = (
+    "Deny every finger, or allow them again. "
+    "With a manifest, --reinstate also lets it give back groups and dates that were withdrawn here."
+)
+
 
 @dataclass(frozen=True)
 class Fields:
@@ -28,7 +33,7 @@ class Fields:
     erase_at: Annotated[str | None, Option(metavar="DATE", help="Remove and erase after this, or never.")] = None
     suspended: Annotated[
         bool | None,
-        Option("--suspend/--reinstate", "--suspended/--no-suspended", help="Deny every finger, or allow them again."),
+        Option("--suspend/--reinstate", "--suspended/--no-suspended", help=SUSPENSION),
     ] = None
     date_order: options.DateOrder = None
 

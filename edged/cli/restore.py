@@ -2,14 +2,17 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from edged.api.errors import EdgedError
 from edged.cli import options
 from edged.cli.access import refuse_foreign
-from edged.cli.output import name_subjects, progress, say, show_json
+from edged.cli.output import advise, name_subjects, progress, say, show_differences, show_json
+
+if TYPE_CHECKING:
+    from edged.jobs.restoring import Plan
 
 
 def restore(
@@ -19,46 +22,80 @@ def restore(
     recovery_key: Annotated[
         Path | None, Option(metavar="FILE", help="Opens a backup that this machine's key does not.")
     ] = None,
+    removed_too: options.RemovedToo = False,
+    reinstate: options.Reinstate = False,
     *,
     local: options.Local,
     json: options.Json = False,
 ) -> None:
-    """Verify a backup, name the subjects that it brings back, and make it the gallery. Stop the daemon first."""
+    """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
     from edged.gallery import checking, restoring
-    from edged.service.journal import note
-    from edged.service.journal.copies import restore_journal
+    from edged.jobs.restoring import Restore
+    from edged.service.journal.copies import journalled, restore_journal
 
     folder, key = local.files()
     refuse_foreign(folder)
     backup_key = restoring.backup_key(backup, key, recovery_key)
     report = checking.verified(backup, backup_key, progress)
-    changes = restoring.differences(backup, backup_key, folder, key)
     if not json:
         state = "usable" if report.problems else "sound"
         say(f"The backup is {state}: {report.subjects:,} subjects with {report.prints:,} prints.")
         name_subjects("It has a damaged print of", report.damaged_subjects)
-        if changes.returning is None:
-            say("The gallery is too damaged to list, or has another key. The backup may bring back removed subjects.")
-        name_subjects("It brings back", changes.returning)
-        name_subjects("It loses", changes.lost)
-        name_subjects("It undoes changes to", changes.reverted)
+    job = Restore(backup, backup_key, folder, key, removed_too, reinstate)
+    plans: list[Plan] = []
+
+    def plan() -> "Plan":
+        if not plans:
+            plans.append(job.plan(journalled(folder)))
+            if not json:
+                _tell(plans[0])
+        return plans[0]
+
+    def amend(new: Path) -> None:
+        """The plan is made here, where no daemon can change the gallery any more."""
+        job.amend(new, plan())
+        restore_journal(backup, folder, new)
+
     if not dry_run:
         try:
-            restoring.restore(
-                backup,
-                folder,
-                key,
-                recovery_key,
-                overwrite=overwrite,
-                also=lambda new: restore_journal(backup, folder, new),
-                progress=progress,
-            )
+            restoring.restore(backup, folder, key, recovery_key, overwrite=overwrite, also=amend, progress=progress)
         except EdgedError as error:
-            error.details |= asdict(changes)
+            error.details |= _fields(plan())
             raise
-        note(folder, "restore")
+    fields = _fields(plan())
     if json:
         counts = {"subjects": report.subjects, "prints": report.prints, "damaged_subjects": report.damaged_subjects}
-        show_json({"restored": not dry_run, **counts, **asdict(changes)})
+        show_json({"restored": not dry_run, **counts, **fields})
     else:
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")
+
+
+def _fields(plan: "Plan") -> dict[str, Any]:
+    """The first three are nil if the gallery cannot be listed."""
+    compared = {
+        "returning": sorted(plan.returning),
+        "lost": sorted(person.name for person in plan.lost),
+        "reverted": sorted(each.changed.get("subject", [each.subject])[0] for each in plan.differences if each.changed),
+    }
+    return (compared if plan.is_known else dict.fromkeys(compared)) | {
+        "stay_removed": sorted(plan.stay_removed),
+        "in_doubt": sorted(plan.in_doubt),
+        "differences": list(map(asdict, plan.differences)),
+    }
+
+
+def _tell(plan: "Plan") -> None:
+    fields = _fields(plan)
+    if not plan.is_known:
+        say("The gallery is gone, damaged or has another key, so some who were removed or suspended may come back.")
+    elif not plan.is_compared:
+        say("There is no gallery to compare with, so whoever was removed or suspended after the backup comes back.")
+    name_subjects("It brings back", fields["returning"])
+    name_subjects("It loses", fields["lost"])
+    name_subjects("It leaves removed", fields["stay_removed"])
+    name_subjects("The journal tells of later changes that are lost, so it suspends", fields["in_doubt"])
+    for differences in sorted(plan.differences, key=lambda each: each.subject):
+        show_differences(differences, "the backup")
+    advise(plan.differences, bool(plan.stay_removed))
+    if plan.in_doubt:
+        say("Look at each with `edged events --subject`, or give --reinstate to take them as the backup has them.")

@@ -15,6 +15,7 @@ from edged.engine.duplicates import duplicates
 from edged.engine.enrolment import plan_of, usable
 from edged.engine.holders import Holders
 from edged.engine.probes import Probe, prepared_probe
+from edged.engine.records import note_read
 from edged.engine.work import Work
 from edged.gallery.change import Change
 from edged.gallery.person import Person
@@ -108,6 +109,7 @@ def store_many(request: StoreMany, work: Work) -> StoredMany:
         with work.gallery.changing, work.watch("store"):
             if changes := draft.undisturbed(newcomers):
                 work.gallery.commit(_joined(changes))
+                note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}
 
 

@@ -11,7 +11,7 @@ from edged.api.requests import Merge, Remove, Update
 from edged.engine.confinement import covers, not_covered
 from edged.engine.enrolment import require_room
 from edged.engine.fingers import finger_groups
-from edged.engine.records import differences, free_name, joined_groups, with_fields
+from edged.engine.records import differences, free_name, joined_groups, note_read, was_given_up, with_fields
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work
 from edged.formats.positions import FINGERS
@@ -21,40 +21,54 @@ from edged.gallery.person import Person
 
 def update(request: Update, work: Work) -> replies.Subject:
     with work.gallery.changing:
+        if request.from_file and not work.find(request.subject) and was_given_up(request.subject, work):
+            raise NotFoundError(
+                f"{request.subject!r} was removed, renamed or merged here.", reason="no_subject", removed=True
+            )
         before = work.person(request.subject)
         work.facts.subject = before.id
         person = with_fields(before, request, work)
         if request.rename is not None:
             person = replace(person, name=free_name(request.rename, work, person.id))
-        if request.groups and person.groups == before.groups and not covers(work.groups, before):
+        if request.groups and not (request.from_file or person.groups != before.groups or covers(work.groups, before)):
             raise not_covered(before)  # it can only have meant to end the other groups
         if changed := differences(before, person):
             person = replace(person, changed_at=work.clock.now())
             work.facts.note = ", ".join(changed)
-            work.commit(Change(people=[person]))
+            work.commit(Change(people=[person], from_file=request.from_file))
+        note_read([(person, request)], work)
         return subject_reply(person, work)
 
 
 def merge(request: Merge, work: Work) -> replies.Subject:
-    """One finger may come at two positions: that slip is a common reason for two records."""
     with work.gallery.changing:
         leaving, staying = work.person(request.subject), work.person(request.into)
         if leaving.id == staying.id:
             raise BadRequestError("A subject cannot be merged into itself.", reason="invalid_field")
         work.facts.subject, work.facts.other = staying.id, leaving.id
-        held, _ = work.gallery.prints_of(staying.id)
-        offered, columns = work.gallery.prints_of(leaving.id)
-        work.require_sound(leaving.id)
-        known = {(stored.digest, stored.record) for stored in held}
-        rows = [row for row, stored in enumerate(offered) if (stored.digest, stored.record) not in known]
-        moving = [offered[row] for row in rows]
-        require_room(len(held) + len(moving))
-        with work.watch("match"):
-            groups = finger_groups(held, moving, strict=False)
-        prints = [stored._replace(owner=staying.id, group=group) for stored, group in zip(moving, groups, strict=True)]
-        person = replace(_merged(leaving, staying), changed_at=work.clock.now())
-        work.commit(Change(people=[person], gone=[leaving.id], prints=prints, columns=columns[rows] if rows else None))
-        return subject_reply(person, work)
+        change = merging(leaving, staying, work)
+        work.commit(change)
+        return subject_reply(change.people[0], work)
+
+
+def merging(leaving: Person, staying: Person, work: Work) -> Change:
+    """One finger may come at two positions: that slip is a common reason for two records."""
+    held, _ = work.gallery.prints_of(staying.id)
+    offered, columns = work.gallery.prints_of(leaving.id)
+    work.require_sound(leaving.id)
+    known = {(stored.digest, stored.record) for stored in held}
+    rows = [row for row, stored in enumerate(offered) if (stored.digest, stored.record) not in known]
+    moving = [offered[row] for row in rows]
+    require_room(len(held) + len(moving))
+    with work.watch("match"):
+        groups = finger_groups(held, moving, strict=False)
+    return Change(
+        people=[replace(_merged(leaving, staying), changed_at=work.clock.now())],
+        gone=[leaving.id],
+        prints=[stored._replace(owner=staying.id, group=group) for stored, group in zip(moving, groups, strict=True)],
+        columns=columns[rows] if rows else None,
+        merged_into=staying.id,
+    )
 
 
 def _merged(leaving: Person, staying: Person) -> Person:

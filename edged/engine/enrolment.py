@@ -12,11 +12,12 @@ from edged.engine.duplicates import turn_to_add
 from edged.engine.fingers import finger_groups
 from edged.engine.grouping import require_one_person
 from edged.engine.probes import Probe, prepared_probe, read_probes
-from edged.engine.records import newcomer, with_fields
+from edged.engine.records import newcomer, note_read, with_fields
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work, belongs, nobody
 from edged.formats.positions import FINGERS
 from edged.gallery.change import Change
+from edged.gallery.history import print_hash
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
 from edged.index.columns import Columns
@@ -58,13 +59,17 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
         before = work.find(request.subject)
         plan = plan_of(request, distinct, before, work)
         if plan.person == before:
+            if request.from_file:
+                with work.gallery.changing:
+                    note_read([(before, request)] if work.gallery.person(before.id) else [], work)
             return subject_reply(plan.person, work)
         with turn_to_add(plan.person, plan.probes, work, request.allow_duplicate) as recheck:
             if work.find(request.subject) == before:
                 recheck()
                 work.facts.subject = plan.person.id
                 work.facts.note = request.mode
-                work.commit(plan.change(work))
+                work.commit(replace(plan.change(work), from_file=request.from_file))
+                note_read([(plan.person, request)], work)
                 return subject_reply(plan.person, work)
 
 
@@ -84,6 +89,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
         if request.mode != "new":
             raise nobody(request.subject)
         person = newcomer(request, work)
+        _refuse_removed(request, probes, work)
         with work.watch("match"):
             require_one_person(request.grouping, [], probes)
             return Plan(person, probes, finger_groups([], probes), [])
@@ -107,11 +113,19 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     if request.mode == "new":
         message = f"{before.name!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
         raise ExistsError(message, reason="name_in_use")
+    _refuse_removed(request, new, work)
     require_room(len(staying) + len(new))
     with work.watch("match"):
         require_one_person(request.grouping, staying, new)
         groups = finger_groups(staying, new)
     return Plan(replace(person, changed_at=work.clock.now()), new, groups, removed)
+
+
+def _refuse_removed(request: Enrolment, new: list[Probe], work: Work) -> None:
+    for probe in new if request.from_file and not request.removed_too else ():
+        if work.gallery.withdrawals.were_given_up([print_hash(probe.digest)]):
+            message = "This print was removed or replaced here, and a file does not bring it back."
+            raise ExistsError(message, reason="removed", print=probe.source)
 
 
 def _swapped(mode: Mode, prints: list[Stored], probes: list[Probe]) -> list[bool]:

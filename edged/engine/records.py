@@ -1,16 +1,20 @@
 """The rules of a subject's record: its name, its fields, and when it lets them in."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from edged.api.errors import BadRequestError, ExistsError, TooLargeError
-from edged.api.fields import MOST_GROUPS
+from edged.api.fields import MOST_DETAILS, MOST_GROUPS
 from edged.api.names import tidied
-from edged.api.requests import About, Record
+from edged.api.requests import About, Edit, Enrolment, Record
 from edged.api.wire import Denial
 from edged.clock import Timeline
+from edged.engine.confinement import covers
+from edged.engine.reconciling import SHEETS, reading_of, reconciled
 from edged.engine.work import Work
+from edged.gallery.history import name_hash
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
@@ -36,12 +40,19 @@ def free_name(asked: str, work: Work, owner: int | None = None) -> str:
     return name
 
 
-def newcomer(request: Record, work: Work) -> Person:
+def was_given_up(name: str, work: Work) -> bool:
+    return work.gallery.withdrawals.were_given_up([name_hash(name)])
+
+
+def newcomer(request: Enrolment, work: Work) -> Person:
     """A key that is confined to one group enrols into it unasked."""
     now = work.clock.now()
     groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
     blank = Person(id=new_id(), name=free_name(request.subject, work), enrolled_at=now, changed_at=now)
-    person = with_fields(blank, request, work)
+    if request.from_file and not request.removed_too and was_given_up(blank.name, work):
+        message = f"{blank.name!r} was removed, renamed or merged here, so a file cannot bring that name back."
+        raise ExistsError(message, reason="removed")
+    person = with_fields(blank, request.model_copy(update={"reinstate": True}), work)
     if work.groups is not None and not person.groups and not groups:
         message = f"Say which of this key's groups the subject is in: {', '.join(sorted(work.groups))}."
         raise BadRequestError(message, reason="no_group")
@@ -61,12 +72,18 @@ def _stored(value: object) -> object:
     return tuple(value) if isinstance(value, list) else value
 
 
-def with_fields(person: Person, request: Record, work: Work) -> Person:
+def with_fields(person: Person, request: Edit, work: Work) -> Person:
     """A confined key sets only its own groups. The others, which it is not shown, stay."""
     fields = stated(request)
-    if "groups" in fields and work.groups is not None:
-        work.within(fields["groups"])
-        fields["groups"] = joined_groups(fields["groups"], tuple(set(person.groups) - work.groups))
+    work.within(fields.get("groups"))
+    if request.from_file and fields:
+        history = work.gallery.withdrawals.of(person)
+        fields = reconciled(person, fields, history, history.read.get(SHEETS, {}), reinstate=request.reinstate)
+        if len(fields.get("details", ())) > MOST_DETAILS:
+            raise TooLargeError(f"A subject has at most {MOST_DETAILS} details.", reason="too_many_details")
+    if "groups" in fields:
+        others = () if work.groups is None else tuple(set(person.groups) - work.groups)
+        fields["groups"] = joined_groups(fields["groups"], others)
     changed = replace(person, **fields)
     start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
     if erase_at != person.erase_at and erase_at is not None and erase_at <= work.clock.now():
@@ -80,6 +97,15 @@ def with_fields(person: Person, request: Record, work: Work) -> Person:
     ):
         raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
     return changed
+
+
+def note_read(edits: Iterable[tuple[Person, Edit]], work: Work) -> None:
+    """Remembers a sheet's cells once they are dealt with. Hold `gallery.changing`.
+
+    A key that does not cover the person leaves no reading, or it could make a later sheet's withdrawal seem old.
+    """
+    read = ((person, stated(edit)) for person, edit in edits if edit.from_file and covers(work.groups, person))
+    work.gallery.withdrawals.note_read(SHEETS, ((person, reading_of(cells)) for person, cells in read if cells))
 
 
 def joined_groups(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:

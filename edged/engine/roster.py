@@ -1,7 +1,8 @@
 """The operations that read who is enrolled."""
 
+from collections.abc import Sequence
 from itertools import islice
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from edged.api import replies
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import About, List
 from edged.engine.advice import seen
+from edged.engine.records import SETTABLE
 from edged.engine.work import Work
 from edged.gallery.person import Person
+from edged.gallery.stored import Stored
 
 
 def get(request: About, work: Work) -> replies.Subject:
@@ -34,7 +37,7 @@ def list_(request: List, work: Work) -> replies.Listed:
     more = len(people) > request.limit
     reply = replies.Listed(subjects=[person.name for person in page], next=page[-1].name if more else None)
     if request.records:
-        reply["records"] = [{**_record(person, work), "fingers": _positions(person, work)} for person in page]
+        reply["records"] = [{**_record(person, work.groups), "fingers": _positions(person, work)} for person in page]
         reply["groups"] = group_sizes(work)
     return reply
 
@@ -49,15 +52,21 @@ def subject_reply(person: Person, work: Work) -> replies.Subject:
     prints, columns = work.gallery.prints_of(person.id)
     each = zip(seen(prints, columns, [stored.group for stored in prints]), prints, strict=True)
     held: list[replies.Held] = [{**fields, "digest": stored.digest, "group": stored.group} for fields, stored in each]
-    return cast(replies.Subject, {"subject": person.name, "prints": held, **_record(person, work)})
+    return cast(replies.Subject, {"subject": person.name, "prints": held, **_record(person, work.groups)})
+
+
+def outline(person: Person, prints: Sequence[Stored]) -> dict[str, Any]:
+    """What an import or a restore may change of a subject, as the protocol has it."""
+    record = {name: value for name, value in _record(person, None).items() if name in ("subject", *SETTABLE)}
+    return record | {"prints": [{"digest": stored.digest} for stored in prints]}
 
 
 def _positions(person: Person, work: Work) -> list[int]:
     return sorted(work.gallery.snapshot.owned_by(np.array([person.id], np.uint64)).fingers.tolist())
 
 
-def _record(person: Person, work: Work) -> replies.Record:
-    shown = [group for group in person.groups if work.groups is None or group in work.groups]
+def _record(person: Person, groups: frozenset[str] | None) -> replies.Record:
+    shown = [group for group in person.groups if groups is None or group in groups]
     record: replies.Record = {
         "subject": person.name,
         "id": shown_id(person.id),

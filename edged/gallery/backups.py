@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from edged.api.errors import ExistsError
+from edged.api.errors import ExistsError, StorageError
 from edged.core.progress import Progress, quietly
 from edged.gallery import files, format1, locks
 from edged.gallery.checking import Report, verified
+from edged.gallery.history_file import HistoryFile
 from edged.gallery.opening import not_encrypted
 from edged.gallery.reader import Reader
 from edged.gallery.replacing import UNFINISHED, staging
@@ -151,3 +152,10 @@ def _copy(reader: Reader, destination: Path, key: Path | None, progress: Progres
             contents |= read_if_changed(files.segment_path(folder, number))
     write(contents)
     root.write(destination)
+    # It is copied last, so that it knows of every withdrawal that the segments show.
+    try:
+        HistoryFile(folder, reader.seal).copy_to(HistoryFile(destination, reader.seal))
+    except StorageError as error:
+        if error.reason != "damaged":
+            raise
+        (destination / files.WITHDRAWALS).unlink()  # the check of the copy reports it

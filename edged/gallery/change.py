@@ -22,5 +22,9 @@ class Change:
     """The ids of prints."""
     events: Sequence[dict[str, Any]] = ()
     """Kept for the journal until `forget_changes`. They are not erased with a person, so they hold no names."""
+    merged_into: int | None = None
+    """Whom those who are `gone` go on as."""
+    from_file: bool = False
+    """A sheet or another gallery asked for it."""
     marks: Mapping[str, bytes] = field(default_factory=dict)
     """A few small values that must change in step with the gallery, such as a follower's place."""

@@ -8,9 +8,11 @@ import numpy as np
 from edged.api.errors import StorageError
 from edged.core.progress import Progress, quietly
 from edged.gallery import files, format1, locks
+from edged.gallery.history_file import HistoryFile, sound_header
 from edged.gallery.reader import Reader, everybody
 from edged.gallery.root import Root
 from edged.gallery.segment import by_segment
+from edged.gallery.withdrawals import MARK
 
 
 @dataclass
@@ -28,6 +30,9 @@ class Report:
     damaged: list[int] = field(default_factory=list)
     """The ids of the prints that cannot be read."""
     damaged_subjects: list[str] = field(default_factory=list)
+    had_withdrawals: bool = False
+    lost_withdrawals: bool = False
+    """Whether the gallery has had a file of withdrawals, and whether that is damaged or missing."""
 
 
 def check(folder: Path, key: Path | None = None, progress: Progress = quietly) -> Report:
@@ -52,6 +57,10 @@ def check(folder: Path, key: Path | None = None, progress: Progress = quietly) -
                 raise
             report.unreadable[number] = error.message
             report.problems.append(error.message)
+    withdrawals = HistoryFile(folder, reader.seal)
+    if (report.had_withdrawals or withdrawals.path.exists()) and not sound_header(withdrawals):
+        report.lost_withdrawals = True
+        report.problems.append(f"{withdrawals.path} is damaged or missing.")
     if not report.unreadable:
         report.unerased = int(np.isin(np.concatenate(held), list(removed)).sum())
         _count(reader, report)
@@ -74,6 +83,7 @@ def _check_segment(reader: Reader, number: int, report: Report, removed: set[int
         _, trailers = segment.cards()
         report.damaged += segment.packed(ids.tolist())[1]
         removed.update(segment.header.removed)
+        report.had_withdrawals |= MARK in segment.header.marks
         for stamp in segment.header.stamps:
             segment.columns(stamp)
         segment.changes()

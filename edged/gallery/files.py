@@ -19,6 +19,7 @@ SEGMENTS = "segments"
 SPARE_ROOT = f"{SEGMENTS}/root.spare"
 WITNESS = f"{SEGMENTS}/witness"
 QUARANTINE = f"{SEGMENTS}/quarantine"
+WITHDRAWALS = "withdrawals.db"
 RESERVE = "reserve"
 RESTORED = "restored"
 DRAFT = ".new"
@@ -156,7 +157,10 @@ def set_aside(path: Path) -> Path:
 
 def losses(folder: Path) -> dict[Path, str]:
     """The files that were set aside, each with what to tell the operator."""
-    lost = {"journal": "Events may be missing", "withdrawals": "An old sheet or backup may bring removed people back"}
+    lost = {
+        "journal": "Events may be missing",
+        "withdrawals": "An old sheet may enrol removed people again, until `edged check --repair --from BACKUP` is run",
+    }
     return {
         path: f"The {name} file was damaged or missing, and is set aside as {path.name}. {effect}. "
         f"To end this alert, move {path.name}* out of {folder}."

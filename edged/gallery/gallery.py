@@ -23,6 +23,7 @@ from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
 from edged.gallery.stored import Stored
 from edged.gallery.tables import Events
+from edged.gallery.withdrawals import MARK, Withdrawals
 from edged.index.cascade import Cascade
 from edged.index.columns import Columns
 from edged.pattern import Classifier
@@ -59,6 +60,7 @@ class Gallery:
             self._roster = Roster(self._store.segments, self._store.unerased)
             self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
             self._store.rest()
+            self.withdrawals = Withdrawals(self._store)
             self._opened = opened.pop_all()
         self._eraser = Eraser(self._store, self.changing)
         _open.add(self)
@@ -126,6 +128,7 @@ class Gallery:
         for thread in self._threads:
             thread.join()
         with self._refitting, self.changing, self._opened:
+            self.withdrawals.save({})
             self._eraser.erase(self._store.unerased)
 
     def person(self, person_id: int) -> Person | None:
@@ -180,8 +183,9 @@ class Gallery:
         self.require_open()
         with self.changing:
             self.require_open()
-            plan = Plan.of(change, self._store, self._roster, self.snapshot)
-            added, cards = plan.write(self._store, self.snapshot)
+            plan = Plan.of(replace(change, marks={**change.marks, MARK: b""}), self._store, self._roster, self.snapshot)
+            with self.withdrawals.recording(plan):
+                added, cards = plan.write(self._store, self.snapshot)
             snapshot = self.snapshot.changed(added, plan.removed, plan.before, plan.after)
             gone = [owner for owner in plan.before if owner not in plan.after]
             self._roster.change(cards, gone)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edged.api.errors import StorageError
 from edged.extraction.model import Model
 from edged.gallery import cards, files, format1, locks
+from edged.gallery.history import hashed
 from edged.gallery.indexing import stamp_of, without
 from edged.gallery.person import Person
 from edged.gallery.root import Root, require
@@ -132,10 +133,16 @@ def everybody(folder: Path, key: Path | None = None) -> tuple[int, Iterator[Whol
         require(folder)
     if format1.holds(folder):
         old = format1.Old(folder)
-        return len(old.prints), (_whole(person, prints) for person, prints in old.people())
+        return len(old.prints), (_whole(_lasting(person, prints), prints) for person, prints in old.people())
     reader = Reader(folder, key)
     listing = reader.listing()
     return len(listing.cards), _with_prints(reader, listing)
+
+
+def _lasting(person: Person, prints: list[Stored | None]) -> Person:
+    """Format 1 has no ids. This one is the same at each reading, so that a second import knows the person."""
+    first = next((stored.digest for stored in prints if stored), "")
+    return replace(person, id=int.from_bytes(hashed(person.name, first)) >> 1 or 1, changed_at=person.enrolled_at)
 
 
 def _with_prints(reader: Reader, listing: Listing) -> Iterator[Whole]:

@@ -12,6 +12,7 @@ from edged.gallery import files, format1, locks, opening, replacing
 from edged.gallery.change import Change
 from edged.gallery.checking import check
 from edged.gallery.gallery import Gallery
+from edged.gallery.history_file import HistoryFile
 from edged.gallery.indexing import indexed
 from edged.gallery.reader import Reader
 from edged.gallery.root import require
@@ -19,6 +20,7 @@ from edged.gallery.salvaging import salvage
 from edged.gallery.segment import by_segment
 from edged.gallery.store import Store
 from edged.gallery.stored import Stored
+from edged.gallery.withdrawals import Withdrawals
 from edged.index.columns import Columns
 
 
@@ -63,7 +65,9 @@ def repair(
             with closing(Store(folder, root, crashed=bool(report.flawed))) as store:
                 for number in report.flawed:
                     store.rewrite(store.segments[number])
-            done.mended = len(report.problems) - len(by_segment(report.damaged))
+                if report.lost_withdrawals or backup:
+                    Withdrawals(store).mend(HistoryFile(backup.folder, backup.seal) if backup else None)
+            done.mended = len(report.problems) - len(by_segment(report.damaged)) - report.lost_withdrawals
         holdings = Reader(folder, key).listing().holdings if report.damaged else None
     if holdings is None:
         return done

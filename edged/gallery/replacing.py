@@ -21,7 +21,7 @@ def staging(destination: Path) -> Iterator[Path]:
     try:
         (folder / files.SEGMENTS).mkdir(0o700)
         yield folder
-        for extra in (locks.WRITING, files.RESERVE):
+        for extra in (locks.OWNER, locks.WRITING, files.RESERVE):
             (folder / extra).unlink(missing_ok=True)
         for path in (*folder.rglob("*"), folder):
             sync(path)

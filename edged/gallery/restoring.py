@@ -1,13 +1,14 @@
 """Makes a backup the gallery."""
 
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from edged.api.errors import BadRequestError, EdgedError, ExistsError, StorageError
 from edged.core.progress import Progress, quietly
-from edged.gallery import cards, files, format1, locks, replacing
+from edged.gallery import files, format1, locks, replacing
 from edged.gallery.encrypting import opening_key
 from edged.gallery.reader import Reader
 from edged.gallery.root import Root, exists, new_epoch
@@ -15,33 +16,6 @@ from edged.gallery.sealing import MACHINE, RECOVERY, Keyring, make_key
 from edged.gallery.store import Store
 from edged.gallery.tables import Contents, Events
 from edged.gallery.transcribing import transcribe
-
-
-@dataclass(frozen=True)
-class Differences:
-    """What a restore does to the roster. All are None if the gallery cannot be listed."""
-
-    returning: list[str] | None = None
-    """In the backup and not in the gallery: removed since, perhaps at their own request."""
-    lost: list[str] | None = None
-    reverted: list[str] | None = None
-    """In both, and changed since: a suspension, for one, is undone."""
-
-
-def differences(backup: Path, opening: Path | None, folder: Path, key: Path | None) -> Differences:
-    saved = _people(backup, opening)
-    try:
-        current = _people(folder, key) if exists(folder) else {}
-    except StorageError:
-        return Differences()
-    kept = {_id(card) for card in saved.values() if card} & {_id(card) for card in current.values() if card}
-    returning = {name for name, card in saved.items() if _id(card) not in kept}
-    lost = {name for name, card in current.items() if _id(card) not in kept}
-    # Format 1 has no ids, so there a name is the person.
-    same = {name for name in returning & lost if not (saved[name] and current[name])}
-    reverted = [name for name, card in current.items() if _id(card) in kept and saved.get(name) != card]
-    reverted += [name for name in same if (card := current[name]) and cards.person_of(card).sequence]
-    return Differences(sorted(returning - same), sorted(lost - same), sorted(reverted))
 
 
 def backup_key(backup: Path, key: Path | None, recovery: Path | None) -> Path | None:
@@ -66,7 +40,7 @@ def restore(
     """Replaces the gallery in `folder`, all or nothing. Other files stay.
 
     Either key may open the backup. The result is encrypted for `key`, which is made if it is missing.
-    `also` may add files, which arrive in `folder` together with the gallery.
+    `also` may change the new gallery and add files to it, before it arrives in `folder`.
     """
     with files.storage_errors(folder):
         if backup.resolve() == folder.resolve():
@@ -83,7 +57,7 @@ def restore(
                     transcribe(reader, new, replace(reader.root, keyring=keyring, epoch=new_epoch()), progress)
                 else:
                     format1.convert(backup, new, keyring, progress)
-                _carry_events(folder, new, key)
+                _add_events(folder, new, key)
                 also(new)
             with closing(Store(folder, Root.read(folder, key))) as store, suppress(StorageError):
                 store.reserve.keep()
@@ -115,28 +89,20 @@ def _keyring(saved: Keyring, folder: Path, key: Path | None, recovery: Path | No
     return keyring
 
 
-def _carry_events(folder: Path, new: Path, key: Path | None) -> None:
-    """After a power cut, the journal may still lack the last changes of the gallery that is being replaced."""
+def _add_events(folder: Path, new: Path, key: Path | None) -> None:
+    """The restore's own event arrives with the gallery, so that a kill cannot part them.
+
+    After a power cut, the journal may also lack the last changes of the gallery that is being replaced.
+    """
     changes: dict[int, Events] = {}
     with suppress(EdgedError):
         reader = Reader(folder, key)
         for number in reader.numbers:
             with suppress(StorageError), reader.segment(number, witnessed=False) as segment:
                 changes |= segment.changes()
-    if changes:
-        with closing(Store(new, Root.read(new, key))) as store:
-            held = [event for _, events in store.changes(0) for event in events]
-            later = [event for sequence in sorted(changes) for event in changes[sequence] if event not in held]
-            segment = store.segments[0] if store.segments else store.add_segment("", Contents())
-            store.append(segment, Contents(changes={store.sequence + 1: later}), [], {}, None)
-
-
-def _people(folder: Path, key: Path | None) -> dict[str, bytes | None]:
-    """Each name's card."""
-    if format1.holds(folder):
-        return dict.fromkeys(format1.Old(folder).prints)
-    return {cards.name_of(card).decode(errors="surrogatepass"): card for card in Reader(folder, key).listing().cards}
-
-
-def _id(card: bytes | None) -> int | None:
-    return cards.trailer_of(card)[1] if card else None
+    with closing(Store(new, Root.read(new, key))) as store:
+        held = [event for _, events in store.changes(0) for event in events]
+        later = [event for sequence in sorted(changes) for event in changes[sequence] if event not in held]
+        later.append({"time": time.time(), "op": "restore", "device": "local", "outcome": "ok"})
+        segment = store.segments[0] if store.segments else store.add_segment("", Contents())
+        store.append(segment, Contents(changes={store.sequence + 1: later}), [], {}, None)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from edged.core.progress import Progress
-from edged.gallery import files
+from edged.gallery import files, history_file
+from edged.gallery.history_file import HistoryFile, readable, sound_header
 from edged.gallery.quarantine import Quarantine
 from edged.gallery.reader import Reader
 from edged.gallery.root import Root
@@ -28,12 +29,22 @@ def transcribe(
     witness = Witness(destination, seal)
     quarantine = Quarantine(destination)
     read = read or live_contents(reader.segment, reader.removed())
+    sequence = root.sequence
     for number in progress(reader.numbers, len(reader.numbers), "Writing"):
         header, contents = read(number)
         Segment.build(files.segment_path(destination, number), seal, replace(header, removed=[]), contents)
         witness.note(number, header.version + 1)
         quarantine.add(contents.missing)
+        sequence = max(sequence, header.sequence)
     root.write(destination)
+    source = HistoryFile(reader.folder, reader.seal)
+    if source.path.exists():
+        sound = sound_header(source)
+        if not sound:
+            files.set_aside(destination / files.WITHDRAWALS)
+        HistoryFile(destination, seal).create(
+            sound or history_file.Header(sequence, lacks_journal=True), readable(source).items()
+        )
 
 
 def live_contents(

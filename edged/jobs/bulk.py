@@ -48,26 +48,29 @@ def enroll_rows(
     *,
     min_quality: int | None = None,
     record: Mapping[str, Any] | None = None,
+    removed_too: bool = False,
 ) -> Iterator[Entry]:
     """Yields each file once it is on disk or refused, a subject's files together.
 
     `defaults` are fields for the prints whose rows lack them, and `record` likewise for the subjects.
+    A `record` that ends suspensions also lets the rows give back what was withdrawn.
     With no `jobs` the gallery extracts the files, which is all that an enroller may ask of it.
     """
     subjects = defaultdict(list)
     for row in rows:
         subjects[row.subject].append(row)
     applicants: Iterator[Applicant] = (_plan(gallery, own, defaults, mode, record or {}) for own in subjects.values())
-    options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality}
+    options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality, "removed_too": removed_too}
+    options |= {"from_file": True, "reinstate": (record or {}).get("suspended") is False}
     if jobs:
         if gallery.info()["prints"] >= LARGE_GALLERY:
             jobs.lend_cores()
         for applicant in store_all(gallery, _extracted(applicants, defaults, jobs), **options):
-            yield from applicant.reported()
+            yield from applicant.entries
         return
     for applicant in _loaded(applicants, defaults):
         store(gallery, applicant, **options)
-        yield from applicant.reported()
+        yield from applicant.entries
 
 
 def refusals(entries: Iterable[Entry]) -> list[tuple[EdgedError, list[Entry]]]:
@@ -97,14 +100,6 @@ def _plan(
     except SUBJECT_FAULTS as error:
         applicant.refuse(error)
         return applicant
-    # The list may be older than the suspension, and running it again must not open a door.
-    if (
-        applicant.held["suspended"]
-        and applicant.record.get("suspended") is False
-        and record.get("suspended") is not False
-    ):
-        del applicant.record["suspended"]
-        applicant.passed_over.append(f"the end of {subject}'s suspension, which takes --reinstate")
     stored = applicant.held_digests
     digests = [getattr(load(row, defaults), "digest", None) for row in rows]
     if mode == "new" and stored.isdisjoint(digests):

@@ -1,23 +1,31 @@
-"""Brings another gallery's subjects into this one, each whole and in one commit.
+"""Brings another gallery's subjects into this one, each whole and in one commit, and later what changes there.
 
-Nothing records the progress but the gallery: a subject that it holds already is passed over.
+Nothing records the progress but the gallery: a subject that it holds already is only brought up to date.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from edged.api.errors import BadRequestError, DuplicateError, ExistsError, NotFoundError, TooLargeError
 from edged.api.fields import rfc3339, shown_id
+from edged.api.fleet import door_folder
 from edged.api.names import tidied
 from edged.api.operations import Operations
 from edged.api.requests import Kept
 from edged.api.wire import Reply
+from edged.engine.roster import outline
 from edged.formats.dates import RECORD_DATES
+from edged.formats.differences import Differences
+from edged.gallery import format1
+from edged.gallery.history import last_id
+from edged.gallery.history_file import readable
 from edged.gallery.reader import Whole
+from edged.gallery.roll import Roll
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,26 @@ class Outcome:
     name: str | None = None
     """Under which it was imported."""
     clashes: Sequence[Clash] = ()
+    differences: Differences | None = None
+
+
+def departures(source: Path, key: Path | None, journalled: Mapping[int, int | None]) -> Iterator[dict[str, Any]]:
+    """The fields of an `adopt_removal` for each subject whom the source has removed or merged.
+
+    A door of a fleet also drops those who only leave its groups, so it tells of none.
+    """
+    if format1.holds(source) or door_folder(source).exists():
+        return
+    roll = Roll(source, key)
+    assert roll.history_file
+    listed = {subject: own.into for subject, own in readable(roll.history_file, given_up=True).items() if own.gone}
+    gone = {subject: into for subject, into in {**journalled, **listed}.items() if subject not in roll.cards}
+    same = defaultdict(list)
+    for subject in gone:
+        same[last_id(subject, gone)].append(shown_id(subject))
+    for last, ids in same.items():
+        into = shown_id(last) if last in roll.cards else None
+        yield from ({"subject_id": each, "into_id": into, "same_ids": ids} for each in ids)
 
 
 class Joiner:
@@ -46,6 +74,7 @@ class Joiner:
         suffix: str,
         allow_duplicate: bool,
         removed_too: bool,
+        reinstate: bool,
         groups: Sequence[str],
         dry_run: bool,
     ) -> None:
@@ -53,70 +82,88 @@ class Joiner:
         self._suffix = suffix
         self._allow_duplicate = allow_duplicate
         self._groups = groups
+        self._terms = {"removed_too": removed_too, "reinstate": reinstate, "also_groups": groups}
         self._dry_run = dry_run
         self._arrived: set[str] = set()
-        self._removed = set() if removed_too else set(_removed_ids(gallery))
+
+    def withdraw(self, departure: Mapping[str, Any]) -> tuple[str, str] | None:
+        """The name here of somebody who has left the source, and what became of them, if anything did."""
+        reply = self._gallery.call("adopt_removal", repeatable=True, dry_run=self._dry_run, **departure)
+        return None if reply["fate"] == "absent" else (reply["before"]["subject"], reply["fate"])
 
     def bring(self, whole: Whole) -> Outcome:
-        if whole.person.erase_at is not None and whole.person.erase_at <= time.time():
-            return Outcome("due_for_erasure")
-        if whole.unreadable or not whole.prints:
-            # Once imported in part, a subject would not be completed by a later run.
-            message = "Some of their prints are damaged there. Run `edged check --repair` on that gallery first."
-            return Outcome("left_out", clashes=[Clash("damaged", message)])
-        fields = self._fields(whole)
-        name = whole.person.name
+        person = whole.person
+        is_due = person.erase_at is not None and person.erase_at <= time.time()
+        is_sound = whole.prints and not whole.unreadable
         try:
-            for spelling in dict.fromkeys((name, tidied(name), tidied(name + self._suffix))):
-                with suppress(NotFoundError):
-                    if outcome := self._recognise(whole, fields, self._gallery.get(spelling)):
-                        return outcome
-            if fields["subject_id"] in self._removed:
-                return Outcome("left_out", clashes=[Clash("removed", "They were here, and have been removed.")])
-            return self._adopt(name, fields)
+            # Once imported in part, a subject would seem whole. One who is here still gets the record's changes.
+            if is_due or not is_sound:
+                reply = self._send(self._fields(whole) | {"prints": []}, False, self._dry_run)
+                if reply["fate"] == "here":
+                    return self._followed(whole, reply)
+                message = "Some of their prints are damaged there. Run `edged check --repair` on that gallery first."
+                return (
+                    Outcome("due_for_erasure") if is_due else Outcome("left_out", clashes=[Clash("damaged", message)])
+                )
+            return self._adopt(whole)
         except (BadRequestError, TooLargeError) as error:
             return Outcome("left_out", clashes=[Clash("invalid", error.message)])
 
     def _fields(self, whole: Whole) -> dict[str, Any]:
         person = whole.person
-        times = {name: getattr(person, name) for name in (*RECORD_DATES, "enrolled_at")}
         return {
+            **outline(person, []),
             "subject_id": shown_id(person.id),
-            "groups": sorted({*person.groups, *self._groups}),
-            "details": dict(person.details),
-            "suspended": person.suspended,
+            "enrolled_at": rfc3339(person.enrolled_at),
+            "changed_at": rfc3339(person.changed_at),
             "distinct": list(map(shown_id, person.distinct)),
             "prints": [{name: getattr(stored, name) for name in Kept.model_fields} for stored in whole.prints],
-            **{name: rfc3339(seconds) for name, seconds in times.items() if seconds is not None},
+            **self._terms,
         }
 
-    def _recognise(self, whole: Whole, fields: dict[str, Any], held: Reply) -> Outcome | None:
-        """By id, or by contents: a gallery of format 1 has no ids, and a merged subject has lost theirs."""
-        has_prints = {stored.digest for stored in whole.prints} <= {each["digest"] for each in held["prints"]}
-        has_all = has_prints and _has_record(held, fields)
-        if held["id"] != fields["subject_id"] and not has_all:
-            return None
-        self._arrived.add(held["subject"])
-        changed_there = whole.person.changed_at > datetime.fromisoformat(held["changed_at"]).timestamp()
-        if has_all or (has_prints and not changed_there):
-            return Outcome("already_here")
-        message = "They are here already, but have other prints or a newer record there."
-        return Outcome("left_out", clashes=[Clash("record", message, held["subject"])])
+    def _followed(self, whole: Whole, reply: Reply) -> Outcome:
+        before, after = reply["before"], reply["after"]
+        self._arrived.add(after["subject"])
+        stated = outline(whole.person, whole.prints)
+        if after["subject"].startswith(tidied(stated["subject"])):  # a suffix is no difference to list at every run
+            del stated["subject"]
+        stated["groups"] = sorted({*stated["groups"], *set(self._groups).intersection(after["groups"])})
+        message = f"Their new prints are left out. {reply.get('problem')}"
+        clashes = [Clash("record", message, after["subject"])] if "problem" in reply else []
+        return Outcome("left_out" if clashes else "already_here", None, clashes, Differences.of(before, after, stated))
 
-    def _adopt(self, name: str, fields: dict[str, Any]) -> Outcome:
+    def _is_here_by_contents(self, fields: dict[str, Any]) -> bool:
+        """Two galleries may have enrolled the same files, and so hold one subject under two ids."""
+        name = fields["subject"]
+        for spelling in dict.fromkeys((name, tidied(name), tidied(name + self._suffix))):
+            with suppress(NotFoundError):
+                held = self._gallery.get(spelling)
+                has_prints = {each["digest"] for each in fields["prints"]} <= {
+                    each["digest"] for each in held["prints"]
+                }
+                if has_prints and _has_record(held, fields):
+                    self._arrived.add(held["subject"])
+                    return True
+        return False
+
+    def _adopt(self, whole: Whole) -> Outcome:
+        fields, name = self._fields(whole), whole.person.name
         clashes: list[Clash] = []
         vouched = False
         while True:
             try:
-                if not self._send(name, fields, vouched, self._dry_run)["adopted"]:
+                reply = self._send(fields, vouched, self._dry_run)
+            except ExistsError as error:
+                if self._is_here_by_contents(fields):
                     return Outcome("already_here")
-            except ExistsError:
+                if error.reason == "removed":
+                    return Outcome("left_out", clashes=[Clash("removed", error.message)])
                 if clashes:
                     return Outcome("left_out", clashes=[Clash("name", f"{name!r} is taken too.", name)])
                 clashes.append(self._name_clash(name, fields))
                 if not self._suffix:
                     return Outcome("left_out", clashes=clashes)
-                name += self._suffix
+                name, fields["suffix"] = name + self._suffix, self._suffix
             except DuplicateError as error:
                 other = error.details["subject"]
                 # Two of the source's own subjects who share a finger were allowed to there.
@@ -127,29 +174,25 @@ class Joiner:
                         return Outcome("left_out", clashes=clashes)
                 vouched = True
             else:
-                self._arrived.add(tidied(name))
-                return Outcome("imported", tidied(name), clashes)
+                if reply["fate"] == "imported":
+                    self._arrived.add(tidied(name))
+                    return Outcome("imported", tidied(name), clashes)
+                if "problem" in reply and self._allow_duplicate and not vouched:
+                    reply = self._send(fields, True, self._dry_run) | {"before": reply["before"]}
+                return self._followed(whole, reply)
 
     def _name_clash(self, name: str, fields: dict[str, Any]) -> Clash:
         """A trial under a spare name tells one person at two sites from two people with one name."""
         try:
-            self._send(fields["subject_id"], fields, False, True)
+            self._send(fields | {"subject": fields["subject_id"]}, False, True)
         except DuplicateError as error:
             if tidied(other := error.details["subject"]) == tidied(name):
                 return Clash("person", "The same person is enrolled here: both the name and a finger agree.", other)
         return Clash("name", "Somebody here has that name, and no finger in common with them.", tidied(name))
 
-    def _send(self, name: str, fields: dict[str, Any], allow_duplicate: bool, dry_run: bool) -> Reply:
+    def _send(self, fields: dict[str, Any], allow_duplicate: bool, dry_run: bool) -> Reply:
         options = {"allow_duplicate": allow_duplicate, "dry_run": dry_run}
-        return self._gallery.call("adopt", repeatable=True, subject=name, **options, **fields)
-
-
-def _removed_ids(gallery: Operations) -> Iterator[str]:
-    """As far back as the journal reaches. An event names whoever is still here, also under a merged record."""
-    for op, role in (("remove", "subject"), ("merge", "other")):
-        page: Reply = {"next": 0}
-        while (page := gallery.call("events", operation=op, outcome="ok", after=page["next"]))["events"]:
-            yield from (event[f"{role}_id"] for event in page["events"] if f"{role}_id" in event and role not in event)
+        return self._gallery.call("adopt", repeatable=True, **options, **fields)
 
 
 def _has_record(held: Reply, fields: dict[str, Any]) -> bool:
@@ -157,5 +200,5 @@ def _has_record(held: Reply, fields: dict[str, Any]) -> bool:
         set(fields["groups"]) <= set(held["groups"])
         and fields["details"].items() <= held["details"].items()
         and (held["suspended"] or not fields["suspended"])
-        and all(fields[name] == held[name] for name in RECORD_DATES if name in fields)
+        and all(fields[name] == held[name] for name in RECORD_DATES if fields[name])
     )

@@ -10,6 +10,7 @@ from edged.api.errors import (
     DuplicateError,
     EdgedError,
     ExistsError,
+    ForbiddenError,
     MismatchError,
     NotFoundError,
     PoorQualityError,
@@ -19,8 +20,8 @@ from edged.api.errors import (
 from edged.api.operations import Operations
 from edged.api.requests import Extracted, Print
 from edged.api.wire import Mode, Reply
+from edged.formats.differences import Differences
 from edged.formats.manifest import Row
-from edged.formats.personnel import laid_over
 
 FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError)
 """One of these that names a print refuses only its file."""
@@ -50,6 +51,8 @@ class Entry:
     """Whether the gallery held it already."""
     updated: bool = False
     """Whether its subject's record was changed although no print was."""
+    differences: Differences | None = None
+    """On a subject's first file: how their record changed, and where it stays unlike the rows'."""
     error: EdgedError | None = None
 
 
@@ -62,23 +65,26 @@ class Applicant:
     """How they are to be stored, given what the gallery holds."""
     record: dict[str, Any]
     held: Reply | None = None
-    passed_over: list[str] = field(default_factory=list)
-    """What its record asks for and will not get."""
 
     @property
     def held_digests(self) -> set[str]:
         return {each["digest"] for each in self.held["prints"]} if self.held else set()
 
-    def reported(self) -> list[Entry]:
-        """The files, once they are stored or refused. The first tells what was passed over."""
-        self.entries[0].skipped += self.passed_over
-        return self.entries
+    def note(self, reply: Reply) -> None:
+        if self.held:
+            before, after = ({**each, "prints": ()} for each in (self.held, reply))
+            self.entries[0].differences = Differences.of(before, after, self.record)
 
     def refuse(self, error: EdgedError) -> None:
         """Strikes the files that have no fate yet."""
         for entry in self.entries:
             if not (entry.error or entry.known):
                 entry.error = error
+
+
+def is_subject_fault(error: EdgedError) -> bool:
+    """A person who is beyond a confined key's groups costs only their own row."""
+    return isinstance(error, SUBJECT_FAULTS) or (isinstance(error, ForbiddenError) and error.reason == "group")
 
 
 def store_all(gallery: Operations, applicants: Iterable[Applicant], **options: Any) -> Iterator[Applicant]:
@@ -105,7 +111,7 @@ def _store_together(gallery: Operations, applicants: list[Applicant], options: d
     """How many of the first of them are on disk. Fewer at once are tried if the request itself is refused."""
     if len(applicants) < 2:
         return 0
-    subjects = [_request(each.entries, each.mode, laid_over({}, each.record), options) for each in applicants]
+    subjects = [_request(each.entries, each.mode, each.record, options) for each in applicants]
     try:
         return int(gallery.exchange({"op": "store_many", "subjects": subjects}, repeatable=True)["stored"])
     except (BadRequestError, TooLargeError):
@@ -114,22 +120,32 @@ def _store_together(gallery: Operations, applicants: list[Applicant], options: d
 
 def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
     """Afterwards each of the entries is on disk or has its error."""
-    fields = laid_over(applicant.held or {}, applicant.record)
+    fields = applicant.record
     while usable := [entry for entry in applicant.entries if entry.prints and not entry.error]:
         owners = [entry for entry in usable for _ in entry.prints]
         try:
             _send(gallery, applicant, usable, fields, options)
             return
-        except SUBJECT_FAULTS as error:
+        except EdgedError as error:
+            if not is_subject_fault(error):
+                raise
             _blame(error, applicant, owners)
     known = [entry for entry in applicant.entries if entry.known]
     if known and fields and applicant.held:
         try:
-            changed = gallery.update(known[0].row.subject, **fields)["changed_at"] != applicant.held["changed_at"]
-            known[0].updated = changed
-        except SUBJECT_FAULTS as error:
+            reply = update_from_file(gallery, known[0].row.subject, fields, options["reinstate"])
+            known[0].updated = reply["changed_at"] != applicant.held["changed_at"]
+            applicant.note(reply)
+        except EdgedError as error:
+            if not is_subject_fault(error):
+                raise
             for entry in known:
                 entry.known, entry.error = False, error
+
+
+def update_from_file(gallery: Operations, subject: str, cells: dict[str, Any], reinstate: bool) -> Reply:
+    message = {"op": "update", "subject": subject, **cells, "from_file": True, "reinstate": reinstate}
+    return gallery.exchange(message, repeatable=True)
 
 
 def _send(
@@ -147,6 +163,7 @@ def _send(
     op = "store" if isinstance(usable[0].prints[0], Extracted) else "enroll"
     reply = gallery.exchange({"op": op, **_request(usable, mode, fields, options)}, repeatable=True)
     usable[0].skipped += reply.get("skipped", [])
+    applicant.note(reply)
 
 
 def _request(usable: list[Entry], mode: Mode, fields: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
@@ -168,7 +185,7 @@ def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None
         error.message += " " + _ADVICE[owners[0].row.named_by]
         for stray in strays:
             owners[stray].error = error
-    elif index is not None and isinstance(error, FILE_FAULTS):
+    elif index is not None and (isinstance(error, FILE_FAULTS) or error.reason == "removed"):
         owners[index].error = error
     else:
         if index is not None and owners[0] is not owners[-1]:

@@ -69,6 +69,8 @@ def _concerns(call: Call) -> Iterator[tuple[str, str]]:
         yield "clock", jumped
     if service.journal.failure:
         yield "journal", f"{service.journal.failure} Doors still open, but their events may be lost."
+    if failure := call.gallery.withdrawals.failure:
+        yield "withdrawals", f"{failure} Until it can be written, a restart forgets the latest withdrawals."
     for path, message in files.losses(service.settings.data).items():
         yield path.stem, message
     if damaged := call.gallery.quarantined:

@@ -25,7 +25,7 @@ from edged.service.call import Call, Caller
 from edged.service.conduct import Conducts
 from edged.service.desk import Desk
 from edged.service.fleet import Standing
-from edged.service.journal import Journal
+from edged.service.journal import Journal, queries
 from edged.service.journal.bounds import Bounds
 from edged.service.journal.feed import Feed
 from edged.service.keys import Credential, Keys
@@ -76,6 +76,7 @@ class Service:
             self.conducts = Conducts(self.journal)
             self._shared = Shared(gallery, self.clock)
             self._feed = Feed(gallery, self.journal)
+            gallery.withdrawals.take_in(self._departures)
             self._watch_clock()
             self._erase_due()
             self._opened = opened.pop_all()
@@ -245,6 +246,12 @@ class Service:
         self._watch_clock()
         self._erase_due()
         self._feed.settle()
+        self.gallery.withdrawals.save({})
+
+    def _departures(self) -> dict[int, int | None]:
+        with self.journal.reading() as database:
+            gone = queries.departures(database)
+        return {subject: into for subject, into in gone.items() if not self.gallery.person(subject)}
 
     def _prune(self) -> None:
         self.journal.prune(self.clock.read().certain, self._closing)

@@ -262,6 +262,16 @@ _TABLE = [
     Operation(
         "adopt", requests.Adopt, replies.Adopted, adoption.adopt, "change", changes=True, sitewide=True, public=False
     ),
+    Operation(
+        "adopt_removal",
+        requests.AdoptRemoval,
+        replies.Adopted,
+        adoption.adopt_removal,
+        "change",
+        changes=True,
+        sitewide=True,
+        public=False,
+    ),
     Operation("templates", requests.About, replies.Templates, roster.templates, "read", journalled=True, public=False),
     Operation("fitted", Request, replies.Fitted, fitting.fitted, "read", public=False),
     Operation(

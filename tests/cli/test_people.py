@@ -58,7 +58,8 @@ def test_a_last_day_counts_whole_and_a_denial_says_why(edged):
 def test_a_manifest_updates_without_prints(edged, tmp_path):
     (tmp_path / "staff.csv").write_text("subject;expires;detail:desk\nada;3/4/2031;9\nbao;\ncy;3/4/2031\n")
     result = edged("update", "--manifest", "staff.csv", "--date-order", "dmy", "--detail", "floor=")
-    assert (result.code, result.out) == (2, "Of 3 subjects: 1 updated, 1 unchanged, 1 refused.\n")
+    assert (result.code, result.out.splitlines()[-1]) == (2, "Of 3 subjects: 1 updated, 1 unchanged, 1 refused.")
+    assert result.out.startswith("ada: Changed valid until: never, now 2031-04-03.\n")
     assert "valid until: 2031-04-03\n  badge: B-7\n  desk: 9\n" in edged("show", "ada").out
 
 

@@ -15,7 +15,7 @@ from edged.api.errors import (
     PoorQualityError,
     TooLargeError,
 )
-from edged.engine import duplicates, enrolment
+from edged.engine import enrolment, holders
 from edged.extraction.extractor import extract
 from edged.gallery.change import Change
 
@@ -76,7 +76,7 @@ def test_own_prints_do_not_hide_a_duplicate(engine, impression):
 )
 def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjects, fingers, code):
     both_have_searched = threading.Barrier(2, timeout=30)
-    real_search = duplicates.closest
+    real_search = holders.closest
 
     def search_then_wait(*arguments, **options):
         found = real_search(*arguments, **options)
@@ -89,7 +89,7 @@ def test_of_two_racing_requests_one_wins(engine, impression, monkeypatch, subjec
         except EdgedError as error:
             return error.code
 
-    monkeypatch.setattr(duplicates, "closest", search_then_wait)
+    monkeypatch.setattr(holders, "closest", search_then_wait)
     with ThreadPoolExecutor(2) as threads:
         assert set(threads.map(enroll, (0, 1))) == {"stored", code}
     assert engine.info()["prints"] == 1

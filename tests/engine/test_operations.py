@@ -59,7 +59,7 @@ def test_the_search_widens_when_the_bins_lose_the_mate(twelve, impression, monke
 
 def test_the_threshold_follows_the_rate_and_the_gallery(engine, populate, impression):
     populate(engine, [1])
-    assert engine.identify(impression(1, 1))["threshold"] == pytest.approx(30)
+    assert engine.identify(impression(1, 1), fpir=0.001)["threshold"] == pytest.approx(30)
     populate(engine, range(2, 11))
     assert engine.identify(impression(1, 1), fpir=0.0001)["threshold"] == pytest.approx(50, abs=0.01)
     assert not engine.verify("person-01", impression(1, 1), fmr=1e-300)["verified"]

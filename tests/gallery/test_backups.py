@@ -91,10 +91,12 @@ def test_restore_names_the_changes_and_waits_to_be_asked(backup, data, cli):
     refused = cli("restore", backup, "--data", data)
     assert refused.code == 2
     assert "--overwrite" in refused.err
-    assert "brings back 1 subject:\n  person-02\nIt loses 1 subject:\n  person-07" in refused.out
+    assert "It loses 1 subject:\n  person-07\nIt leaves removed 1 subject:\n  person-02" in refused.out
     assert cli("restore", backup, "--data", data, "--overwrite", "--dry-run").code == 0
     assert roster(data) == [1, 3, 4, 5, 6, 7]
-    assert cli("restore", backup, "--data", data, "--overwrite", "--json").json["returning"] == ["person-02"]
+    assert cli("restore", backup, "--data", data, "--overwrite", "--removed-too", "--json").json["returning"] == [
+        "person-02"
+    ]
     assert roster(data) == SAVED
     assert (data / "keys").is_dir()
 
@@ -102,7 +104,7 @@ def test_restore_names_the_changes_and_waits_to_be_asked(backup, data, cli):
 def test_restore_makes_a_new_gallery_or_mends_a_damaged_one(backup, data, cli, tmp_path):
     assert cli("restore", backup, "--data", tmp_path / "new").code == 0
     os.truncate(data / "segments/000000.mdb", 5000)
-    assert "too damaged" in cli("restore", backup, "--data", data, "--overwrite").out
+    assert "damaged" in cli("restore", backup, "--data", data, "--overwrite", "--removed-too").out
     assert roster(data) == roster(tmp_path / "new") == SAVED
 
 
@@ -183,16 +185,19 @@ def test_the_journal_neither_skips_nor_repeats_a_change_across_a_restore(backup,
 
     before = history(data)
     assert before[6:] == ["backup", "remove", before[0]]
-    saved = shutil.copy(data / "journal.db", tmp_path)
+    saved = [shutil.copy(data / name, tmp_path) for name in ("journal.db", "last-event")]
     with Engine(data) as engine:
         engine.call("update", subject="person-01", suspended=True)
         epoch = engine.service.gallery.epoch
-    shutil.copy(saved, data)  # a power cut took the journal's last event
-    assert cli("restore", backup, "--data", data, "--overwrite", "--json").json["reverted"] == ["person-01"]
+    for path in saved:  # a power cut took the journal's last event
+        shutil.copy(path, data)
+    assert cli("restore", backup, "--data", data, "--overwrite", "--reinstate", "--json").json["reverted"] == [
+        "person-01"
+    ]
     with Engine(data) as engine:
         assert engine.service.gallery.epoch != epoch
         populate(engine, [8])
-    assert history(data) == [*before, "restore", "update", before[0]]
+    assert history(data) == [*before, "update", "restore", before[0]]
     Engine(tmp_path / "installed").close()
     for site in ("bare", "installed"):
         cli("restore", backup, "--data", tmp_path / site, "--overwrite")

@@ -148,21 +148,10 @@ def test_a_manifest_sets_records_and_later_changes_them(enroll, folder, cli, tmp
     assert (ada["details"], ada["valid_until"]) == ({"badge": "8", "site": "north"}, "2031-01-01T00:00:00Z")
 
 
-def test_an_old_manifest_ends_no_suspension_unless_it_is_told_to(enroll, folder, cli, tmp_path):
-    listing, data = folder / "staff.csv", ("--json", "--data", tmp_path / "gallery")
-    listing.write_text("path,subject,suspended\n101_0.png,ada,no\n")
-    enroll(listing)
-    cli("update", "ada", "--suspend", *data)
-    assert "--reinstate" in enroll(listing).json["skipped"][0]["part"]
-    assert cli("show", "ada", *data).json["suspended"]
-    enroll(listing, "--reinstate")
-    assert not cli("show", "ada", *data).json["suspended"]
-
-
 def test_an_enroller_gets_the_same_result_from_the_daemons_cores(site, cli, add_key, impression, tmp_path):
     folder = write(tmp_path / "prints", impression, dee_2=(4, 0), dee_3=(4, 1), dee_4=(5, 0))
     (folder / "dee_1.png").write_bytes(impression(4)[:500])
-    result = cli("enroll", folder, "--json", "--key", add_key("--role", "enroller", "--rate", 1000))
+    result = cli("enroll", folder, "--json", "--removed-too", "--key", add_key("--role", "enroller", "--rate", 1000))
     assert site.client.remove("dee") == {"removed": 2}
     assert refusals(result) == {"dee_1.png": "unreadable", "dee_4.png": "mismatch"}
 
@@ -175,7 +164,7 @@ def test_a_folder_of_sets_is_not_taken_for_people(enroll, tmp_path):
 
 
 def test_a_running_daemon_serves_the_new_subjects_at_once(site, cli, folder, impression):
-    result = cli("enroll", folder, "--data", site.data)
+    result = cli("enroll", folder, "--data", site.data, "--removed-too")  # the site is shared
     assert result.out == "Of 6 files: 6 enrolled, 0 already enrolled, 0 refused.\n"
     assert site.client.identify(impression(5, 2))["match"]["subject"] == "102"
     for subject in ("101", "102", "103"):

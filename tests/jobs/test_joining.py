@@ -46,7 +46,7 @@ def test_an_encrypted_site_arrives_whole_and_once(join, tmp_path, impression):
 
     with Engine(settings) as north:
         north.update("bao", suspended=True)
-    assert clashes(join("--source-key", key)) == [("bao", "record", "bao", None)]
+    assert join("--source-key", key).json["differences"][0]["changed"] == {"suspended": [False, True]}
 
 
 def test_clashes_are_told_apart_and_settled_only_when_asked(join, tmp_path, impression):
@@ -91,3 +91,107 @@ def test_a_second_run_brings_back_nobody_who_was_removed_here(join, tmp_path, im
     assert sorted(clashes(join())) == [("ada", "removed", None, None), ("bao", "removed", None, None)]
     assert list(contents(tmp_path / "south")) == ["chidi"]
     assert join("--removed-too").json["imported"] == 2
+
+
+@pytest.fixture
+def sites(join, tmp_path, impression):
+    """Opens the north and the south, once ada, bao, chidi and dee have been imported."""
+    with Engine(tmp_path / "north") as north:
+        for finger, name in enumerate(("ada", "bao", "chidi", "dee")):
+            north.enroll(name, impression(finger), groups=["lab"], details={"badge": "7", "desk": "1"})
+    assert join("--add-group", "north").json["imported"] == 4
+    return lambda side: Engine(tmp_path / side)
+
+
+def test_edits_at_the_source_are_carried_over_and_listed(sites, join, impression):
+    with sites("north") as north:
+        north.update("ada", rename="Ada King", groups=["shop"], details={"badge": "8"})
+        north.update("bao", valid_until="2020-01-01T00:00:00Z")
+        north.enroll("chidi", impression(5), mode="replace_all")
+    assert len(join("--dry-run", "--add-group", "north").json["differences"]) == 3
+    told = {each["subject"]: each for each in join("--add-group", "north").json["differences"]}
+    assert {name: (sorted(each["changed"]), each["kept"]) for name, each in told.items()} == {
+        "Ada King": (["detail: badge", "detail: desk", "groups", "subject"], {}),
+        "bao": (["valid_until"], {}),
+        "chidi": (["prints"], {}),
+    }
+    with sites("south") as south:
+        assert (south.get("Ada King")["groups"], south.get("Ada King")["details"]) == (
+            ["north", "shop"],
+            {"badge": "8"},
+        )
+        assert south.verify("bao", impression(1, 1))["denied"] == "expired"
+        assert [south.verify("chidi", impression(finger, 1))["verified"] for finger in (2, 5)] == [False, True]
+    assert join("--add-group", "north").json["differences"] == []
+
+
+def test_what_was_withdrawn_here_stays_though_the_source_changes_too(sites, join, tmp_path, impression):
+    with sites("south") as south, sites("north") as north:
+        south.update("ada", suspended=True)
+        south.update("bao", groups=["north"])
+        south.enroll("chidi", impression(5), mode="replace_all")
+        south.remove("dee")
+        for name in ("ada", "bao", "chidi", "dee"):
+            north.update(name, details={"badge": "8"})
+    for path in (*(tmp_path / "south").glob("journal.db*"), tmp_path / "south/last-event"):
+        path.unlink()
+    again = join("--add-group", "north")
+    assert sorted(name for each in again.json["differences"] for name in each["kept"]) == [
+        "groups",
+        "prints",
+        "suspended",
+    ]
+    assert clashes(again) == [("dee", "removed", None, None)]
+    with sites("south") as south:
+        assert [bool(south.identify(impression(finger, 1), groups=["lab"])["match"]) for finger in range(4)] == [
+            False
+        ] * 4
+    assert join("--removed-too", "--reinstate").code == 0
+    with sites("south") as south:
+        assert all(south.identify(impression(finger, 1), groups=["lab"])["match"] for finger in range(4))
+
+
+def test_removals_and_merges_at_the_source_are_carried_over(sites, join, impression):
+    with sites("south") as south, sites("north") as north:
+        south.enroll("our own", impression(5))
+        south.merge("dee", into="our own")
+        north.remove("ada")
+        north.merge("bao", into="chidi")
+        north.remove("dee")
+    foretold = join("--dry-run").json["departed"]
+    done = join().json["departed"]
+    assert foretold == done
+    assert {each["subject"]: each["done"] for each in done} == {
+        "ada": "removed",
+        "bao": "merged",
+        "our own": "suspended",
+    }
+    with sites("south") as south, sites("north") as north:
+        assert south.list()["subjects"] == ["chidi", "our own"]
+        assert south.update("our own", suspended=False)
+        north.remove("chidi")
+    assert join().json["departed"] == [{"subject": "chidi", "done": "removed"}]
+
+
+def test_a_merge_here_is_not_undone_and_still_follows_the_source(sites, join, impression):
+    with sites("south") as south, sites("north") as north:
+        south.enroll("our own", impression(0, 2), allow_duplicate=True)
+        south.merge("ada", into="our own")
+        north.update("ada", suspended=True)
+    assert join("--allow-duplicate", "--removed-too").json["imported"] == 0
+    with sites("south") as south:
+        assert (south.list()["subjects"], south.get("our own")["suspended"]) == (
+            ["bao", "chidi", "dee", "our own"],
+            True,
+        )
+
+
+def test_an_older_backup_of_the_source_changes_nothing(sites, join, cli, tmp_path, impression):
+    cli("backup", tmp_path / "monday", "--data", tmp_path / "north")
+    with sites("north") as north:
+        north.enroll("ada", impression(5), mode="replace_all", groups=["shop"], details={"badge": "8"})
+        north.remove("bao")
+    join()
+    before = contents(tmp_path / "south")
+    assert cli("import", tmp_path / "monday", "--data", tmp_path / "south", "--json").json["left_out"] == 1
+    assert contents(tmp_path / "south") == before

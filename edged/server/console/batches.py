@@ -48,6 +48,8 @@ class Upload:
 
     def note(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
+            for sentence in entry.differences.sentences("the upload") if entry.differences else ():
+                self.problems.setdefault((entry.row.subject, sentence), []).append(entry.row.path)
             if entry.error:
                 self.refuse([entry.row], worded(entry.error))
                 continue

@@ -6,8 +6,9 @@ from contextlib import closing
 from pathlib import Path
 
 from edged.api.errors import StorageError
+from edged.jobs.restoring import Journalled
 from edged.service.journal import queries
-from edged.service.journal.database import FILE, connect, storage_error
+from edged.service.journal.database import FILE, connect, connect_to_read, storage_error
 
 
 def back_up_journal(folder: Path, backup: Path) -> list[str]:
@@ -40,6 +41,15 @@ def restore_journal(backup: Path, folder: Path, new: Path) -> None:
         stray.unlink()
     (new / FILE).touch(0o600)
     shutil.copyfile(backup / FILE, new / FILE)
+
+
+def journalled(folder: Path) -> Journalled:
+    """What a folder's journal knows of removals and changes. A missing or damaged one knows nothing."""
+    try:
+        with closing(connect_to_read(folder)) as database:
+            return Journalled(queries.departures(database), queries.withdrawing_changes(database))
+    except sqlite3.Error:
+        return Journalled()
 
 
 def _copy(folder: Path, destination: Path) -> None:

@@ -74,6 +74,23 @@ def present_id(database: sqlite3.Connection, subject: int) -> int:
     return int(row[0]) if row else subject
 
 
+def departures(database: sqlite3.Connection) -> dict[int, int | None]:
+    """Those who were removed, and whom each merged one went on as. Some may have been brought back since."""
+    query = f"SELECT subject FROM events WHERE kind = {Kind.CHANGE:d} AND op = 'remove' AND note IS NULL"
+    removed: dict[int, int | None] = {subject: None for (subject,) in database.execute(query) if subject}
+    return dict(database.execute("SELECT leaving, staying FROM merged").fetchall()) | removed
+
+
+def withdrawing_changes(database: sqlite3.Connection) -> dict[int, float]:
+    """When each subject last had a change that may have taken away a group, a date or a print, or suspended them."""
+    query = f"""
+        SELECT subject, max(time) FROM events
+        WHERE kind = {Kind.CHANGE:d} AND subject IS NOT NULL AND op IN ('update', 'enroll', 'store', 'remove', 'merge')
+        AND coalesce(note, '') NOT IN ('new', 'name', 'details', 'name, details') GROUP BY subject
+    """
+    return dict(database.execute(query).fetchall())
+
+
 def holds(database: sqlite3.Connection, change: Event) -> bool:
     query = "SELECT 1 FROM events WHERE kind = ? AND time = ? AND op = ? AND subject IS ?"
     return database.execute(query, (int(Kind.CHANGE), change.time, change.op, change.subject)).fetchone() is not None

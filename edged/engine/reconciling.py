@@ -1,0 +1,71 @@
+"""What a sheet or another gallery may change in a record. These are pure rules; docs/old-files.md explains them.
+
+A source's `cells` are fields as a Person holds them. Its `reading` is the hashes by which they are known next time.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, widens
+from edged.gallery.person import Person
+
+SHEETS = "sheets"
+"""All sheets and folders are one source, since today's has another file name than yesterday's."""
+
+
+def reading_of(cells: Mapping[str, Any]) -> dict[str, Any]:
+    reading: dict[str, Any] = {name: hashed(cells[name]) for name in LIMITS if name in cells}
+    if "groups" in cells:
+        reading["groups"] = sorted(map(group_hash, cells["groups"]))
+    return reading | {detail_key(name): hashed(value) for name, value in cells.get("details", {}).items()}
+
+
+def detail_key(name: str) -> str:
+    return hashed("detail", name.casefold()).hex()
+
+
+def reconciled(
+    held: Person, cells: Mapping[str, Any], history: History, last: Mapping[str, Any], *, reinstate: bool
+) -> dict[str, Any]:
+    """The fields to set, given the source's `last` reading. With `reinstate`, what it gives back is given back."""
+    reading = reading_of(cells)
+    changed = {key for key, value in reading.items() if last.get(key) != value}
+
+    def may_give(name: str, *withdrawals: bytes) -> bool:
+        return not (history.unknown and name not in last) and history.withdrawn.isdisjoint(withdrawals)
+
+    fields = {}
+    for name in filter(cells.__contains__, LIMITS):
+        if not widens(name, getattr(held, name), cells[name]):
+            applies = name in changed
+        else:
+            is_free = may_give(name, limit_hash(name), limit_hash(name, clearing=cells[name] is None))
+            applies = reinstate or (name in changed and name != "suspended" and is_free)
+        if applies:
+            fields[name] = cells[name]
+    if "groups" in cells:
+        # A group that was joined here, and that the source never named, is none of the source's business.
+        named = last.get("groups")
+        staying = {group for group in held.groups if named is not None and group_hash(group) not in named}
+        for group in cells["groups"]:
+            is_new = group_hash(group) not in (named or ())
+            if group in held.groups or reinstate or (is_new and may_give("groups", group_hash(group))):
+                staying.add(group)
+        fields["groups"] = tuple(sorted(staying))
+    if "details" in cells:
+        fields["details"] = _details(
+            held, {name: value for name, value in cells["details"].items() if detail_key(name) in changed}
+        )
+    return fields
+
+
+def _details(held: Person, changed: Mapping[str, str]) -> dict[str, str]:
+    """The others stay, and an empty one goes. A name is known whatever its case."""
+    details = dict(held.details)
+    spellings = {name.casefold(): name for name in details}
+    for name, value in changed.items():
+        spelling = name if name in details else spellings.get(name.casefold(), name)
+        details[spelling] = value
+        if not value:
+            del details[spelling]
+    return details
