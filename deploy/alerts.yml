@@ -68,6 +68,18 @@ groups:
         annotations:
           summary: "The journal cannot be written. Doors still open, and their events may be lost."
 
+      - alert: EdgedFileSetAside
+        expr: edged_set_aside_files > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The journal or the file of withdrawals was damaged or missing. Run edged check."
+
+      - alert: EdgedClockJumped
+        expr: edged_clock_jumped > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The clock has jumped, and people may be locked out. Run edged clock."
+
       - alert: EdgedRecordsQuarantined
         expr: edged_gallery_quarantined_records > 0
         labels: {severity: critical}

@@ -183,3 +183,24 @@ tests:
         exp_alerts:
           - exp_labels: {instance: door, severity: warning}
             exp_annotations: {summary: "Nothing reads the daemon's log, so lines are being dropped."}
+
+  - name: a journal is set aside, and the clock jumps until it is put right
+    interval: 1m
+    input_series:
+      - series: 'edged_set_aside_files{instance="door"}'
+        values: 0x5 1x10
+      - series: 'edged_clock_jumped{instance="door"}'
+        values: 0x5 1x3 0x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EdgedFileSetAside}
+      - eval_time: 7m
+        alertname: EdgedFileSetAside
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "The journal or the file of withdrawals was damaged or missing. Run edged check."}
+      - eval_time: 7m
+        alertname: EdgedClockJumped
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "The clock has jumped, and people may be locked out. Run edged clock."}
+      - {eval_time: 12m, alertname: EdgedClockJumped}
