@@ -16,6 +16,7 @@ def site(engine, prepared, monkeypatch, request):
     roberts = [prepared(1, 2) | {"finger": 3}, prepared(2) | {"finger": 7}]
     engine.call("store", subject="robert", prints=roberts, groups=["gym"], allow_duplicate=True)
     engine.call("store", subject="ada", prints=[prepared(3)], groups=["gym"])
+    engine.call("store", subject="somebody else", prints=[prepared(4)], suspended=True)
     return engine
 
 

@@ -156,6 +156,21 @@ def test_people_are_found_edited_suspended_merged_and_erased(page, web, impressi
     assert "onerror" not in page.content()
 
 
+def test_a_confined_token_can_only_take_a_shared_person_out_of_its_group(page, web):
+    web.call("update", subject="ada", groups=["gym", "vault"], details={"badge": "7"})
+    web.token(name="gym-desk", groups=["gym"])
+    page.goto(web.call("sign_in_link", name="gym-desk")["url"])
+    page.goto("/person?subject=ada")
+    shows(page, "and others that you do not cover")
+    expect(page.locator("main")).not_to_contain_text(re.compile("vault|Suspend|Erase|Merge|Add prints"))
+    press(page, "Take out of a group")
+    page.get_by_label("gym").uncheck()
+    press(page, "Save")
+    shows(page, "ada is no longer in any of your groups.")
+    record = web.call("get", subject="ada")
+    assert (record["groups"], record["details"]) == (["vault"], {"badge": "7"})
+
+
 def test_enrolment_from_files_and_from_a_scanner(page, web, file, impression):
     door = web.client(web.token("scanner", "front"))
     page.goto("/enrol")
