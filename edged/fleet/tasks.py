@@ -30,10 +30,19 @@ async def all_of(calls: Iterable[Awaitable[Result]]) -> list[Result]:
 
 
 async def stop(*tasks: asyncio.Future[Any]) -> None:
+    """Cancels the tasks and waits until all have ended. A cancellation of the caller is raised only then."""
+    cancellation = None
     # Before Python 3.12, wait_for swallows a cancellation that comes together with its result.
     while running := [task for task in tasks if task.cancel()]:
-        await asyncio.wait(running, timeout=0.1)
-    await asyncio.gather(*tasks, return_exceptions=True)
+        try:
+            await asyncio.wait(running, timeout=0.1)
+        except asyncio.CancelledError as error:
+            cancellation = error
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()  # or asyncio logs that nobody looked
+    if cancellation:
+        raise cancellation
 
 
 async def wait(event: asyncio.Event, seconds: float) -> None:
