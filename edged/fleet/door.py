@@ -57,7 +57,7 @@ class Door:
             return BusyError("This door is not ready: it has not loaded its head's roster yet.", reason="loading")
         if not self.lease.has_lapsed(term):
             return None
-        since = "since its clock lost the time" if term.not_before else f"for {self._ticket.offline_days:g} days"
+        since = "since its clock lost the time" if term.clock_lost else f"for {self._ticket.offline_days:g} days"
         message = f"This door has had no word from its head {since}, so it may be missing removals."
         return ForbiddenError(message, reason="stale")
 

@@ -1,4 +1,4 @@
-"""How long a door may go on deciding. The time since its last proof only grows, whatever the clock does."""
+"""How long a door may go on deciding. Uptime counts it, and the clock adds the time that the machine was off."""
 
 import logging
 import threading
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from edged.api.errors import EdgedError
+from edged.api.fields import DAY
 from edged.api.fleet import door_folder
 from edged.fleet.documents import Document
 
@@ -15,6 +16,8 @@ SAVE_SECONDS = 60.0
 """Trades wear on flash against the time that a power cut may leave uncounted, which is charged at every boot."""
 SLACK_SECONDS = 2 * 3600
 """A board with no clock of its own wakes at the time that it last noted, up to an hour before."""
+LONGEST_OFF_SECONDS = 365 * DAY
+"""A clock that puts the end of the lease further in the past than this is taken to be wrong."""
 
 log = logging.getLogger("edged.fleet")
 
@@ -43,11 +46,18 @@ class Term(Document):
     """Of the gallery that was proved. One restored from a backup has to be proved again."""
     at: Moment
     age: float
-    """Seconds from the proof until `at`."""
+    """Seconds from the proof until `at`. It never shrinks."""
     proved: float
-    """When that was, by the wall clock."""
-    not_before: float = 0
-    """The clock woke before this time, which it had passed, so it cannot tell how long the machine was off."""
+    """When the proof was, by the clock of that time."""
+    proved_at_shutdown: float | None = None
+    """When the proof was, by the clock as the machine last went off. None if it has been on since the proof."""
+    ahead: float = 0
+    """Seconds by which the clock has outrun the uptime of a machine that has been on since the proof.
+
+    A virtual machine may have been paused, so they count, but only while the clock shows them.
+    """
+    clock_lost: bool = True
+    """The clock fits neither time of the proof, so it cannot tell how long the machine was off."""
     escrow: bytes | None = None
 
     @staticmethod
@@ -61,15 +71,21 @@ class Term(Document):
         except EdgedError:
             return None
 
-    def advanced(self, to: Moment) -> Self:
-        not_before = self.not_before
-        if to.boot == self.at.boot:
-            passed = to.uptime - self.at.uptime
-        else:
-            passed = max(to.wall - self.at.wall, to.uptime + SAVE_SECONDS)
-            not_before = max(not_before, self.at.wall - SLACK_SECONDS)
-        age = max(self.age + passed, to.wall - self.proved)
-        return self.but(at=to, age=age, not_before=not_before if to.wall < not_before else 0)
+    def advanced(self, to: Moment, lease_seconds: float) -> Self:
+        woke = to.boot != self.at.boot
+        age = self.age + (to.uptime + SAVE_SECONDS if woke else to.uptime - self.at.uptime)
+        at_shutdown = self.at.wall - self.age if woke and not self.clock_lost else self.proved_at_shutdown
+        # The clock may have been wrong at the proof or at the shutdown, so each gives a reading of the uncounted time.
+        readings = [to.wall - proved - age for proved in (at_shutdown, self.proved) if proved is not None]
+        most = lease_seconds + LONGEST_OFF_SECONDS
+        believed = [max(seconds, 0) for seconds in readings if -SLACK_SECONDS <= seconds <= most]
+        term = self.but(at=to, age=age, proved_at_shutdown=at_shutdown, ahead=0, clock_lost=False)
+        if at_shutdown is None and not self.clock_lost:
+            return term.but(ahead=max(believed, default=0))
+        if not believed:
+            return term.but(clock_lost=woke or self.clock_lost or max(readings) > most)
+        # A later step ahead may be the clock learning how long the machine was off, or the end of a step back.
+        return term.but(age=age + (believed[0] if woke else min(believed)))
 
 
 class Lease:
@@ -89,18 +105,20 @@ class Lease:
     def term(self) -> Term | None:
         """As of now. None until the first proof."""
         with self._lock:
-            self._term = self._term and self._term.advanced(now())
+            self._term = self._term and self._term.advanced(now(), self.seconds)
             return self._term
 
     def has_lapsed(self, term: Term) -> bool:
-        return term.age > self.seconds or term.not_before > 0
+        return term.age + term.ahead > self.seconds or term.clock_lost
 
     def renew(self, asked: Moment, behind: float, escrow: bytes | None) -> None:
         """The door held the head's state of `behind` seconds before it asked. A delayed answer thus gains nothing."""
         old = self.term()
         escrow = escrow or (old.escrow if old else None)
         proved = asked.wall - behind
-        term = Term(door=self._door, epoch=self._epoch, at=asked, age=behind, proved=proved, escrow=escrow)
+        term = Term(
+            door=self._door, epoch=self._epoch, at=asked, age=behind, proved=proved, clock_lost=False, escrow=escrow
+        )
         self._write_if_due(term)  # first, so that a door which says that it is ready still is after a crash
         with self._lock:
             self._term = term
