@@ -19,7 +19,7 @@ from edged.api.errors import BadRequestError, ExistsError, ForbiddenError, NotFo
 from edged.api.fields import Among, DeviceName
 from edged.api.fleet import deposition, door_folder, head_folder, recovery_key
 from edged.api.requests import Message
-from edged.fleet import broker, sealing, subjects
+from edged.fleet import broker, lease, sealing, subjects
 from edged.fleet.charter import Recovery
 from edged.fleet.documents import Document, private_folder
 from edged.fleet.lease import Term
@@ -74,7 +74,7 @@ def found(data: Path, through: Broker) -> Estate:
     data.mkdir(mode=0o700, parents=True, exist_ok=True)
     recovery = Recovery.new()
     estate = Estate(root=recovery.root, broker=through, doors={}, subscribers={}, feeds={}, heads=[], term=0)
-    registry = _appointed(estate, recovery)
+    registry = _appointed(estate, recovery, 0)
     with _drafted(data, registry) as draft:
         recovery.write(draft / recovery_key(data).name)
     return registry.estate
@@ -84,44 +84,52 @@ def promote(data: Path, recovery: Recovery, listen: str | None = None) -> Estate
     """Makes a door the head, or gives a head whose secrets may be known new ones."""
     if deposition(data).exists():
         raise ForbiddenError("This head has been replaced, and lacks the changes since.", reason="deposed")
-    is_head = head_folder(data).exists()
-    estate = _estate(data, recovery, is_head)
+    lease_term = None if head_folder(data).exists() else _standbys_term(data)
+    estate = _estate(data, recovery, lease_term)
     if listen and not estate.broker.listen:
         raise BadRequestError("This fleet uses the site's own cluster, so --listen does not apply.")
     if listen:
         estate = estate.but(broker=estate.broker.but(listen=_addresses([listen], "--listen")[0]))
-    registry = _appointed(estate, recovery)
-    if is_head:
-        with _editing(data):
-            _save(data, registry)
-    else:
+    if lease_term:
+        # The lease tells the time too, and has not followed a jump of the clock.
+        current = lease_term.advanced(lease.now(), 0)
+        registry = _appointed(estate, recovery, current.proved + current.age + current.ahead)
         with _drafted(data, registry):
             pass
+    else:
+        registry = _appointed(estate, recovery, time.time())
+        with _editing(data):
+            _save(data, registry)
     return registry.estate
 
 
-def _estate(data: Path, recovery: Recovery, is_head: bool) -> Estate:
-    foreign = ForbiddenError("That is the recovery key of another fleet.", reason="recovery_key")
-    if is_head:
-        estate = Registry.of(data).estate
-        if estate.root != recovery.root:
-            raise foreign
-        return estate
+def _standbys_term(data: Path) -> Term:
     if not door_folder(data).exists():
         raise NotFoundError(f"{data} is not a door of any fleet.", reason="fleet")
     term = Term.saved(data)
     if not term or not term.escrow:
         message = "Only a door that follows every group, and has finished loading, can be promoted."
         raise ForbiddenError(message, reason="incomplete")
+    return term
+
+
+def _estate(data: Path, recovery: Recovery, term: Term | None) -> Estate:
+    """That of the standby whose lease is `term`, or else the head's."""
+    foreign = ForbiddenError("That is the recovery key of another fleet.", reason="recovery_key")
+    if not (term and term.escrow):
+        estate = Registry.of(data).estate
+        if estate.root != recovery.root:
+            raise foreign
+        return estate
     try:
         return _without(Estate.unpacked(sealing.unseal(recovery.escrow_key, term.escrow, "escrow")), term.door)
     except sealing.ForgedError:
         raise foreign from None
 
 
-def _appointed(estate: Estate, recovery: Recovery) -> Registry:
+def _appointed(estate: Estate, recovery: Recovery, now: float) -> Registry:
     # Of two doors promoted in turn, neither knows of the other. The clock makes the later one prevail.
-    term = max(estate.term + 1, int(time.time()))
+    term = max(estate.term + 1, int(now))
     secret = sealing.new_secret()
     estate = estate.but(term=term, heads=[*estate.heads, Login.new()])
     charter = recovery.appoint(secret, term)

@@ -41,7 +41,8 @@ class Announcer:
             events = await asyncio.to_thread(journal.read, after, MOST_EVENTS)
             # One at a time, so that a failure leaves no gap before the stream's last message.
             for event in events:
-                begun = begun or event.time > time.time() - seconds
+                # An event that seems older than the journal keeps any tells of a wrong clock, and is not passed over.
+                begun = begun or not seconds <= time.time() - event.time <= (journal.bounds.days + 1) * DAY
                 if begun:
                     headers = {MESSAGE_ID: f"{identity} {event.sequence}"}
                     await self._streams.publish(subjects.EVENTS, _as_json(event, identity), headers=headers)

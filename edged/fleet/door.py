@@ -47,6 +47,7 @@ class Door:
         # One thread, so that what a lost connection left running ends before the next connection's work begins.
         self._worker = ThreadPoolExecutor(1, "edged-door")
         self._heard: float | None = None
+        """On the monotonic clock."""
         self._problem: str | None = None
         self._extent = self._excused = ("", 0)
         self._drained = False
@@ -65,9 +66,10 @@ class Door:
         ticket, term, refusal = self._ticket, self.lease.term(), self.refusal()
         problem = self._link.problem or self._replica.problem or self._problem or (refusal.message if refusal else None)
         snapshot = self._gallery.snapshot
+        proved = time.time() - term.age if term else None
         seen = Sighting(
-            heard=self._heard or (term.proved if term else None),
-            proved=time.time() - term.age if term else None,
+            heard=time.time() - (time.monotonic() - self._heard) if self._heard else proved,
+            proved=proved,
             current=bool(term and term.age < IDLE_SECONDS + BUSY_SECONDS),
             subjects=snapshot.subjects,
             version=__version__,
@@ -156,7 +158,7 @@ class Door:
             self._complain(f"No word from the head: {'it is not connected' if is_away else explained(fault)}.")
             return False, False
         if has_word:
-            self._heard, self._excused = time.time(), self._extent
+            self._heard, self._excused = time.monotonic(), self._extent
             if self._drained:
                 self._problem = None
         return True, hasty

@@ -32,7 +32,7 @@ class FleetCollector(Collector):
             heard = door["last_heard"]
             values = {
                 "lag_seconds": door["lag_seconds"],
-                "silence_seconds": max(time.time() - datetime.fromisoformat(heard).timestamp(), 0) if heard else None,
+                "silence_seconds": abs(time.time() - datetime.fromisoformat(heard).timestamp()) if heard else None,
                 "ready": door["lag_seconds"] is not None and door["state"] != "lapsed",
                 "troubled": bool(door["problem"]),
             }

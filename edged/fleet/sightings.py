@@ -29,7 +29,7 @@ class Sighting(Document):
     problem: str | None = None
 
     def lag(self, now: float) -> float | None:
-        return None if self.proved is None else 0.0 if self.current else max(now - self.proved, 0.0)
+        return None if self.proved is None else 0.0 if self.current else abs(now - self.proved)
 
     def state(self, now: float, offline_days: float) -> DoorState:
         lag = self.lag(now)
@@ -37,7 +37,7 @@ class Sighting(Document):
             return "new"
         if max(now - self.heard, lag or 0) > offline_days * DAY:
             return "lapsed"
-        if now - self.heard > SILENT_SECONDS:
+        if abs(now - self.heard) > SILENT_SECONDS:  # it may have been heard while the clock was ahead
             return "silent"
         return "loading" if lag is None else "behind" if lag > BEHIND_SECONDS else "current"
 
