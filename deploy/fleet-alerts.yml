@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach the broker, so changes do not reach the doors."
 
+      - alert: EdgedFleetTroubled
+        expr: edged_fleet_troubled == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The fleet is not working on {{ $labels.instance }}. `edged fleet list` there says why."
+
       - alert: EdgedNotDeciding
         expr: edged_fleet_ready == 0
         for: 5m

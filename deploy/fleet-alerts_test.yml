@@ -17,6 +17,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'edged_fleet_troubled{instance="head"}', values: "1 1 0 0 0 1x10"}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EdgedFleetTroubled, exp_alerts: []}
+      - eval_time: 11m
+        alertname: EdgedFleetTroubled
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: head}
+            exp_annotations:
+              summary: "The fleet is not working on head. `edged fleet list` there says why."
+
+  - interval: 1m
+    input_series:
       - {series: 'edged_fleet_ready{instance="head"}', values: "0 0 1 1 1 0x10"}
     alert_rule_test:
       - {eval_time: 9m, alertname: EdgedNotDeciding, exp_alerts: []}

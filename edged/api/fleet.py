@@ -7,6 +7,7 @@ from typing_extensions import TypedDict
 
 Role = Literal["none", "head", "door", "deposed"]
 DoorState = Literal["new", "loading", "current", "behind", "silent", "lapsed"]
+NOT_SERVED = "No daemon is serving the fleet."
 
 
 def head_folder(data: Path) -> Path:

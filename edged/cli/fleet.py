@@ -155,7 +155,7 @@ def list_(target: options.Target, json: options.Json = False) -> None:
     ]
     rows += [[name, "", "subscriber", *[""] * 5] for name in fleet["subscribers"]]
     show_table(["name", "groups", "state", "lag", "last heard", "subjects", "version", "problem"], rows)
-    if fleet["problem"] and fleet["role"] != "door":
+    if fleet["problem"] and fleet["problem"] not in (door["problem"] for door in fleet["doors"]):
         complain(fleet["problem"])
     if (recovery := recovery_key(target.settings().data)).exists():
         complain(f"{recovery} is still on the head, and would be lost with it. Move it off this machine.")

@@ -17,8 +17,6 @@ def require_extra() -> None:
 
 def serving(service: "Service") -> AbstractContextManager[None]:
     """Plays the gallery's part in its fleet, on a thread of its own."""
-    require_extra()
-
     from edged.fleet.running import running
 
     return running(service)

@@ -78,8 +78,9 @@ class Link:
                     log.warning(problem)
                 problems[server] = problem
                 self.problem = " ".join(problems.values())
-            failures = 1 if self.connected else failures + 1
-            self.connected = False
+            finally:
+                failures = 1 if self.connected else failures + 1
+                self.connected = False
             await asyncio.sleep(min(RETRY_SECONDS * failures / len(servers), MOST_RETRY_SECONDS))
 
     async def once(self, server: str, session: Callable[[Client], Work]) -> None:

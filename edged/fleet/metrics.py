@@ -18,6 +18,9 @@ class FleetCollector(Collector):
         fleet = self._standing.describe()
         yield GaugeMetricFamily("edged_fleet_connected", "Whether the broker is reached.", fleet["connected"])
         yield GaugeMetricFamily("edged_fleet_ready", "Whether this daemon may decide.", fleet["ready"])
+        yield GaugeMetricFamily(
+            "edged_fleet_troubled", "Whether this daemon's fleet has a problem.", bool(fleet["problem"])
+        )
         meanings = {
             "lag_seconds": "Age of the oldest change that a door is not known to have.",
             "silence_seconds": "Time since a door and the head last heard each other.",

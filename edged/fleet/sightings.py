@@ -6,7 +6,7 @@ from typing import Self
 
 from edged.api.errors import EdgedError
 from edged.api.fields import DAY, rfc3339
-from edged.api.fleet import Door, DoorState, Fleet, deposition, head_folder
+from edged.api.fleet import NOT_SERVED, Door, DoorState, Fleet, deposition, head_folder
 from edged.fleet.documents import Document
 from edged.fleet.registry import Estate, Registry
 
@@ -86,7 +86,7 @@ def at_rest(data: Path) -> Fleet:
         role="deposed" if deposed else "head",
         connected=False,
         ready=False,
-        problem="Another head has replaced this one." if deposed else "No daemon is serving the fleet.",
+        problem="Another head has replaced this one." if deposed else NOT_SERVED,
         doors=Sightings.saved(data).doors(estate),
         subscribers=sorted(estate.subscribers),
     )

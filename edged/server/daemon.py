@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from edged.api.errors import BadRequestError, EdgedError
+from edged.api.errors import BadRequestError
 from edged.api.fleet import head_folder
 from edged.api.settings import Settings
 from edged.core.memory import frugally
@@ -54,7 +54,7 @@ class Daemon:
         self._log = log
         self._notifier = Notifier()
         self._extras = ExitStack()
-        self._joining: threading.Thread | None = None
+        self._joined = False
 
     def run(self) -> None:
         service = self._service
@@ -80,8 +80,7 @@ class Daemon:
 
     def _announce(self, lanes: Lanes) -> None:
         settings = self._service.settings
-        if settings.follow:
-            self._join_fleet()
+        self._join_fleet()
         web = {"http": self._serve_web()} if settings.http else {}
         self._sockets.open_network()
         gc.freeze()  # a full collection would otherwise walk numba's heap in the middle of some request
@@ -93,15 +92,10 @@ class Daemon:
         lanes.expire()
         if lanes.answering(self._notifier.period):
             self._notifier.keep_alive(time.monotonic())
-        settings = self._service.settings
-        if not (self._joining or settings.follow) and head_folder(settings.data).exists():
-            self._joining = threading.Thread(target=self._lead_fleet)
-            self._joining.start()
+        self._join_fleet()
 
     def _stop(self, lanes: Lanes) -> None:
         lanes.stop()
-        if self._joining:
-            self._joining.join()
         self._extras.close()
 
     def _serve_web(self) -> str:
@@ -110,16 +104,13 @@ class Daemon:
         return self._extras.enter_context(serving(self._service))
 
     def _join_fleet(self) -> None:
-        with _extra("fleet"):
+        """Once the daemon has a part in one. `edged fleet init` may make it a head while it runs."""
+        settings = self._service.settings
+        if not self._joined and (settings.follow or head_folder(settings.data).exists()):
             from edged.fleet import serving
-        self._extras.enter_context(serving(self._service))
 
-    def _lead_fleet(self) -> None:
-        """A fleet that cannot start does not stop this daemon's own doors."""
-        try:
-            self._join_fleet()
-        except EdgedError as error:
-            self._log("error", source="edged.fleet", message=error.message)
+            self._extras.enter_context(serving(self._service))
+            self._joined = True
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from edged.api.errors import EdgedError, ForbiddenError
-from edged.api.fleet import Fleet, Role, deposition, door_folder, head_folder
+from edged.api.fleet import NOT_SERVED, Fleet, Role, deposition, door_folder, head_folder
 from edged.api.requests import Request
 from edged.service.operation import Operation
 
@@ -24,6 +24,8 @@ class Standing:
         self._data = data
         self.part: Part | None = None
         """Set by edged.fleet while it runs."""
+        self.failure: str | None = None
+        """Why edged.fleet could not start, or has stopped. It is trying again."""
         self.look()
 
     def look(self) -> None:
@@ -53,9 +55,11 @@ class Standing:
 
     def describe(self) -> Fleet:
         if part := self.part:
-            return part.describe()
+            fleet = part.describe()
+            fleet["problem"] = self.failure or fleet["problem"]
+            return fleet
         refusal = self.refusal()
-        problem = refusal.message if refusal else None
+        problem = self.failure or (refusal.message if refusal else NOT_SERVED if self.role == "head" else None)
         return Fleet(role=self.role, connected=False, ready=not refusal, problem=problem, doors=[], subscribers=[])
 
 

@@ -15,7 +15,7 @@ from edged.fleet import administration, broker, door, head, herald, liaison, lin
 from edged.fleet.administration import Joiner
 from edged.fleet.registry import Registry
 from edged.fleet.ticket import Ticket
-from tools.fleet.brokers import Server
+from tools.fleet.brokers import Server, until
 
 HASTE = {
     door: {"IDLE_SECONDS": 0.3, "BUSY_SECONDS": 0.1, "HASTY_SECONDS": 0.02},
@@ -24,7 +24,7 @@ HASTE = {
     liaison: {"LATE_SECONDS": 0.3},
     link: {"RETRY_SECONDS": 0.05},
     publisher: {"CHECK_SECONDS": 0.3},
-    running: {"LOOK_SECONDS": 0.02},
+    running: {"LOOK_SECONDS": 0.02, "RESTART_SECONDS": 0.3},
 }
 
 
@@ -39,6 +39,8 @@ class Node:
         self.engine = self.stack.enter_context(Engine(Settings(self.data, follow=self.file), model=self.model))
         self.gallery = self.engine.service.gallery
         self.stack.enter_context(serving(self.engine.service))
+        standing = self.engine.service.standing
+        assert until(lambda: standing.role != "head" or standing.part or standing.failure, 60, 0.01)
         return self
 
     def stop(self):

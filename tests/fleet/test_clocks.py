@@ -75,12 +75,12 @@ def test_only_a_believable_age_keeps_an_event_from_subscribers(fleet, clock_off_
 def test_a_later_promotion_prevails_over_those_under_a_clock_ahead(lay_out, free_port, clock_off_by):
     with clock_off_by(3000):
         fleet = lay_out(administration.own_broker(f"127.0.0.1:{free_port()}"))
-    first, second = fleet.add("first"), fleet.add("second")
+    first, second = fleet.add("first").start(), fleet.add("second").start()
     fleet.broker.start()
     fleet.head.start()
-    for door in (first, second):
-        fleet.eventually(lambda door=door.start(): door("fleet")["ready"])
-        door.stop()
+    fleet.eventually(lambda: first("fleet")["ready"] and second("fleet")["ready"])
+    first.stop()
+    second.stop()
     recovery = Recovery.read(recovery_key(fleet.head.data), "a key")
     with clock_off_by(3000):
         earlier = administration.promote(first.data, recovery).term
