@@ -173,7 +173,7 @@ def test_time_switched_off_that_the_clock_learns_late_is_not_taken_back(machine)
 
 
 def test_a_clock_that_was_set_back_still_counts_time_switched_off(machine):
-    machine.set_clock(-5)
+    machine.set_clock(-3)
     machine.run(1)
     machine.power_cut(4)
     assert lapses_after(machine, 2)

@@ -11,18 +11,24 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from edged import Engine
 from edged.api.settings import Settings
 from edged.fleet import administration, broker, serving
 from edged.fleet.administration import Joiner
+from edged.gallery.change import Change
+from edged.gallery.person import Person
 from tools.fleet.brokers import Server, free_port, until
 from tools.fleet.relay import HOST
 
 HUNG_SECONDS = 30
 MOST_RUN_SECONDS = 1.5
-"""Stops come at any point of connecting, loading and calling."""
+"""Stops come at any point of connecting, publishing, loading and calling."""
+GROUPS = [f"group-{number}" for number in range(8)]
+PEOPLE = 50
+CHANGE_SECONDS = 0.05
 
 
 def lag_every_loop(most_seconds: float, dice: random.Random) -> None:
@@ -36,13 +42,17 @@ def lag_every_loop(most_seconds: float, dice: random.Random) -> None:
 
 
 def stop_once(engines: list[Engine], dice: random.Random) -> list[float]:
-    """The seconds that each daemon's fleet took to stop. One that hangs is given up after HUNG_SECONDS."""
+    """The seconds that each engine's fleet, the head's first, took to stop, up to HUNG_SECONDS."""
     stacks = [ExitStack() for _ in engines]
     for stack, engine in zip(stacks, engines, strict=True):
         stack.enter_context(serving(engine.service))
     if dice.random() < 0.8:
         until(lambda: all(engine.call("fleet")["connected"] for engine in engines), HUNG_SECONDS)
-    time.sleep(dice.uniform(0, MOST_RUN_SECONDS))
+    ending = time.monotonic() + dice.uniform(0, MOST_RUN_SECONDS)
+    while time.monotonic() < ending:
+        person = Person(dice.randint(1, PEOPLE), "", (dice.choice(GROUPS),))
+        engines[0].service.gallery.commit(Change([replace(person, name=f"person-{person.id}")]))
+        time.sleep(CHANGE_SECONDS)
     seconds = []
     for stack in stacks:
         began = time.monotonic()
@@ -55,10 +65,12 @@ def stop_once(engines: list[Engine], dice: random.Random) -> list[float]:
 
 def run(folder: Path, rounds: int, dice: random.Random) -> bool:
     """Whether every stop ended. The first that hangs ends the trial."""
-    head, ticket = folder / "head", folder / "lab.fleet"
+    head = folder / "head"
     administration.found(head, administration.own_broker(f"{HOST}:{free_port()}"))
     administration.add_subscriber(head, "payroll", folder / "payroll.fleet")
-    estate = administration.add_door(head, Joiner(name="lab", groups=["lab"], offline_days=7), ticket)
+    for group in GROUPS:
+        ticket = folder / f"{group}.fleet"
+        estate = administration.add_door(head, Joiner(name=group, groups=[group], offline_days=7), ticket)
     engines = [Engine(head), Engine(Settings(folder / "door", follow=ticket))]
     seconds: list[float] = []
     with Server(broker.configuration_of(head, estate)):
