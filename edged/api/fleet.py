@@ -1,5 +1,6 @@
 """What the rest of edged knows of a fleet: the folders that give a gallery its part, and the reply to `fleet`."""
 
+import json
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +9,10 @@ from typing_extensions import TypedDict
 Role = Literal["none", "head", "door", "deposed"]
 DoorState = Literal["new", "loading", "current", "behind", "silent", "lapsed"]
 NOT_SERVED = "No daemon is serving the fleet."
+WAY_BACK = "Put a backup in its place with `edged restore`, or run `edged fleet promote` on the standby."
+"""For a head that has lost its gallery, or part of it."""
+MARK = "fleet"
+"""The gallery's mark that holds a head's Kept, or a door's Place. A promotion replaces the one with the other."""
 
 
 def head_folder(data: Path) -> Path:
@@ -26,6 +31,26 @@ def recovery_key(data: Path) -> Path:
 def deposition(data: Path) -> Path:
     """A head writes this file when it learns that another has replaced it."""
     return head_folder(data) / "deposed.json"
+
+
+def binding_file(data: Path) -> Path:
+    return head_folder(data) / "gallery.json"
+
+
+def bound_galleries(data: Path) -> dict[str, int] | None:
+    """The epoch of each gallery that a head may publish, with a sequence that it is known to have reached.
+
+    It is empty if the head is to take the next gallery that it serves, and None if the file is missing or damaged.
+    """
+    try:
+        return {epoch: int(sequence) for epoch, sequence in json.loads(binding_file(data).read_bytes()).items()}
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
+        return None
+
+
+def is_bound(data: Path) -> bool:
+    """Whether the folder is that of a head whose doors may hold its gallery."""
+    return head_folder(data).exists() and bound_galleries(data) != {}
 
 
 class Door(TypedDict):

@@ -118,6 +118,19 @@ def promote(
     complain("Changes that the old head had not passed on are missing here, removals and revocations included.")
 
 
+@app.command()
+@options.ungrouped
+def adopt(local: options.Local, json: options.Json = False) -> None:
+    """Have the doors follow the gallery that is here, though it is not the one that they have followed."""
+    from edged.fleet import administration
+
+    data, _ = local.files()
+    _done(data, administration.adopt(data), "adopt", None, json, "The doors will follow the gallery next served here.")
+    complain(
+        "They will erase whoever it lacks, and admit whoever it holds. Back up a standby before the daemon starts."
+    )
+
+
 def _done(data: Path, estate: "Estate", verb: str, name: str | None, json: bool, told: str, **fields: object) -> None:
     from edged.fleet.broker import configuration_of
     from edged.service.journal import note

@@ -20,11 +20,13 @@ from edged.api.fields import Among, DeviceName
 from edged.api.fleet import deposition, door_folder, head_folder, recovery_key
 from edged.api.requests import Message
 from edged.fleet import broker, lease, sealing, subjects
+from edged.fleet.binding import bind
 from edged.fleet.charter import Recovery
 from edged.fleet.documents import Document, private_folder
 from edged.fleet.lease import Term
 from edged.fleet.registry import TLS_NAME, Audience, Broker, Estate, Login, Member, Registry
 from edged.fleet.ticket import Subscription, Ticket, address
+from edged.gallery.root import require
 
 MOST_REPLICAS = 3
 
@@ -76,6 +78,7 @@ def found(data: Path, through: Broker) -> Estate:
     estate = Estate(root=recovery.root, broker=through, doors={}, subscribers={}, feeds={}, heads=[], term=0)
     registry = _appointed(estate, recovery, 0)
     with _drafted(data, registry) as draft:
+        bind(data, {}, draft)
         recovery.write(draft / recovery_key(data).name)
     return registry.estate
 
@@ -94,8 +97,8 @@ def promote(data: Path, recovery: Recovery, listen: str | None = None) -> Estate
         # The lease tells the time too, and has not followed a jump of the clock.
         current = lease_term.advanced(lease.now(), 0)
         registry = _appointed(estate, recovery, current.proved + current.age + current.ahead)
-        with _drafted(data, registry):
-            pass
+        with _drafted(data, registry) as draft:
+            bind(data, {lease_term.epoch: 0}, draft)
     else:
         registry = _appointed(estate, recovery, time.time())
         with _editing(data):
@@ -110,6 +113,7 @@ def _standbys_term(data: Path) -> Term:
     if not term or not term.escrow:
         message = "Only a door that follows every group, and has finished loading, can be promoted."
         raise ForbiddenError(message, reason="incomplete")
+    require(data)
     return term
 
 
@@ -146,6 +150,13 @@ def _drafted(data: Path, registry: Registry) -> Iterator[Path]:
     broker.write(registry.estate, data, draft)
     yield draft
     publish(draft, head_folder(data))
+
+
+def adopt(data: Path) -> Estate:
+    """Lets the head publish the next gallery that it serves, whoever that lacks."""
+    with _editing(data) as registry:
+        bind(data, {})
+        return registry.estate
 
 
 def add_door(data: Path, joiner: Joiner, output: Path) -> Estate:

@@ -12,9 +12,10 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from edged.api.errors import ForbiddenError
-from edged.api.fleet import Fleet, deposition
+from edged.api.fleet import MARK, Fleet, deposition
 from edged.fleet import records, subjects
 from edged.fleet.announcer import Announcer
+from edged.fleet.binding import bind
 from edged.fleet.calls import PROTOCOL, Envelope
 from edged.fleet.charter import Charter
 from edged.fleet.feed import Feed
@@ -28,6 +29,7 @@ from edged.fleet.shelf import Shelf, sweep
 from edged.fleet.sightings import Sighting, Sightings
 from edged.fleet.tasks import Crew, Work, until_one_ends, wait
 from edged.gallery.change import Change
+from edged.gallery.opening import require_heads_own
 from edged.gallery.person import Person
 from edged.service.service import Service
 
@@ -51,7 +53,11 @@ class Head:
         self._version = self._registry_version()
         self._registry = Registry.of(self._data)
         self._link = Link(self._registry.own_access())
-        self._office = Office(service.gallery, self._registry)
+        gallery = service.gallery
+        require_heads_own(self._data, gallery.epoch, gallery.sequence, gallery.mark(MARK))
+        self._office = Office(gallery, self._registry)
+        self._bound_sequence: int | None = None
+        self._bind()
         self._feeds: dict[str, Feed] = {}
         self._liaisons: dict[str, Liaison] = {}
         self._seen = Sightings.saved(self._data)
@@ -154,6 +160,14 @@ class Head:
     def _save(self) -> None:
         with suppress(OSError):  # a full disk has its own alert
             self._seen.write(Sightings.path(self._data))
+        self._bind()
+
+    def _bind(self) -> None:
+        gallery = self._service.gallery
+        if (sequence := gallery.sequence) != self._bound_sequence:
+            with suppress(OSError):  # removals must reach the doors from a full disk
+                bind(self._data, {gallery.epoch: sequence})
+                self._bound_sequence = sequence
 
     async def _session(self, client: Client) -> None:
         await client.subscribe(subjects.CHARTER, cb=self._hear_charter)

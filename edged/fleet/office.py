@@ -3,6 +3,7 @@
 import hmac
 from time import time_ns
 
+from edged.api.fleet import MARK
 from edged.fleet import sealing
 from edged.fleet.calls import Serial
 from edged.fleet.documents import Document
@@ -11,8 +12,6 @@ from edged.fleet.registry import Registry
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 
-MARK = "fleet"
-"""Of a head's Kept, or of a door's Place. A promotion replaces the one with the other."""
 RUN = 10**12
 """More postings than a head makes between two starts."""
 

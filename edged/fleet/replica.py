@@ -8,12 +8,12 @@ import msgpack
 import numpy as np
 
 from edged.api.errors import ExistsError, StorageError
+from edged.api.fleet import MARK
 from edged.fleet import postings, records
 from edged.fleet.calls import Serial
 from edged.fleet.charter import Charter
 from edged.fleet.documents import Document
 from edged.fleet.holdings import HASH_BYTES, Holdings
-from edged.fleet.office import MARK
 from edged.fleet.reader import Posting
 from edged.fleet.records import Record
 from edged.fleet.sealing import ForgedError
@@ -154,11 +154,13 @@ class Replica:
         prints: list[Stored] = []
         rows = [Columns.zeros(0, gallery.snapshot.basis.cascade.stages)]
         removed: list[int] = []
-        for person, theirs, columns in named.values():
+        for person, theirs, columns, damaged in named.values():
             if self.holdings.get(person.id):
-                if gallery.prints_of(person.id)[0] == theirs and not gallery.quarantined:
+                own, own_rows = gallery.prints_of(person.id)
+                if own == theirs and not gallery.quarantined:
                     continue
-                removed += gallery.snapshot.holdings([person.id])[person.id]
+                kept = own_rows.ids[[layout in damaged for layout in records.layouts(own_rows)]].tolist()
+                removed += [each for each in gallery.snapshot.holdings([person.id])[person.id] if each not in kept]
             prints += theirs
             rows.append(columns)
         return Change(

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from edged.api.durable import sync
 from edged.api.errors import StorageError
+from edged.api.fleet import WAY_BACK, bound_galleries, is_bound
 from edged.extraction.model import Model
 from edged.gallery import files, format1, replacing
 from edged.gallery.meter import logged
-from edged.gallery.root import Root, exists
+from edged.gallery.root import Root, exists, refuse_lost
 from edged.gallery.sealing import Keyring
 from edged.gallery.store import Store
 from edged.index.cascade import Cascade
@@ -24,7 +25,10 @@ def root_of(folder: Path, key: Path | None) -> Root:
     """With a key, only an encrypted gallery is accepted: anybody could have written another."""
     replacing.settle(folder)
     if not exists(folder):
-        Root(Keyring.new(key)).write(folder)
+        refuse_lost(folder)
+        # Built apart, so that a first start which is cut short leaves nothing that looks like a lost gallery.
+        with files.storage_errors(folder), replacing.replacement(folder) as new:
+            Root(Keyring.new(key)).write(new)
         sync(folder.absolute().parent)
     if format1.holds(folder):
         if key:
@@ -43,6 +47,22 @@ def root_of(folder: Path, key: Path | None) -> Root:
         raise not_encrypted(folder)
     _mend_root(folder, key, root)
     return root
+
+
+def require_heads_own(folder: Path, epoch: str, sequence: int, mark: bytes | None) -> None:
+    """Refuses, on the head of a fleet, a gallery other than the one that its doors follow."""
+    if not is_bound(folder):
+        return
+    bound = bound_galleries(folder)
+    # Without its record, a head can still tell a gallery that has never been in a fleet.
+    if mark if bound is None else epoch in bound and sequence >= bound[epoch]:
+        return
+    what = "an older copy of" if bound and epoch in bound else "not"
+    raise StorageError(
+        f"The gallery in {folder} is {what} the one that the doors follow, and they would erase whoever it lacks."
+        f" {WAY_BACK} To give the doors this gallery all the same, run `edged fleet adopt`.",
+        reason="other_gallery",
+    )
 
 
 def basis_of(store: Store, model: Model) -> Basis:

@@ -8,6 +8,7 @@ import msgpack
 
 from edged.api.durable import publish
 from edged.api.errors import NotFoundError, StorageError
+from edged.api.fleet import WAY_BACK, door_folder, head_folder, is_bound
 from edged.gallery import files, locks
 from edged.gallery.sealing import KEY_BYTES, Keyring, Seal
 from edged.gallery.witness import Witness
@@ -94,7 +95,20 @@ def exists(folder: Path) -> bool:
 
 def require(folder: Path) -> None:
     if not exists(folder):
+        refuse_lost(folder)
         raise NotFoundError(f"There is no gallery in {folder}.", reason="no_gallery")
+
+
+def refuse_lost(folder: Path) -> None:
+    """For a folder with no gallery: raises if it had one. A door may begin again, since its head fills it."""
+    is_door = door_folder(folder).exists() and not head_folder(folder).exists()
+    left = [name for name in (files.RESERVE, files.SEGMENTS, locks.WRITING) if (folder / name).exists()]
+    lost = f"The gallery in {folder} has lost its files"
+    if is_bound(folder):
+        raise StorageError(f"{lost}, and an empty one would erase everybody from the doors. {WAY_BACK}", reason="lost")
+    if left and not is_door:
+        advice = f"To begin again with nobody, delete what is left of it there: {', '.join(left)}."
+        raise StorageError(f"{lost}. Put a backup in its place with `edged restore`. {advice}", reason="lost")
 
 
 def values(path: Path, *keys: bytes) -> list[bytes]:

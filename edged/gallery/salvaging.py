@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from edged.api.errors import StorageError
+from edged.api.fleet import WAY_BACK, is_bound
 from edged.core.progress import Progress
 from edged.gallery import cards, replacing
 from edged.gallery.reader import Reader
@@ -20,6 +21,13 @@ SKIPPED = 2**24
 
 def salvage(reader: Reader, broken: set[int], progress: Progress) -> None:
     """For the owner of the reader's folder."""
+    if is_bound(reader.folder):
+        raise StorageError(
+            "This is the head of a fleet, so whoever was in the lost file would be erased from every door, which may"
+            f" hold the last copy of them. Nothing was given up. {WAY_BACK} To accept the loss on the doors too, run"
+            " `edged fleet adopt`, and then this command again.",
+            reason="damaged",
+        )
     opened = partial(reader.segment, witnessed=False)
     readable = []
     removed: set[int] = set()

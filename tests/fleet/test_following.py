@@ -1,6 +1,5 @@
 """A door comes to hold what its head holds for it, whatever happened meanwhile."""
 
-import shutil
 import time
 from dataclasses import fields, replace
 
@@ -278,8 +277,6 @@ def test_following_never_erases_a_gallery_of_its_own(fleet, prepared):
     with pytest.raises(BadRequestError, match="empty folder"):
         door.start()
     door.stop()
-    with Engine(door.data) as engine:
-        engine.remove("local")
-    shutil.copytree(fleet.head.data / "fleet", door.data / "fleet", ignore=shutil.ignore_patterns("store"))
+    fleet.head.stop()
     with pytest.raises(BadRequestError, match="head's gallery"):
-        door.start()
+        fleet.node("head", door.file).start()

@@ -1,0 +1,199 @@
+"""What a head has lost, its doors keep."""
+
+import re
+import shutil
+from dataclasses import replace
+
+import lmdb
+import pytest
+
+from edged import Engine
+from edged.api.errors import NotFoundError, StorageError, UnavailableError
+from edged.api.fleet import binding_file, head_folder, recovery_key
+from edged.extraction.model import Model
+from edged.fleet import administration
+from edged.fleet.charter import Recovery
+from edged.fleet.registry import Registry
+from edged.gallery import files
+from edged.gallery.tables import key_of
+
+WAY_BACK = r"edged restore.*edged fleet promote"
+
+
+def delete_gallery(data):
+    (data / files.ROOT).unlink()
+    shutil.rmtree(data / files.SEGMENTS)
+
+
+def swap_gallery(data, other):
+    delete_gallery(data)
+    shutil.copy(other / files.ROOT, data)
+    shutil.copytree(other / files.SEGMENTS, data / files.SEGMENTS)
+
+
+@pytest.fixture
+def standby(fleet, cli):
+    """It holds ada and bob. The head is stopped, and its folder `backup` has ada alone."""
+    fleet.enrol("ada", "lab")
+    assert cli("backup", fleet.folder / "backup", "--data", fleet.head.data).code == 0
+    fleet.enrol("bob", "lab")
+    door = fleet.door("standby")
+    fleet.head.stop()
+    return door
+
+
+@pytest.fixture
+def stranger(tmp_path, prepared):
+    """Another site's gallery, which holds zed."""
+    with Engine(tmp_path / "stranger") as engine:
+        engine.call("store", subject="zed", prints=[prepared(1)])
+    return tmp_path / "stranger"
+
+
+@pytest.mark.parametrize("all_but_the_fleet", [False, True])
+def test_nothing_begins_an_empty_gallery_on_a_head(fleet, standby, cli, impression, tmp_path, all_but_the_fleet):
+    data = fleet.head.data
+    delete_gallery(data)
+    for path in data.iterdir():
+        if all_but_the_fleet and path.is_file():
+            path.unlink()
+    with pytest.raises(StorageError, match=WAY_BACK):
+        fleet.head.start()
+    (tmp_path / "cy.png").write_bytes(impression(2))
+    for words in (["enroll", "cy", tmp_path / "cy.png"], ["encrypt", "--gallery-key", tmp_path / "key"], ["list"]):
+        result = cli(*words, "--data", data)
+        assert (result.code, "edged fleet promote" in result.err) == (2, True), result.err
+    assert not (data / files.ROOT).exists()
+    assert standby.names() == ["ada", "bob"]
+    assert cli("restore", fleet.folder / "backup", "--data", data).code == 0
+    fleet.head.start()
+    fleet.holds(standby, "ada")
+
+
+def test_a_daemon_without_its_gallery_does_not_start(fleet, standby, start_daemon):
+    delete_gallery(fleet.head.data)
+    with pytest.raises(UnavailableError, match=WAY_BACK):
+        start_daemon(data=fleet.head.data)
+
+
+def test_a_backup_from_before_the_fleet_can_be_restored(fleet, standby, stranger, cli):
+    assert cli("backup", fleet.folder / "early", "--data", stranger).code == 0
+    assert cli("restore", fleet.folder / "early", "--overwrite", "--data", fleet.head.data).code == 0
+    fleet.head.start()
+    fleet.holds(standby, "zed")
+
+
+@pytest.mark.parametrize(("other", "name"), [("stranger", "zed"), ("backup", "ada")])
+def test_another_gallery_or_an_older_copy_is_refused_until_it_is_adopted(fleet, standby, stranger, cli, other, name):
+    swap_gallery(fleet.head.data, fleet.folder / other)
+    with pytest.raises(StorageError, match=f"{WAY_BACK}.*edged fleet adopt"):
+        fleet.head.start()
+    assert standby.names() == ["ada", "bob"]
+    assert cli("fleet", "adopt", "--data", fleet.head.data).code == 0
+    fleet.head.start()
+    fleet.holds(standby, name)
+    fleet.head.stop()
+    swap_gallery(fleet.head.data, fleet.folder / ("backup" if other == "stranger" else "stranger"))
+    with pytest.raises(StorageError, match=WAY_BACK):
+        fleet.head.start()
+
+
+def test_a_head_gives_up_a_segment_only_for_its_doors_too(fleet, standby, cli):
+    data = fleet.head.data
+    files.segment_path(data, 0).unlink()
+    repair = ("check", "--repair", "--accept-loss", "--data", data)
+    root = (data / files.ROOT).read_bytes()
+    refusal = cli(*repair)
+    assert (refusal.code, (data / files.ROOT).read_bytes() == root) == (2, True)
+    assert re.search(f"every door.*{WAY_BACK}.*edged fleet adopt", refusal.err)
+    assert cli("fleet", "adopt", "--data", data).code == cli(*repair).code == 0
+    fleet.head.start()
+    fleet.holds(standby)
+
+
+def test_encrypting_keeps_a_gallery_the_heads_own(fleet, standby, cli, tmp_path):
+    assert cli("encrypt", "--gallery-key", tmp_path / "key", "--data", fleet.head.data).code == 0
+    with Engine(fleet.head.data, gallery_key=tmp_path / "key") as engine:
+        assert engine.call("list")["subjects"] == ["ada", "bob"]
+
+
+def test_a_head_of_an_earlier_version_is_known_by_its_gallerys_mark(fleet, standby, stranger):
+    data = fleet.head.data
+    binding_file(data).unlink()
+    assert fleet.head.start().names() == ["ada", "bob"]
+    fleet.head.stop()
+    binding_file(data).unlink()
+    swap_gallery(data, stranger)
+    with pytest.raises(StorageError, match=WAY_BACK):
+        fleet.head.start()
+
+
+def test_a_registry_that_is_put_beside_a_running_empty_gallery_wipes_no_door(fleet, standby, start_daemon, eventually):
+    spare = start_daemon(data=fleet.folder / "spare")
+    (fleet.folder / "copy").mkdir()
+    shutil.copy(Registry.path(fleet.head.data), fleet.folder / "copy")
+    (fleet.folder / "copy").rename(head_folder(spare.data))
+    eventually(lambda: re.search(WAY_BACK, spare.client.call("fleet")["problem"] or ""))
+    assert standby.names() == ["ada", "bob"]
+
+
+def test_a_standby_that_lost_its_gallery_cannot_lead_and_loads_again(fleet, standby):
+    recovery = Recovery.read(recovery_key(fleet.head.data), "a key")
+    standby.stop()
+    delete_gallery(standby.data)
+    with pytest.raises(NotFoundError, match="no gallery"):
+        administration.promote(standby.data, recovery)
+    Engine(standby.data).close()
+    administration.promote(standby.data, recovery)
+    with pytest.raises(StorageError, match=WAY_BACK):
+        standby.start()
+    shutil.rmtree(head_folder(standby.data))
+    fleet.head.start()
+    fleet.holds(standby.start(), "ada", "bob")
+
+
+def damage(node, name, position):
+    """Spoils one of a person's prints on disk, and has the node find that out."""
+    print_id = node.gallery.prints_of(node.gallery.named(name).id)[1].ids.tolist()[position]
+    node.stop()
+    path = files.segment_path(node.data, 0)
+    with lmdb.open(str(path), subdir=False, max_dbs=16, lock=False) as database, database.begin() as reading:
+        sealed = reading.get(key_of(print_id) + b"\0", db=database.open_db(b"prints", reading))
+    path.write_bytes(path.read_bytes().replace(sealed[100:132], bytes(32)))
+    assert node.start().gallery.fetch([print_id]) == {}
+
+
+@pytest.mark.parametrize("model", [None, replace(Model.default(), name="another")], ids=["same", "another"])
+def test_a_door_keeps_a_print_that_is_damaged_at_the_head_and_takes_every_edit(fleet, prepared, impression, model):
+    head = fleet.head
+    prints = [prepared(0) | {"finger": 1}, prepared(1) | {"finger": 2}, prepared(2) | {"finger": 3}]
+    head("store", subject="ada", groups=["lab"], prints=prints)
+    door = fleet.door("lab", "lab", model=model)
+    damage(head, "ada", 0)
+
+    def edit(op, **fields):
+        head(op, subject="ada", **fields)
+        changed = head.gallery.named("ada").changed_at
+        fleet.eventually(lambda: door.gallery.named("ada").changed_at == changed)
+        return [stored.finger for stored in door.gallery.prints_of(door.gallery.named("ada").id)[0]]
+
+    assert edit("update", suspended=True) == [1, 2, 3]
+    assert door.engine.identify(impression(0, 1))["denied"] == "suspended"
+    assert edit("update", suspended=False) == [1, 2, 3]
+    assert edit("remove", finger=2) == [1, 3]
+    assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"
+    assert edit("remove", finger=1) == [3]
+
+
+def test_a_door_keeps_no_print_that_was_replaced_by_one_now_damaged(fleet, prepared, eventually):
+    fleet.head("store", subject="ada", groups=["lab"], prints=[prepared(0)])
+    door = fleet.door("lab", "lab")
+    door.stop()
+    fleet.head("store", subject="ada", mode="replace_all", prints=[prepared(1)])
+    damage(fleet.head, "ada", 0)
+    fleet.broker.lose_disk()
+    fleet.broker.start()
+    ada = fleet.head.gallery.named("ada")
+    door.start()
+    eventually(lambda: door.gallery.named("ada").changed_at == ada.changed_at)
+    assert door.gallery.prints_of(ada.id)[0] == []
