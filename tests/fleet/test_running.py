@@ -60,7 +60,7 @@ def test_work_that_dies_later_is_reported_and_begun_again(fleet, monkeypatch, ev
         patch.setattr(*method, fail)
         eventually(lambda: (node("fleet")["problem"], node("fleet")["connected"]) == (reported, False))
         assert node("fleet")["ready"]
-        assert node.engine.service.metrics.registry.get_sample_value("edged_fleet_troubled") == 1
+        eventually(lambda: node.engine.service.metrics.registry.get_sample_value("edged_fleet_troubled") == 1)
     fleet.enrol("ada", "lab")
     fleet.holds(door, "ada")
     eventually(lambda: node("fleet")["problem"] is None)
