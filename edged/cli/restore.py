@@ -29,6 +29,7 @@ def restore(
     json: options.Json = False,
 ) -> None:
     """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
+    from edged.fleet.binding import allow_restored
     from edged.gallery import checking, restoring
     from edged.jobs.restoring import Restore
     from edged.service.journal.copies import journalled, restore_journal
@@ -55,6 +56,7 @@ def restore(
         """The plan is made here, where no daemon can change the gallery any more."""
         job.amend(new, plan())
         restore_journal(backup, folder, new)
+        allow_restored(folder, new, key)
 
     if not dry_run:
         try:

@@ -19,7 +19,8 @@ from edged.api.errors import BadRequestError, ExistsError, ForbiddenError, NotFo
 from edged.api.fields import Among, DeviceName
 from edged.api.fleet import deposition, door_folder, head_folder, recovery_key
 from edged.api.requests import Message
-from edged.fleet import broker, lease, sealing, subjects
+from edged.clock import reading
+from edged.fleet import broker, sealing, subjects
 from edged.fleet.binding import bind
 from edged.fleet.charter import Recovery
 from edged.fleet.documents import Document, private_folder
@@ -95,7 +96,7 @@ def promote(data: Path, recovery: Recovery, listen: str | None = None) -> Estate
         estate = estate.but(broker=estate.broker.but(listen=_addresses([listen], "--listen")[0]))
     if lease_term:
         # The lease tells the time too, and has not followed a jump of the clock.
-        current = lease_term.advanced(lease.now(), 0)
+        current = lease_term.advanced(reading.read(), 0)
         registry = _appointed(estate, recovery, current.proved + current.age + current.ahead)
         with _drafted(data, registry) as draft:
             bind(data, {lease_term.epoch: 0}, draft)

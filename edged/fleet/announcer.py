@@ -2,13 +2,13 @@
 
 import asyncio
 import json
-import time
 from contextlib import suppress
 
 from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
 from edged.api.fields import DAY, rfc3339, shown_id
+from edged.clock import Clock
 from edged.fleet import subjects
 from edged.fleet.calls import MOST_EVENTS
 from edged.fleet.link import WAIT_SECONDS
@@ -23,9 +23,10 @@ MESSAGE_ID = "Nats-Msg-Id"
 class Announcer:
     """Copies the head's journal into a stream, whose last message says how far it has got."""
 
-    def __init__(self, client: Client, journal: Journal, replicas: int) -> None:
+    def __init__(self, client: Client, journal: Journal, clock: Clock, replicas: int) -> None:
         self._streams = client.jetstream(timeout=WAIT_SECONDS)
         self._journal = journal
+        self._clock = clock
         self._replicas = replicas
 
     async def run(self) -> None:
@@ -39,10 +40,10 @@ class Announcer:
             if not await asyncio.to_thread(journal.wait, after, LOOK_SECONDS):
                 continue
             events = await asyncio.to_thread(journal.read, after, MOST_EVENTS)
+            now = self._clock.read().certain
             # One at a time, so that a failure leaves no gap before the stream's last message.
             for event in events:
-                # An event that seems older than the journal keeps any tells of a wrong clock, and is not passed over.
-                begun = begun or not seconds <= time.time() - event.time <= (journal.bounds.days + 1) * DAY
+                begun = begun or event.time > now - seconds
                 if begun:
                     headers = {MESSAGE_ID: f"{identity} {event.sequence}"}
                     await self._streams.publish(subjects.EVENTS, _as_json(event, identity), headers=headers)

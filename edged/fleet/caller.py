@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from edged import __version__
 from edged.api.errors import StorageError
-from edged.fleet import lease, sealing
+from edged.clock import reading
+from edged.fleet import sealing
 from edged.fleet.calls import MOST_EVENTS, MOST_LETTERS, PROTOCOL, Envelope, Report, Visit, Word
 from edged.fleet.holdings import hashed
 from edged.fleet.lease import Lease
@@ -33,7 +34,7 @@ class Caller:
         self._hashes: list[bytes] = []
         self._absorbed: tuple[str, int] | None = None
         """A journal, and the last of its events that the head has."""
-        self._pending: tuple[Report, lease.Moment] | None = None
+        self._pending: tuple[Report, reading.Reading] | None = None
 
     def has_events(self) -> bool:
         with suppress(StorageError):
@@ -64,7 +65,7 @@ class Caller:
                 events=events,
                 escrow=hashed(term.escrow) if term and term.escrow else b"",
             )
-        self._pending = report, lease.now()
+        self._pending = report, reading.read()
         sealed = sealing.seal(self._shared_key(), report.packed(), f"report {PROTOCOL}")
         return Envelope(protocol=PROTOCOL, charter=replica.place.charter, sealed=sealed).packed()
 
@@ -119,7 +120,7 @@ class Caller:
         is_cut_short = len(report.events) == MOST_EVENTS and word.absorbed is not None
         return True, not word.counted or bool(word.hashes or report.listings) or is_cut_short
 
-    def _obey(self, word: Word, report: Report, asked: lease.Moment) -> None:
+    def _obey(self, word: Word, report: Report, asked: reading.Reading) -> None:
         self._token, self._hashes = word.token, word.hashes
         if word.absorbed is not None:
             self._absorbed = report.journal, word.absorbed

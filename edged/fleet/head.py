@@ -192,7 +192,7 @@ class Head:
         jobs |= {f"door {user}": partial(self._attend, client, user) for user in self._liaisons}
         jobs[f"sweep {hash(frozenset(self._feeds))}"] = partial(sweep, client, set(self._feeds))
         if estate.subscribers:
-            jobs["events"] = Announcer(client, service.journal, estate.broker.replicas).run
+            jobs["events"] = Announcer(client, service.journal, service.clock, estate.broker.replicas).run
         return {name: partial(persistently, job, self._complain) for name, job in jobs.items()}
 
     def _complain(self, problem: str) -> None:

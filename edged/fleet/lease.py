@@ -2,14 +2,14 @@
 
 import logging
 import threading
-import time
-from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 from edged.api.errors import EdgedError
 from edged.api.fields import DAY
 from edged.api.fleet import door_folder
+from edged.clock import reading
+from edged.clock.reading import Reading
 from edged.fleet.documents import Document
 
 SAVE_SECONDS = 60.0
@@ -22,29 +22,13 @@ LONGEST_OFF_SECONDS = 365 * DAY
 log = logging.getLogger("edged.fleet")
 
 
-class Moment(NamedTuple):
-    boot: str
-    uptime: float
-    """Nobody can set it, and it runs during sleep."""
-    wall: float
-
-
-def now() -> Moment:
-    return Moment(_boot(), time.clock_gettime(time.CLOCK_BOOTTIME), time.time())
-
-
-@cache
-def _boot() -> str:
-    return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-
-
 class Term(Document):
     """A lease as it is saved."""
 
     door: str
     epoch: str
     """Of the gallery that was proved. One restored from a backup has to be proved again."""
-    at: Moment
+    at: Reading
     age: float
     """Seconds from the proof until `at`. It never shrinks."""
     proved: float
@@ -71,7 +55,7 @@ class Term(Document):
         except EdgedError:
             return None
 
-    def advanced(self, to: Moment, lease_seconds: float) -> Self:
+    def advanced(self, to: Reading, lease_seconds: float) -> Self:
         woke = to.boot != self.at.boot
         age = self.age + (to.uptime + SAVE_SECONDS if woke else to.uptime - self.at.uptime)
         at_shutdown = self.at.wall - self.age if woke and not self.clock_lost else self.proved_at_shutdown
@@ -105,13 +89,13 @@ class Lease:
     def term(self) -> Term | None:
         """As of now. None until the first proof."""
         with self._lock:
-            self._term = self._term and self._term.advanced(now(), self.seconds)
+            self._term = self._term and self._term.advanced(reading.read(), self.seconds)
             return self._term
 
     def has_lapsed(self, term: Term) -> bool:
         return term.age + term.ahead > self.seconds or term.clock_lost
 
-    def renew(self, asked: Moment, behind: float, escrow: bytes | None) -> None:
+    def renew(self, asked: Reading, behind: float, escrow: bytes | None) -> None:
         """The door held the head's state of `behind` seconds before it asked. A delayed answer thus gains nothing."""
         old = self.term()
         escrow = escrow or (old.escrow if old else None)

@@ -9,7 +9,7 @@ from edged.api.errors import BadRequestError, StorageError
 from edged.core.progress import Progress, quietly
 from edged.gallery import files, format1, locks, replacing
 from edged.gallery.reader import Reader
-from edged.gallery.root import Root, exists
+from edged.gallery.root import Root, exists, refuse_lost
 from edged.gallery.sealing import RECOVERY, Keyring, make_key, read_key
 from edged.gallery.transcribing import transcribe
 
@@ -25,6 +25,8 @@ def encrypt(
         folder.mkdir(0o700, parents=True, exist_ok=True)
         with locks.own(folder):
             replacing.settle(folder)
+            if not exists(folder):
+                refuse_lost(folder)
             reader = None
             if exists(folder) and not format1.holds(folder):
                 reader = Reader(folder, opening_key(folder, (old, key, recovery)))

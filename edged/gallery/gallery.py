@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edged.api.errors import EdgedError, StorageError
+from edged.api.fleet import MARK as FLEET_MARK
 from edged.extraction.model import Model
 from edged.gallery import files, locks, opening
 from edged.gallery.change import Change
@@ -19,13 +20,14 @@ from edged.gallery.indexing import Generation, columns_of, live_columns, stamp_o
 from edged.gallery.person import Person
 from edged.gallery.root import Root, require
 from edged.gallery.roster import Roster
+from edged.gallery.segment import segment_of
 from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
 from edged.gallery.stored import Stored
 from edged.gallery.tables import Events
 from edged.gallery.withdrawals import MARK, Withdrawals
 from edged.index.cascade import Cascade
-from edged.index.columns import Columns
+from edged.index.columns import Columns, row_type
 from edged.pattern import Classifier
 
 CAUGHT_UP = 16
@@ -56,6 +58,7 @@ class Gallery:
                 crashed = opened.enter_context(locks.own(folder))
                 self._store = Store(folder, opening.root_of(folder, key), crashed=crashed)
             opened.callback(self._store.close)
+            opening.require_heads_own(folder, self.epoch, self.sequence, self.mark(FLEET_MARK))
             basis = opening.basis_of(self._store, model)
             self._roster = Roster(self._store.segments, self._store.unerased)
             self.snapshot = Snapshot.of(basis, live_columns(self._store, basis), self._roster)
@@ -164,6 +167,14 @@ class Gallery:
         found = self.fetch(snapshot.holdings([person_id])[person_id])
         found = dict(sorted(found.items(), key=lambda item: (item[1].finger, item[0])))
         return list(found.values()), columns_of(self._store, found, snapshot.basis)
+
+    def damaged_rows(self, person_id: int) -> Columns:
+        """The stored rows of a person's quarantined prints, as far as those can be read."""
+        basis = self.snapshot.basis
+        size = row_type(basis.cascade.stages).itemsize
+        ids = self.damaged.intersection(self.snapshot.holdings([person_id])[person_id])
+        rows = [self._store.segments[segment_of(each)].row(stamp_of(basis), each, size) for each in ids]
+        return Columns.from_bytes(b"".join(filter(None, rows)), basis.cascade.stages)
 
     def mark(self, name: str) -> bytes | None:
         return self._store.marks.get(name)

@@ -56,11 +56,13 @@ def test_a_door_that_is_cut_off_is_ready_once_its_clock_is_corrected(fleet, cloc
 
 
 @pytest.mark.parametrize(("days", "sent"), [(3000, True), (8, False)])
-def test_only_a_believable_age_keeps_an_event_from_subscribers(fleet, clock_off_by, eventually, days, sent):
+def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by, eventually, days, sent):
     fleet.enrol("ada", "lab")
     journal = fleet.head.engine.service.journal
     journal.prune = lambda *_: None
     with clock_off_by(days):
+        if not sent:
+            fleet.head("confirm_clock")
         administration.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
         journal.record(Kind.CHANGE, Event(0, time.time(), "remove", "local", "ok"))
         with fleet.client() as client:

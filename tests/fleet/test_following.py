@@ -187,7 +187,7 @@ def test_a_restored_head_brings_doors_back_even_with_its_clock_set_back(fleet, c
     fleet.holds(door, "ada", "cy")
     head.stop()
     monkeypatch.setattr(office, "time_ns", lambda: 1)
-    assert cli("restore", tmp_path / "backup", "--overwrite", "--data", head.data).code == 0
+    assert cli("restore", tmp_path / "backup", "--overwrite", "--removed-too", "--data", head.data).code == 0
     head.start()
     fleet.holds(door, "ada", "bob")
     eventually(lambda: door.engine.get("ada")["details"] == {})

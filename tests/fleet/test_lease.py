@@ -6,28 +6,30 @@ import pytest
 
 from edged.api.fields import DAY
 from edged.api.fleet import door_folder
+from edged.clock import reading
+from edged.clock.reading import Reading
 from edged.fleet import lease
-from edged.fleet.lease import Lease, Moment
+from edged.fleet.lease import Lease
 
 
 class Machine:
     def __init__(self, data):
         door_folder(data).mkdir()
         self.data = data
-        self.now = Moment("first", 100.0, 1.8e9)
+        self.now = Reading("first", 100.0, 1.8e9)
 
     def start(self, epoch="epoch"):
         self.lease = Lease(self.data, "door", epoch, 7 * DAY)
 
     def run(self, days):
-        self.now = Moment(self.now.boot, self.now.uptime + days * DAY, self.now.wall + days * DAY)
+        self.now = Reading(self.now.boot, self.now.uptime + days * DAY, self.now.wall + days * DAY)
         self.lease.save()
 
     def set_clock(self, days):
         self.now = self.now._replace(wall=self.now.wall + days * DAY)
 
     def power_cut(self, clock_days):
-        self.now = Moment(self.now.boot + "'", 20.0, self.now.wall + clock_days * DAY)
+        self.now = Reading(self.now.boot + "'", 20.0, self.now.wall + clock_days * DAY)
         self.start()
         self.lease.save()
 
@@ -40,7 +42,7 @@ class Machine:
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
     machine = Machine(tmp_path)
-    monkeypatch.setattr(lease, "now", lambda: machine.now)
+    monkeypatch.setattr(reading, "read", lambda: machine.now)
     machine.start()
     assert not machine.decides
     machine.lease.renew(machine.now, 0, None)
