@@ -148,6 +148,13 @@ class Listed(TypedDict):
     groups: NotRequired[dict[str, int]]
 
 
+class WasRemoved(TypedDict):
+    name: bool
+    """Nobody has it, and somebody had."""
+    prints: bool
+    """Whoever has the name once had one of these."""
+
+
 class Removed(TypedDict):
     removed: int
 

@@ -236,6 +236,10 @@ class Update(Edit):
     rename: Subject | None = None
 
 
+class WasRemoved(About):
+    digests: Annotated[list[Digest], Field(max_length=MOST_ENROLLED)] = []
+
+
 class Merge(About):
     into: Subject
 

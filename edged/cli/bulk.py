@@ -64,13 +64,13 @@ def enroll_all(
             for error, struck in refusals(own):
                 refused += [_file(entry) | {"error": error_fields(error)} for entry in struck]
                 complain(_refusal(error, struck))
+            updated += own[0].updated
             if told := own[0].differences:
                 differences.append(told)
                 if not json:
                     show_differences(told, "the list")
             for entry in (entry for entry in own if not entry.error):
                 counts["already_enrolled" if entry.known else "enrolled"] += 1
-                updated += entry.updated
                 for part in entry.skipped:
                     skipped.append(_file(entry) | {"part": part})
                     complain(f"Skipped in {entry.row.path}: {part}")

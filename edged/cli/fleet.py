@@ -116,6 +116,7 @@ def promote(
     doors = ", ".join(sorted(estate.doors)) or "no doors"
     _done(data, estate, "promote", None, json, f"This is now the head of {doors}.", doors=sorted(estate.doors))
     complain("Changes that the old head had not passed on are missing here, removals and revocations included.")
+    complain("It does not know who was removed before it joined, so an old sheet could enrol them again.")
 
 
 @app.command()

@@ -12,7 +12,7 @@ from edged.cli.access import refuse_foreign
 from edged.cli.output import advise, name_subjects, progress, say, show_differences, show_json
 
 if TYPE_CHECKING:
-    from edged.jobs.restoring import Plan
+    from edged.jobs.restoring.planning import RestorePlan
 
 
 def restore(
@@ -29,10 +29,13 @@ def restore(
     json: options.Json = False,
 ) -> None:
     """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
+    from edged.clock.clock import catch_up
     from edged.fleet.binding import allow_restored
     from edged.gallery import checking, restoring
-    from edged.jobs.restoring import Restore
-    from edged.service.journal.copies import journalled, restore_journal
+    from edged.gallery.roll import Roll
+    from edged.jobs.restoring.amending import amend
+    from edged.jobs.restoring.planning import Planner
+    from edged.service.journal.copies import journalled, last_time, restore_journal
 
     folder, key = local.files()
     refuse_foreign(folder)
@@ -42,25 +45,26 @@ def restore(
         state = "usable" if report.problems else "sound"
         say(f"The backup is {state}: {report.subjects:,} subjects with {report.prints:,} prints.")
         name_subjects("It has a damaged print of", report.damaged_subjects)
-    job = Restore(backup, backup_key, folder, key, removed_too, reinstate)
-    plans: list[Plan] = []
+    plans: list[RestorePlan] = []
 
-    def plan() -> "Plan":
+    def plan() -> "RestorePlan":
         if not plans:
-            plans.append(job.plan(journalled(folder)))
+            planner = Planner(Roll(backup, backup_key), folder, key, journalled(folder))
+            plans.append(planner.plan(removed_too=removed_too, reinstate=reinstate))
             if not json:
                 _tell(plans[0])
         return plans[0]
 
-    def amend(new: Path) -> None:
+    def complete(new: Path) -> None:
         """The plan is made here, where no daemon can change the gallery any more."""
-        job.amend(new, plan())
+        amend(new, key, plan())
+        catch_up(folder, new, last_time(backup))
         restore_journal(backup, folder, new)
         allow_restored(folder, new, key)
 
     if not dry_run:
         try:
-            restoring.restore(backup, folder, key, recovery_key, overwrite=overwrite, also=amend, progress=progress)
+            restoring.restore(backup, folder, key, recovery_key, overwrite=overwrite, also=complete, progress=progress)
         except EdgedError as error:
             error.details |= _fields(plan())
             raise
@@ -72,7 +76,7 @@ def restore(
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")
 
 
-def _fields(plan: "Plan") -> dict[str, Any]:
+def _fields(plan: "RestorePlan") -> dict[str, Any]:
     """The first three are nil if the gallery cannot be listed."""
     compared = {
         "returning": sorted(plan.returning),
@@ -86,7 +90,7 @@ def _fields(plan: "Plan") -> dict[str, Any]:
     }
 
 
-def _tell(plan: "Plan") -> None:
+def _tell(plan: "RestorePlan") -> None:
     fields = _fields(plan)
     if not plan.is_known:
         say("The gallery is gone, damaged or has another key, so some who were removed or suspended may come back.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from edged.api.durable import read_note, write_note
 from edged.clock import reading
 from edged.clock.reading import Reading
-from edged.clock.timeline import SAVE_SECONDS, Timeline
+from edged.clock.timeline import SAVE_SECONDS, TOLERANCE, Timeline
 
 FILE = "clock"
 
@@ -44,6 +44,11 @@ class Clock:
     def now(self) -> float:
         return self.read().now
 
+    def tell(self, passed: float) -> None:
+        """Takes the word of a fleet's head that a time has passed."""
+        with self._lock:
+            self._timeline = self._timeline.advanced(reading.read()).told(passed)
+
     def confirm(self) -> Timeline:
         """Takes the wall clock for right, whichever way it has jumped. Raises OSError if that cannot be saved."""
         with self._saving:
@@ -67,6 +72,13 @@ class Clock:
                 except OSError as error:
                     log.error("Cannot save %s: %s.", self._path, error.strerror)
         return timeline if is_news else None
+
+
+def catch_up(folder: Path, new: Path, passed: float | None) -> None:
+    """Gives the gallery in `new` a later time than the clock of the one in `folder`, which it is to replace, knows."""
+    saved = _saved(folder / FILE)
+    if saved and passed and passed > saved.passed + TOLERANCE:
+        write_note(new / FILE, Timeline.trusting(Reading("", 0, passed)))
 
 
 def _saved(path: Path) -> Timeline | None:

@@ -3,9 +3,10 @@
 import math
 from typing import Literal, NamedTuple, TypeAlias
 
+from edged.api.fields import DAY
 from edged.clock.reading import Reading
 
-HOUR, DAY = 3600.0, 86_400.0
+HOUR = 3600
 TOLERANCE = 300.0
 """Seconds by which the wall clock may be stepped without that counting as a jump."""
 SAVE_SECONDS = 60.0
@@ -16,6 +17,8 @@ LONGEST_OFF = 31 * DAY
 """The largest jump at a boot that is taken for time switched off, and raises no alert."""
 LASTING_SHARE, LEAST_LASTING, MOST_LASTING = 0.1, HOUR, 7 * DAY
 """A jump ahead is accepted once it has lasted this share of its size, within these bounds."""
+CORRECTABLE = 7 * DAY
+"""For so long after that, in the same boot, a step back is taken for the correction of that jump."""
 
 Jump: TypeAlias = Literal["ahead", "behind"]
 
@@ -32,8 +35,10 @@ class Timeline(NamedTuple):
     """The least that the wall clock has shown since it got ahead of `passed`."""
     lasted: float = 0
     """Seconds for which it has been ahead."""
-    before_jump: float = -math.inf
-    """What the time would be without the last unexplained jump that was accepted."""
+    before_jump: float = math.inf
+    """What `passed` would be without the jumps that can still be corrected."""
+    correctable: float = 0
+    """Seconds for which they can."""
 
     @classmethod
     def trusting(cls, at: Reading) -> "Timeline":
@@ -63,12 +68,13 @@ class Timeline(NamedTuple):
     def advanced(self, to: Reading) -> "Timeline":
         rebooted = to.boot != self.at.boot
         elapsed = 0.0 if rebooted else max(to.uptime - self.at.uptime, 0.0)
-        wall, before_jump = to.wall, self.before_jump + elapsed
+        correctable = 0.0 if rebooted else self.correctable - elapsed
+        wall, before_jump = to.wall, self.before_jump + elapsed if correctable > 0 else math.inf
         passed = self.passed + elapsed
         if rebooted and wall < passed:
             passed += SAVE_SECONDS
-        if wall < passed - TOLERANCE and abs(wall - before_jump) <= TOLERANCE:
-            return Timeline.trusting(to)
+        if before_jump - TOLERANCE <= wall < passed - TOLERANCE:
+            return Timeline.trusting(to)._replace(before_jump=before_jump, correctable=correctable)
         if abs(wall - passed) <= TOLERANCE:
             passed = max(wall, passed - elapsed / 2)  # a wall clock that is a little behind is waited for at half pace
 
@@ -81,8 +87,15 @@ class Timeline(NamedTuple):
         claimed, lasted = min(self.claimed + elapsed, wall), self.lasted + elapsed + off
         size = claimed - passed
         if size > TOLERANCE and lasted >= min(max(LASTING_SHARE * size, LEAST_LASTING), MOST_LASTING):
-            before_jump = believed if claimed > believed + TOLERANCE else before_jump
-            passed = claimed
+            before_jump, correctable, passed = min(before_jump, passed), CORRECTABLE, claimed
         if claimed <= passed + TOLERANCE:
             claimed, lasted = wall, 0.0
-        return Timeline(to, passed, max(believed, passed), claimed, lasted, before_jump)
+        return Timeline(to, passed, max(believed, passed), claimed, lasted, before_jump, correctable)
+
+    def told(self, passed: float) -> "Timeline":
+        """Another machine knows that this time has passed. If the wall clock agrees with it, that is confirmed."""
+        if abs(self.at.wall - passed) <= TOLERANCE and abs(self.passed - passed) > TOLERANCE:
+            return Timeline.trusting(self.at)
+        if passed > self.passed + TOLERANCE:
+            return self._replace(passed=passed, believed=max(self.believed, passed))
+        return self

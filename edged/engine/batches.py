@@ -108,7 +108,8 @@ def store_many(request: StoreMany, work: Work) -> StoredMany:
                 break
         with work.gallery.changing, work.watch("store"):
             if changes := draft.undisturbed(newcomers):
-                work.gallery.commit(_joined(changes))
+                from_file = all(subject.from_file for subject in request.subjects)
+                work.gallery.commit(replace(_joined(changes), from_file=from_file))
                 note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}
 

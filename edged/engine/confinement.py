@@ -30,7 +30,8 @@ def require_covered(change: Change, groups: frozenset[str], gallery: Gallery, wa
             continue
         if old and not covers(groups, old):
             raise not_covered(old)
-        if suspended := next((person for person in (new, old) if person and person.suspended), None):
+        # A merge changes whom a record is distinct from, so the old record may reach further than the new.
+        for suspended in {each.distinct: each for each in (old, new) if each and each.suspended}.values():
             _require_fingers_covered(suspended, change, groups, gallery, watch)
 
 

@@ -178,12 +178,10 @@ def _deciding(matches: list[Named], timeline: Timeline) -> Named | None:
     """The record that decides: a suspended one, or else the best valid one that may be the best match's own."""
     if not matches:
         return None
+    best = matches[0].person
     suspended = (each for each in matches if each.person.suspended)
-    valid = (
-        each
-        for each in matches
-        if not denial(each.person, timeline) and each.person.id not in matches[0].person.distinct
-    )
+    alike = (each for each in matches if each.person.id not in best.distinct and best.id not in each.person.distinct)
+    valid = (each for each in alike if not denial(each.person, timeline))
     return next(chain(suspended, valid), matches[0])
 
 

@@ -11,7 +11,7 @@ from edged.api.requests import Merge, Remove, Update
 from edged.engine.confinement import covers, not_covered
 from edged.engine.enrolment import require_room
 from edged.engine.fingers import finger_groups
-from edged.engine.records import differences, free_name, joined_groups, note_read, was_given_up, with_fields
+from edged.engine.records import differences, free_name, joined_groups, note_read, with_fields
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work
 from edged.formats.positions import FINGERS
@@ -21,10 +21,6 @@ from edged.gallery.person import Person
 
 def update(request: Update, work: Work) -> replies.Subject:
     with work.gallery.changing:
-        if request.from_file and not work.find(request.subject) and was_given_up(request.subject, work):
-            raise NotFoundError(
-                f"{request.subject!r} was removed, renamed or merged here.", reason="no_subject", removed=True
-            )
         before = work.person(request.subject)
         work.facts.subject = before.id
         person = with_fields(before, request, work)

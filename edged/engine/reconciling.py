@@ -32,14 +32,15 @@ def reconciled(
     changed = {key for key, value in reading.items() if last.get(key) != value}
 
     def may_give(name: str, *withdrawals: bytes) -> bool:
-        return not (history.unknown and name not in last) and history.withdrawn.isdisjoint(withdrawals)
+        is_doubted = history.namesake or (history.unknown and name not in last)
+        return not is_doubted and history.withdrawn.isdisjoint(withdrawals)
 
     fields = {}
     for name in filter(cells.__contains__, LIMITS):
         if not widens(name, getattr(held, name), cells[name]):
             applies = name in changed
         else:
-            is_free = may_give(name, limit_hash(name), limit_hash(name, clearing=cells[name] is None))
+            is_free = may_give(name, limit_hash(name), *[limit_hash(name, "set")] * (cells[name] is None))
             applies = reinstate or (name in changed and name != "suspended" and is_free)
         if applies:
             fields[name] = cells[name]

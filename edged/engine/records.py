@@ -104,8 +104,10 @@ def note_read(edits: Iterable[tuple[Person, Edit]], work: Work) -> None:
 
     A key that does not cover the person leaves no reading, or it could make a later sheet's withdrawal seem old.
     """
-    read = ((person, stated(edit)) for person, edit in edits if edit.from_file and covers(work.groups, person))
-    work.gallery.withdrawals.note_read(SHEETS, ((person, reading_of(cells)) for person, cells in read if cells))
+    read = [(person, edit) for person, edit in edits if edit.from_file and covers(work.groups, person) and stated(edit)]
+    readings = ((person, reading_of(stated(edit))) for person, edit in read)
+    vouched = work.groups is None and all(edit.reinstate for _, edit in read)
+    work.gallery.withdrawals.note_read(SHEETS, readings, vouched=vouched)
 
 
 def joined_groups(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:

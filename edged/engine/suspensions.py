@@ -1,6 +1,6 @@
 """A suspension follows the finger: no second record, in whatever group, gets round it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from edged.engine.holders import Holders, enrolled_probes
 from edged.engine.probes import Probe
@@ -29,14 +29,20 @@ class Suspensions:
         holders = Holders(person, gallery, gallery.snapshot, watch)
         if not holders.snapshot.suspended.prints:
             return None
-        found = next(holders.suspended(probes), None)
+
+        def first(found: Iterable[tuple[Probe, int]]) -> Person | None:
+            """After a merge, only one of two records may name the other as distinct."""
+            others = (gallery.person(owner) for _, owner in found)
+            return next((other for other in others if other and person.id not in other.distinct), None)
+
+        found = first(holders.suspended(probes))
         if not found and record not in cleared:
-            found = next(holders.suspended(enrolled_probes(gallery, person.id), surely=True), None)
+            found = first(holders.suspended(enrolled_probes(gallery, person.id), surely=True))
             if not found:
                 if len(cleared) >= MOST_CLEARED:
                     cleared.clear()
                 cleared.add(record)
-        return gallery.person(found[1]) if found else None
+        return found
 
     def _note(self, sequence: int, change: Change) -> None:
         if any(person.suspended for person in change.people):

@@ -129,5 +129,7 @@ class Caller:
         if proof and proof.serial.number > place.serial.number:
             place = place.but(serial=proof.serial)
         self._replica.move(place, word.strays)
+        if word.passed is not None:
+            self._service.clock.tell(word.passed)
         if proof:
             self._lease.renew(asked, proof.behind, proof.escrow)

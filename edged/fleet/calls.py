@@ -107,5 +107,7 @@ class Word(Document):
     """Of the head's buckets, if the broker has not brought the door to the head's state."""
     strays: list[int]
     """People in the door's listings whom it must not hold."""
+    passed: float | None = None
+    """A time that the head knows to have passed, for a door whose clock was never set."""
     absorbed: int | None = None
     """The last of the door's events that is in the head's journal."""

@@ -225,7 +225,10 @@ class Head:
         self._yield_to(envelope.charter)
         if self._ended.is_set() or not (liaison := self._liaisons.get(user)):
             return None
-        sealed = await liaison.answer(envelope, self._registry, self._office, self._service.journal)
+        service = self._service
+        sealed = await liaison.answer(
+            envelope, self._registry, self._office, service.journal, service.clock.read().passed
+        )
         return Envelope(protocol=PROTOCOL, charter=self._registry.charter, sealed=sealed).packed()
 
     async def _hear_charter(self, message: Msg) -> None:

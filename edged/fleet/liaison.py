@@ -38,7 +38,9 @@ class Liaison:
             self._sighting = seen.but(current=False)
         return self._sighting
 
-    async def answer(self, envelope: Envelope, registry: Registry, office: Office, journal: Journal) -> bytes:
+    async def answer(
+        self, envelope: Envelope, registry: Registry, office: Office, journal: Journal, passed: float
+    ) -> bytes:
         """The sealed word, or nothing for a door that needs the charter first or speaks another protocol."""
         try:
             plain = sealing.unseal(self._key, envelope.sealed, f"report {envelope.protocol}")
@@ -48,7 +50,7 @@ class Liaison:
         except ValueError:
             return b""
         word = await self._word(report, registry, office, journal)
-        return sealing.seal(self._key, word.packed(), f"word {PROTOCOL}")
+        return sealing.seal(self._key, word.but(passed=passed).packed(), f"word {PROTOCOL}")
 
     def _object(self, problem: str) -> bytes:
         self._sighting = self._sighting.but(problem=problem)

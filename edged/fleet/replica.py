@@ -169,5 +169,6 @@ class Replica:
             prints=prints,
             columns=Columns.joined(rows),
             removed=removed,
+            copied=True,
             marks={MARK: place.packed()},
         )

@@ -26,5 +26,7 @@ class Change:
     """Whom those who are `gone` go on as."""
     from_file: bool = False
     """A sheet or another gallery asked for it."""
+    copied: bool = False
+    """The people come from a fleet's head, without their histories."""
     marks: Mapping[str, bytes] = field(default_factory=dict)
     """A few small values that must change in step with the gallery, such as a follower's place."""

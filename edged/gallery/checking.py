@@ -12,7 +12,7 @@ from edged.gallery.history_file import HistoryFile, sound_header
 from edged.gallery.reader import Reader, everybody
 from edged.gallery.root import Root
 from edged.gallery.segment import by_segment
-from edged.gallery.withdrawals import MARK
+from edged.gallery.withdrawals import WITHDRAWALS_MARK
 
 
 @dataclass
@@ -83,7 +83,7 @@ def _check_segment(reader: Reader, number: int, report: Report, removed: set[int
         _, trailers = segment.cards()
         report.damaged += segment.packed(ids.tolist())[1]
         removed.update(segment.header.removed)
-        report.had_withdrawals |= MARK in segment.header.marks
+        report.had_withdrawals |= WITHDRAWALS_MARK in segment.header.marks
         for stamp in segment.header.stamps:
             segment.columns(stamp)
         segment.changes()

@@ -25,7 +25,7 @@ from edged.gallery.snapshot import Snapshot
 from edged.gallery.store import Store
 from edged.gallery.stored import Stored
 from edged.gallery.tables import Events
-from edged.gallery.withdrawals import MARK, Withdrawals
+from edged.gallery.withdrawals import WITHDRAWALS_MARK, Withdrawals
 from edged.index.cascade import Cascade
 from edged.index.columns import Columns, row_type
 from edged.pattern import Classifier
@@ -194,7 +194,8 @@ class Gallery:
         self.require_open()
         with self.changing:
             self.require_open()
-            plan = Plan.of(replace(change, marks={**change.marks, MARK: b""}), self._store, self._roster, self.snapshot)
+            marked = replace(change, marks={**change.marks, WITHDRAWALS_MARK: b""})
+            plan = Plan.of(marked, self._store, self._roster, self.snapshot)
             with self.withdrawals.recording(plan):
                 added, cards = plan.write(self._store, self.snapshot)
             snapshot = self.snapshot.changed(added, plan.removed, plan.before, plan.after)

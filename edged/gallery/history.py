@@ -5,9 +5,9 @@ A history holds short hashes, and no name, group, detail or print.
 
 import hashlib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from edged.api.names import tidied
 from edged.gallery import cards
@@ -15,6 +15,8 @@ from edged.gallery.person import Person
 
 LIMITS = ("suspended", "valid_from", "valid_until", "erase_at")
 """The fields beside `groups` that keep a person out."""
+COMMIT_SECONDS = 60.0
+"""The longest from a record's `changed_at` to the event of that change."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,11 @@ class History:
     given_up: frozenset[bytes] = frozenset()
     """The `name_hash` of each name that they had, and the `print_hash` of each print."""
     withdrawn: frozenset[bytes] = frozenset()
-    """The `group_hash` of each group that they have left, and the `limit_hash` of each date that was narrowed."""
+    """The `group_hash` of each group that they have left, and the `limit_hash` of each limit that was narrowed."""
+    name: bytes = b""
+    """The `name_hash` of their present name, once anything is withdrawn. It outlasts a record that a restore loses."""
+    namesake: bool = False
+    """Their name was somebody else's before, whom a sheet's row may still mean."""
     unknown: bool = False
     """The record was changed before histories were kept, so anything may have been withdrawn."""
     read: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
@@ -40,8 +46,28 @@ class History:
             absorbed=self.absorbed | other.absorbed,
             given_up=self.given_up | other.given_up,
             withdrawn=self.withdrawn | other.withdrawn,
+            name=self.name or other.name,
+            namesake=self.namesake or other.namesake,
             unknown=self.unknown or other.unknown,
         )
+
+
+@dataclass(frozen=True)
+class Journalled:
+    """What a journal knows of subjects, by id."""
+
+    departures: Mapping[int, int | None] = field(default_factory=dict)
+    """Those who were removed, and whom each merged one went on as."""
+    changes: Mapping[int, Sequence[tuple[float, bool]]] = field(default_factory=dict)
+    """The time of each one's changes, in order, and whether the change may have withdrawn something."""
+
+    def changed_since(self, saved: Person, now: int) -> bool:
+        """Whether something may have been withdrawn since the record was saved, also under the id `now`."""
+        own = [change for change in self.changes.get(saved.id, ()) if change[0] >= saved.changed_at]
+        if own and own[0][0] < saved.changed_at + COMMIT_SECONDS:
+            del own[0]  # the change that made the saved record
+        merged = self.changes.get(now, ()) if now != saved.id else ()
+        return any(withdraws for time, withdraws in (*own, *merged) if time >= saved.changed_at)
 
 
 def hashed(*parts: object) -> bytes:
@@ -61,9 +87,9 @@ def group_hash(group: str) -> bytes:
     return hashed("group", group)
 
 
-def limit_hash(name: str, *, clearing: bool = False) -> bytes:
-    """With `clearing`, all that is withdrawn is having no such date at all."""
-    return hashed("limit", name, clearing)
+def limit_hash(name: str, how: Literal["narrowed", "set", "cleared"] = "narrowed") -> bytes:
+    """A date that a file has only `set` may be moved by one, but not cleared. `cleared` tells of an earlier date."""
+    return hashed("limit", name, how)
 
 
 def widens(name: str, old: Any, new: Any) -> bool:
@@ -81,11 +107,15 @@ def after_edit(history: History, old: Person, new: Person, *, from_file: bool) -
     for name in LIMITS[1:]:
         before, after = getattr(old, name), getattr(new, name)
         if widens(name, after, before):
-            withdrawn.add(limit_hash(name, clearing=from_file and before is None))
+            is_first = from_file and before is None and limit_hash(name, "cleared") not in withdrawn
+            withdrawn.add(limit_hash(name, "set" if is_first else "narrowed"))
         elif widens(name, before, after):
             withdrawn.discard(limit_hash(name))
+            withdrawn.update([limit_hash(name, "cleared")] * (after is None))
+    withdrawn = withdrawn | {limit_hash("suspended")} if new.suspended else withdrawn - {limit_hash("suspended")}
     given_up = (history.given_up | {name_hash(old.name)}) - {name_hash(new.name)}
-    return replace(history, given_up=given_up, withdrawn=frozenset(withdrawn))
+    name_now = name_hash(new.name) if withdrawn else b""
+    return replace(history, given_up=given_up, withdrawn=frozenset(withdrawn), name=name_now)
 
 
 def after_prints(history: History, removed: Collection[str], added: Collection[str]) -> History:
@@ -103,7 +133,7 @@ def after_absorbing(history: History, staying: Person, leaving: int, theirs: His
     """The dates of the subject who stays stand, whatever the source of the other says later."""
     dates = {limit_hash(name) for name in LIMITS[1:] if getattr(staying, name) is not None}
     both = history.joined(replace(theirs, absorbed=theirs.absorbed | {leaving}, withdrawn=theirs.withdrawn | dates))
-    return replace(both, read={**theirs.read, **history.read})
+    return replace(both, namesake=history.namesake, read={**theirs.read, **history.read})
 
 
 def last_id(subject: int, merges: Mapping[int, int | None]) -> int:

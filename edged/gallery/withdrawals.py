@@ -10,13 +10,13 @@ from typing import Any, TypeVar
 from edged.api.errors import StorageError
 from edged.gallery import files, history
 from edged.gallery.committing import Plan
-from edged.gallery.history import History
+from edged.gallery.history import History, name_hash
 from edged.gallery.history_file import Header, HistoryFile, readable, sound_header
 from edged.gallery.person import Person
 from edged.gallery.sealing import Seal
 from edged.gallery.store import Store
 
-MARK = "withdrawals"
+WITHDRAWALS_MARK = "withdrawals"
 """A gallery with this mark has had the file, so that its absence is a loss."""
 
 Result = TypeVar("Result")
@@ -31,11 +31,13 @@ class Withdrawals:
         self._file = HistoryFile(store.folder, Seal(store.root.keyring.secret))
         self._lock = threading.RLock()
         self._unsaved: dict[int, History] = {}
+        self._unread: set[int] = set()
+        """Those of the unsaved whose stored history could not be read, and is still to be joined to them."""
         self._given_up: set[bytes] | None = None
         """Everybody's, once a file has asked."""
         self.failure: str | None = None
         """Why the latest write failed. What it held waits in memory."""
-        if MARK not in store.marks and not self._file.path.exists():
+        if WITHDRAWALS_MARK not in store.marks and not self._file.path.exists():
             self._begin({})
         self._header = self._mending(self._file.header)
 
@@ -54,14 +56,20 @@ class Withdrawals:
                 self._given_up = {one for each in (*kept, *self._unsaved.values()) for one in each.given_up}
             return not self._given_up.isdisjoint(hashes)
 
-    def note_read(self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]]) -> None:
-        """Remembers what a source said of each person. Hold `gallery.changing`."""
+    def note_read(
+        self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]], *, vouched: bool = False
+    ) -> None:
+        """Remembers what a source said of each person. Hold `gallery.changing`.
+
+        If the operator has `vouched` for it, it means these people, and nobody who had their names before.
+        """
         with self._lock:
             changed = {}
             for person, reading in readings:
                 old = self.of(person)
-                if (whole := {**old.read.get(source, {}), **reading}) != old.read.get(source, {}):
-                    changed[person.id] = replace(old, read={**old.read, source: whole})
+                read = {**old.read, source: {**old.read.get(source, {}), **reading}}
+                if (new := replace(old, read=read, namesake=old.namesake and not vouched)) != old:
+                    changed[person.id] = new
             self.save(changed)
 
     def take_in(self, departures: Callable[[], Mapping[int, int | None]]) -> None:
@@ -105,13 +113,14 @@ class Withdrawals:
             if not self._unsaved:
                 return
             try:
-                self._store.reserve.even_if_full(lambda: self._mending(lambda: self._file.put(self._unsaved.items())))
+                whole = self._unsaved | self._kept(self._unread)
+                self._store.reserve.even_if_full(lambda: self._mending(lambda: self._file.put(whole.items())))
             except StorageError as error:
                 if not self.failure:
                     log.error("What is withdrawn cannot be written down: %s", error.message)
                 self.failure = error.message
             else:
-                self._unsaved, self.failure = {}, None
+                self._unsaved, self._unread, self.failure = {}, set(), None
 
     def _histories(self, plan: Plan) -> tuple[dict[int, History], dict[int, History]]:
         """Of everybody whom the commit touches, as they are and as they will be."""
@@ -120,7 +129,8 @@ class Withdrawals:
             kept = self._kept(people)
         except StorageError as error:
             log.error("What was withdrawn before cannot be read: %s", error.message)
-            kept = {}
+            kept = {subject: self._unsaved[subject] for subject in people.keys() & self._unsaved.keys()}
+            self._unread |= people.keys() - kept.keys()
         before = {subject: kept.get(subject) or self._first(person) for subject, person in people.items()}
         lost: dict[int, list[str]] = {}
         for stored in self._store.fetch(plan.removed.ids.tolist()).values():
@@ -131,6 +141,13 @@ class Withdrawals:
             own = before[subject]
             if new := plan.after.get(subject):
                 own = replace(history.after_edit(own, person, new, from_file=change.from_file), gone=False, into=None)
+                is_new = subject not in plan.before
+                if is_new and change.copied and new.changed_at > new.enrolled_at:
+                    own = replace(own, unknown=True)
+                if (is_new or new.name != person.name) and not (is_new and change.from_file):
+                    own = replace(
+                        own, namesake=self._is_namesake(new, before[subject], None if is_new else person, own)
+                    )
             else:
                 own = history.after_leaving(own, person, change.merged_into)
             after[subject] = history.after_prints(own, lost.get(subject, ()), added) if own.given_up or lost else own
@@ -140,6 +157,16 @@ class Withdrawals:
         # A history that was only inferred must be stored now, since the commit changes what it was inferred from.
         return {subject: kept.get(subject, History()) for subject in people}, after
 
+    def _is_namesake(self, person: Person, kept: History, earlier: Person | None, own: History) -> bool:
+        """Whether somebody takes a name that another has given up. If that cannot be read, it is assumed."""
+        name = name_hash(person.name)
+        if name in kept.given_up or (earlier and name == name_hash(earlier.name)):
+            return own.namesake
+        try:
+            return self.were_given_up([name])
+        except StorageError:
+            return True
+
     def _first(self, person: Person) -> History:
         """Of a person for whom none is stored."""
         return History(unknown=0 < person.sequence <= self._header.since and person.changed_at > person.enrolled_at)
@@ -148,7 +175,10 @@ class Withdrawals:
         with self._lock:
             wanted = list(subjects)
             stored = self._mending(lambda: self._file.get(wanted)) if wanted else {}
-            return stored | {subject: self._unsaved[subject] for subject in wanted if subject in self._unsaved}
+            for subject in self._unsaved.keys() & wanted:
+                old, new = stored.get(subject), self._unsaved[subject]
+                stored[subject] = new.joined(old) if old and subject in self._unread else new
+            return stored
 
     def _mending(self, use: Callable[[], Result]) -> Result:
         try:

@@ -102,9 +102,13 @@ def _plan(
         return applicant
     stored = applicant.held_digests
     digests = [getattr(load(row, defaults), "digest", None) for row in rows]
-    if mode == "new" and stored.isdisjoint(digests):
+    applicant.is_held = mode != "new" or not stored.isdisjoint(digests)
+    if not applicant.is_held:
+        applicant.is_held = gallery.call("was_removed", subject=subject, digests=list(filter(None, digests)))["prints"]
+    if not applicant.is_held:
         message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
-        applicant.refuse(ExistsError(message, reason="name_in_use"))
+        unchanged = " Their record is left as it is, too." if applicant.record else ""
+        applicant.refuse(ExistsError(message + unchanged, reason="name_in_use"))
     elif mode not in ("new", "add") and not stored <= set(digests):
         applicant.mode = mode
     else:  # nothing is to go, and a file in common shows that this is the person enrolled

@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from edged.api.errors import BadRequestError, DuplicateError, ExistsError, NotFoundError, TooLargeError
 from edged.api.fields import rfc3339, shown_id
-from edged.api.fleet import door_folder
+from edged.api.fleet import door_folder, head_folder
 from edged.api.names import tidied
 from edged.api.operations import Operations
 from edged.api.requests import Kept
@@ -50,7 +50,7 @@ def departures(source: Path, key: Path | None, journalled: Mapping[int, int | No
 
     A door of a fleet also drops those who only leave its groups, so it tells of none.
     """
-    if format1.holds(source) or door_folder(source).exists():
+    if format1.holds(source) or (door_folder(source).exists() and not head_folder(source).exists()):
         return
     roll = Roll(source, key)
     assert roll.history_file

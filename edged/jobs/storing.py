@@ -65,6 +65,8 @@ class Applicant:
     """How they are to be stored, given what the gallery holds."""
     record: dict[str, Any]
     held: Reply | None = None
+    is_held: bool = False
+    """Whether the rows are known to be about the `held` subject, and not about somebody else of that name."""
 
     @property
     def held_digests(self) -> set[str]:
@@ -130,17 +132,18 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
             if not is_subject_fault(error):
                 raise
             _blame(error, applicant, owners)
-    known = [entry for entry in applicant.entries if entry.known]
-    if known and fields and applicant.held:
+    # A refused file must not hold back a suspension.
+    if applicant.is_held and fields and applicant.held:
+        first = applicant.entries[0]
         try:
-            reply = update_from_file(gallery, known[0].row.subject, fields, options["reinstate"])
-            known[0].updated = reply["changed_at"] != applicant.held["changed_at"]
+            reply = update_from_file(gallery, first.row.subject, fields, options["reinstate"])
+            first.updated = reply["changed_at"] != applicant.held["changed_at"]
             applicant.note(reply)
         except EdgedError as error:
             if not is_subject_fault(error):
                 raise
-            for entry in known:
-                entry.known, entry.error = False, error
+            for entry in applicant.entries:
+                entry.known, entry.error = False, entry.error or error
 
 
 def update_from_file(gallery: Operations, subject: str, cells: dict[str, Any], reinstate: bool) -> Reply:

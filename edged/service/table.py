@@ -8,7 +8,8 @@ from edged.api import replies, requests
 from edged.api.errors import NotFoundError, StorageError
 from edged.api.requests import Request
 from edged.api.wire import Role
-from edged.engine import adoption, assessment, batches, deciding, editing, enrolment, fitting, roster, single
+from edged.engine import assessment, batches, deciding, editing, enrolment, fitting, roster, single
+from edged.engine.importing import adoption, removal
 from edged.service import access, clock, devices, fleet, history, overview
 from edged.service.call import Call
 from edged.service.desk.operations import DESK_OPERATIONS
@@ -266,10 +267,20 @@ _TABLE = [
         "adopt_removal",
         requests.AdoptRemoval,
         replies.Adopted,
-        adoption.adopt_removal,
+        removal.adopt_removal,
         "change",
         changes=True,
         sitewide=True,
+        public=False,
+    ),
+    Operation(
+        "was_removed",
+        requests.WasRemoved,
+        replies.WasRemoved,
+        roster.was_removed,
+        "read",
+        {"enroller": EVERYTHING},
+        logged=False,
         public=False,
     ),
     Operation("templates", requests.About, replies.Templates, roster.templates, "read", journalled=True, public=False),

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from edged import Engine
+from edged.api.fields import DAY
 from edged.clock import reading
-from edged.clock.timeline import DAY
 from edged.service.journal import Kind
 from edged.service.journal.database import new_event
 
@@ -119,3 +119,24 @@ def test_a_doors_events_stay_though_its_clock_was_years_back(site):
     journal.append(Kind.CHANGE, [old._replace(time=time.time() + 50 * DAY, op="later")], {})
     journal.prune(time.time() + 91 * DAY, threading.Event())
     assert [event["op"] for event in site.events()["events"]] == ["later"]
+
+
+def test_a_new_board_whose_clock_was_never_set_takes_the_time_of_the_backup(
+    site, data, cli, tmp_path, set_clock, impression
+):
+    cli("backup", tmp_path / "backup", "--data", data)
+    set_clock(-YEARS)
+    Engine(tmp_path / "board").close()
+    assert cli("restore", tmp_path / "backup", "--overwrite", "--data", tmp_path / "board").code == 0
+    with Engine(tmp_path / "board") as board:
+        assert outcomes(board, impression) == ["expired", "bao", "not_yet_valid"]
+
+
+def test_an_event_from_the_future_does_not_keep_old_ones(site):
+    journal, now = site.service.journal, time.time()
+    for kind, days in ((Kind.REFUSAL, 3000), (Kind.DECISION, 1), (Kind.DECISION, 50)):
+        journal.append(
+            kind, [new_event({"op": f"{days}", "device": "gate", "outcome": "ok", "time": now + days * DAY})], {}
+        )
+    journal.prune(now + 100 * DAY, threading.Event())
+    assert [event["op"] for event in site.events()["events"]] == ["3000", "50"]

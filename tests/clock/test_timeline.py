@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from edged.api.fields import DAY
 from edged.clock import Timeline
 from edged.clock.reading import Reading
-from edged.clock.timeline import DAY, HOUR, SAVE_SECONDS, TOLERANCE
+from edged.clock.timeline import HOUR, SAVE_SECONDS, TOLERANCE
 
 START = 1_800_000_000.0
 YEAR = 365 * DAY
@@ -109,3 +110,27 @@ def test_whatever_the_clock_does_for_minutes_time_neither_runs_back_nor_ahead(st
         assert reached <= timeline.passed <= timeline.now
         assert max(timeline.certain, timeline.earliest) <= board.true + margin
         reached = timeline.passed
+
+
+def test_a_wrong_time_from_the_boot_can_be_corrected_after_it_has_lasted():
+    board = Board()
+    board.reboot(off=2 * HOUR, error=8 * HOUR)
+    assert board.run(2 * HOUR).certain == board.true + 8 * HOUR
+    assert (board.run(1, error=0).jump, board.timeline.now) == (None, board.true)
+
+
+@pytest.mark.parametrize("reboots", [True, False])
+def test_a_correction_of_long_ago_is_not_taken_back(reboots):
+    board = Board()
+    board.run(1, error=60 * DAY)
+    board.run(7 * DAY)
+    reached = board.run(DAY if reboots else 8 * DAY).now
+    back = board.reboot(off=1, error=0) if reboots else board.run(1, error=0)
+    assert (back.jump, back.now > reached) == ("behind", True)
+
+
+def test_another_machines_word_raises_the_time_or_confirms_the_clock():
+    behind = Timeline.trusting(Reading("0", DAY, START - YEAR)).told(START)
+    assert (behind.jump, behind.now, behind.told(START - DAY).now) == ("behind", START, START)
+    ahead = Board().run(0, error=YEAR)
+    assert (ahead.told(START).jump, ahead.told(START + YEAR).certain) == ("ahead", START + YEAR)

@@ -132,3 +132,11 @@ def test_no_sequence_of_a_keys_calls_changes_a_decision_outside_its_groups(site,
             changes += 1
             assert decisions() == expected, {name: value for name, value in message.items() if name != "prints"}
     assert changes >= 10
+
+
+def test_a_merge_does_not_turn_a_settled_pair_against_the_vault(site, acting, impression):
+    site.call("settle", subject="dee", other="dee at the gym")
+    boss = acting("operator", ["gym"])
+    boss.merge("dee at the gym", "mal")
+    boss.update("mal", suspended=True)
+    assert acting("scanner", ["vault"]).identify(impression(4, 1))["match"]["subject"] == "dee"

@@ -88,3 +88,10 @@ def test_a_later_promotion_prevails_over_those_under_a_clock_ahead(lay_out, free
         earlier = administration.promote(first.data, recovery).term
     with clock_off_by(1):
         assert administration.promote(second.data, recovery).term > earlier
+
+
+def test_a_door_whose_clock_was_never_set_goes_by_its_heads_time(fleet):
+    fleet.enrol("ada", "lab")
+    fleet.head.engine.service.clock.tell(time.time() + 3000 * DAY)
+    clock = fleet.door("lab", "lab")("clock")
+    assert (clock["jump"], clock["passed"][:7]) == ("behind", fleet.head("clock")["passed"][:7])

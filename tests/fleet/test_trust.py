@@ -212,3 +212,17 @@ def test_on_a_shared_broker_the_old_head_loses_its_rights_and_learns_why(fleet, 
         client.run(client.publish(f"{subjects.roster(door.ticket.feed)}.x"))
         eventually(lambda: client.run(asyncio.sleep(0.01)) or client.errors)
     assert "permissions violation" in client.errors[0]
+
+
+def test_a_sheet_widens_nothing_that_a_promoted_door_cannot_vouch_for(fleet, eventually):
+    for name in ("ada", "bob"):
+        fleet.enrol(name, "lab", "vault")
+    fleet.head("update", subject="bob", groups=["lab"])
+    standby = fleet.door("standby")
+    fleet.head.stop()
+    administration.promote(standby.data, Recovery.read(fleet.head.data / "fleet/recovery.key", "a key"))
+    eventually(lambda: standby("fleet")["role"] == "head")
+    listed = [
+        standby("update", subject=name, groups=["lab", "shop", "vault"], from_file=True) for name in ("ada", "bob")
+    ]
+    assert [each["groups"] for each in listed] == [["lab", "shop", "vault"], ["lab"]]

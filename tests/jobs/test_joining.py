@@ -195,3 +195,41 @@ def test_an_older_backup_of_the_source_changes_nothing(sites, join, cli, tmp_pat
     before = contents(tmp_path / "south")
     assert cli("import", tmp_path / "monday", "--data", tmp_path / "south", "--json").json["left_out"] == 1
     assert contents(tmp_path / "south") == before
+
+
+def test_neither_a_merge_nor_a_new_record_at_the_source_ends_a_withdrawal_here(sites, join, impression):
+    with sites("south") as south, sites("north") as north:
+        south.update("ada", valid_until="2020-01-01T00:00:00Z")
+        north.merge("ada", into="bao")
+        south.update("chidi", suspended=True)
+        south.remove("dee")
+        for finger, name in ((2, "chidi"), (3, "dee")):
+            north.remove(name)
+            north.enroll(name, impression(finger, 2))
+    join()
+    with sites("south") as south:
+        assert [south.identify(impression(finger, 1))["match"] for finger in range(4)] == [None] * 4
+
+
+def test_a_sites_own_backup_brings_back_the_removed_and_touches_nobody_else(cli, tmp_path, data, impression):
+    with Engine(data) as engine:
+        engine.enroll("ada", impression(1))
+        engine.enroll("bao", impression(2), suspended=True, groups=["lab"])
+        engine.update("bao", details={"badge": "7"})
+        cli("backup", tmp_path / "backup", "--data", data)
+        engine.remove("ada")
+        bao = engine.enroll("bao", impression(3), mode="replace_all", suspended=False, groups=["office"])
+    for imported in (1, 0):
+        assert (
+            cli("import", tmp_path / "backup", "--removed-too", "--data", data, "--json").json["imported"] == imported
+        )
+    with Engine(data) as engine:
+        assert engine.get("bao") == bao
+
+
+def test_a_promoted_door_tells_of_its_removals_and_another_door_of_none(sites, join, tmp_path):
+    with sites("north") as north:
+        north.remove("ada")
+    for folder, departed in (("door", []), ("fleet", ["ada"])):
+        (tmp_path / "north" / folder).mkdir()
+        assert [each["subject"] for each in join().json["departed"]] == departed

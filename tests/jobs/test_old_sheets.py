@@ -5,11 +5,13 @@ from contextlib import contextmanager
 import pytest
 
 from edged import Engine
+from edged.api.errors import StorageError
 from edged.formats.manifest import Row
 from edged.gallery import files
 from edged.gallery.history_file import HistoryFile, readable
 from edged.gallery.reader import Reader
 from edged.jobs.bulk import enroll_rows
+from tests.support.galleries import Acting
 
 PAST = "2020-01-01T00:00:00Z"
 USUAL = {"groups": "lab", "valid until": "2999-01-01", "suspended": "no", "detail: badge": "7"}
@@ -128,8 +130,10 @@ def test_changes_at_the_source_are_carried_over_and_yesterdays_sheet_does_not_un
     assert office.records() == narrowed | {"dee": AS_LISTED, "eve": AS_LISTED}
 
 
-def test_a_contract_that_a_sheet_gave_its_first_end_can_be_renewed_by_one(office):
-    for until, held in (("never", "nev"), ("2801-01-01", "280"), ("2901-01-01", "290"), ("never", "290")):
+def test_a_contract_that_a_sheet_gave_its_first_end_can_be_renewed_by_one(cli, tmp_path, data, impression, monkeypatch):
+    monkeypatch.setitem(USUAL, "valid until", "")
+    office = Office(cli, tmp_path, data, impression, ["update", "--manifest"])
+    for until, held in (("2801-01-01", "280"), ("2901-01-01", "290"), ("never", "290")):
         office.write(ada={"valid until": until})
         office.run()
         assert office.records()["ada"][1] == held
@@ -204,3 +208,53 @@ def test_a_row_that_a_confined_key_may_not_change_costs_only_itself(engine, acti
     assert [entry.error and entry.error.code for entry in entries] == ["forbidden", None]
     list(enroll_rows(engine, None, rows, {}, "new", False))
     assert engine.get("ada")["suspended"]
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_leavers_row_gives_nothing_to_whoever_takes_their_name(cli, tmp_path, data, impression, renamed):
+    office = Office(cli, tmp_path, data, impression, ["update", "--manifest"])
+    with office.by_hand() as engine:
+        engine.remove("ada")
+        gym = Acting(engine, "enroller", ["gym"])
+        gym.enroll("outsider" if renamed else "ada", impression(7))
+        if renamed:
+            gym.update("outsider", rename="ada")
+    for groups in ("lab", "lab;vault"):
+        office.write(ada={"groups": groups})
+        office.run()
+        assert office.records()["ada"][0] == []
+    office.run("--reinstate")
+    office.write(ada={"groups": "lab;shop"})
+    office.run()
+    assert office.records()["ada"][0] == ["lab", "shop"]
+
+
+def test_an_end_that_was_cleared_and_set_again_is_not_reopened(office):
+    for until in ("never", "2021-01-01", "2999-01-01"):
+        office.write(ada={"valid until": until})
+        office.run()
+    assert office.records()["ada"][1] == "202"
+
+
+def test_a_suspension_is_carried_over_though_the_rows_print_was_replaced(office, impression):
+    with office.by_hand() as engine:
+        engine.enroll("ada", impression(7), mode="replace_all")
+    office.write(ada={"suspended": "yes"})
+    assert "ada: Changed suspended: no, now yes." in office.run().out
+    with office.by_hand() as engine:
+        assert (engine.get("ada")["suspended"], len(engine.get("ada")["prints"])) == (True, 1)
+
+
+def test_a_history_that_could_not_be_read_once_is_not_lost(office, monkeypatch):
+    def failing(*_):
+        raise StorageError("Cannot use it.", reason="io")
+
+    office.withdraw()
+    with office.by_hand() as engine, monkeypatch.context() as patch:
+        patch.setattr(HistoryFile, "get", failing)
+        assert engine.update("chidi", groups=[])["groups"] == []
+        assert [concern["reason"] for concern in engine.summary()["attention"]] == ["withdrawals"]
+        patch.undo()
+    office.write(chidi={"groups": "lab;office;shop"})
+    office.run()
+    assert office.records()["chidi"][0] == ["shop"]

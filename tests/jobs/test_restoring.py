@@ -147,3 +147,47 @@ def test_a_restore_that_is_killed_once_it_has_taken_effect_still_has_its_event(r
         with Engine(data) as engine:
             assert len(engine.events(operation="restore")["events"]) == 1
     assert records(data) == WITHDRAWN
+
+
+def lose_the_gallery(data):
+    for path in data.rglob("*.mdb"):
+        path.unlink()
+
+
+def test_changes_from_before_the_backup_put_nobody_in_doubt(restore, data, cli, tmp_path):
+    withdraw(data)
+    restore("--removed-too")
+    with Engine(data) as engine:
+        engine.update("eve", valid_until="2999-01-01T00:00:00Z")
+    cli("backup", tmp_path / "newer", "--data", data)
+    with Engine(data) as engine:
+        engine.update("chidi", groups=[])
+    lose_the_gallery(data)
+    told = cli("restore", tmp_path / "newer", "--data", data, "--overwrite", "--json").json
+    assert (told["in_doubt"], told["stay_removed"]) == (["chidi"], [])
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_those_who_came_and_were_shut_out_after_the_backup_do_not_return_by_a_sheet(
+    restore, data, impression, refused, is_lost
+):
+    with Engine(data) as engine:
+        for finger, name in enumerate(("fay", "gus", "hal"), 6):
+            engine.enroll(name, impression(finger))
+        engine.remove("fay")
+        engine.update("gus", suspended=True)
+    if is_lost:
+        lose_the_gallery(data)
+    assert restore().code == 0
+    with Engine(data) as engine:
+        for name in ("fay", "gus"):
+            assert refused(engine.enroll, name, impression(9), from_file=True) == ("exists", "removed")
+        assert engine.enroll("hal", impression(8), from_file=True)
+
+
+def test_undoing_a_merge_gives_nobody_the_others_groups(restore, data):
+    with Engine(data) as engine:
+        engine.merge("ada", "bao")
+        engine.update("bao", groups=["vault"])
+    restore()
+    assert [records(data)[name][0] for name in ("ada", "bao")] == [[], []]

@@ -57,6 +57,7 @@ _DONE = {
     "start_dedupe": "Duplicate search",
     "backup": "Backed up",
     "restore": "Restored",
+    "amend": "Amended",
     "fleet_init": "Fleet started",
     "fleet_add": "Door added",
     "fleet_revoke": "Door revoked",
@@ -71,6 +72,7 @@ _CAUSES = {
     "role": "not in its role",
     "origin": "sent by another site",
     "erase_at": "on the date set",
+    "restore": "by a restore",
     "no_ridges": "no finger seen",
     "no_subject": "no such person",
 }

@@ -24,7 +24,7 @@ class Bounds:
     def excess(self, database: sqlite3.Connection, now: float) -> Iterator[list[int]]:
         """Batches of sequence numbers. The caller deletes each before it asks for the next."""
         cutoff = now - self.days * DAY
-        kept_from = _first_in_date(database, cutoff)
+        kept_from = _first_in_date(database, cutoff, now)
         for kind in Kind:
             while old := _oldest(database, kind, cutoff, kept_from):
                 yield old
@@ -39,10 +39,10 @@ class Bounds:
             yield _oldest(database, kind, math.inf, math.inf)
 
 
-def _first_in_date(database: sqlite3.Connection, cutoff: float) -> float:
+def _first_in_date(database: sqlite3.Connection, cutoff: float, now: float) -> float:
     """The sequence number from which no event is too old. One that follows it with an older time had a wrong clock."""
-    query = "SELECT sequence FROM events WHERE kind = ? AND time >= ? ORDER BY time LIMIT 1"
-    firsts = (sequence for kind in Kind for (sequence,) in database.execute(query, (int(kind), cutoff)))
+    query = "SELECT sequence FROM events WHERE kind = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT 1"
+    firsts = (sequence for kind in Kind for (sequence,) in database.execute(query, (int(kind), cutoff, now)))
     return float(min(firsts, default=math.inf))
 
 

@@ -2,11 +2,11 @@
 
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from edged.api.errors import StorageError
-from edged.jobs.restoring import Journalled
+from edged.gallery.history import Journalled
 from edged.service.journal import queries
 from edged.service.journal.database import FILE, connect, connect_to_read, storage_error
 
@@ -47,9 +47,16 @@ def journalled(folder: Path) -> Journalled:
     """What a folder's journal knows of removals and changes. A missing or damaged one knows nothing."""
     try:
         with closing(connect_to_read(folder)) as database:
-            return Journalled(queries.departures(database), queries.withdrawing_changes(database))
+            return Journalled(queries.departures(database), queries.changes(database))
     except sqlite3.Error:
         return Journalled()
+
+
+def last_time(folder: Path) -> float | None:
+    """Of the last event in a folder's journal."""
+    with suppress(sqlite3.Error), closing(connect_to_read(folder)) as database:
+        return queries.last_time(database)
+    return None
 
 
 def _copy(folder: Path, destination: Path) -> None:

@@ -75,20 +75,35 @@ def present_id(database: sqlite3.Connection, subject: int) -> int:
 
 
 def departures(database: sqlite3.Connection) -> dict[int, int | None]:
-    """Those who were removed, and whom each merged one went on as. Some may have been brought back since."""
-    query = f"SELECT subject FROM events WHERE kind = {Kind.CHANGE:d} AND op = 'remove' AND note IS NULL"
-    removed: dict[int, int | None] = {subject: None for (subject,) in database.execute(query) if subject}
-    return dict(database.execute("SELECT leaving, staying FROM merged").fetchall()) | removed
-
-
-def withdrawing_changes(database: sqlite3.Connection) -> dict[int, float]:
-    """When each subject last had a change that may have taken away a group, a date or a print, or suspended them."""
+    """Those who were removed and not brought back, and whom each merged one went on as."""
+    gone: dict[int, int | None] = dict(database.execute("SELECT leaving, staying FROM merged").fetchall())
     query = f"""
-        SELECT subject, max(time) FROM events
-        WHERE kind = {Kind.CHANGE:d} AND subject IS NOT NULL AND op IN ('update', 'enroll', 'store', 'remove', 'merge')
-        AND coalesce(note, '') NOT IN ('new', 'name', 'details', 'name, details') GROUP BY subject
+        SELECT op, subject, other FROM events WHERE kind = {Kind.CHANGE:d} AND subject IS NOT NULL
+        AND (op IN ('merge', 'adopt', 'amend') OR op = 'remove' AND note IS NULL) ORDER BY +sequence
     """
-    return dict(database.execute(query).fetchall())
+    for op, subject, other in database.execute(query):
+        if op == "remove":
+            gone[subject] = None
+        elif op == "merge":
+            gone[other] = subject
+        else:
+            gone.pop(subject, None)
+    return gone
+
+
+def changes(database: sqlite3.Connection) -> dict[int, list[tuple[float, bool]]]:
+    """For those who were changed after enrolment: when, and whether each change may have withdrawn something."""
+    query = f"""
+        SELECT subject, time, op IN ('update', 'enroll', 'store', 'remove', 'merge', 'amend')
+            AND coalesce(note, '') NOT IN ('new', 'name', 'details', 'name, details')
+        FROM events WHERE kind = {Kind.CHANGE:d} AND subject IN (
+            SELECT subject FROM events WHERE kind = {Kind.CHANGE:d} AND note IS NOT 'new'
+        ) ORDER BY +sequence
+    """
+    found: dict[int, list[tuple[float, bool]]] = {}
+    for subject, time, withdraws in database.execute(query):
+        found.setdefault(subject, []).append((time, bool(withdraws)))
+    return found
 
 
 def holds(database: sqlite3.Connection, change: Event) -> bool:

@@ -1,0 +1,1 @@
+"""The operations of `edged import`: a subject of another gallery, and what has happened to them there since."""

@@ -1,0 +1,95 @@
+"""Brings a subject who is here already up to date with their source."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from edged.api import replies
+from edged.api.errors import DuplicateError, MismatchError, TooLargeError
+from edged.api.requests import Adopt, Kept
+from edged.engine.duplicates import refuse_duplicates
+from edged.engine.enrolment import Plan, require_room
+from edged.engine.fingers import finger_groups
+from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_of, reading_from, source_name
+from edged.engine.reconciling import detail_key, reconciled
+from edged.engine.records import differences, joined_groups
+from edged.engine.roster import outline
+from edged.engine.work import Work
+from edged.gallery.history import History, hashed, print_hash
+from edged.gallery.person import Person
+from edged.gallery.stored import Stored
+
+_ROUNDING = 1e-5
+"""Seconds by which a time may move on its way through a request."""
+
+
+def follow(held: Person, request: Adopt, work: Work) -> replies.Adopted:
+    """Takes what has changed at the source. A print that cannot be added does not hold back the rest."""
+    gallery, source = work.gallery, source_name(parsed_id(request.subject_id))
+    history = replace(gallery.withdrawals.of(held), namesake=False)  # an import goes by id
+    reading, earlier = reading_from(request, work), history.read.get(source, {})
+    is_older = reading["changed_at"] < earlier.get("changed_at", held.changed_at - _ROUNDING)
+    last = reading if is_older else earlier
+    person = _with_record(held, request, history, last, work)
+
+    prints, columns = gallery.prints_of(held.id)
+    dropped = set(last.get("prints", ())) - set(reading["prints"]) if request.prints else set()
+    staying = [stored for stored in prints if print_key(stored) not in dropped]
+    removed = [each for each, stored in zip(columns.ids.tolist(), prints, strict=True) if print_key(stored) in dropped]
+    reply = replies.Adopted(fate="here", before=outline(held, prints))
+    plan = Plan(person, [], [], removed)
+    try:
+        plan = plan if is_older else _with_prints(plan, staying, request, history, last, work)
+    except (DuplicateError, MismatchError, TooLargeError) as error:
+        reply["problem"] = error.message
+        reading["prints"] = sorted(set(reading["prints"]).intersection(last.get("prints", ())))  # to be tried again
+    change = replace(plan, person=replace(person, changed_at=work.clock.now())).change(work)
+    reply["after"] = outline(person, [*staying, *change.prints])
+    if request.dry_run:
+        return reply
+    if changed := [*differences(held, person), *["prints"] * bool(plan.probes or removed)]:
+        work.facts.op, work.facts.subject, work.facts.note = "update", held.id, ", ".join(changed)
+        work.facts.reason, work.facts.other = "import", None
+        work.commit(replace(change, from_file=True))
+    if not (is_older and earlier):
+        reading |= {"changed_at": held.changed_at} if is_older else {"removed": False}
+        gallery.withdrawals.note_read(source, [(person, reading)])
+    return reply
+
+
+def _with_record(held: Person, request: Adopt, history: History, last: Mapping[str, Any], work: Work) -> Person:
+    cells = cells_of(request)
+    emptied = {name: "" for name in held.details if detail_key(name) in last}
+    spelt = {name.casefold() for name in cells["details"]}
+    cells["details"] = {name: "" for name in emptied if name.casefold() not in spelt} | cells["details"]
+    if not last:
+        cells["groups"] = (*cells["groups"], *set(request.also_groups).intersection(held.groups))
+    fields = reconciled(held, cells, history, last, reinstate=request.reinstate)
+    person = replace(replace(held, **fields), groups=joined_groups(fields["groups"], ()))
+    if held.name != request.subject and last.get("name") == hashed(held.name) and not work.find(request.subject):
+        return replace(person, name=request.subject)
+    return person
+
+
+def _with_prints(
+    plan: Plan, staying: list[Stored], request: Adopt, history: History, last: Mapping[str, Any], work: Work
+) -> Plan:
+    """Adds the prints that are new at the source, and with `removed_too` all that are not here."""
+    held = set(map(print_key, staying))
+
+    def is_new(kept: Kept) -> bool:
+        was_here = print_key(kept) in last["prints"] if "prints" in last else history.unknown
+        return not (was_here or work.gallery.withdrawals.were_given_up([print_hash(kept.digest)]))
+
+    probes = [
+        probe_of(kept, source, work)
+        for source, kept in enumerate(request.prints)
+        if print_key(kept) not in held and (request.removed_too or is_new(kept))
+    ]
+    if not probes:
+        return plan
+    require_room(len(staying) + len(probes))
+    if not request.allow_duplicate:
+        refuse_duplicates(plan.person, probes, work)
+    with work.watch("match"):
+        return replace(plan, probes=probes, groups=finger_groups(staying, probes, strict=False))

@@ -1,0 +1,63 @@
+"""What a request says of a subject at its source, and who that is here."""
+
+from dataclasses import replace
+from typing import Any
+
+from edged.api.errors import BadRequestError
+from edged.api.requests import Adopt, Kept
+from edged.core import record
+from edged.engine.probes import Probe
+from edged.engine.reconciling import reading_of
+from edged.engine.records import SETTABLE, stated
+from edged.engine.work import Work
+from edged.gallery.history import hashed
+from edged.gallery.person import Person
+from edged.gallery.stored import Stored
+
+
+def cells_of(request: Adopt) -> dict[str, Any]:
+    """Every field, since one that the source does not set is cleared there."""
+    blank = Person(0, "")
+    return {name: getattr(blank, name) for name in SETTABLE} | stated(request)
+
+
+def reading_from(request: Adopt, work: Work) -> dict[str, Any]:
+    """A time from a clock that was ahead would make every later file seem older, so it is cut short."""
+    reading = reading_of(cells_of(request)) | {"name": hashed(request.subject)}
+    reading["changed_at"] = min(request.changed_at.timestamp(), work.clock.now())
+    return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints else {})
+
+
+def held_as(subject: int, work: Work) -> Person | None:
+    """The subject with this id, or whoever they were merged into here."""
+    seen: set[int | None] = {None}
+    following: int | None = subject
+    while following is not None and following not in seen:
+        if person := work.gallery.person(following):
+            return person
+        seen.add(following)
+        following = work.gallery.withdrawals.of_id(following).into
+    return None
+
+
+def source_name(subject: int) -> str:
+    return f"import {subject:x}"
+
+
+def print_key(print_: Stored | Kept) -> bytes:
+    return hashed(print_.digest, print_.finger)
+
+
+def parsed_id(shown: str) -> int:
+    if not (subject := int(shown, 16)):
+        raise BadRequestError("subject_id cannot be zero.", reason="invalid_field")
+    return subject
+
+
+def probe_of(kept: Kept, source: int, work: Work) -> Probe:
+    try:
+        template = record.unpack(kept.record)
+    except ValueError:
+        raise BadRequestError("The record is not one of edged's.", reason="invalid_field", print=source) from None
+    probe = Probe.of(template, kept.finger, work.basis, work.watch)
+    return replace(probe, digest=kept.digest, source=source, extractor=kept.extractor, impression=kept.impression)

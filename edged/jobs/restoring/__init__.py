@@ -1,0 +1,1 @@
+"""A restore that leaves withdrawn whatever was withdrawn after its backup."""

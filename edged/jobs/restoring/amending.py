@@ -1,0 +1,70 @@
+"""Makes a restored gallery, which is still the backup's as it was, what the plan of the restore says."""
+
+import time
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from edged.extraction.model import Model
+from edged.gallery.change import Change
+from edged.gallery.gallery import Gallery
+from edged.gallery.history import History, name_hash
+from edged.gallery.history_file import Header, readable, sound_header
+from edged.gallery.indexing import indexed
+from edged.gallery.person import Person
+from edged.gallery.roll import Roll
+from edged.gallery.stored import Stored
+from edged.index.columns import Columns
+from edged.jobs.restoring.planning import RestorePlan
+
+REMOVED_AT_ONCE = 1000
+
+
+def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
+    _join_histories(Roll(new, key), plan)
+    if not (plan.stay_removed or plan.amended):
+        return
+    with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
+        gone = [person.id for person in map(gallery.named, plan.stay_removed) if person]
+        for start in range(0, len(gone), REMOVED_AT_ONCE):
+            gallery.commit(Change(gone=gone[start : start + REMOVED_AT_ONCE]))
+        for name, (amended, prints) in plan.amended.items():
+            with gallery.changing:
+                person = gallery.named(name)
+                assert person
+                gallery.commit(_amendment(replace(amended, id=person.id), prints, gallery))
+
+
+def _join_histories(roll: Roll, plan: RestorePlan) -> None:
+    """All that either gallery has withdrawn stays known. What sheets last said goes back with the records."""
+    restored, present = roll.history_file, plan.withdrawals
+    assert restored
+    histories = readable(restored)
+    header = sound_header(restored) or (sound_header(present) if present else None)
+    for subject, own in (readable(present) if present else {}).items():
+        saved = histories.get(subject, History())
+        if subject in roll.cards:
+            histories[subject] = replace(saved.joined(own), absorbed=saved.absorbed)
+        else:  # if something was withdrawn from somebody who is lost, the sheet that enrolled them must not do so again
+            name = {own.name} if own.name else set()
+            histories[subject] = replace(own.joined(saved), given_up=own.given_up | saved.given_up | name, read={})
+    for person in plan.lost:
+        if person.suspended:
+            own = histories.get(person.id, History())
+            histories[person.id] = replace(own, given_up=own.given_up | {name_hash(person.name)})
+    restored.create(header or Header(roll.sequence, lacks_journal=True), histories.items())
+
+
+def _amendment(person: Person, prints: list[Stored] | None, gallery: Gallery) -> Change:
+    now = max(time.time(), person.changed_at + 0.001)
+    event = {"time": now, "op": "amend", "device": "local", "outcome": "ok", "subject": person.id, "reason": "restore"}
+    change = Change(people=[replace(person, changed_at=now)], events=[event])
+    if prints is None:
+        return change
+    again = [indexed(stored._replace(owner=person.id), gallery.snapshot.basis) for stored in prints]
+    return replace(
+        change,
+        prints=[stored for stored, _ in again],
+        columns=Columns.joined([row for _, row in again]) if again else None,
+        removed=gallery.snapshot.holdings([person.id])[person.id],
+    )

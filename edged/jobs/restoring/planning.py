@@ -1,0 +1,151 @@
+"""Works out what a restore changes, and what it must leave withdrawn.
+
+The present gallery is the best witness of what was withdrawn since the backup. Where it cannot be read, the journal
+tells only that somebody was changed, so they come back suspended.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from edged.api.errors import EdgedError
+from edged.engine.roster import outline
+from edged.formats.differences import Differences
+from edged.gallery.history import LIMITS, Journalled, last_id, name_hash, print_hash, widens
+from edged.gallery.history_file import HistoryFile, readable, sound_header
+from edged.gallery.person import Person
+from edged.gallery.roll import Roll
+from edged.gallery.root import Root, exists
+from edged.gallery.sealing import Seal
+from edged.gallery.stored import Stored
+
+
+@dataclass
+class RestorePlan:
+    """People are named as in the backup, since a backup of format 1 has no ids."""
+
+    is_known: bool
+    """Whether the present gallery could be read."""
+    is_compared: bool
+    """Whether there was any gallery in use, to tell what has been withdrawn."""
+    withdrawals: HistoryFile | None
+    """The present gallery's."""
+    returning: list[str] = field(default_factory=list)
+    stay_removed: list[str] = field(default_factory=list)
+    in_doubt: list[str] = field(default_factory=list)
+    """Those who come back suspended, because only the journal tells of their later changes."""
+    lost: list[Person] = field(default_factory=list)
+    differences: list[Differences] = field(default_factory=list)
+    amended: dict[str, tuple[Person, list[Stored] | None]] = field(default_factory=dict)
+    """The record that each gets in place of the backup's, and the prints if they differ too."""
+
+
+class Planner:
+    def __init__(self, saved: Roll, folder: Path, key: Path | None, journal: Journalled) -> None:
+        self._saved, self._journal = saved, journal
+        self._present: Roll | None = None
+        with suppress(EdgedError):
+            self._present = Roll(folder, key)
+        self._was_used = exists(folder) or bool(journal.changes)
+        self._held = self._present.cards if self._present else {}
+        self._withdrawals = _present_withdrawals(folder, key, saved)
+        histories = readable(self._withdrawals, given_up=True) if self._withdrawals else {}
+        gone = {**journal.departures, **{subject: own.into for subject, own in histories.items() if own.gone}}
+        self._departures = {subject: into for subject, into in gone.items() if subject not in self._held}
+        self._given_up = {one: subject for subject, own in histories.items() for one in own.given_up}
+
+    def plan(self, *, removed_too: bool, reinstate: bool) -> RestorePlan:
+        present, successors = self._present, self._successors()
+        is_known = present is not None or not self._was_used
+        plan = RestorePlan(is_known, bool(self._held or self._departures), self._withdrawals)
+        absent_were_removed = self._absence_is_removal(successors)
+        for now, subjects in successors.items():
+            if present and now in self._held:
+                self._compare(plan, subjects, present, now, removed_too, reinstate)
+                continue
+            was_removed = now in self._departures or absent_were_removed
+            for person in map(self._saved.person, subjects):
+                if was_removed and not removed_too:
+                    plan.stay_removed.append(person.name)
+                    continue
+                plan.returning.append(person.name)
+                if was_removed:
+                    plan.amended[person.name] = person, None  # its event tells a later restore that they are back
+                elif self._journal.changed_since(person, now) and not (reinstate or person.suspended):
+                    plan.in_doubt.append(person.name)
+                    plan.amended[person.name] = replace(person, suspended=True), None
+        plan.lost = [present.person(subject) for subject in self._held.keys() - successors.keys()] if present else []
+        return plan
+
+    def _successors(self) -> dict[int, list[int]]:
+        """The backup's subjects, by the id that each goes by now. Several share one if they have been merged."""
+        saved, present = self._saved, self._present
+        by_name = not saved.has_ids or (present is not None and not present.has_ids)
+        named = {present.person(subject).name: subject for subject in self._held} if present and by_name else {}
+        successors = defaultdict(list)
+        for subject in saved.cards:
+            now = subject
+            if by_name:
+                name = saved.person(subject).name
+                now = named.get(name) or self._given_up.get(name_hash(name), subject)
+            successors[last_id(now, self._departures)].append(subject)
+        return successors
+
+    def _absence_is_removal(self, successors: Mapping[int, list[int]]) -> bool:
+        """It is, in the gallery that the backup was made of, unless its withdrawals list every removal since."""
+        if self._present is None:
+            return False
+        then, now = (file and sound_header(file) for file in (self._saved.history_file, self._withdrawals))
+        is_listed = then and now and then.identity == now.identity
+        return not is_listed and (
+            self._present.epoch == self._saved.epoch or not self._held.keys().isdisjoint(successors)
+        )
+
+    def _compare(
+        self, plan: RestorePlan, subjects: list[int], present: Roll, now: int, removed_too: bool, reinstate: bool
+    ) -> None:
+        saved = self._saved
+        if subjects == [now] and saved.cards[now] == present.cards[now]:
+            return
+        held, held_prints = present.person(now), present.prints(now)
+        theirs = {subject: saved.prints(subject) for subject in subjects}
+        digests = {stored.digest for stored in held_prints}
+        older = {stored.digest for prints in theirs.values() for stored in prints}
+        newer = [stored for stored in held_prints if stored.digest not in older]
+        is_whole = len(held_prints) == present.print_count(now)
+
+        def was_removed(stored: Stored) -> bool:
+            return stored.digest not in digests and (is_whole or print_hash(stored.digest) in self._given_up)
+
+        for subject, prints in theirs.items():
+            person = saved.person(subject)
+            is_same = subject == now or person.name == held.name or (len(subjects) == 1 and not saved.has_ids)
+            amended = person if reinstate else _withdrawn_still(person, held, is_alone=is_same and len(subjects) == 1)
+            kept = [stored for stored in prints if removed_too or not was_removed(stored)]
+            new_prints = [*kept, *newer * is_same] if len(kept) < len(prints) else None
+            if amended != person or new_prints is not None or not is_same:
+                plan.amended[person.name] = amended, new_prints
+            if not is_same:
+                plan.returning.append(person.name)
+            after = outline(amended, prints if new_prints is None else new_prints)
+            if told := Differences.of(outline(held, held_prints) if is_same else after, after, outline(person, prints)):
+                plan.differences.append(told)
+
+
+def _withdrawn_still(saved: Person, held: Person, *, is_alone: bool) -> Person:
+    """The backup's record, except for each field in which it would give something back.
+
+    Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.
+    """
+    fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
+    shared = tuple(group for group in saved.groups if group in held.groups)
+    return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)
+
+
+def _present_withdrawals(folder: Path, key: Path | None, saved: Roll) -> HistoryFile | None:
+    """If the gallery's own key is lost with its files, the backup's is most likely the same."""
+    with suppress(EdgedError):
+        return HistoryFile(folder, Seal(Root.read(folder, key).keyring.secret))
+    return HistoryFile(folder, saved.history_file.seal) if saved.history_file else None
