@@ -105,7 +105,7 @@ class Subject(Record):
     skipped: NotRequired[list[str]]
 
 
-Fate: TypeAlias = Literal["imported", "here", "absent", "removed", "merged", "suspended"]
+Fate: TypeAlias = Literal["imported", "returned", "here", "absent", "removed", "merged", "suspended"]
 
 
 class Adopted(TypedDict):
@@ -113,6 +113,8 @@ class Adopted(TypedDict):
     before: NotRequired[dict[str, Any]]
     after: NotRequired[dict[str, Any]]
     """Of a subject who was here: the fields that can be set, and each print's digest."""
+    added_groups: NotRequired[list[str]]
+    """Those that their import gave them, beside the source's."""
     problem: NotRequired[str]
     """Why their new prints were left out."""
 
@@ -149,10 +151,10 @@ class Listed(TypedDict):
 
 
 class WasRemoved(TypedDict):
-    name: bool
-    """Nobody has it, and somebody had."""
-    prints: bool
-    """Whoever has the name once had one of these."""
+    removed: bool
+    """Whether the subject once had one of these prints or, if nobody has the name, a removed subject had it or them."""
+    fate: str | None
+    """In words, what became of a name that was given up."""
 
 
 class Removed(TypedDict):
@@ -208,6 +210,8 @@ class Clock(TypedDict):
     """By the machine's clock."""
     passed: str
     """The latest time that is known to have passed."""
+    due: int
+    """The number of subjects whose `erase_at` has come by the machine's clock."""
     jump: Literal["ahead", "behind"] | None
     problem: str | None
 

@@ -19,6 +19,7 @@ def backup(
     json: options.Json = False,
 ) -> None:
     """Copy the gallery and its journal, also while it is served, and check the copy. Keys are not copied."""
+    from edged.clock.clock import back_up_clock
     from edged.gallery.backups import back_up
     from edged.service.journal import note
     from edged.service.journal.copies import back_up_journal
@@ -26,10 +27,11 @@ def backup(
     folder, key = local.files()
     left_out: list[str] = []
 
-    def add_journal(copy: Path) -> None:
+    def complete(copy: Path) -> None:
+        back_up_clock(folder, copy)
         left_out.extend(back_up_journal(folder, copy))
 
-    made = back_up(folder, destination, key, keep=keep, also=add_journal, progress=progress)
+    made = back_up(folder, destination, key, keep=keep, also=complete, progress=progress)
     note(folder, "backup")
     report = made.report
     problems = [*report.problems, *left_out]

@@ -14,7 +14,7 @@ from edged.api.requests import Print, Record, validated
 from edged.api.settings import Settings
 from edged.api.wire import error_fields
 from edged.cli.access import reach
-from edged.cli.output import ERROR_EXIT, advise, complain, progress, say, show_differences, show_json
+from edged.cli.output import ERROR_EXIT, advise, complain, name_subjects, progress, say, show_differences, show_json
 from edged.core.memory import keep_freed
 from edged.formats import manifest
 from edged.formats.dates import Order
@@ -52,7 +52,7 @@ def enroll_all(
     counts = Counter(enrolled=0, already_enrolled=0)
     updated = 0
     refused: list[dict[str, Any]] = []
-    skipped = []
+    skipped, returned = [], []
     differences: list[Differences] = []
     with ExitStack() as stack:
         jobs = stack.enter_context(extractors(len(rows), scheduler))
@@ -65,6 +65,7 @@ def enroll_all(
                 refused += [_file(entry) | {"error": error_fields(error)} for entry in struck]
                 complain(_refusal(error, struck))
             updated += own[0].updated
+            returned += [own[0].row.subject] * own[0].returned
             if told := own[0].differences:
                 differences.append(told)
                 if not json:
@@ -76,8 +77,9 @@ def enroll_all(
                     complain(f"Skipped in {entry.row.path}: {part}")
     if json:
         lists = {"refused": refused, "skipped": skipped, "differences": list(map(asdict, differences))}
-        show_json({**counts, "updated": updated, **lists})
+        show_json({**counts, "updated": updated, "returned": returned, **lists})
     else:
+        name_subjects("It brings back", returned)
         new, known = counts.values()
         say(f"Of {len(rows):,} files: {new:,} enrolled, {known:,} already enrolled, {len(refused):,} refused.")
         if updated:

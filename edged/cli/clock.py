@@ -28,5 +28,8 @@ def clock(
     else:
         say(f"The clock shows {spelled(reply['time'])}, and {'is confirmed' if confirm else 'has not jumped'}.")
         say(f"Erasure goes by {spelled(reply['passed'])}, which is known to have passed.")
+    if reply["due"] and not json:
+        fate = "" if confirm else ", and whom --confirm erases"
+        say(f"Subjects who are due for erasure by the clock{fate}: {reply['due']:,}.")
     if reply["jump"]:
         raise Exit(ERROR_EXIT)

@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from edged.api.errors import BadRequestError, StorageError
 from edged.cli import options
 from edged.cli.access import reach
-from edged.cli.output import ERROR_EXIT, advise, complain, progress, say, show_differences, show_json
+from edged.cli.output import ERROR_EXIT, advise, complain, name_subjects, progress, say, show_differences, show_json
 from edged.cli.single import any_gallery
 
 REMEDIES = {
@@ -60,7 +60,7 @@ def import_(
         raise
     counts = Counter(imported=0, already_here=0, due_for_erasure=0, left_out=0)
     clashes: list[dict[str, Any]] = []
-    differences, departed = [], []
+    differences, departed, returned = [], [], []
     with any_gallery(settings) if dry_run else reach(settings, create=True) as gallery:
         groups = options.group_names(add_group) or []
         joiner = Joiner(
@@ -82,6 +82,8 @@ def import_(
             counts[outcome.fate] += 1
             subject = whole.person.name
             clashes += [{"subject": subject, **asdict(clash), "imported_as": outcome.name} for clash in outcome.clashes]
+            if outcome.returned and outcome.name:
+                returned.append(outcome.name)
             if outcome.differences:
                 differences.append(outcome.differences)
                 if not json:
@@ -91,8 +93,9 @@ def import_(
                 complain(f"{subject} {fate}. {' '.join(clash.message for clash in outcome.clashes)}")
     if json:
         lists = {"clashes": clashes, "differences": list(map(asdict, differences)), "departed": departed}
-        show_json({**counts, **lists, "dry_run": dry_run})
+        show_json({**counts, **lists, "returned": returned, "dry_run": dry_run})
     else:
+        name_subjects("It brings back", returned)
         _summarise(total, counts, {clash["kind"] for clash in clashes if not clash["imported_as"]}, dry_run)
         advise(differences, any(clash["kind"] == "removed" for clash in clashes))
     if counts["left_out"]:

@@ -87,10 +87,15 @@ def show_differences(differences: "Differences", source: str) -> None:
         say(f"{differences.subject}: {sentence}")
 
 
-def advise(differences: Iterable["Differences"], removed: bool) -> None:
-    """Names the options that would override what a file was not allowed to give back."""
+def advise(differences: Sequence["Differences"], removed: bool) -> None:
+    """Says how to override what a file was not allowed to change."""
     withheld = {name for each in differences for name in each.withheld}
     if removed or "prints" in withheld:
-        say("To bring back subjects and prints that were removed here, give --removed-too.")
+        say("To bring back all its subjects and prints that were removed here, give --removed-too.")
     if withheld - {"prints"}:
-        say("To give back the groups and dates that were withdrawn here, and end those suspensions, give --reinstate.")
+        say("What was withdrawn here stays so. `edged update NAME` gives it back to one person.")
+        say("--reinstate gives it back to everybody in the file, and ends their suspensions too.")
+    if lax := [each.subject for each in differences if each.kept.get("suspended") == [False, True]]:
+        name_subjects(
+            "It has a suspension that was lifted here since. `edged update NAME --suspend` renews it for", lax
+        )

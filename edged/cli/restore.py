@@ -29,7 +29,7 @@ def restore(
     json: options.Json = False,
 ) -> None:
     """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
-    from edged.clock.clock import catch_up
+    from edged.clock.clock import restore_clock, saved_time
     from edged.fleet.binding import allow_restored
     from edged.gallery import checking, restoring
     from edged.gallery.roll import Roll
@@ -51,14 +51,12 @@ def restore(
         if not plans:
             planner = Planner(Roll(backup, backup_key), folder, key, journalled(folder))
             plans.append(planner.plan(removed_too=removed_too, reinstate=reinstate))
-            if not json:
-                _tell(plans[0])
         return plans[0]
 
     def complete(new: Path) -> None:
         """The plan is made here, where no daemon can change the gallery any more."""
         amend(new, key, plan())
-        catch_up(folder, new, last_time(backup))
+        restore_clock(saved_time(backup) or last_time(backup), saved_time(folder) or last_time(folder), new)
         restore_journal(backup, folder, new)
         allow_restored(folder, new, key)
 
@@ -67,12 +65,15 @@ def restore(
             restoring.restore(backup, folder, key, recovery_key, overwrite=overwrite, also=complete, progress=progress)
         except EdgedError as error:
             error.details |= _fields(plan())
+            if not json:
+                _tell(plan())
             raise
     fields = _fields(plan())
     if json:
         counts = {"subjects": report.subjects, "prints": report.prints, "damaged_subjects": report.damaged_subjects}
         show_json({"restored": not dry_run, **counts, **fields})
     else:
+        _tell(plan())
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")
 
 

@@ -1,6 +1,5 @@
 """`edged update --manifest`, and the one change of a record that it shares with `edged update SUBJECT`."""
 
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -70,7 +69,7 @@ def update_listed(
         lists = {"refused": refused, "returned": returned, "differences": list(map(asdict, differences))}
         show_json({"updated": updated, "unchanged": unchanged, **lists})
     else:
-        name_subjects("Brought back", returned)
+        name_subjects("It brings back", returned)
         say(f"Of {len(listed):,} subjects: {updated:,} updated, {unchanged:,} unchanged, {len(refused):,} refused.")
         advise(differences, removed=False)
     if refused:
@@ -82,13 +81,13 @@ def _update_row(
 ) -> "Differences":
     """The cells may be out of date. The options that fill their gaps are the operator's word of today."""
     from edged.formats.differences import Differences
-    from edged.jobs.storing import update_from_file
+    from edged.jobs.storing import update_from_file, was_removed
 
     try:
         reply = held = gallery.get(subject)
     except NotFoundError as error:
-        if _was_removed(gallery, subject):
-            error.message = f"{subject!r} was removed, renamed or merged here."
+        if fate := was_removed(gallery, subject)["fate"]:
+            error.message = f"{fate}."
         raise
     if cells:
         reply = update_from_file(gallery, held["subject"], cells, common.get("suspended") is False)
@@ -108,19 +107,16 @@ def _enroll_missing(gallery: Operations, manifest: Path, order: Order | None, se
     """Brings back those of the manifest's people who were removed here, and nobody who is new."""
     from edged.formats.manifest import rows
     from edged.jobs.bulk import enroll_rows
+    from edged.jobs.storing import was_removed
 
     defaults = {"default_dpi": settings.dpi}
     listed = rows(manifest, records=True, order=order, notice=lambda _: None)
-    removed = {subject for subject in {row.subject for row in listed} if _was_removed(gallery, subject)}
+    removed = {subject for subject in {row.subject for row in listed} if was_removed(gallery, subject)["removed"]}
     missing = [row for row in listed if row.subject in removed]
     entries = list(enroll_rows(gallery, None, missing, defaults, "new", False, removed_too=True))
     for entry in entries:
+        if entry.differences and "suspended" in entry.differences.kept:
+            complain(f"{entry.row.subject} was shut out before the removal, so comes back suspended.")
         if entry.error:
             complain(f"Refused {entry.row.path}: {entry.error.message} [{entry.error.code}]")
     return sorted({entry.row.subject for entry in entries if not entry.error})
-
-
-def _was_removed(gallery: Operations, subject: str) -> bool:
-    with suppress(NotFoundError):  # somebody beyond this key's groups
-        return bool(gallery.call("was_removed", subject=subject)["name"])
-    return False

@@ -74,11 +74,21 @@ class Clock:
         return timeline if is_news else None
 
 
-def catch_up(folder: Path, new: Path, passed: float | None) -> None:
-    """Gives the gallery in `new` a later time than the clock of the one in `folder`, which it is to replace, knows."""
+def saved_time(folder: Path) -> float | None:
+    """The time that a gallery or a backup knows to have passed."""
     saved = _saved(folder / FILE)
-    if saved and passed and passed > saved.passed + TOLERANCE:
-        write_note(new / FILE, Timeline.trusting(Reading("", 0, passed)))
+    return saved.passed if saved else None
+
+
+def back_up_clock(folder: Path, backup: Path) -> None:
+    if saved := _saved(folder / FILE):
+        write_note(backup / FILE, saved)
+
+
+def restore_clock(saved: float | None, present: float | None, new: Path) -> None:
+    """Gives the gallery in `new` its backup's time, unless the gallery that it replaces knows a later one."""
+    if saved and (present is None or saved > present + TOLERANCE):
+        write_note(new / FILE, Timeline.trusting(Reading("", 0, saved)))
 
 
 def _saved(path: Path) -> Timeline | None:

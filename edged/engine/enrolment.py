@@ -88,7 +88,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     if before is None or not belongs(before, work.groups):
         if request.mode != "new":
             raise nobody(request.subject)
-        person = newcomer(request, work)
+        person = newcomer(request, [probe.digest for probe in probes], work)
         _refuse_removed(request, probes, work)
         with work.watch("match"):
             require_one_person(request.grouping, [], probes)
@@ -123,7 +123,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
 
 def _refuse_removed(request: Enrolment, new: list[Probe], work: Work) -> None:
     for probe in new if request.from_file and not request.removed_too else ():
-        if work.gallery.withdrawals.were_given_up([print_hash(probe.digest)]):
+        if work.gallery.withdrawals.who_gave_up([print_hash(probe.digest)]):
             message = "This print was removed or replaced here, and a file does not bring it back."
             raise ExistsError(message, reason="removed", print=probe.source)
 

@@ -6,7 +6,7 @@ A source's `cells` are fields as a Person holds them. Its `reading` is the hashe
 from collections.abc import Mapping
 from typing import Any
 
-from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, widens
+from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, postponed_hash, widens
 from edged.gallery.person import Person
 
 SHEETS = "sheets"
@@ -38,7 +38,8 @@ def reconciled(
     fields = {}
     for name in filter(cells.__contains__, LIMITS):
         if not widens(name, getattr(held, name), cells[name]):
-            applies = name in changed
+            is_postponed = name == "erase_at" and postponed_hash(cells[name]) in history.withdrawn
+            applies = name in changed and not is_postponed
         else:
             is_free = may_give(name, limit_hash(name), *[limit_hash(name, "set")] * (cells[name] is None))
             applies = reinstate or (name in changed and name != "suspended" and is_free)

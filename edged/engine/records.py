@@ -13,8 +13,9 @@ from edged.api.wire import Denial
 from edged.clock import Timeline
 from edged.engine.confinement import covers
 from edged.engine.reconciling import SHEETS, reading_of, reconciled
+from edged.engine.returning import former_history, refuse_removed_name
 from edged.engine.work import Work
-from edged.gallery.history import name_hash
+from edged.gallery.history import returning
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
@@ -40,23 +41,21 @@ def free_name(asked: str, work: Work, owner: int | None = None) -> str:
     return name
 
 
-def was_given_up(name: str, work: Work) -> bool:
-    return work.gallery.withdrawals.were_given_up([name_hash(name)])
-
-
-def newcomer(request: Enrolment, work: Work) -> Person:
+def newcomer(request: Enrolment, digests: Iterable[str], work: Work) -> Person:
     """A key that is confined to one group enrols into it unasked."""
     now = work.clock.now()
     groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
     blank = Person(id=new_id(), name=free_name(request.subject, work), enrolled_at=now, changed_at=now)
-    if request.from_file and not request.removed_too and was_given_up(blank.name, work):
-        message = f"{blank.name!r} was removed, renamed or merged here, so a file cannot bring that name back."
-        raise ExistsError(message, reason="removed")
+    if request.from_file and not request.removed_too:
+        refuse_removed_name(blank.name, work)
     person = with_fields(blank, request.model_copy(update={"reinstate": True}), work)
     if work.groups is not None and not person.groups and not groups:
         message = f"Say which of this key's groups the subject is in: {', '.join(sorted(work.groups))}."
         raise BadRequestError(message, reason="no_group")
-    return replace(person, groups=person.groups or groups)
+    person = replace(person, groups=person.groups or groups)
+    is_returning = request.from_file and request.removed_too and not request.reinstate
+    former = former_history(person.name, digests, work) if is_returning else None
+    return returning(person, former.withdrawn) if former else person
 
 
 def stated(request: Record) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from edged.api import replies
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import About, List, WasRemoved
 from edged.engine.advice import seen
-from edged.engine.records import SETTABLE, was_given_up
+from edged.engine.records import SETTABLE
+from edged.engine.returning import fate_of, former_history
 from edged.engine.work import Work
 from edged.gallery.history import print_hash
 from edged.gallery.person import Person
@@ -23,9 +24,10 @@ def get(request: About, work: Work) -> replies.Subject:
 
 def was_removed(request: WasRemoved, work: Work) -> replies.WasRemoved:
     if not work.find(request.subject):
-        return {"name": was_given_up(request.subject, work), "prints": False}
+        former = former_history(request.subject, request.digests, work)
+        return {"fate": fate_of(request.subject, work), "removed": former is not None}
     given_up = work.gallery.withdrawals.of(work.person(request.subject)).given_up
-    return {"name": False, "prints": not given_up.isdisjoint(map(print_hash, request.digests))}
+    return {"fate": None, "removed": not given_up.isdisjoint(map(print_hash, request.digests))}
 
 
 def templates(request: About, work: Work) -> replies.Templates:

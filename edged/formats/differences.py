@@ -42,9 +42,16 @@ class Differences:
     def sentences(self, source: str) -> Iterator[str]:
         """`source` names the file, as "the sheet" does."""
         for name, (old, new) in self.changed.items():
-            yield f"Changed {_label(name)}: {_told(name, old, new)}, now {_told(name, new, old)}."
+            if name == "prints":
+                yield f"Changed prints: {len(set(new) - set(old))} added, {len(set(old) - set(new))} removed."
+            else:
+                yield f"Changed {_label(name)}: {_told(name, old)}, now {_told(name, new)}."
         for name, (here, said) in self.kept.items():
-            yield f"Kept {_label(name)}: {_told(name, here, said)}, though {source} has {_told(name, said, here)}."
+            if name == "prints":
+                own, others = len(set(here) - set(said)), len(set(said) - set(here))
+                yield f"Kept prints: {own} that {source} lacks, and without {others} that it has."
+            else:
+                yield f"Kept {_label(name)}: {_told(name, here)}, though {source} has {_told(name, said)}."
 
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,10 +83,7 @@ def _label(name: str) -> str:
     return "name" if name == "subject" else name.replace("_", " ") if name in _FIELDS else name
 
 
-def _told(name: str, value: Any, other: Any) -> str:
-    if name == "prints":
-        own = len(set(value) - set(other))
-        return f"{len(value)}" + (f" ({own} of them different)" if own and set(other) - set(value) else "")
+def _told(name: str, value: Any) -> str:
     if name == "suspended":
         return "yes" if value else "no"
     if name in RECORD_DATES:

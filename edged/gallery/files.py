@@ -159,7 +159,8 @@ def losses(folder: Path) -> dict[Path, str]:
     """The files that were set aside, each with what to tell the operator."""
     lost = {
         "journal": "Events may be missing",
-        "withdrawals": "An old sheet may enrol removed people again, until `edged check --repair --from BACKUP` is run",
+        "withdrawals": "Files enrol nobody new meanwhile. `edged check --repair --from BACKUP` recovers the removals "
+        "up to that backup. Take later leavers out of your sheets",
     }
     return {
         path: f"The {name} file was damaged or missing, and is set aside as {path.name}. {effect}. "

@@ -42,6 +42,7 @@ class Gallery:
     """Read `snapshot` once for a request. Hold `changing` from the last look at it until `commit` returns."""
 
     def __init__(self, folder: Path, model: Model, *, create: bool = True, key: Path | None = None) -> None:
+        self.folder = folder
         self.changing = threading.RLock()
         self.listeners: list[Callable[[int, Change], None]] = []
         """Called after each commit, with `changing` held, and with all that the change came to touch."""

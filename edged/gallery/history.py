@@ -92,6 +92,11 @@ def limit_hash(name: str, how: Literal["narrowed", "set", "cleared"] = "narrowed
     return hashed("limit", name, how)
 
 
+def postponed_hash(erase_at: float | None) -> bytes:
+    """Of a date of erasure that was put off. Erasure cannot be undone, so no old file may set that date again."""
+    return hashed("postponed", erase_at)
+
+
 def widens(name: str, old: Any, new: Any) -> bool:
     """Whether the new value of one of LIMITS lets somebody in whom the old one keeps out."""
     if name == "suspended":
@@ -112,6 +117,7 @@ def after_edit(history: History, old: Person, new: Person, *, from_file: bool) -
         elif widens(name, before, after):
             withdrawn.discard(limit_hash(name))
             withdrawn.update([limit_hash(name, "cleared")] * (after is None))
+            withdrawn.update([postponed_hash(before)] * (name == "erase_at"))
     withdrawn = withdrawn | {limit_hash("suspended")} if new.suspended else withdrawn - {limit_hash("suspended")}
     given_up = (history.given_up | {name_hash(old.name)}) - {name_hash(new.name)}
     name_now = name_hash(new.name) if withdrawn else b""
@@ -134,6 +140,16 @@ def after_absorbing(history: History, staying: Person, leaving: int, theirs: His
     dates = {limit_hash(name) for name in LIMITS[1:] if getattr(staying, name) is not None}
     both = history.joined(replace(theirs, absorbed=theirs.absorbed | {leaving}, withdrawn=theirs.withdrawn | dates))
     return replace(both, namesake=history.namesake, read={**theirs.read, **history.read})
+
+
+def returning(person: Person, withdrawn: Collection[bytes]) -> Person:
+    """A removed person's record as a file has it, less what had been withdrawn from them before their removal.
+
+    A date that was cut short is not kept, so they come back suspended instead.
+    """
+    groups = tuple(group for group in person.groups if group_hash(group) not in withdrawn)
+    was_shut_out = any(limit_hash(name) in withdrawn for name in ("suspended", "valid_from", "valid_until"))
+    return replace(person, groups=groups, suspended=person.suspended or was_shut_out)
 
 
 def last_id(subject: int, merges: Mapping[int, int | None]) -> int:

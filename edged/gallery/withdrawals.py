@@ -33,8 +33,8 @@ class Withdrawals:
         self._unsaved: dict[int, History] = {}
         self._unread: set[int] = set()
         """Those of the unsaved whose stored history could not be read, and is still to be joined to them."""
-        self._given_up: set[bytes] | None = None
-        """Everybody's, once a file has asked."""
+        self._given_up: dict[bytes, tuple[int, ...]] | None = None
+        """Who has given up each name and print. It is read when it is first needed."""
         self.failure: str | None = None
         """Why the latest write failed. What it held waits in memory."""
         if WITHDRAWALS_MARK not in store.marks and not self._file.path.exists():
@@ -48,13 +48,14 @@ class Withdrawals:
     def of_id(self, subject: int) -> History:
         return self._kept([subject]).get(subject) or History()
 
-    def were_given_up(self, hashes: Iterable[bytes]) -> bool:
-        """Whether any subject, here or gone, once had one of these names or prints."""
+    def who_gave_up(self, hashes: Iterable[bytes]) -> set[int]:
+        """The subjects, here or gone, who once had one of these names or prints."""
         with self._lock:
             if self._given_up is None:
-                kept = self._mending(lambda: [each for _, each in self._file.histories(given_up=True)])
-                self._given_up = {one for each in (*kept, *self._unsaved.values()) for one in each.given_up}
-            return not self._given_up.isdisjoint(hashes)
+                kept = self._mending(lambda: dict(self._file.histories(given_up=True)))
+                self._given_up = {}
+                self._index(kept | self._unsaved)
+            return {subject for one in hashes for subject in self._given_up.get(one, ())}
 
     def note_read(
         self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]], *, vouched: bool = False
@@ -108,8 +109,7 @@ class Withdrawals:
         """Also tries again what could not be written before."""
         with self._lock:
             self._unsaved.update(histories)
-            if self._given_up is not None:
-                self._given_up.update(*(each.given_up for each in histories.values()))
+            self._index(histories)
             if not self._unsaved:
                 return
             try:
@@ -121,6 +121,11 @@ class Withdrawals:
                 self.failure = error.message
             else:
                 self._unsaved, self._unread, self.failure = {}, set(), None
+
+    def _index(self, histories: Mapping[int, History]) -> None:
+        if (index := self._given_up) is not None:
+            for subject, own in histories.items():
+                index |= {one: tuple({*index.get(one, ()), subject}) for one in own.given_up}
 
     def _histories(self, plan: Plan) -> tuple[dict[int, History], dict[int, History]]:
         """Of everybody whom the commit touches, as they are and as they will be."""
@@ -163,7 +168,7 @@ class Withdrawals:
         if name in kept.given_up or (earlier and name == name_hash(earlier.name)):
             return own.namesake
         try:
-            return self.were_given_up([name])
+            return bool(self.who_gave_up([name]))
         except StorageError:
             return True
 

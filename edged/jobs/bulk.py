@@ -15,7 +15,7 @@ from edged.formats.manifest import Row
 from edged.formats.personnel import filled
 from edged.jobs import Executor, open_executor
 from edged.jobs.loading import FILES_A_TASK, load
-from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all
+from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all, was_removed
 
 __all__ = ["Entry", "enroll_rows", "extractors", "refusals"]
 
@@ -59,7 +59,9 @@ def enroll_rows(
     subjects = defaultdict(list)
     for row in rows:
         subjects[row.subject].append(row)
-    applicants: Iterator[Applicant] = (_plan(gallery, own, defaults, mode, record or {}) for own in subjects.values())
+    applicants: Iterator[Applicant] = (
+        _plan(gallery, own, defaults, mode, record or {}, removed_too) for own in subjects.values()
+    )
     options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality, "removed_too": removed_too}
     options |= {"from_file": True, "reinstate": (record or {}).get("suspended") is False}
     if jobs:
@@ -83,7 +85,12 @@ def refusals(entries: Iterable[Entry]) -> list[tuple[EdgedError, list[Entry]]]:
 
 
 def _plan(
-    gallery: Operations, rows: list[Row], defaults: dict[str, Any], mode: Mode, record: Mapping[str, Any]
+    gallery: Operations,
+    rows: list[Row],
+    defaults: dict[str, Any],
+    mode: Mode,
+    record: Mapping[str, Any],
+    removed_too: bool,
 ) -> Applicant:
     """Decides by digests alone which of one subject's files need extracting."""
     subject = rows[0].subject
@@ -96,15 +103,17 @@ def _plan(
             )
         applicant.held = gallery.get(subject)
     except NotFoundError:
+        applicant.is_returning = removed_too and was_removed(gallery, subject, _digests(rows, defaults))["removed"]
         return applicant
     except SUBJECT_FAULTS as error:
         applicant.refuse(error)
         return applicant
     stored = applicant.held_digests
-    digests = [getattr(load(row, defaults), "digest", None) for row in rows]
-    applicant.is_held = mode != "new" or not stored.isdisjoint(digests)
-    if not applicant.is_held:
-        applicant.is_held = gallery.call("was_removed", subject=subject, digests=list(filter(None, digests)))["prints"]
+    digests = _digests(rows, defaults)
+    applicant.is_held = (
+        mode != "new" or not stored.isdisjoint(digests) or was_removed(gallery, subject, digests)["removed"]
+    )
+    applicant.suspend = record.get("suspended") is True and "suspended" not in rows[0].record
     if not applicant.is_held:
         message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
         unchanged = " Their record is left as it is, too." if applicant.record else ""
@@ -116,6 +125,10 @@ def _plan(
         for entry, digest in zip(applicant.entries, digests, strict=True):
             entry.known = digest in stored
     return applicant
+
+
+def _digests(rows: list[Row], defaults: dict[str, Any]) -> list[str | None]:
+    return [getattr(load(row, defaults), "digest", None) for row in rows]
 
 
 def _loaded(applicants: Iterable[Applicant], defaults: dict[str, Any]) -> Iterator[Applicant]:

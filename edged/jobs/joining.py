@@ -43,6 +43,8 @@ class Outcome:
     """Under which it was imported."""
     clashes: Sequence[Clash] = ()
     differences: Differences | None = None
+    returned: bool = False
+    """They had been removed here."""
 
 
 def departures(source: Path, key: Path | None, journalled: Mapping[int, int | None]) -> Iterator[dict[str, Any]]:
@@ -127,7 +129,9 @@ class Joiner:
         stated = outline(whole.person, whole.prints)
         if after["subject"].startswith(tidied(stated["subject"])):  # a suffix is no difference to list at every run
             del stated["subject"]
-        stated["groups"] = sorted({*stated["groups"], *set(self._groups).intersection(after["groups"])})
+        stated["groups"] = sorted(
+            {*stated["groups"], *reply["added_groups"], *set(self._groups) & set(after["groups"])}
+        )
         message = f"Their new prints are left out. {reply.get('problem')}"
         clashes = [Clash("record", message, after["subject"])] if "problem" in reply else []
         return Outcome("left_out" if clashes else "already_here", None, clashes, Differences.of(before, after, stated))
@@ -174,6 +178,13 @@ class Joiner:
                         return Outcome("left_out", clashes=clashes)
                 vouched = True
             else:
+                if reply["fate"] == "returned":
+                    self._arrived.add(tidied(name))
+                    after, stated = reply["after"], {each: fields[each] for each in ("suspended", "groups")}
+                    stated["groups"] = sorted({*stated["groups"], *self._groups})
+                    return Outcome(
+                        "imported", tidied(name), clashes, Differences.of(after, after, stated), returned=True
+                    )
                 if reply["fate"] == "imported":
                     self._arrived.add(tidied(name))
                     return Outcome("imported", tidied(name), clashes)

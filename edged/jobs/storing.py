@@ -51,6 +51,8 @@ class Entry:
     """Whether the gallery held it already."""
     updated: bool = False
     """Whether its subject's record was changed although no print was."""
+    returned: bool = False
+    """On a subject's first file: whether they had been removed, and are back."""
     differences: Differences | None = None
     """On a subject's first file: how their record changed, and where it stays unlike the rows'."""
     error: EdgedError | None = None
@@ -67,15 +69,22 @@ class Applicant:
     held: Reply | None = None
     is_held: bool = False
     """Whether the rows are known to be about the `held` subject, and not about somebody else of that name."""
+    is_returning: bool = False
+    """Whether they were removed here, and are being brought back."""
+    suspend: bool = False
+    """The command itself says so, which holds even if a sheet has said the same before."""
 
     @property
     def held_digests(self) -> set[str]:
         return {each["digest"] for each in self.held["prints"]} if self.held else set()
 
     def note(self, reply: Reply) -> None:
+        first = self.entries[0]
+        before, after = ({**each, "prints": ()} for each in (self.held or reply, reply))
         if self.held:
-            before, after = ({**each, "prints": ()} for each in (self.held, reply))
-            self.entries[0].differences = Differences.of(before, after, self.record)
+            first.differences = Differences.of(before, after, self.record)
+        elif self.is_returning:
+            first.returned, first.differences = True, Differences.of(before, after, {"suspended": False} | self.record)
 
     def refuse(self, error: EdgedError) -> None:
         """Strikes the files that have no fate yet."""
@@ -106,7 +115,11 @@ def store_all(gallery: Operations, applicants: Iterable[Applicant], **options: A
 
 def _ordinary(applicant: Applicant) -> bool:
     usable = all(entry.prints and not entry.error for entry in applicant.entries)
-    return usable and applicant.held is None and isinstance(applicant.entries[0].prints[0], Extracted)
+    return (
+        usable
+        and not (applicant.held or applicant.is_returning)
+        and isinstance(applicant.entries[0].prints[0], Extracted)
+    )
 
 
 def _store_together(gallery: Operations, applicants: list[Applicant], options: dict[str, Any]) -> int:
@@ -127,7 +140,9 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
         owners = [entry for entry in usable for _ in entry.prints]
         try:
             _send(gallery, applicant, usable, fields, options)
-            return
+            if not applicant.suspend:
+                return
+            break
         except EdgedError as error:
             if not is_subject_fault(error):
                 raise
@@ -137,6 +152,8 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
         first = applicant.entries[0]
         try:
             reply = update_from_file(gallery, first.row.subject, fields, options["reinstate"])
+            if applicant.suspend:
+                reply = gallery.update(first.row.subject, suspended=True)
             first.updated = reply["changed_at"] != applicant.held["changed_at"]
             applicant.note(reply)
         except EdgedError as error:
@@ -144,6 +161,13 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
                 raise
             for entry in applicant.entries:
                 entry.known, entry.error = False, entry.error or error
+
+
+def was_removed(gallery: Operations, subject: str, digests: Iterable[str | None] = ()) -> Reply:
+    try:
+        return gallery.call("was_removed", repeatable=True, subject=subject, digests=list(filter(None, digests)))
+    except (NotFoundError, BadRequestError):  # somebody beyond this key's groups, or no name at all
+        return {"removed": False, "fate": None}
 
 
 def update_from_file(gallery: Operations, subject: str, cells: dict[str, Any], reinstate: bool) -> Reply:

@@ -11,13 +11,13 @@ _ADVICE = "Set the clock, or if it is right run `edged clock --confirm`."
 
 
 def clock(request: Request, work: Work) -> replies.Clock:
-    return _described(work.clock.read())
+    return _described(work.clock.read(), work)
 
 
 def confirm_clock(request: Request, work: Work) -> replies.Clock:
     work.facts.reason = work.clock.read().jump
     try:
-        return _described(work.clock.confirm())
+        return _described(work.clock.confirm(), work)
     except OSError as error:
         raise StorageError(f"The clock's state cannot be saved: {error.strerror}.", reason="io") from error
 
@@ -33,10 +33,11 @@ def problem(timeline: Timeline) -> str | None:
     )
 
 
-def _described(timeline: Timeline) -> replies.Clock:
+def _described(timeline: Timeline, work: Work) -> replies.Clock:
     return {
         "time": rfc3339(round(timeline.at.wall, 3)),
         "passed": rfc3339(round(timeline.passed, 3)),
+        "due": len(work.gallery.due(timeline.at.wall)),
         "jump": timeline.jump,
         "problem": problem(timeline),
     }

@@ -1,6 +1,5 @@
 """What becomes known of each answered request: its event, its log line and its metrics."""
 
-import logging
 import time
 import traceback
 from collections import deque
@@ -71,8 +70,8 @@ class Recorder:
 
     def clock_changed(self, jump: str | None, problem: str | None) -> None:
         self._record(Kind.CHANGE, Facts("clock", DAEMON, reason=jump or "steady"))
-        if problem:
-            logging.getLogger("edged.clock").warning("%s", problem)
+        if problem and self.log:
+            self.log("warning", source="edged.clock", message=problem)
 
     def bug(self, op: str, error: Exception) -> None:
         """The exception's own text may quote a template, so the log gets its type and place."""

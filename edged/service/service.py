@@ -103,6 +103,8 @@ class Service:
     def start(self, log: Log | None = None) -> Lanes:
         """Warms up, and from then on runs calls in their lanes."""
         self.recorder.log = log
+        if log and (jumped := clock.problem(self.clock.read())):
+            log("warning", source="edged.clock", message=jumped)
         self.warm_up()
         workers = self.settings.workers or max(LEAST_WORKERS, usable_cores())
         self.lanes = Lanes(workers, self.settings.queue, self._perform, self._fail)

@@ -204,6 +204,7 @@ _TABLE = [
         clock.clock,
         "read",
         summary="Give the time that the gallery goes by, and any jump of the clock",
+        sitewide=True,
         logged=False,
     ),
     Operation(

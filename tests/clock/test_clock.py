@@ -89,7 +89,7 @@ def test_an_operator_confirms_a_jump(site, data, set_clock, acting, refused, cli
     assert refused(acting("operator", ["lab"]).confirm_clock) == ("forbidden", "group")
     site.close()
     shown = cli("clock", "--data", data)
-    assert (shown.code, "edged clock --confirm" in shown.err) == (2, True)
+    assert (shown.code, "edged clock --confirm" in shown.err, "erases: 1." in shown.out) == (2, True, True)
     assert cli("clock", "--confirm", "--data", data).code == 0
     assert cli("list", "--data", data, "--json").json["subjects"] == ["ada", "chidi"]
     assert cli("clock", "--data", data, "--json").json["jump"] is None
@@ -140,3 +140,15 @@ def test_an_event_from_the_future_does_not_keep_old_ones(site):
         )
     journal.prune(now + 100 * DAY, threading.Event())
     assert [event["op"] for event in site.events()["events"]] == ["3000", "50"]
+
+
+def test_a_backup_from_during_a_jump_does_not_carry_it_to_another_machine(
+    site, data, cli, tmp_path, set_clock, impression
+):
+    set_clock(YEARS)
+    site.identify(impression(1, 1))
+    cli("backup", tmp_path / "backup", "--data", data)
+    set_clock(0)
+    cli("restore", tmp_path / "backup", "--data", tmp_path / "board")
+    with Engine(tmp_path / "board") as board:
+        assert outcomes(board, impression) == ["expired", "bao", "not_yet_valid"]

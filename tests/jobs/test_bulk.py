@@ -165,7 +165,7 @@ def test_a_folder_of_sets_is_not_taken_for_people(enroll, tmp_path):
 
 def test_a_running_daemon_serves_the_new_subjects_at_once(site, cli, folder, impression):
     result = cli("enroll", folder, "--data", site.data, "--removed-too")  # the site is shared
-    assert result.out == "Of 6 files: 6 enrolled, 0 already enrolled, 0 refused.\n"
+    assert result.out.endswith("Of 6 files: 6 enrolled, 0 already enrolled, 0 refused.\n")
     assert site.client.identify(impression(5, 2))["match"]["subject"] == "102"
     for subject in ("101", "102", "103"):
         assert site.client.remove(subject) == {"removed": 2}

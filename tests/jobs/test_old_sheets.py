@@ -147,6 +147,7 @@ def test_a_rename_or_a_merge_is_not_undone_whatever_the_spelling(office, cli, da
     office.sheet.write_text("path,subject\nada.png,ada\nbao.png,bao\ndee.png,Dee Okafor\neve.png,DÉE")
     refused = cli("enroll", office.sheet, "--data", data, "--allow-duplicate", "--json").json["refused"]
     assert [each["error"]["reason"] for each in refused] == ["removed"] * 4
+    assert refused[0]["error"]["message"].startswith("'ada' is now 'Ada King' here")
 
 
 def test_a_print_that_was_removed_does_not_come_back_with_its_folder(cli, tmp_path, data, impression):
@@ -174,7 +175,9 @@ def test_withdrawals_outlast_the_journal_and_a_new_key_and_name_nobody(office, c
 
 
 @pytest.mark.parametrize("damage", ["deleted", "changed"])
-def test_a_damaged_file_of_withdrawals_is_named_and_mended_from_a_backup(office, cli, data, tmp_path, damage):
+def test_a_damaged_file_of_withdrawals_is_named_and_mended_from_a_backup(
+    office, cli, data, tmp_path, impression, damage
+):
     office.withdraw()
     cli("backup", tmp_path / "backup", "--data", data)
     path = data / files.WITHDRAWALS
@@ -184,8 +187,14 @@ def test_a_damaged_file_of_withdrawals_is_named_and_mended_from_a_backup(office,
         assert engine.update("eve", suspended=True)["suspended"]
         assert [concern["reason"] for concern in engine.summary()["attention"]] == ["withdrawals"]
     cli("check", "--repair", "--from", tmp_path / "backup", "--data", data)
+    (tmp_path / "fay.png").write_bytes(impression(7))
+    (tmp_path / "new.csv").write_text("path,subject\nfay.png,fay")
+    assert "may be a leaver" in cli("enroll", tmp_path / "new.csv", "--data", data).err
+    for aside in data.glob("withdrawals.damaged-*"):
+        aside.unlink()
     office.run()
     assert office.records() == WITHDRAWN | {"eve": (["lab"], "299", True)}
+    assert cli("enroll", tmp_path / "new.csv", "--data", data).code == 0
 
 
 def test_a_record_that_was_edited_before_withdrawals_were_kept_is_not_widened(office, data):
@@ -193,9 +202,7 @@ def test_a_record_that_was_edited_before_withdrawals_were_kept_is_not_widened(of
     (data / files.WITHDRAWALS).unlink()
     office.write(eve={"groups": "lab;shop"})
     office.run()
-    records = office.records()
-    records.pop("ada", None)  # only the lost file knew her name
-    assert records == WITHDRAWN | {"chidi": ([], "299", False), "eve": (["lab", "shop"], "299", False)}
+    assert office.records() == WITHDRAWN | {"chidi": ([], "299", False), "eve": (["lab", "shop"], "299", False)}
 
 
 def test_a_row_that_a_confined_key_may_not_change_costs_only_itself(engine, acting, impression, tmp_path):
@@ -258,3 +265,40 @@ def test_a_history_that_could_not_be_read_once_is_not_lost(office, monkeypatch):
     office.write(chidi={"groups": "lab;office;shop"})
     office.run()
     assert office.records()["chidi"][0] == ["shop"]
+
+
+def test_bringing_somebody_back_ends_no_suspension_and_returns_no_group(office):
+    office.withdraw()
+    with office.by_hand() as engine:
+        for name in ("bao", "chidi", "dee"):
+            engine.remove(name)
+    told = office.run("--removed-too", "--json").json
+    assert told["returned"] == ["ada", "bao", "chidi", "dee"]
+    assert {each["subject"] for each in told["differences"]} == {"bao", "chidi", "dee"}
+    shut_out = (["lab"], "299", True)
+    assert office.records() == {
+        "ada": AS_LISTED,
+        "bao": shut_out,
+        "chidi": ([], "299", False),
+        "dee": shut_out,
+        "eve": AS_LISTED,
+    }
+
+
+def test_yesterdays_sheet_does_not_bring_erasure_forward(office, monkeypatch):
+    for erase_at in ("2801-01-01", "2901-01-01", "2801-01-01"):
+        monkeypatch.setitem(USUAL, "erase at", erase_at)
+        office.write()
+        office.run()
+    with office.by_hand() as engine:
+        assert engine.get("ada")["erase_at"].startswith("290")
+
+
+def test_the_option_to_suspend_holds_a_second_time(office, monkeypatch):
+    monkeypatch.delitem(USUAL, "suspended")
+    office.write()
+    for _ in range(2):
+        office.run("--suspend")
+        with office.by_hand() as engine:
+            assert engine.get("ada")["suspended"]
+            engine.update("ada", suspended=False)

@@ -191,3 +191,16 @@ def test_undoing_a_merge_gives_nobody_the_others_groups(restore, data):
         engine.update("bao", groups=["vault"])
     restore()
     assert [records(data)[name][0] for name in ("ada", "bao")] == [[], []]
+
+
+@pytest.mark.parametrize("command", ["restore", "import"])
+def test_bringing_somebody_back_ends_no_suspension(restore, data, cli, tmp_path, command):
+    with Engine(data) as engine:
+        engine.update("ada", suspended=True)
+        for name in ("ada", "bao"):
+            engine.remove(name)
+    words = ["--overwrite"] * (command == "restore")
+    told = cli(command, tmp_path / "backup", "--data", data, "--removed-too", *words).out
+    assert "It brings back 2 subjects" in told
+    assert "ada: Kept suspended: yes" in told
+    assert [records(data)[name][2] for name in ("ada", "bao")] == [True, False]

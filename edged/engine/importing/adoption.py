@@ -6,25 +6,30 @@ from edged.api.requests import About, Adopt, validated
 from edged.engine.duplicates import turn_to_add
 from edged.engine.enrolment import Plan
 from edged.engine.importing.following import follow
-from edged.engine.importing.source import cells_of, held_as, parsed_id, probe_of, reading_from, source_name
+from edged.engine.importing.source import cells_of, parsed_id, probe_of, reading_from, source_name
 from edged.engine.records import free_name, joined_groups
+from edged.engine.returning import former_history, refuse_removed_name, successor
+from edged.engine.roster import outline
 from edged.engine.work import Work
-from edged.gallery.history import name_hash, print_hash
+from edged.gallery.history import group_hash, print_hash, returning
 from edged.gallery.person import Person
 
 
 def adopt(request: Adopt, work: Work) -> replies.Adopted:
     subject = parsed_id(request.subject_id)
     with work.gallery.changing:
-        if held := held_as(subject, work):
+        if held := successor(subject, work):
             return follow(held, request, work)
     if not request.prints:
         return {"fate": "absent"}
     withdrawals = work.gallery.withdrawals
     name = free_name(validated(About, {"subject": request.subject + request.suffix}).subject, work)
-    hashes = [name_hash(name), *(print_hash(each.digest) for each in request.prints)]
-    if not request.removed_too and (withdrawals.of_id(subject).gone or withdrawals.were_given_up(hashes)):
-        raise ExistsError("They, their name or a print of theirs was here, and has been removed.", reason="removed")
+    digests = [each.digest for each in request.prints]
+    former = former_history(name, digests, work, subject)
+    if not request.removed_too:
+        if former or withdrawals.who_gave_up(map(print_hash, digests)):
+            raise ExistsError("They, their name or a print of theirs was here, and has been removed.", reason="removed")
+        refuse_removed_name(name, work)
     cells = cells_of(request)
     cells["groups"] = joined_groups(cells["groups"], tuple(request.also_groups))
     person = Person(
@@ -35,14 +40,17 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
         distinct=tuple(map(parsed_id, request.distinct)),
         **cells,
     )
+    if former and not request.reinstate:
+        person = returning(person, former.withdrawn)
     probes = [probe_of(kept, source, work) for source, kept in enumerate(request.prints)]
     with turn_to_add(person, probes, work, request.allow_duplicate) as recheck:
-        if held := held_as(subject, work):
+        if held := successor(subject, work):
             return follow(held, request, work)
         free_name(person.name, work)
         recheck()
         if not request.dry_run:
             work.facts.subject = subject
             work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))
-            withdrawals.note_read(source_name(subject), [(person, reading_from(request, work) | {"adopted": True})])
-    return {"fate": "imported"}
+            own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}
+            withdrawals.note_read(source_name(subject), [(person, reading_from(request, work) | own)])
+    return {"fate": "returned", "after": outline(person, [])} if former else {"fate": "imported"}

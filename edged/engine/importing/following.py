@@ -15,7 +15,7 @@ from edged.engine.reconciling import detail_key, reconciled
 from edged.engine.records import differences, joined_groups
 from edged.engine.roster import outline
 from edged.engine.work import Work
-from edged.gallery.history import History, hashed, print_hash
+from edged.gallery.history import History, group_hash, hashed, print_hash
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
 
@@ -37,6 +37,7 @@ def follow(held: Person, request: Adopt, work: Work) -> replies.Adopted:
     staying = [stored for stored in prints if print_key(stored) not in dropped]
     removed = [each for each, stored in zip(columns.ids.tolist(), prints, strict=True) if print_key(stored) in dropped]
     reply = replies.Adopted(fate="here", before=outline(held, prints))
+    reply["added_groups"] = [group for group in person.groups if group_hash(group) in earlier.get("added", ())]
     plan = Plan(person, [], [], removed)
     try:
         plan = plan if is_older else _with_prints(plan, staying, request, history, last, work)
@@ -79,7 +80,7 @@ def _with_prints(
 
     def is_new(kept: Kept) -> bool:
         was_here = print_key(kept) in last["prints"] if "prints" in last else history.unknown
-        return not (was_here or work.gallery.withdrawals.were_given_up([print_hash(kept.digest)]))
+        return not (was_here or work.gallery.withdrawals.who_gave_up([print_hash(kept.digest)]))
 
     probes = [
         probe_of(kept, source, work)

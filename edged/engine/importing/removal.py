@@ -6,7 +6,8 @@ from edged.api import replies
 from edged.api.errors import MismatchError, TooLargeError
 from edged.api.requests import AdoptRemoval
 from edged.engine.editing import merging
-from edged.engine.importing.source import held_as, parsed_id, source_name
+from edged.engine.importing.source import parsed_id, source_name
+from edged.engine.returning import successor
 from edged.engine.roster import outline
 from edged.engine.work import Work
 from edged.gallery.change import Change
@@ -18,8 +19,8 @@ def adopt_removal(request: AdoptRemoval, work: Work) -> replies.Adopted:
     """Erases only a subject who came from there, and is nobody else here too. Any other is suspended instead."""
     gallery, subject = work.gallery, parsed_id(request.subject_id)
     with gallery.changing:
-        held = held_as(subject, work)
-        staying = None if request.into_id is None else held_as(parsed_id(request.into_id), work)
+        held = successor(subject, work)
+        staying = None if request.into_id is None else successor(parsed_id(request.into_id), work)
         if held is None or (staying and staying.id == held.id):
             return {"fate": "absent"}
         history = gallery.withdrawals.of(held)

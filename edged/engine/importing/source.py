@@ -28,18 +28,6 @@ def reading_from(request: Adopt, work: Work) -> dict[str, Any]:
     return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints else {})
 
 
-def held_as(subject: int, work: Work) -> Person | None:
-    """The subject with this id, or whoever they were merged into here."""
-    seen: set[int | None] = {None}
-    following: int | None = subject
-    while following is not None and following not in seen:
-        if person := work.gallery.person(following):
-            return person
-        seen.add(following)
-        following = work.gallery.withdrawals.of_id(following).into
-    return None
-
-
 def source_name(subject: int) -> str:
     return f"import {subject:x}"
 

@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from edged.api.errors import EdgedError
 from edged.engine.roster import outline
 from edged.formats.differences import Differences
-from edged.gallery.history import LIMITS, Journalled, last_id, name_hash, print_hash, widens
+from edged.gallery.history import LIMITS, History, Journalled, last_id, name_hash, print_hash, returning, widens
 from edged.gallery.history_file import HistoryFile, readable, sound_header
 from edged.gallery.person import Person
 from edged.gallery.roll import Roll
@@ -51,7 +52,7 @@ class Planner:
         self._was_used = exists(folder) or bool(journal.changes)
         self._held = self._present.cards if self._present else {}
         self._withdrawals = _present_withdrawals(folder, key, saved)
-        histories = readable(self._withdrawals, given_up=True) if self._withdrawals else {}
+        self._histories = histories = readable(self._withdrawals, given_up=True) if self._withdrawals else {}
         gone = {**journal.departures, **{subject: own.into for subject, own in histories.items() if own.gone}}
         self._departures = {subject: into for subject, into in gone.items() if subject not in self._held}
         self._given_up = {one: subject for subject, own in histories.items() for one in own.given_up}
@@ -72,12 +73,26 @@ class Planner:
                     continue
                 plan.returning.append(person.name)
                 if was_removed:
-                    plan.amended[person.name] = person, None  # its event tells a later restore that they are back
+                    self._bring_back(plan, person, now, reinstate)
                 elif self._journal.changed_since(person, now) and not (reinstate or person.suspended):
                     plan.in_doubt.append(person.name)
                     plan.amended[person.name] = replace(person, suspended=True), None
         plan.lost = [present.person(subject) for subject in self._held.keys() - successors.keys()] if present else []
         return plan
+
+    def _bring_back(self, plan: RestorePlan, person: Person, now: int, reinstate: bool) -> None:
+        """Even an amendment that changes nothing has an event, which tells a later restore that they are back."""
+        amended = person
+        if not reinstate and (own := self._histories.get(now)):
+            then = self._saved_histories.get(person.id, History())
+            amended = returning(person, own.withdrawn - then.withdrawn)
+        plan.amended[person.name] = amended, None
+        if told := Differences.of(after := outline(amended, []), after, outline(person, [])):
+            plan.differences.append(told)
+
+    @cached_property
+    def _saved_histories(self) -> dict[int, History]:
+        return readable(self._saved.history_file) if self._saved.history_file else {}
 
     def _successors(self) -> dict[int, list[int]]:
         """The backup's subjects, by the id that each goes by now. Several share one if they have been merged."""
@@ -140,6 +155,7 @@ def _withdrawn_still(saved: Person, held: Person, *, is_alone: bool) -> Person:
     Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.
     """
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
+    fields["erase_at"] = held.erase_at  # nor may it set again a date of erasure that was put off
     shared = tuple(group for group in saved.groups if group in held.groups)
     return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)
 

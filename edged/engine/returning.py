@@ -1,0 +1,50 @@
+"""Somebody whom a file would bring back after they were removed here."""
+
+from collections.abc import Iterable
+from functools import reduce
+
+from edged.api.errors import ExistsError
+from edged.engine.work import Work, belongs
+from edged.gallery import files
+from edged.gallery.history import History, name_hash, print_hash
+from edged.gallery.person import Person
+
+
+def refuse_removed_name(name: str, work: Work) -> None:
+    """While the record of removals is in doubt, any name may be a leaver's."""
+    if fate := fate_of(name, work):
+        raise ExistsError(f"{fate}, so a file cannot bring that name back.", reason="removed")
+    if any(path.name.startswith("withdrawals") for path in files.losses(work.gallery.folder)):
+        message = f"The record of removals was damaged, so {name!r} may be a leaver. `edged check` says what to do."
+        raise ExistsError(message, reason="removed")
+
+
+def fate_of(name: str, work: Work) -> str | None:
+    """The start of a sentence on what became of whoever gave up a name, if anybody did."""
+    subjects = work.gallery.withdrawals.who_gave_up([name_hash(name)])
+    for subject in subjects:
+        if (person := successor(subject, work)) and belongs(person, work.groups):
+            return f"{name!r} is now {person.name!r} here"
+    return f"{name!r} was removed here" if subjects else None
+
+
+def successor(subject: int, work: Work) -> Person | None:
+    """The subject with this id, or whoever they were merged into."""
+    seen = set()
+    following: int | None = subject
+    while following is not None and following not in seen:
+        if person := work.gallery.person(following):
+            return person
+        seen.add(following)
+        following = work.gallery.withdrawals.of_id(following).into
+    return None
+
+
+def former_history(name: str, digests: Iterable[str], work: Work, subject: int = 0) -> History | None:
+    """That of all the removed subjects who had this name, one of these prints or this id. None if there are none."""
+    withdrawals = work.gallery.withdrawals
+    subjects = {subject, *withdrawals.who_gave_up([name_hash(name), *map(print_hash, digests)])} - {0}
+    subjects |= {into for each in subjects if (into := withdrawals.of_id(each).into)}
+    histories = [withdrawals.of_id(each) for each in subjects if not work.gallery.person(each)]
+    former = [own for own in histories if own.gone or own.given_up]
+    return reduce(History.joined, former) if former else None
