@@ -7,7 +7,7 @@ Lengths are pixels at 500 dpi, times the template's `scale`. x runs right and y 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +86,17 @@ class RidgeField:
         return pitch_of(self.typical_period)
 
 
+class Strength(NamedTuple):
+    """How strongly an image shows its ridges, on the cells of its RidgeField. Each is a mean over 3 x 3 cells."""
+
+    amplitude: Floats
+    """Of the ridges that the filter found: half of the step in grey from a valley to a ridge. 0 outside the print."""
+    purity: Floats
+    """The share of the grey's variance that those ridges explain."""
+    tone: Floats
+    """The mean grey, outside the print too."""
+
+
 @dataclass(frozen=True)
 class Template:
     """All that any model needs to index a print again. One read from a minutiae record has no field."""
@@ -97,6 +108,8 @@ class Template:
     """From 0 to 100."""
     scale: float = 1.0
     """Its pixels for each of the capture's. It is 1 unless the ridges were too fine or too wide to read."""
+    strength: Strength | None = None
+    """Known only while it is fresh from its image. It is not stored."""
 
     @property
     def pitch(self) -> float:

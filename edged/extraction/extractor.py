@@ -1,18 +1,36 @@
 """From an image, or a record's minutiae, to a template and its description."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from edged.core import record
 from edged.core.network import sigmoid
-from edged.core.template import DPI, MOST_MINUTIAE, QUALITY, Description, Floats, Grey, Minutiae, RidgeField, Template
+from edged.core.template import (
+    CELL,
+    DPI,
+    MOST_MINUTIAE,
+    QUALITY,
+    Description,
+    Floats,
+    Grey,
+    Minutiae,
+    RidgeField,
+    Template,
+    X,
+    Y,
+)
 from edged.extraction.model import Model
 from edged.extraction.plausibility import require_plausible
 from edged.extraction.quality import distances, quality, require_minutiae, require_ridges
 from edged.extraction.resolution import at_working_period, require_resolution
+from edged.extraction.touch import one_touch
 from edged.minutiae.detection import find_candidates, select
 from edged.ridges.contrast import SHRINK
 from edged.ridges.filters import to_grey
+from edged.ridges.masks import Mask, main_parts
+from edged.ridges.strength import strength_of
 
 RECORD_QUALITY = 0.8
 """Given to every minutia of a record: vendors' own figures share no scale."""
@@ -25,11 +43,14 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, 
 
     The image is at 500 dpi already. `dpi` is what the capture was taken to have, for the advice to name.
     """
-    _, ridges, scale = at_working_period(image, model.flow)
+    working, ridges, scale = at_working_period(image, model.flow)
     if pictures is not None:
         stages = {"normalised": ridges.normalised, "restored": ridges.restored, "filtered": ridges.waves[0]}
         pictures.update({name: _picture(darkness, image, scale) for name, darkness in stages.items()})
     require_ridges(ridges.field, image.shape)
+    strength = strength_of(working, ridges)
+    ridges = one_touch(ridges, strength)
+    require_ridges(ridges.field, image.shape)  # of what is left
     require_finger = model.finger_test(image, ridges, scale) if model.finger_test else None
     candidates, cues = find_candidates(ridges)
     minutiae = select(candidates, sigmoid(model.minutia_quality(cues)[:, 0]))
@@ -37,7 +58,17 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, 
     require_resolution(template, dpi)
     if require_finger:
         require_finger(template)
-    return template
+    return replace(template, strength=strength)
+
+
+def without(template: Template, cells: Mask) -> Template:
+    """An image's template, less those cells and their minutiae. Raises PoorQualityError if too little is left."""
+    assert template.field is not None
+    kept = main_parts(template.field.mask & ~cells)
+    field = replace(template.field, confidence=template.field.confidence * kept)
+    require_ridges(field)
+    columns, rows = np.clip(template.minutiae[:, [X, Y]] // CELL, 0, np.subtract(kept.shape[::-1], 1)).astype(int).T
+    return replace(_accepted(template.minutiae[kept[rows, columns]], field, template.scale), strength=template.strength)
 
 
 def enhance(image: Grey, model: Model) -> Grey:

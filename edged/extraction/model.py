@@ -10,7 +10,7 @@ from edged.minutiae.descriptors import Describer
 from edged.model import load_arrays
 from edged.ridges.unet import FlowNetwork
 
-EXTRACTION_METHOD = 2
+EXTRACTION_METHOD = 3
 DESCRIPTION_METHOD = 2
 """Raise these when the code makes other templates, or other records of a template, from the same weights."""
 

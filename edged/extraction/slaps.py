@@ -10,6 +10,7 @@ from edged.api.errors import MismatchError, PoorQualityError
 from edged.core.template import CELL, Grey
 from edged.extraction import hand
 from edged.extraction.skin import Patch, patches
+from edged.extraction.touch import FAINT
 from edged.formats.positions import BOTH_THUMBS, RIGHT_SLAP, SLAPS, position_name
 from edged.ridges.contrast import normalise
 from edged.ridges.flow import estimate_flow
@@ -86,7 +87,16 @@ def split_if_several(image: Grey, network: FlowNetwork) -> list[Cut]:
     period = float(np.mean([each for each in periods if each]))
     if len(pads) < 4 and sum(_one_print(*pair, period) for pair in combinations(pads, 2)) >= len(pads) - 1:
         return []
+    if len(pads) == 2 and _one_is_residue(image, pads, turn):
+        return []
     return [_cut(image, pad, turn, 0) for pad in pads]
+
+
+def _one_is_residue(image: Grey, pads: list[Patch], turn: complex) -> bool:
+    """Whether one of two pads is so faint beside the other that the image is of one touch."""
+    samples = [_sample(image, pad, turn) for pad in pads]
+    contrasts = [float(cv2.absdiff(sample, cv2.blur(sample, (9, 9))).mean()) for sample in samples]
+    return min(contrasts) < FAINT * max(contrasts)
 
 
 def _pressed_together(patch: Patch) -> tuple[list[Patch], complex]:
@@ -121,10 +131,14 @@ def _without_scraps(pads: list[Patch]) -> list[Patch]:
 
 def _period(image: Grey, pad: Patch, turn: complex, network: FlowNetwork) -> float:
     """That of the ridges in a sample of the pad, or 0 if it is not skin."""
+    flow, _ = estimate_flow(normalise(_sample(image, pad, turn)), network)
+    return float(np.median(flow.period[flow.mask])) if np.mean(flow.certainty * flow.mask) > _LEAST_SKIN else 0
+
+
+def _sample(image: Grey, pad: Patch, turn: complex) -> Grey:
     centre = np.average(pad.places, weights=pad.strengths**2) / turn
     top, left = (max(round(at) - _SAMPLE // 2, 0) for at in (centre.imag, centre.real))
-    flow, _ = estimate_flow(normalise(image[top : top + _SAMPLE, left : left + _SAMPLE]), network)
-    return float(np.median(flow.period[flow.mask])) if np.mean(flow.certainty * flow.mask) > _LEAST_SKIN else 0
+    return image[top : top + _SAMPLE, left : left + _SAMPLE]
 
 
 def _positions(pads: list[Patch], slap: int) -> list[int] | None:

@@ -1,12 +1,13 @@
 """From a grey image to its ridge field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edged.core.template import Floats, Grey, RidgeField
 from edged.ridges.contrast import normalise
 from edged.ridges.field import fit_field
 from edged.ridges.filters import contextual
 from edged.ridges.flow import Flow, estimate_flow
+from edged.ridges.masks import Mask
 from edged.ridges.patches import Patches, patches_of
 from edged.ridges.unet import FlowNetwork
 
@@ -29,3 +30,10 @@ def analyse(image: Grey, network: FlowNetwork) -> Ridges:
     waves = contextual(restored, flow)
     patches = patches_of(waves, flow)
     return Ridges(channels[..., 0], restored, flow, waves, patches, fit_field(patches, flow))
+
+
+def within(ridges: Ridges, mask: Mask) -> Ridges:
+    """The same ridges, of a print that ends at a smaller mask."""
+    flow = ridges.flow._replace(mask=mask)
+    patches = patches_of(ridges.waves, flow)
+    return replace(ridges, flow=flow, patches=patches, field=fit_field(patches, flow))

@@ -34,7 +34,7 @@ def normalise(image: Grey) -> Floats:
 
 @kernel
 def _normalised(image: Grey) -> Floats:
-    half = _halved(image)
+    half = halved(image)
     darkness = blurred(half, _MEAN_WINDOW)
     squares, flat = half.reshape(-1), darkness.reshape(-1)
     for at in range(len(flat)):
@@ -47,7 +47,7 @@ def _normalised(image: Grey) -> Floats:
 
 
 @kernel
-def _halved(image: Grey) -> Floats:
+def halved(image: Grey) -> Floats:
     """The mean of each 2 x 2 pixels. An odd last row or column counts twice."""
     height, width = image.shape
     half = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
