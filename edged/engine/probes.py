@@ -1,9 +1,10 @@
 """From a request's prints to records and columns. Nothing here needs a gallery."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import msgpack
 
@@ -21,9 +22,28 @@ from edged.formats.impressions import UNKNOWN
 from edged.formats.positions import FINGERS
 from edged.index.columns import Basis, Columns
 
-__all__ = ["Probe", "blaming", "decoded", "only_capture", "prepare", "prepared_probe", "read_probes", "template_of"]
+__all__ = [
+    "Probe",
+    "Reading",
+    "blaming",
+    "decoded",
+    "only_capture",
+    "prepare",
+    "prepared_probe",
+    "read_probes",
+    "template_of",
+]
 
 _CHECKSUM_BYTES = 4
+
+
+class Reading(NamedTuple):
+    """One finger of a request, extracted but not yet described."""
+
+    template: Template
+    capture: Capture
+    source: int
+    """Which of the request's prints it came from."""
 
 
 @dataclass(frozen=True)
@@ -83,23 +103,35 @@ def read_probes(
     skipped: list[str] | None = None,
     *,
     storable: bool = True,
+    screen: Callable[[Iterator[Reading]], Iterable[Reading]] = iter,
 ) -> list[Probe]:
     """Every usable finger in the prints. A print with none refuses the request.
 
-    Probes that need not be `storable` get no digest, and no words for the index.
+    Probes that need not be `storable` get no digest, and no words for the index. `screen` may alter, drop or refuse
+    the fingers before they are described.
     """
+    probes = []
+    digests = [print_.digest if storable else "" for print_ in prints]
+    for template, capture, source in screen(_readings(prints, basis.model, watch, most, skipped)):
+        with blaming(source):
+            probe = Probe.of(template, capture.finger, basis, watch, storable)
+        probes.append(replace(probe, digest=digests[source], source=source, impression=capture.impression))
+    return probes
+
+
+def _readings(
+    prints: Sequence[Print], model: Model, watch: Stopwatch, most: int, skipped: list[str] | None
+) -> Iterator[Reading]:
     skipped = [] if skipped is None else skipped
-    probes: list[Probe] = []
+    count = 0
     for source, print_ in enumerate(prints):
         with blaming(source):
             captures = decoded(print_, watch, skipped)
-            if len(probes) + len(captures) > most:
+            if count + len(captures) > most:
                 raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
-            digest = print_.digest if storable else ""
-            for template, capture in _usable(captures, basis.model, watch, skipped):
-                probe = Probe.of(template, capture.finger, basis, watch, storable)
-                probes.append(replace(probe, digest=digest, source=source, impression=capture.impression))
-    return probes
+            usable = _usable(captures, model, watch, skipped)
+        count += len(usable)
+        yield from (Reading(template, capture, source) for template, capture in usable)
 
 
 def _usable(

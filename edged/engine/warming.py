@@ -21,6 +21,7 @@ from edged.index.query import Query
 from edged.index.ranking import Effort, rank
 from edged.matching import small
 from edged.matching.matcher import Matcher
+from edged.matching.repeats import Press, repeat_of
 from edged.ridges.directional import directional
 from edged.ridges.filters import localized
 from edged.synthetic import Finger
@@ -54,7 +55,8 @@ def _images(basis: Basis) -> None:
     image = _sample()
     localized(image)
     directional(image, 10)
-    extractor.extract(image, basis.model)
+    press = Press.of(extractor.extract(image, basis.model), image)
+    repeat_of(press, press)
 
 
 def _bare(basis: Basis) -> Probe:

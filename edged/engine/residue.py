@@ -1,0 +1,163 @@
+"""Each device's recent presses, by which the residue that they leave on its sensor is known. They are never stored."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from edged.api.errors import EdgedError, PoorQualityError
+from edged.engine.probes import Reading
+from edged.extraction.extractor import without
+from edged.extraction.touch import residue_refusal
+from edged.gallery.change import Change
+from edged.gallery.gallery import Gallery
+from edged.matching.repeats import Press, repeat_of
+from edged.ridges.masks import Mask
+
+MOST_PRESSES = 16
+"""Kept for a device. More knows residue that outlasts more people, and each costs every request a few microseconds."""
+MOST_DEVICE_BYTES = 4 * 2**20
+"""Kept for a device, so that its large images cannot push out other devices' presses. One takes about 30 KB."""
+MOST_BYTES = 32 * 2**20
+"""Kept for all devices. Beyond it, the one that has been idle longest is forgotten."""
+MOST_SECONDS = 24 * 3600
+"""For which a press is kept. Longer knows older residue, and keeps a passer-by's ridges in memory for longer."""
+_MOST_RESIDUE = 0.5
+"""The share of a print that may be cut off as residue. More lets in lighter presses, and more stray residue."""
+_FIRMER = 1.1
+"""How much firmer a repeat must be to take its press's place. At 1, noise would decide."""
+
+
+@dataclass(frozen=True, eq=False)
+class RecentPress:
+    press: Press
+    time: float
+    subjects: set[int] = field(default_factory=set)
+    """Whom it was recognised as."""
+
+
+class RecentPresses:
+    def __init__(self, gallery: Gallery, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._devices: dict[str, list[RecentPress]] = {}
+        """Each one's presses. Devices and presses are both in the order in which they were last seen."""
+        self._bytes = 0
+        gallery.listeners.append(self._forget_erased)
+
+    def __len__(self) -> int:
+        with self._lock:
+            return sum(map(len, self._devices.values()))
+
+    def screen(self, device: str, noted: list[RecentPress], readings: Iterable[Reading]) -> list[Reading]:
+        """A request's fingers without their residue. Raises PoorQualityError if a print holds nothing else.
+
+        `noted` collects the request's presses, for `attribute`. They have touched the sensor even if it is refused.
+        """
+        read: list[Reading] = []
+        try:
+            read.extend(readings)
+        except EdgedError:
+            self._without_residue(device, noted, read)
+            raise
+        fresh = self._without_residue(device, noted, read)
+        if refused := {each.source for each in read} - {each.source for each in fresh}:
+            refusal = residue_refusal()
+            refusal.details["print"] = min(refused)
+            raise refusal
+        return fresh
+
+    def attribute(self, noted: list[RecentPress], subject: int) -> None:
+        """Says whose a request's presses are, so that they outlast the erasure of anybody else."""
+        with self._lock:
+            for recent in noted:
+                recent.subjects.add(subject)
+
+    def forget_old(self) -> None:
+        oldest = self._clock() - MOST_SECONDS
+        self._forget(lambda recent: recent.time < oldest)
+
+    def _without_residue(self, device: str, noted: list[RecentPress], readings: list[Reading]) -> list[Reading]:
+        now = self._clock()
+        presses = [_press(reading) for reading in readings]
+        with self._lock:
+            earlier = [recent for recent in self._devices.get(device, ()) if recent.time >= now - MOST_SECONDS]
+        if len(presses) > 1:  # when a request is retried, its lighter frame is no residue of its firmer one
+            own = [press.pixels for press in presses if press]
+            earlier = [each for each in earlier if not any(np.array_equal(each.press.pixels, one) for one in own)]
+        fresh = []
+        for reading, press in zip(readings, presses, strict=True):
+            if press is None:
+                fresh.append(reading)
+                continue
+            repeats = {recent: repeat for recent in earlier if (repeat := repeat_of(recent.press, press))}
+            marks = {recent: repeat.residue for recent, repeat in repeats.items() if repeat.residue is not None}
+            resting = next((recent for recent in repeats if recent not in marks), None)
+            if marks:
+                self._seen_again(device, marks)
+                if (rest := _cut(reading, np.logical_or.reduce([*marks.values()]))) is None:
+                    continue
+                reading, press = rest, _press(rest) or press
+            noted.append(self._note(device, RecentPress(press, now), resting))
+            fresh.append(reading)
+        return fresh
+
+    def _seen_again(self, device: str, seen: Iterable[RecentPress]) -> None:
+        """A press whose residue still shows is the last to be pushed out. It grows old all the same."""
+        with self._lock:
+            self._keep(device, sorted(self._devices.get(device, []), key=set(seen).__contains__))
+
+    def _note(self, device: str, new: RecentPress, resting: RecentPress | None) -> RecentPress:
+        """A resting finger keeps one place, with its firmest frame, so that it cannot fade into residue by steps."""
+        with self._lock:
+            recents = self._devices.get(device, [])
+            if resting and resting in recents:
+                firmer = new.press.firmness > _FIRMER * resting.press.firmness
+                new = RecentPress(new.press if firmer else resting.press, new.time, resting.subjects)
+            recents = [*(each for each in recents if each is not resting), new][-MOST_PRESSES:]
+            while len(recents) > 1 and _size(recents) > MOST_DEVICE_BYTES:
+                del recents[0]
+            self._keep(device, recents)
+            while self._bytes > MOST_BYTES:
+                self._keep(next(iter(self._devices)), [])
+        return new
+
+    def _forget_erased(self, sequence: int, change: Change) -> None:
+        """A press that was recognised as nobody may be theirs too, and goes with them."""
+        if change.gone or change.removed:
+            erased = {*change.gone, *(person.id for person in change.people)}
+            self._forget(lambda recent: not recent.subjects or not erased.isdisjoint(recent.subjects))
+
+    def _forget(self, goes: Callable[[RecentPress], bool]) -> None:
+        with self._lock:
+            for device, recents in list(self._devices.items()):
+                self._keep(device, [recent for recent in recents if not goes(recent)])
+
+    def _keep(self, device: str, recents: list[RecentPress]) -> None:
+        """The device becomes the last seen."""
+        self._bytes += _size(recents) - _size(self._devices.pop(device, []))
+        if recents:
+            self._devices[device] = recents
+
+
+def _size(recents: list[RecentPress]) -> int:
+    return sum(recent.press.size for recent in recents)
+
+
+def _press(reading: Reading) -> Press | None:
+    """None for a minutiae record, which does not say how firm it was."""
+    image = reading.capture.image
+    return None if image is None else Press.of(reading.template, image, reading.capture.corner)
+
+
+def _cut(reading: Reading, residue: Mask) -> Reading | None:
+    """The finger beside the residue, if there is one."""
+    assert reading.template.field is not None
+    if residue.sum() > _MOST_RESIDUE * reading.template.field.mask.sum():
+        return None
+    try:
+        return reading._replace(template=without(reading.template, residue))
+    except PoorQualityError:
+        return None
