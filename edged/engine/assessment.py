@@ -1,6 +1,7 @@
 """`assess`: a trial of an enrolment's prints, which stores nothing and searches nobody."""
 
 from dataclasses import replace
+from functools import partial
 
 from edged.api.errors import EdgedError, MismatchError, PoorQualityError, UnreadableError
 from edged.api.replies import Assessed, Assessment, Refusal
@@ -19,13 +20,15 @@ ENOUGH = "That is enough to enrol."
 def assess(request: Assess, work: Work) -> Assessed:
     refusals: dict[int, EdgedError] = {}
     probes: list[Probe] = []
+    screen = partial(work.shared.recent_presses.gather, work.presses)
     for source, print_ in enumerate(request.prints):
         try:
-            found = read_probes([print_], work.basis, work.watch, MOST_ENROLLED - len(probes))
+            found = read_probes([print_], work.basis, work.watch, MOST_ENROLLED - len(probes), screen=screen)
             require_quality(found, request.min_quality)
             probes += [replace(probe, source=source) for probe in found]
         except (PoorQualityError, UnreadableError) as refusal:
             refusals[source] = refusal
+    work.shared.recent_presses.note_enrolment(work.presses)
     probes, groups = _agreeing(probes, refusals, work)
     fingers = seen(probes, Columns.joined([probe.columns for probe in probes]), groups) if probes else []
 

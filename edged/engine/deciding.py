@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -133,7 +134,8 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
 
 
 def _probes(prints: list[Print], work: Work) -> list[Probe]:
-    probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS, storable=False)
+    screen = partial(work.shared.recent_presses.screen, work.facts.device, work.presses)
+    probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS, storable=False, screen=screen)
     work.facts.quality = min(probe.quality for probe in probes)
     return probes
 
@@ -195,6 +197,7 @@ def _decide(
         facts.outcome, work.missed = "no_match", True
         return {}
     facts.subject, facts.outcome = recognised.id, "denied"
+    work.shared.recent_presses.attribute(work.presses, recognised.id)
     if reason := denial(recognised, timeline):
         facts.reason = reason
         return {"denied": reason, "denied_as": recognised.name}

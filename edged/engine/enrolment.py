@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from edged.api import replies
 from edged.api.errors import ExistsError, TooLargeError
@@ -42,7 +43,11 @@ class Plan:
 
 def enroll(request: Enroll, work: Work) -> replies.Subject:
     skipped: list[str] = []
-    reply = enroll_probes(request, read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped), work)
+    recent = work.shared.recent_presses
+    screen = partial(recent.gather, work.presses)
+    probes = read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped, screen=screen)
+    reply = enroll_probes(request, probes, work)
+    recent.note_enrolment(work.presses, work.facts.subject)
     if skipped:
         reply["skipped"] = skipped
     return reply

@@ -23,8 +23,8 @@ from edged.formats.positions import FINGERS
 from edged.index.columns import Basis, Columns
 
 __all__ = [
+    "Extraction",
     "Probe",
-    "Reading",
     "blaming",
     "decoded",
     "only_capture",
@@ -37,7 +37,7 @@ __all__ = [
 _CHECKSUM_BYTES = 4
 
 
-class Reading(NamedTuple):
+class Extraction(NamedTuple):
     """One finger of a request, extracted but not yet described."""
 
     template: Template
@@ -103,7 +103,7 @@ def read_probes(
     skipped: list[str] | None = None,
     *,
     storable: bool = True,
-    screen: Callable[[Iterator[Reading]], Iterable[Reading]] = iter,
+    screen: Callable[[Iterator[Extraction]], Iterable[Extraction]] = iter,
 ) -> list[Probe]:
     """Every usable finger in the prints. A print with none refuses the request.
 
@@ -112,16 +112,16 @@ def read_probes(
     """
     probes = []
     digests = [print_.digest if storable else "" for print_ in prints]
-    for template, capture, source in screen(_readings(prints, basis.model, watch, most, skipped)):
+    for template, capture, source in screen(_extractions(prints, basis.model, watch, most, skipped)):
         with blaming(source):
             probe = Probe.of(template, capture.finger, basis, watch, storable)
         probes.append(replace(probe, digest=digests[source], source=source, impression=capture.impression))
     return probes
 
 
-def _readings(
+def _extractions(
     prints: Sequence[Print], model: Model, watch: Stopwatch, most: int, skipped: list[str] | None
-) -> Iterator[Reading]:
+) -> Iterator[Extraction]:
     skipped = [] if skipped is None else skipped
     count = 0
     for source, print_ in enumerate(prints):
@@ -131,7 +131,7 @@ def _readings(
                 raise TooLargeError(f"These files hold more than {most} prints.", reason="too_many_prints")
             usable = _usable(captures, model, watch, skipped)
         count += len(usable)
-        yield from (Reading(template, capture, source) for template, capture in usable)
+        yield from (Extraction(template, capture, source) for template, capture in usable)
 
 
 def _usable(

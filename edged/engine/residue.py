@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from edged.api.errors import EdgedError, PoorQualityError
-from edged.engine.probes import Reading
+from edged.engine.probes import Extraction
 from edged.extraction.extractor import without
 from edged.extraction.touch import residue_refusal
 from edged.gallery.change import Change
@@ -24,6 +24,8 @@ MOST_BYTES = 32 * 2**20
 """Kept for all devices. Beyond it, the one that has been idle longest is forgotten."""
 MOST_SECONDS = 24 * 3600
 """For which a press is kept. Longer knows older residue, and keeps a passer-by's ridges in memory for longer."""
+_ENROLMENT = ""
+"""In place of a device, for the presses of enrolments. Those may have been made on any device's sensor."""
 _MOST_RESIDUE = 0.5
 """The share of a print that may be cut off as residue. More lets in lighter presses, and more stray residue."""
 _FIRMER = 1.1
@@ -51,14 +53,14 @@ class RecentPresses:
         with self._lock:
             return sum(map(len, self._devices.values()))
 
-    def screen(self, device: str, noted: list[RecentPress], readings: Iterable[Reading]) -> list[Reading]:
+    def screen(self, device: str, noted: list[RecentPress], extractions: Iterable[Extraction]) -> list[Extraction]:
         """A request's fingers without their residue. Raises PoorQualityError if a print holds nothing else.
 
         `noted` collects the request's presses, for `attribute`. They have touched the sensor even if it is refused.
         """
-        read: list[Reading] = []
+        read: list[Extraction] = []
         try:
-            read.extend(readings)
+            read.extend(extractions)
         except EdgedError:
             self._without_residue(device, noted, read)
             raise
@@ -68,6 +70,23 @@ class RecentPresses:
             refusal.details["print"] = min(refused)
             raise refusal
         return fresh
+
+    def gather(self, into: list[RecentPress], extractions: Iterable[Extraction]) -> Iterator[Extraction]:
+        """Passes an enrolment's fingers on as they are, and collects their presses for `note_enrolment`."""
+        for extraction in extractions:
+            if press := _press(extraction):
+                into.append(RecentPress(press, self._clock()))
+            yield extraction
+
+    def note_enrolment(self, gathered: list[RecentPress], subject: int | None = None) -> None:
+        """A desk sends each press several times, and it keeps one place."""
+        for new in gathered[-MOST_PRESSES:]:
+            with self._lock:
+                earlier = self._devices.get(_ENROLMENT, [])
+                same = next((each for each in earlier if np.array_equal(each.press.pixels, new.press.pixels)), None)
+            noted = self._note(_ENROLMENT, new, same)
+            if subject is not None:
+                self.attribute([noted], subject)
 
     def attribute(self, noted: list[RecentPress], subject: int) -> None:
         """Says whose a request's presses are, so that they outlast the erasure of anybody else."""
@@ -79,29 +98,32 @@ class RecentPresses:
         oldest = self._clock() - MOST_SECONDS
         self._forget(lambda recent: recent.time < oldest)
 
-    def _without_residue(self, device: str, noted: list[RecentPress], readings: list[Reading]) -> list[Reading]:
+    def _without_residue(
+        self, device: str, noted: list[RecentPress], extractions: list[Extraction]
+    ) -> list[Extraction]:
         now = self._clock()
-        presses = [_press(reading) for reading in readings]
+        presses = [_press(extraction) for extraction in extractions]
         with self._lock:
-            earlier = [recent for recent in self._devices.get(device, ()) if recent.time >= now - MOST_SECONDS]
+            known = (*self._devices.get(device, ()), *self._devices.get(_ENROLMENT, ()))
+        earlier = [recent for recent in known if recent.time >= now - MOST_SECONDS]
         if len(presses) > 1:  # when a request is retried, its lighter frame is no residue of its firmer one
             own = [press.pixels for press in presses if press]
             earlier = [each for each in earlier if not any(np.array_equal(each.press.pixels, one) for one in own)]
         fresh = []
-        for reading, press in zip(readings, presses, strict=True):
+        for extraction, press in zip(extractions, presses, strict=True):
             if press is None:
-                fresh.append(reading)
+                fresh.append(extraction)
                 continue
             repeats = {recent: repeat for recent in earlier if (repeat := repeat_of(recent.press, press))}
             marks = {recent: repeat.residue for recent, repeat in repeats.items() if repeat.residue is not None}
             resting = next((recent for recent in repeats if recent not in marks), None)
             if marks:
                 self._seen_again(device, marks)
-                if (rest := _cut(reading, np.logical_or.reduce([*marks.values()]))) is None:
+                if (rest := _cut(extraction, np.logical_or.reduce([*marks.values()]))) is None:
                     continue
-                reading, press = rest, _press(rest) or press
+                extraction, press = rest, _press(rest) or press
             noted.append(self._note(device, RecentPress(press, now), resting))
-            fresh.append(reading)
+            fresh.append(extraction)
         return fresh
 
     def _seen_again(self, device: str, seen: Iterable[RecentPress]) -> None:
@@ -146,18 +168,18 @@ def _size(recents: list[RecentPress]) -> int:
     return sum(recent.press.size for recent in recents)
 
 
-def _press(reading: Reading) -> Press | None:
+def _press(extraction: Extraction) -> Press | None:
     """None for a minutiae record, which does not say how firm it was."""
-    image = reading.capture.image
-    return None if image is None else Press.of(reading.template, image, reading.capture.corner)
+    image = extraction.capture.image
+    return None if image is None else Press.of(extraction.template, image, extraction.capture.corner)
 
 
-def _cut(reading: Reading, residue: Mask) -> Reading | None:
+def _cut(extraction: Extraction, residue: Mask) -> Extraction | None:
     """The finger beside the residue, if there is one."""
-    assert reading.template.field is not None
-    if residue.sum() > _MOST_RESIDUE * reading.template.field.mask.sum():
+    assert extraction.template.field is not None
+    if residue.sum() > _MOST_RESIDUE * extraction.template.field.mask.sum():
         return None
     try:
-        return reading._replace(template=without(reading.template, residue))
+        return extraction._replace(template=without(extraction.template, residue))
     except PoorQualityError:
         return None

@@ -9,6 +9,7 @@ from edged.api.names import tidied
 from edged.clock import Clock
 from edged.engine.confinement import require_covered
 from edged.engine.newcomers import Newcomers
+from edged.engine.residue import RecentPress, RecentPresses
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.suspensions import Suspensions
 from edged.gallery.change import Change
@@ -45,6 +46,7 @@ class Shared:
         self.gallery = gallery
         self.clock = clock
         self.newcomers = Newcomers(gallery)
+        self.recent_presses = RecentPresses(gallery)
         self.suspensions = Suspensions(gallery)
 
 
@@ -60,6 +62,8 @@ class Work:
     """The false match rate of a single comparison that `identify` keeps to, however few subjects it compares."""
     missed: bool = False
     """Some print of the request was nobody's, and so had a stranger's chance of a false match."""
+    presses: list[RecentPress] = field(default_factory=list)
+    """Those of this request, as they are remembered."""
     watch: Stopwatch = field(default_factory=Stopwatch)
 
     @property

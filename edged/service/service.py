@@ -74,7 +74,7 @@ class Service:
             self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
             self.recorder = Recorder(self.journal, self.clock)
             self.conducts = Conducts(self.journal)
-            self._shared = Shared(gallery, self.clock)
+            self.shared = Shared(gallery, self.clock)
             self._feed = Feed(gallery, self.journal)
             gallery.withdrawals.take_in(self._departures)
             self._watch_clock()
@@ -171,7 +171,7 @@ class Service:
         operation = OPERATIONS.get(op) if isinstance(op, str) else None
         facts = Facts(operation.name if operation else UNKNOWN_OP, principal.name)
         call = Call(
-            self._shared,
+            self.shared,
             facts,
             principal.groups,
             service=self,
@@ -245,6 +245,7 @@ class Service:
         return thread
 
     def _tidy(self) -> None:
+        self.shared.recent_presses.forget_old()
         self._watch_clock()
         self._erase_due()
         self._feed.settle()
@@ -265,4 +266,4 @@ class Service:
     def _erase_due(self) -> None:
         """If it fails, as on a full disk, the subject is denied as expired until it succeeds."""
         with suppress(EdgedError):
-            erase_due(Work(self._shared, Facts("remove", DAEMON)))
+            erase_due(Work(self.shared, Facts("remove", DAEMON)))

@@ -24,7 +24,7 @@ def door(engine, populate):
 
 @pytest.fixture
 def recent(engine):
-    return engine.service.recent_presses
+    return engine.service.shared.recent_presses
 
 
 def named(door, prints):
@@ -206,3 +206,13 @@ def test_the_local_socket_is_a_device(daemon, impression, refused):
     daemon.client.enroll("ada", impression(1))
     assert named(daemon.client, PRESS) == "ada"
     assert refused(daemon.client.identify, GHOST) == RESIDUE
+
+
+@pytest.mark.parametrize("at_the_desk", ["assess", "enroll"])
+def test_a_press_for_an_enrolment_is_known_at_every_door(door, acting, recent, at_the_desk):
+    for _ in range(2):
+        door.assess(PRESS) if at_the_desk == "assess" else door.enroll("person-01", PRESS, mode="replace_all")
+    assert len(recent) == 1
+    assert [named(acting("scanner"), each) for each in (GHOST, PRESS)] == ["residue", "person-01"]
+    door.remove("person-01")
+    assert len(recent) == 0

@@ -92,7 +92,9 @@ def test_limits_on_a_file():
 
 def test_every_sample_is_read_or_refused_for_a_stated_reason(shared):
     refused = {"pass-type-14.an2": "only: joint or tip", "iso39794-4.der": "39794"}
+    not_files_of_prints = ("staff", "stored")
     paths = [path for path in shared.glob("formats/**/*.*") if path.suffix != ".json"]
+    paths = [path for path in paths if path.parent.name not in not_files_of_prints]
     assert len(paths) > 200
     for path in paths:
         if path.name in refused:
