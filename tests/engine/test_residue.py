@@ -157,17 +157,17 @@ def test_a_press_counts_though_another_print_spoils_its_request(door):
     [
         lambda door, _: door.remove("person-01"),
         lambda door, _: door.merge("person-01", "twin"),
-        lambda door, impression: door.enroll("person-01", impression(5), mode="replace"),
+        lambda door, prepared: door.call("store", subject="person-01", prints=[prepared(5)], mode="replace"),
     ],
     ids=["removed", "merged", "replaced"],
 )
-def test_presses_go_with_their_subject_and_so_do_nobodys(door, recent, impression, erase):
-    door.enroll("twin", impression(4))
+def test_presses_go_with_their_subject_and_so_do_nobodys(door, recent, prepared, erase):
+    door.call("store", subject="twin", prints=[prepared(4)])
     for press in (PRESS, raw(frame(ink(2, 1))), *strangers(1)):
         named(door, press)
     door.update("person-01", suspended=False)
     assert len(recent) == 3
-    erase(door, impression)
+    erase(door, prepared)
     assert len(recent) == 1
     assert named(door, raw(frame(0.4 * ink(2, 1), seed=1))) == "residue"
 
