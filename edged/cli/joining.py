@@ -97,7 +97,7 @@ def import_(
     else:
         name_subjects("It brings back", returned)
         _summarise(total, counts, {clash["kind"] for clash in clashes if not clash["imported_as"]}, dry_run)
-        advise(differences, any(clash["kind"] == "removed" for clash in clashes))
+        advise(differences, any(clash["kind"] == "removed" for clash in clashes), removed_too)
     if counts["left_out"]:
         raise Exit(ERROR_EXIT)
 

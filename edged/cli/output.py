@@ -87,10 +87,10 @@ def show_differences(differences: "Differences", source: str) -> None:
         say(f"{differences.subject}: {sentence}")
 
 
-def advise(differences: Sequence["Differences"], removed: bool) -> None:
+def advise(differences: Sequence["Differences"], removed: bool, removed_too: bool = False) -> None:
     """Says how to override what a file was not allowed to change."""
     withheld = {name for each in differences for name in each.withheld}
-    if removed or "prints" in withheld:
+    if not removed_too and (removed or "prints" in withheld):
         say("To bring back all its subjects and prints that were removed here, give --removed-too.")
     if withheld - {"prints"}:
         say("What was withdrawn here stays so. `edged update NAME` gives it back to one person.")

@@ -19,6 +19,8 @@ LASTING_SHARE, LEAST_LASTING, MOST_LASTING = 0.1, HOUR, 7 * DAY
 """A jump ahead is accepted once it has lasted this share of its size, within these bounds."""
 CORRECTABLE = 7 * DAY
 """For so long after that, in the same boot, a step back is taken for the correction of that jump."""
+CORRECTABLE_OFF = DAY
+"""The most time switched off that such a step may take back, as when a clock woke in the wrong zone."""
 
 Jump: TypeAlias = Literal["ahead", "behind"]
 
@@ -39,6 +41,8 @@ class Timeline(NamedTuple):
     """What `passed` would be without the jumps that can still be corrected."""
     correctable: float = 0
     """Seconds for which they can."""
+    heard: float = -math.inf
+    """The time that a fleet's head last said had passed. Its next word replaces it, also by an earlier one."""
 
     @classmethod
     def trusting(cls, at: Reading) -> "Timeline":
@@ -47,12 +51,12 @@ class Timeline(NamedTuple):
     @property
     def now(self) -> float:
         """The latest that it may be. End dates are judged by it, and events stamped with it."""
-        return max(self.at.wall, self.passed)
+        return max(self.at.wall, self.passed, self.heard)
 
     @property
     def earliest(self) -> float:
         """The time by which start dates are judged."""
-        return self.believed
+        return max(self.believed, self.heard)
 
     @property
     def certain(self) -> float:
@@ -61,7 +65,7 @@ class Timeline(NamedTuple):
 
     @property
     def jump(self) -> Jump | None:
-        if self.at.wall < self.passed - TOLERANCE:
+        if self.at.wall < max(self.passed, self.heard) - TOLERANCE:
             return "behind"
         return "ahead" if self.at.wall > self.believed + TOLERANCE else None
 
@@ -70,11 +74,11 @@ class Timeline(NamedTuple):
         elapsed = 0.0 if rebooted else max(to.uptime - self.at.uptime, 0.0)
         correctable = 0.0 if rebooted else self.correctable - elapsed
         wall, before_jump = to.wall, self.before_jump + elapsed if correctable > 0 else math.inf
-        passed = self.passed + elapsed
+        passed, heard = self.passed + elapsed, self.heard + elapsed
         if rebooted and wall < passed:
             passed += SAVE_SECONDS
         if before_jump - TOLERANCE <= wall < passed - TOLERANCE:
-            return Timeline.trusting(to)._replace(before_jump=before_jump, correctable=correctable)
+            return Timeline.trusting(to)._replace(before_jump=before_jump, correctable=correctable, heard=heard)
         if abs(wall - passed) <= TOLERANCE:
             passed = max(wall, passed - elapsed / 2)  # a wall clock that is a little behind is waited for at half pace
 
@@ -87,15 +91,16 @@ class Timeline(NamedTuple):
         claimed, lasted = min(self.claimed + elapsed, wall), self.lasted + elapsed + off
         size = claimed - passed
         if size > TOLERANCE and lasted >= min(max(LASTING_SHARE * size, LEAST_LASTING), MOST_LASTING):
-            before_jump, correctable, passed = min(before_jump, passed), CORRECTABLE, claimed
+            if size <= CORRECTABLE_OFF or claimed > believed + TOLERANCE:
+                before_jump = min(before_jump, passed if size <= CORRECTABLE_OFF else believed)
+                correctable = CORRECTABLE
+            passed = claimed
         if claimed <= passed + TOLERANCE:
             claimed, lasted = wall, 0.0
-        return Timeline(to, passed, max(believed, passed), claimed, lasted, before_jump, correctable)
+        return Timeline(to, passed, max(believed, passed), claimed, lasted, before_jump, correctable, heard)
 
     def told(self, passed: float) -> "Timeline":
-        """Another machine knows that this time has passed. If the wall clock agrees with it, that is confirmed."""
-        if abs(self.at.wall - passed) <= TOLERANCE and abs(self.passed - passed) > TOLERANCE:
+        """A fleet's head knows that this time has passed. That confirms a jump ahead with which it agrees."""
+        if abs(self.at.wall - passed) <= TOLERANCE and passed > self.passed + TOLERANCE:
             return Timeline.trusting(self.at)
-        if passed > self.passed + TOLERANCE:
-            return self._replace(passed=passed, believed=max(self.believed, passed))
-        return self
+        return self._replace(heard=passed if passed > self.passed + TOLERANCE else -math.inf)

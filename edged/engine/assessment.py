@@ -20,7 +20,7 @@ ENOUGH = "That is enough to enrol."
 def assess(request: Assess, work: Work) -> Assessed:
     refusals: dict[int, EdgedError] = {}
     probes: list[Probe] = []
-    screen = partial(work.shared.recent_presses.gather, work.presses)
+    screen = partial(work.shared.recent_presses.screen_enrolment, work.presses)
     for source, print_ in enumerate(request.prints):
         try:
             found = read_probes([print_], work.basis, work.watch, MOST_ENROLLED - len(probes), screen=screen)

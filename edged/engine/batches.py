@@ -60,7 +60,7 @@ class Draft:
         person = plan.person
         if any(person.name == change.people[0].name for change in self.changes):
             return False
-        if person.suspended and work.groups is not None:
+        if plan.former or (person.suspended and work.groups is not None):
             return False
         holders = Holders(person, self, self.snapshot, work.watch)
         if not request.allow_duplicate and any(duplicates(holders, plan.probes)):
@@ -108,8 +108,7 @@ def store_many(request: StoreMany, work: Work) -> StoredMany:
                 break
         with work.gallery.changing, work.watch("store"):
             if changes := draft.undisturbed(newcomers):
-                from_file = all(subject.from_file for subject in request.subjects)
-                work.gallery.commit(replace(_joined(changes), from_file=from_file))
+                work.gallery.commit(_joined(changes))
                 note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}
 

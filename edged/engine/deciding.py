@@ -134,7 +134,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
 
 
 def _probes(prints: list[Print], work: Work) -> list[Probe]:
-    screen = partial(work.shared.recent_presses.screen, work.facts.device, work.presses)
+    screen = partial(work.shared.recent_presses.screen, work.facts.device, work.presses, is_door=work.is_door)
     probes = read_probes(prints, work.basis, work.watch, MOST_PROBE_FINGERS, storable=False, screen=screen)
     work.facts.quality = min(probe.quality for probe in probes)
     return probes

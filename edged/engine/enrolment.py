@@ -14,11 +14,12 @@ from edged.engine.fingers import finger_groups
 from edged.engine.grouping import require_one_person
 from edged.engine.probes import Probe, prepared_probe, read_probes
 from edged.engine.records import newcomer, note_read, with_fields
+from edged.engine.returning import former_history
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work, belongs, nobody
 from edged.formats.positions import FINGERS
 from edged.gallery.change import Change
-from edged.gallery.history import print_hash
+from edged.gallery.history import History, print_hash, returning
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
 from edged.index.columns import Columns
@@ -30,6 +31,8 @@ class Plan:
     probes: list[Probe]
     groups: list[int]
     removed: list[int]
+    former: History | None = None
+    """That of the removed subject who is coming back as this one."""
 
     def change(self, work: Work) -> Change:
         probes = [probe.under(work.basis, work.watch) for probe in self.probes]
@@ -44,7 +47,7 @@ class Plan:
 def enroll(request: Enroll, work: Work) -> replies.Subject:
     skipped: list[str] = []
     recent = work.shared.recent_presses
-    screen = partial(recent.gather, work.presses)
+    screen = partial(recent.screen_enrolment, work.presses)
     probes = read_probes(request.prints, work.basis, work.watch, MOST_ENROLLED, skipped, screen=screen)
     reply = enroll_probes(request, probes, work)
     recent.note_enrolment(work.presses, work.facts.subject)
@@ -74,6 +77,8 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
                 work.facts.subject = plan.person.id
                 work.facts.note = request.mode
                 work.commit(replace(plan.change(work), from_file=request.from_file))
+                if plan.former:
+                    work.gallery.withdrawals.note_return(plan.person, plan.former, vouched=work.groups is None)
                 note_read([(plan.person, request)], work)
                 return subject_reply(plan.person, work)
 
@@ -93,11 +98,16 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     if before is None or not belongs(before, work.groups):
         if request.mode != "new":
             raise nobody(request.subject)
-        person = newcomer(request, [probe.digest for probe in probes], work)
-        _refuse_removed(request, probes, work)
+        person = newcomer(request, work)
+        _refuse_removed(request, probes, None, work)
+        is_returning = request.from_file and request.removed_too
+        former = former_history(person.name, [probe.digest for probe in probes], work) if is_returning else None
+        if former:
+            former = replace(former, withdrawn=frozenset(), unknown=False) if request.reinstate else former
+            person = returning(person, former.withdrawn)
         with work.watch("match"):
             require_one_person(request.grouping, [], probes)
-            return Plan(person, probes, finger_groups([], probes), [])
+            return Plan(person, probes, finger_groups([], probes), [], former)
 
     work.facts.subject = before.id
     person = with_fields(before, request, work)
@@ -118,7 +128,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     if request.mode == "new":
         message = f"{before.name!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
         raise ExistsError(message, reason="name_in_use")
-    _refuse_removed(request, new, work)
+    _refuse_removed(request, new, before, work)
     require_room(len(staying) + len(new))
     with work.watch("match"):
         require_one_person(request.grouping, staying, new)
@@ -126,11 +136,18 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     return Plan(replace(person, changed_at=work.clock.now()), new, groups, removed)
 
 
-def _refuse_removed(request: Enrolment, new: list[Probe], work: Work) -> None:
-    for probe in new if request.from_file and not request.removed_too else ():
-        if work.gallery.withdrawals.who_gave_up([print_hash(probe.digest)]):
-            message = "This print was removed or replaced here, and a file does not bring it back."
-            raise ExistsError(message, reason="removed", print=probe.source)
+def _refuse_removed(request: Enrolment, new: list[Probe], held: Person | None, work: Work) -> None:
+    """`removed_too` gives a subject back their own prints, and not those of a leaver whose name they have taken."""
+    withdrawals = work.gallery.withdrawals
+    for probe in new if request.from_file else ():
+        wanted = print_hash(probe.digest)
+        if withdrawals.who_gave_up([wanted]):
+            if not request.removed_too:
+                message = "This print was removed or replaced here, and a file does not bring it back."
+                raise ExistsError(message, reason="removed", print=probe.source)
+            if held and wanted not in withdrawals.of(held).given_up:
+                message = f"This print was another subject's, and a file does not give it to {held.name!r}."
+                raise ExistsError(message, reason="anothers", print=probe.source)
 
 
 def _swapped(mode: Mode, prints: list[Stored], probes: list[Probe]) -> list[bool]:

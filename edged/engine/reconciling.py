@@ -29,6 +29,8 @@ def reconciled(
 ) -> dict[str, Any]:
     """The fields to set, given the source's `last` reading. With `reinstate`, what it gives back is given back."""
     reading = reading_of(cells)
+    if history.namesake and not reinstate:  # its first row may be the leaver's, so only a suspension is taken from it
+        last = {**{key: value for key, value in reading.items() if key != "suspended"}, **last}
     changed = {key for key, value in reading.items() if last.get(key) != value}
 
     def may_give(name: str, *withdrawals: bytes) -> bool:

@@ -13,9 +13,8 @@ from edged.api.wire import Denial
 from edged.clock import Timeline
 from edged.engine.confinement import covers
 from edged.engine.reconciling import SHEETS, reading_of, reconciled
-from edged.engine.returning import former_history, refuse_removed_name
+from edged.engine.returning import refuse_removed_name
 from edged.engine.work import Work
-from edged.gallery.history import returning
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
@@ -41,7 +40,7 @@ def free_name(asked: str, work: Work, owner: int | None = None) -> str:
     return name
 
 
-def newcomer(request: Enrolment, digests: Iterable[str], work: Work) -> Person:
+def newcomer(request: Enrolment, work: Work) -> Person:
     """A key that is confined to one group enrols into it unasked."""
     now = work.clock.now()
     groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
@@ -52,10 +51,7 @@ def newcomer(request: Enrolment, digests: Iterable[str], work: Work) -> Person:
     if work.groups is not None and not person.groups and not groups:
         message = f"Say which of this key's groups the subject is in: {', '.join(sorted(work.groups))}."
         raise BadRequestError(message, reason="no_group")
-    person = replace(person, groups=person.groups or groups)
-    is_returning = request.from_file and request.removed_too and not request.reinstate
-    former = former_history(person.name, digests, work) if is_returning else None
-    return returning(person, former.withdrawn) if former else person
+    return replace(person, groups=person.groups or groups)
 
 
 def stated(request: Record) -> dict[str, Any]:

@@ -25,7 +25,7 @@ MOST_BYTES = 32 * 2**20
 MOST_SECONDS = 24 * 3600
 """For which a press is kept. Longer knows older residue, and keeps a passer-by's ridges in memory for longer."""
 _ENROLMENT = ""
-"""In place of a device, for the presses of enrolments. Those may have been made on any device's sensor."""
+"""In place of a device, for the presses of enrolments. Those may have been made on any door's sensor."""
 _MOST_RESIDUE = 0.5
 """The share of a print that may be cut off as residue. More lets in lighter presses, and more stray residue."""
 _FIRMER = 1.1
@@ -53,29 +53,40 @@ class RecentPresses:
         with self._lock:
             return sum(map(len, self._devices.values()))
 
-    def screen(self, device: str, noted: list[RecentPress], extractions: Iterable[Extraction]) -> list[Extraction]:
+    def screen(
+        self, device: str, noted: list[RecentPress], extractions: Iterable[Extraction], *, is_door: bool
+    ) -> list[Extraction]:
         """A request's fingers without their residue. Raises PoorQualityError if a print holds nothing else.
 
         `noted` collects the request's presses, for `attribute`. They have touched the sensor even if it is refused.
+        Only a door is held to enrolments' presses, since other callers may send copies of the files that they enrolled.
         """
         read: list[Extraction] = []
         try:
             read.extend(extractions)
         except EdgedError:
-            self._without_residue(device, noted, read)
+            self._without_residue(device, noted, read, is_door)
             raise
-        fresh = self._without_residue(device, noted, read)
+        fresh = self._without_residue(device, noted, read, is_door)
         if refused := {each.source for each in read} - {each.source for each in fresh}:
-            refusal = residue_refusal()
-            refusal.details["print"] = min(refused)
-            raise refusal
+            raise _refusal(min(refused))
         return fresh
 
-    def gather(self, into: list[RecentPress], extractions: Iterable[Extraction]) -> Iterator[Extraction]:
-        """Passes an enrolment's fingers on as they are, and collects their presses for `note_enrolment`."""
+    def screen_enrolment(self, gathered: list[RecentPress], extractions: Iterable[Extraction]) -> Iterator[Extraction]:
+        """An enrolment's fingers without the residue of any device's decisions, since it may have borrowed the sensor.
+
+        `gathered` collects their presses, for `note_enrolment`.
+        """
+        with self._lock:
+            earlier = [each.press for device, own in self._devices.items() if device != _ENROLMENT for each in own]
         for extraction in extractions:
             if press := _press(extraction):
-                into.append(RecentPress(press, self._clock()))
+                repeats = filter(None, (repeat_of(each, press) for each in earlier))
+                if marks := [repeat.residue for repeat in repeats if repeat.residue is not None]:
+                    if (rest := _cut(extraction, np.logical_or.reduce(marks))) is None:
+                        raise _refusal(extraction.source)
+                    extraction, press = rest, _press(rest) or press
+                gathered.append(RecentPress(press, self._clock()))
             yield extraction
 
     def note_enrolment(self, gathered: list[RecentPress], subject: int | None = None) -> None:
@@ -89,7 +100,7 @@ class RecentPresses:
                 self.attribute([noted], subject)
 
     def attribute(self, noted: list[RecentPress], subject: int) -> None:
-        """Says whose a request's presses are, so that they outlast the erasure of anybody else."""
+        """Says whose a request's presses are, so that they are erased with that subject."""
         with self._lock:
             for recent in noted:
                 recent.subjects.add(subject)
@@ -99,12 +110,12 @@ class RecentPresses:
         self._forget(lambda recent: recent.time < oldest)
 
     def _without_residue(
-        self, device: str, noted: list[RecentPress], extractions: list[Extraction]
+        self, device: str, noted: list[RecentPress], extractions: list[Extraction], is_door: bool
     ) -> list[Extraction]:
         now = self._clock()
         presses = [_press(extraction) for extraction in extractions]
         with self._lock:
-            known = (*self._devices.get(device, ()), *self._devices.get(_ENROLMENT, ()))
+            known = (*self._devices.get(device, ()), *(self._devices.get(_ENROLMENT, ()) if is_door else ()))
         earlier = [recent for recent in known if recent.time >= now - MOST_SECONDS]
         if len(presses) > 1:  # when a request is retried, its lighter frame is no residue of its firmer one
             own = [press.pixels for press in presses if press]
@@ -147,10 +158,14 @@ class RecentPresses:
         return new
 
     def _forget_erased(self, sequence: int, change: Change) -> None:
-        """A press that was recognised as nobody may be theirs too, and goes with them."""
-        if change.gone or change.removed:
-            erased = {*change.gone, *(person.id for person in change.people)}
-            self._forget(lambda recent: not recent.subjects or not erased.isdisjoint(recent.subjects))
+        """Only a subject's removal drops their presses. After any other change the residue could still open a door."""
+        if gone := set(change.gone):
+            if change.merged_into is None:
+                self._forget(lambda recent: not gone.isdisjoint(recent.subjects))
+                return
+            with self._lock:
+                theirs = [each for own in self._devices.values() for each in own if not gone.isdisjoint(each.subjects)]
+            self.attribute(theirs, change.merged_into)
 
     def _forget(self, goes: Callable[[RecentPress], bool]) -> None:
         with self._lock:
@@ -162,6 +177,12 @@ class RecentPresses:
         self._bytes += _size(recents) - _size(self._devices.pop(device, []))
         if recents:
             self._devices[device] = recents
+
+
+def _refusal(source: int) -> PoorQualityError:
+    refusal = residue_refusal()
+    refusal.details["print"] = source
+    return refusal
 
 
 def _size(recents: list[RecentPress]) -> int:

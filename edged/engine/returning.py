@@ -13,7 +13,9 @@ from edged.gallery.person import Person
 def refuse_removed_name(name: str, work: Work) -> None:
     """While the record of removals is in doubt, any name may be a leaver's."""
     if fate := fate_of(name, work):
-        raise ExistsError(f"{fate}, so a file cannot bring that name back.", reason="removed")
+        raise ExistsError(
+            f"{fate}, so a file cannot bring that name back. If that is meant, enrol them by hand.", reason="removed"
+        )
     if any(path.name.startswith("withdrawals") for path in files.losses(work.gallery.folder)):
         message = f"The record of removals was damaged, so {name!r} may be a leaver. `edged check` says what to do."
         raise ExistsError(message, reason="removed")

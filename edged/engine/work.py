@@ -56,6 +56,8 @@ class Work:
     facts: Facts
     groups: frozenset[str] | None = None
     """The caller is confined to their members, and nobody else exists for it."""
+    is_door: bool = False
+    """The caller is a scanner, so its prints come from a sensor."""
     strictness: float = 1.0
     """Multiplies the false match rate that a decision asks for."""
     floor_rate: float | None = None

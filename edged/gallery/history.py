@@ -15,6 +15,7 @@ from edged.gallery.person import Person
 
 LIMITS = ("suspended", "valid_from", "valid_until", "erase_at")
 """The fields beside `groups` that keep a person out."""
+_VALIDITY = ("valid_from", "valid_until")
 COMMIT_SECONDS = 60.0
 """The longest from a record's `changed_at` to the event of that change."""
 
@@ -87,9 +88,16 @@ def group_hash(group: str) -> bytes:
     return hashed("group", group)
 
 
-def limit_hash(name: str, how: Literal["narrowed", "set", "cleared"] = "narrowed") -> bytes:
-    """A date that a file has only `set` may be moved by one, but not cleared. `cleared` tells of an earlier date."""
+def limit_hash(name: str, how: Literal["narrowed", "set", "cleared", "left"] = "narrowed") -> bytes:
+    """A date that a file has only `set` may be moved by one, but not cleared.
+
+    `cleared` says that the limit was once lifted, and `left` that the subject was removed with a date cut short.
+    """
     return hashed("limit", name, how)
+
+
+def date_hash(name: str, seconds: float | None) -> bytes:
+    return hashed("date", name, seconds and round(seconds))
 
 
 def postponed_hash(erase_at: float | None) -> bytes:
@@ -119,8 +127,9 @@ def after_edit(history: History, old: Person, new: Person, *, from_file: bool) -
             withdrawn.update([limit_hash(name, "cleared")] * (after is None))
             withdrawn.update([postponed_hash(before)] * (name == "erase_at"))
     withdrawn = withdrawn | {limit_hash("suspended")} if new.suspended else withdrawn - {limit_hash("suspended")}
+    withdrawn.update([limit_hash("suspended", "cleared")] * (old.suspended and not new.suspended))
     given_up = (history.given_up | {name_hash(old.name)}) - {name_hash(new.name)}
-    name_now = name_hash(new.name) if withdrawn else b""
+    name_now = name_hash(new.name) if withdrawn - {limit_hash(name, "cleared") for name in LIMITS} else b""
     return replace(history, given_up=given_up, withdrawn=frozenset(withdrawn), name=name_now)
 
 
@@ -132,7 +141,14 @@ def after_prints(history: History, removed: Collection[str], added: Collection[s
 
 
 def after_leaving(history: History, person: Person, into: int | None) -> History:
-    return replace(history, gone=True, into=into, given_up=history.given_up | {name_hash(person.name)}, read={})
+    """The hash of a date that was cut short is kept, to tell whether a file that brings them back has it too."""
+    withdrawn = {*history.withdrawn, *[limit_hash("suspended")] * person.suspended}
+    for name in _VALIDITY if into is None else ():
+        was_cut = history.unknown or not history.withdrawn.isdisjoint([limit_hash(name), limit_hash(name, "set")])
+        if was_cut and (date := getattr(person, name)) is not None:
+            withdrawn |= {limit_hash(name, "left"), date_hash(name, date)}
+    given_up = history.given_up | {name_hash(person.name)}
+    return replace(history, gone=True, into=into, given_up=given_up, withdrawn=frozenset(withdrawn), read={})
 
 
 def after_absorbing(history: History, staying: Person, leaving: int, theirs: History) -> History:
@@ -145,10 +161,13 @@ def after_absorbing(history: History, staying: Person, leaving: int, theirs: His
 def returning(person: Person, withdrawn: Collection[bytes]) -> Person:
     """A removed person's record as a file has it, less what had been withdrawn from them before their removal.
 
-    A date that was cut short is not kept, so they come back suspended instead.
+    A date that was cut short cannot be read back, so unless the file has it too they come back suspended.
     """
     groups = tuple(group for group in person.groups if group_hash(group) not in withdrawn)
-    was_shut_out = any(limit_hash(name) in withdrawn for name in ("suspended", "valid_from", "valid_until"))
+    was_shut_out = limit_hash("suspended") in withdrawn or any(
+        limit_hash(name, "left") in withdrawn and date_hash(name, getattr(person, name)) not in withdrawn
+        for name in _VALIDITY
+    )
     return replace(person, groups=groups, suspended=person.suspended or was_shut_out)
 
 

@@ -73,6 +73,14 @@ class Withdrawals:
                     changed[person.id] = new
             self.save(changed)
 
+    def note_return(self, person: Person, former: History, *, vouched: bool) -> None:
+        """A removed person is back, and what was withdrawn from them stays so. Hold `gallery.changing`."""
+        with self._lock:
+            own = self.of(person)
+            joined = replace(own.joined(former), absorbed=own.absorbed, namesake=own.namesake and not vouched)
+            joined = joined if vouched else replace(joined, given_up=own.given_up)
+            self.save({person.id: history.after_edit(joined, person, person, from_file=True)})
+
     def take_in(self, departures: Callable[[], Mapping[int, int | None]]) -> None:
         """Once, adds the removals and merges from before the file began, by id alone."""
         if self._header.lacks_journal:
@@ -149,10 +157,8 @@ class Withdrawals:
                 is_new = subject not in plan.before
                 if is_new and change.copied and new.changed_at > new.enrolled_at:
                     own = replace(own, unknown=True)
-                if (is_new or new.name != person.name) and not (is_new and change.from_file):
-                    own = replace(
-                        own, namesake=self._is_namesake(new, before[subject], None if is_new else person, own)
-                    )
+                if is_new or name_hash(new.name) != name_hash(person.name):
+                    own = replace(own, namesake=own.namesake or self._was_anothers(new))
             else:
                 own = history.after_leaving(own, person, change.merged_into)
             after[subject] = history.after_prints(own, lost.get(subject, ()), added) if own.given_up or lost else own
@@ -162,13 +168,10 @@ class Withdrawals:
         # A history that was only inferred must be stored now, since the commit changes what it was inferred from.
         return {subject: kept.get(subject, History()) for subject in people}, after
 
-    def _is_namesake(self, person: Person, kept: History, earlier: Person | None, own: History) -> bool:
-        """Whether somebody takes a name that another has given up. If that cannot be read, it is assumed."""
-        name = name_hash(person.name)
-        if name in kept.given_up or (earlier and name == name_hash(earlier.name)):
-            return own.namesake
+    def _was_anothers(self, person: Person) -> bool:
+        """Whether somebody else has given up their name. If that cannot be read, it is assumed."""
         try:
-            return bool(self.who_gave_up([name]))
+            return bool(self.who_gave_up([name_hash(person.name)]) - {person.id})
         except StorageError:
             return True
 

@@ -110,11 +110,9 @@ def _plan(
         return applicant
     stored = applicant.held_digests
     digests = _digests(rows, defaults)
-    applicant.is_held = (
-        mode != "new" or not stored.isdisjoint(digests) or was_removed(gallery, subject, digests)["removed"]
-    )
+    applicant.is_held = not stored.isdisjoint(digests) or was_removed(gallery, subject, digests)["removed"]
     applicant.suspend = record.get("suspended") is True and "suspended" not in rows[0].record
-    if not applicant.is_held:
+    if mode == "new" and not applicant.is_held:
         message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
         unchanged = " Their record is left as it is, too." if applicant.record else ""
         applicant.refuse(ExistsError(message + unchanged, reason="name_in_use"))

@@ -140,6 +140,7 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
         owners = [entry for entry in usable for _ in entry.prints]
         try:
             _send(gallery, applicant, usable, fields, options)
+            applicant.is_held = True
             if not applicant.suspend:
                 return
             break
@@ -147,8 +148,9 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
             if not is_subject_fault(error):
                 raise
             _blame(error, applicant, owners)
-    # A refused file must not hold back a suspension.
-    if applicant.is_held and fields and applicant.held:
+    if not applicant.is_held:  # the rows may be somebody else's, so a suspension is all that is taken from them
+        fields = {"suspended": True} if fields.get("suspended") and applicant.mode != "new" else {}
+    if fields and applicant.held:
         first = applicant.entries[0]
         try:
             reply = update_from_file(gallery, first.row.subject, fields, options["reinstate"])
@@ -212,7 +214,7 @@ def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None
         error.message += " " + _ADVICE[owners[0].row.named_by]
         for stray in strays:
             owners[stray].error = error
-    elif index is not None and (isinstance(error, FILE_FAULTS) or error.reason == "removed"):
+    elif index is not None and (isinstance(error, FILE_FAULTS) or error.reason in ("removed", "anothers")):
         owners[index].error = error
     else:
         if index is not None and owners[0] is not owners[-1]:

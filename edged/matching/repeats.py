@@ -94,7 +94,7 @@ class Repeat(NamedTuple):
 
 def repeat_of(earlier: Press, press: Press) -> Repeat | None:
     """None if `press` shows nothing of `earlier` in the same place."""
-    if earlier.frame != press.frame:
+    if earlier.frame and press.frame and earlier.frame != press.frame:
         return None
     stride = max(len(press.cells) // _TRIED_CELLS, 1)
     bound = _agreeing_bound(press.cells, stride, earlier.cells, earlier.index, *earlier.grid)

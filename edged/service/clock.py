@@ -25,7 +25,7 @@ def confirm_clock(request: Request, work: Work) -> replies.Clock:
 def problem(timeline: Timeline) -> str | None:
     if timeline.jump is None:
         return None
-    shown, passed = (rfc3339(round(seconds)) for seconds in (timeline.at.wall, timeline.passed))
+    shown, passed = (rfc3339(round(seconds)) for seconds in (timeline.at.wall, max(timeline.passed, timeline.heard)))
     if timeline.jump == "behind":
         return f"The clock shows {shown}, but {passed} has passed, so that time is counted on instead. {_ADVICE}"
     return (
@@ -36,7 +36,7 @@ def problem(timeline: Timeline) -> str | None:
 def _described(timeline: Timeline, work: Work) -> replies.Clock:
     return {
         "time": rfc3339(round(timeline.at.wall, 3)),
-        "passed": rfc3339(round(timeline.passed, 3)),
+        "passed": rfc3339(round(max(timeline.passed, timeline.heard), 3)),
         "due": len(work.gallery.due(timeline.at.wall)),
         "jump": timeline.jump,
         "problem": problem(timeline),

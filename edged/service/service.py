@@ -174,6 +174,7 @@ class Service:
             self.shared,
             facts,
             principal.groups,
+            is_door=principal.role == "scanner",
             service=self,
             principal=principal,
             caller=caller,

@@ -131,6 +131,15 @@ def test_a_correction_of_long_ago_is_not_taken_back(reboots):
 
 def test_another_machines_word_raises_the_time_or_confirms_the_clock():
     behind = Timeline.trusting(Reading("0", DAY, START - YEAR)).told(START)
-    assert (behind.jump, behind.now, behind.told(START - DAY).now) == ("behind", START, START)
+    assert (behind.jump, behind.now, behind.told(START - YEAR).jump) == ("behind", START, None)
+    set_back = Board().run(0, error=-3 * DAY).told(START - 3 * DAY)
+    assert (set_back.jump, set_back.now) == ("behind", START)
     ahead = Board().run(0, error=YEAR)
     assert (ahead.told(START).jump, ahead.told(START + YEAR).certain) == ("ahead", START + YEAR)
+
+
+def test_a_fortnight_switched_off_is_not_taken_back():
+    board = Board()
+    board.reboot(off=14 * DAY)
+    board.run(3 * DAY)
+    assert (board.run(1, error=-10 * DAY).jump, board.timeline.now) == ("behind", board.true)

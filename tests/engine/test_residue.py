@@ -152,24 +152,16 @@ def test_a_press_counts_though_another_print_spoils_its_request(door):
     assert named(door, GHOST) == "residue"
 
 
-@pytest.mark.parametrize(
-    "erase",
-    [
-        lambda door, _: door.remove("person-01"),
-        lambda door, _: door.merge("person-01", "twin"),
-        lambda door, prepared: door.call("store", subject="person-01", prints=[prepared(5)], mode="replace"),
-    ],
-    ids=["removed", "merged", "replaced"],
-)
-def test_presses_go_with_their_subject_and_so_do_nobodys(door, recent, prepared, erase):
+def test_presses_go_with_their_subject_and_with_no_other_change(door, recent, prepared):
     door.call("store", subject="twin", prints=[prepared(4)])
     for press in (PRESS, raw(frame(ink(2, 1))), *strangers(1)):
         named(door, press)
-    door.update("person-01", suspended=False)
-    assert len(recent) == 3
-    erase(door, prepared)
+    door.call("store", subject="person-01", prints=[prepared(1, 2)], mode="replace")
+    door.merge("person-01", "twin")
+    door.remove("person-02")
+    assert (len(recent), named(door, GHOST)) == (2, "residue")
+    door.remove("twin")
     assert len(recent) == 1
-    assert named(door, raw(frame(0.4 * ink(2, 1), seed=1))) == "residue"
 
 
 def test_presses_grow_old_though_their_residue_is_seen(door, recent, monkeypatch, eventually):
@@ -214,5 +206,21 @@ def test_a_press_for_an_enrolment_is_known_at_every_door(door, acting, recent, a
         door.assess(PRESS) if at_the_desk == "assess" else door.enroll("person-01", PRESS, mode="replace_all")
     assert len(recent) == 1
     assert [named(acting("scanner"), each) for each in (GHOST, PRESS)] == ["residue", "person-01"]
+    assert named(door, GHOST) == "person-01"  # a program may send a lighter copy of the file that it enrolled
+
+
+def test_an_enrolment_takes_no_residue_of_a_press_at_a_door(door, acting, refused):
     door.remove("person-01")
-    assert len(recent) == 0
+    assert named(acting("scanner"), PRESS) is None
+    assert door.assess(GHOST)["prints"][0]["refusal"]["reason"] == "residue"
+    assert refused(door.enroll, "newcomer", GHOST) == RESIDUE
+    assert door.enroll("the stranger", PRESS)
+
+
+def test_residue_is_known_beside_a_finger_that_makes_two_of_the_frame(door):
+    def wide(left, right, seed):
+        return raw(frame(np.hstack([left, np.zeros((len(left), 40)), right]), seed=seed))
+
+    own = ink(1, 1)
+    assert named(door, wide(own, 0 * own, 0)) == "person-01"
+    assert named(door, wide(left_by(own, 0.5), ink(3, 0), 1)) is None

@@ -90,8 +90,11 @@ def test_a_later_promotion_prevails_over_those_under_a_clock_ahead(lay_out, free
         assert administration.promote(second.data, recovery).term > earlier
 
 
-def test_a_door_whose_clock_was_never_set_goes_by_its_heads_time(fleet):
+def test_a_door_whose_clock_was_never_set_goes_by_its_heads_time(fleet, clock_off_by, eventually):
     fleet.enrol("ada", "lab")
-    fleet.head.engine.service.clock.tell(time.time() + 3000 * DAY)
-    clock = fleet.door("lab", "lab")("clock")
-    assert (clock["jump"], clock["passed"][:7]) == ("behind", fleet.head("clock")["passed"][:7])
+    with clock_off_by(3000):
+        fleet.head("confirm_clock")
+    door = fleet.door("lab", "lab")
+    assert (door("clock")["jump"], door("clock")["passed"][:7]) == ("behind", fleet.head("clock")["passed"][:7])
+    fleet.head("confirm_clock")
+    eventually(lambda: door("clock")["jump"] is None)

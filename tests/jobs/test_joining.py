@@ -1,6 +1,7 @@
 """`edged import`."""
 
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -233,3 +234,16 @@ def test_a_promoted_door_tells_of_its_removals_and_another_door_of_none(sites, j
     for folder, departed in (("door", []), ("fleet", ["ada"])):
         (tmp_path / "north" / folder).mkdir()
         assert [each["subject"] for each in join().json["departed"]] == departed
+
+
+def test_an_edit_here_does_not_hide_a_withdrawal_at_a_source_that_was_never_read(cli, join, tmp_path, impression):
+    with Engine(tmp_path / "north") as north:
+        north.enroll("ada", impression(1), groups=["lab", "vault"])
+    shutil.copytree(tmp_path / "north", tmp_path / "south")
+    with Engine(tmp_path / "south") as south, Engine(tmp_path / "north") as north:
+        north.update("ada", suspended=True, groups=["lab"])
+        south.update("ada", details={"badge": "7"})
+    assert join().json["differences"][0]["changed"] == {"suspended": [False, True]}
+    with Engine(tmp_path / "north") as north:
+        north.update("ada", details={"desk": "1"})
+    assert join().json["differences"][0]["changed"]["groups"] == [["lab", "vault"], ["lab"]]

@@ -217,23 +217,47 @@ def test_a_row_that_a_confined_key_may_not_change_costs_only_itself(engine, acti
     assert engine.get("ada")["suspended"]
 
 
-@pytest.mark.parametrize("renamed", [False, True])
-def test_a_leavers_row_gives_nothing_to_whoever_takes_their_name(cli, tmp_path, data, impression, renamed):
+@pytest.mark.parametrize("how", ["enrolled", "renamed", "renamed back", "as if returning"])
+def test_a_leavers_row_gives_nothing_to_whoever_takes_their_name(cli, tmp_path, data, impression, how):
     office = Office(cli, tmp_path, data, impression, ["update", "--manifest"])
     with office.by_hand() as engine:
         engine.remove("ada")
         gym = Acting(engine, "enroller", ["gym"])
-        gym.enroll("outsider" if renamed else "ada", impression(7))
-        if renamed:
+        terms = {"from_file": True, "removed_too": True} if how == "as if returning" else {}
+        gym.enroll("outsider" if how == "renamed" else "ada", impression(7), **terms)
+        if how == "renamed back":
+            gym.update("ada", rename="outsider")
+        if "renamed" in how:
             gym.update("outsider", rename="ada")
     for groups in ("lab", "lab;vault"):
         office.write(ada={"groups": groups})
         office.run()
-        assert office.records()["ada"][0] == []
+        assert office.records()["ada"] == (["gym"], "nev", False)
+    refused = cli("enroll", office.sheet, "--removed-too", "--mode", "add", "--data", data, "--json").json["refused"]
+    assert [each["error"]["reason"] for each in refused] == ["anothers"]
     office.run("--reinstate")
     office.write(ada={"groups": "lab;shop"})
     office.run()
-    assert office.records()["ada"][0] == ["lab", "shop"]
+    assert office.records()["ada"][0] == ["gym", "lab", "shop"]
+
+
+def test_somebody_who_was_brought_back_does_not_regain_a_group_by_an_older_sheet(office):
+    office.write(ada={"groups": "shop"})
+    office.run()
+    with office.by_hand() as engine:
+        engine.remove("ada")
+    office.run("--removed-too")
+    office.write(ada={"groups": "lab;office;shop"})
+    office.run()
+    assert office.records()["ada"][0] == ["office", "shop"]
+
+
+def test_a_row_whose_finger_is_somebody_elses_gives_nothing(cli, tmp_path, data, impression):
+    office = Office(cli, tmp_path, data, impression, ["enroll"])
+    (tmp_path / "ada.png").write_bytes(impression(1, 1))
+    office.write(ada={"groups": "vault", "suspended": "yes"})
+    assert office.run("--mode", "add").code == 2
+    assert office.records()["ada"] == (["lab"], "299", True)
 
 
 def test_an_end_that_was_cleared_and_set_again_is_not_reopened(office):

@@ -204,3 +204,28 @@ def test_bringing_somebody_back_ends_no_suspension(restore, data, cli, tmp_path,
     assert "It brings back 2 subjects" in told
     assert "ada: Kept suspended: yes" in told
     assert [records(data)[name][2] for name in ("ada", "bao")] == [True, False]
+
+
+def test_a_restore_neither_cancels_an_erasure_nor_brings_one_forward(restore, data, cli, tmp_path):
+    soon = "2801-01-01T00:00:00Z"
+    with Engine(data) as engine:
+        for name in ("ada", "chidi"):
+            engine.update(name, erase_at=soon)
+        cli("backup", tmp_path / "newer", "--data", data)
+        engine.merge("ada", "bao")
+        engine.update("chidi", erase_at=None)
+    cli("restore", tmp_path / "newer", "--data", data, "--overwrite", "--reinstate")
+    with Engine(data) as engine:
+        assert [engine.get(name)["erase_at"] for name in ("ada", "chidi")] == [soon, None]
+
+
+def test_a_date_that_was_cut_short_after_the_backup_keeps_out_whoever_is_brought_back(restore, data, cli, tmp_path):
+    with Engine(data) as engine:
+        for name in ("ada", "bao"):
+            engine.update(name, valid_until="2999-01-01T00:00:00Z")
+        cli("backup", tmp_path / "newer", "--data", data)
+        engine.update("ada", valid_until=PAST)
+        for name in ("ada", "bao"):
+            engine.remove(name)
+    cli("restore", tmp_path / "newer", "--data", data, "--overwrite", "--removed-too")
+    assert [records(data)[name][2] for name in ("ada", "bao")] == [True, False]

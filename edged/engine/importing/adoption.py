@@ -11,7 +11,7 @@ from edged.engine.records import free_name, joined_groups
 from edged.engine.returning import former_history, refuse_removed_name, successor
 from edged.engine.roster import outline
 from edged.engine.work import Work
-from edged.gallery.history import group_hash, print_hash, returning
+from edged.gallery.history import History, group_hash, print_hash, returning
 from edged.gallery.person import Person
 
 
@@ -51,6 +51,8 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
         if not request.dry_run:
             work.facts.subject = subject
             work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))
+            if former:
+                withdrawals.note_return(person, History() if request.reinstate else former, vouched=True)
             own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}
             withdrawals.note_read(source_name(subject), [(person, reading_from(request, work) | own)])
     return {"fate": "returned", "after": outline(person, [])} if former else {"fate": "imported"}

@@ -15,7 +15,7 @@ from edged.engine.reconciling import detail_key, reconciled
 from edged.engine.records import differences, joined_groups
 from edged.engine.roster import outline
 from edged.engine.work import Work
-from edged.gallery.history import History, group_hash, hashed, print_hash
+from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, print_hash, widens
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
 
@@ -31,6 +31,8 @@ def follow(held: Person, request: Adopt, work: Work) -> replies.Adopted:
     is_older = reading["changed_at"] < earlier.get("changed_at", held.changed_at - _ROUNDING)
     last = reading if is_older else earlier
     person = _with_record(held, request, history, last, work)
+    if is_older and not earlier and request.suspended and limit_hash("suspended", "cleared") not in history.withdrawn:
+        person = replace(person, suspended=True)  # nothing shows that the later edit here knew of it
 
     prints, columns = gallery.prints_of(held.id)
     dropped = set(last.get("prints", ())) - set(reading["prints"]) if request.prints else set()
@@ -54,8 +56,17 @@ def follow(held: Person, request: Adopt, work: Work) -> replies.Adopted:
         work.commit(replace(change, from_file=True))
     if not (is_older and earlier):
         reading |= {"changed_at": held.changed_at} if is_older else {"removed": False}
+        for name in _untaken(person, request) if is_older else ():
+            del reading[name]
         gallery.withdrawals.note_read(source, [(person, reading)])
     return reply
+
+
+def _untaken(person: Person, request: Adopt) -> list[str]:
+    """The fields in which the source allows less. They stay unread, to be taken once its record is the newer."""
+    cells = cells_of(request)
+    dates = [name for name in LIMITS[1:] if widens(name, cells[name], getattr(person, name))]
+    return dates + ["groups"] * bool(set(person.groups) - {*cells["groups"], *request.also_groups})
 
 
 def _with_record(held: Person, request: Adopt, history: History, last: Mapping[str, Any], work: Work) -> Person:
@@ -63,7 +74,7 @@ def _with_record(held: Person, request: Adopt, history: History, last: Mapping[s
     emptied = {name: "" for name in held.details if detail_key(name) in last}
     spelt = {name.casefold() for name in cells["details"]}
     cells["details"] = {name: "" for name in emptied if name.casefold() not in spelt} | cells["details"]
-    if not last:
+    if "groups" not in last:
         cells["groups"] = (*cells["groups"], *set(request.also_groups).intersection(held.groups))
     fields = reconciled(held, cells, history, last, reinstate=request.reinstate)
     person = replace(replace(held, **fields), groups=joined_groups(fields["groups"], ()))

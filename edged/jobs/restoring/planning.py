@@ -8,13 +8,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 from edged.api.errors import EdgedError
 from edged.engine.roster import outline
 from edged.formats.differences import Differences
-from edged.gallery.history import LIMITS, History, Journalled, last_id, name_hash, print_hash, returning, widens
+from edged.gallery.history import LIMITS, Journalled, last_id, name_hash, print_hash, returning, widens
 from edged.gallery.history_file import HistoryFile, readable, sound_header
 from edged.gallery.person import Person
 from edged.gallery.roll import Roll
@@ -84,15 +83,10 @@ class Planner:
         """Even an amendment that changes nothing has an event, which tells a later restore that they are back."""
         amended = person
         if not reinstate and (own := self._histories.get(now)):
-            then = self._saved_histories.get(person.id, History())
-            amended = returning(person, own.withdrawn - then.withdrawn)
+            amended = returning(person, own.withdrawn)
         plan.amended[person.name] = amended, None
         if told := Differences.of(after := outline(amended, []), after, outline(person, [])):
             plan.differences.append(told)
-
-    @cached_property
-    def _saved_histories(self) -> dict[int, History]:
-        return readable(self._saved.history_file) if self._saved.history_file else {}
 
     def _successors(self) -> dict[int, list[int]]:
         """The backup's subjects, by the id that each goes by now. Several share one if they have been merged."""
@@ -138,6 +132,8 @@ class Planner:
             person = saved.person(subject)
             is_same = subject == now or person.name == held.name or (len(subjects) == 1 and not saved.has_ids)
             amended = person if reinstate else _withdrawn_still(person, held, is_alone=is_same and len(subjects) == 1)
+            if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
+                amended = replace(amended, erase_at=held.erase_at)
             kept = [stored for stored in prints if removed_too or not was_removed(stored)]
             new_prints = [*kept, *newer * is_same] if len(kept) < len(prints) else None
             if amended != person or new_prints is not None or not is_same:
@@ -155,7 +151,6 @@ def _withdrawn_still(saved: Person, held: Person, *, is_alone: bool) -> Person:
     Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.
     """
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
-    fields["erase_at"] = held.erase_at  # nor may it set again a date of erasure that was put off
     shared = tuple(group for group in saved.groups if group in held.groups)
     return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)
 
