@@ -20,7 +20,6 @@ from edged.engine.work import Work
 from edged.gallery.change import Change
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
-from edged.index.columns import Columns
 
 MOST_SUBJECTS = 256
 LONGEST_SECONDS = 0.5
@@ -108,15 +107,6 @@ def store_many(request: StoreMany, work: Work) -> StoredMany:
                 break
         with work.gallery.changing, work.watch("store"):
             if changes := draft.undisturbed(newcomers):
-                work.gallery.commit(_joined(changes))
+                work.gallery.commit(Change.joined(changes))
                 note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}
-
-
-def _joined(changes: list[Change]) -> Change:
-    return Change(
-        people=[person for change in changes for person in change.people],
-        prints=[stored for change in changes for stored in change.prints],
-        columns=Columns.joined([change.columns for change in changes if change.columns]),
-        events=[event for change in changes for event in change.events],
-    )

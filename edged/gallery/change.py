@@ -30,3 +30,16 @@ class Change:
     """The people come from a fleet's head, without their histories."""
     marks: Mapping[str, bytes] = field(default_factory=dict)
     """A few small values that must change in step with the gallery, such as a follower's place."""
+
+    @classmethod
+    def joined(cls, changes: Sequence["Change"]) -> "Change":
+        """Of plain changes to different people."""
+        columns = [change.columns for change in changes if change.columns]
+        return cls(
+            people=[person for change in changes for person in change.people],
+            gone=[subject for change in changes for subject in change.gone],
+            prints=[stored for change in changes for stored in change.prints],
+            columns=Columns.joined(columns) if columns else None,
+            removed=[print_id for change in changes for print_id in change.removed],
+            events=[event for change in changes for event in change.events],
+        )

@@ -62,6 +62,7 @@ class Withdrawals:
     ) -> None:
         """Remembers what a source said of each person. Hold `gallery.changing`.
 
+        It is written with the next `save`, since a reading that a crash loses is only made again.
         If the operator has `vouched` for it, it means these people, and nobody who had their names before.
         """
         with self._lock:
@@ -71,7 +72,7 @@ class Withdrawals:
                 read = {**old.read, source: {**old.read.get(source, {}), **reading}}
                 if (new := replace(old, read=read, namesake=old.namesake and not vouched)) != old:
                     changed[person.id] = new
-            self.save(changed)
+            self._unsaved |= changed
 
     def note_return(self, person: Person, former: History, *, vouched: bool) -> None:
         """A removed person is back, and what was withdrawn from them stays so. Hold `gallery.changing`."""
@@ -109,12 +110,14 @@ class Withdrawals:
         with self._lock:
             before, after = self._histories(plan)
             cautious = {subject: new.joined(before[subject]) for subject, new in after.items()}
-            self.save({subject: new for subject, new in cautious.items() if new != before[subject]})
+            if taken := {subject: new for subject, new in cautious.items() if new != before[subject]}:
+                self.save(taken)
         yield
-        self.save({subject: new for subject, new in after.items() if new != cautious[subject]})
+        if given := {subject: new for subject, new in after.items() if new != cautious[subject]}:
+            self.save(given)
 
     def save(self, histories: Mapping[int, History]) -> None:
-        """Also tries again what could not be written before."""
+        """Also writes what is waiting, and what could not be written before."""
         with self._lock:
             self._unsaved.update(histories)
             self._index(histories)
@@ -183,7 +186,7 @@ class Withdrawals:
         with self._lock:
             wanted = list(subjects)
             stored = self._mending(lambda: self._file.get(wanted)) if wanted else {}
-            for subject in self._unsaved.keys() & wanted:
+            for subject in filter(self._unsaved.__contains__, wanted):
                 old, new = stored.get(subject), self._unsaved[subject]
                 stored[subject] = new.joined(old) if old and subject in self._unread else new
             return stored

@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 
 from edged.extraction.model import Model
@@ -17,7 +18,8 @@ from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 from edged.jobs.restoring.planning import RestorePlan
 
-REMOVED_AT_ONCE = 1000
+AT_ONCE = 50
+"""People in one commit. With a hundred prints each, more might not fit in a segment."""
 
 
 def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
@@ -25,14 +27,11 @@ def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
     if not (plan.stay_removed or plan.amended):
         return
     with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
-        gone = [person.id for person in map(gallery.named, plan.stay_removed) if person]
-        for start in range(0, len(gone), REMOVED_AT_ONCE):
-            gallery.commit(Change(gone=gone[start : start + REMOVED_AT_ONCE]))
-        for name, (amended, prints) in plan.amended.items():
-            with gallery.changing:
-                person = gallery.named(name)
-                assert person
-                gallery.commit(_amendment(replace(amended, id=person.id), prints, gallery))
+        amendments = (_amendment(name, *amended, gallery) for name, amended in plan.amended.items())
+        removals = (Change(gone=[person.id]) for person in map(gallery.named, plan.stay_removed) if person)
+        changes = chain(removals, amendments)
+        while batch := list(islice(changes, AT_ONCE)):
+            gallery.commit(Change.joined(batch))
 
 
 def _join_histories(roll: Roll, plan: RestorePlan) -> None:
@@ -55,7 +54,10 @@ def _join_histories(roll: Roll, plan: RestorePlan) -> None:
     restored.create(header or Header(roll.sequence, lacks_journal=True), histories.items())
 
 
-def _amendment(person: Person, prints: list[Stored] | None, gallery: Gallery) -> Change:
+def _amendment(name: str, amended: Person, prints: list[Stored] | None, gallery: Gallery) -> Change:
+    held = gallery.named(name)
+    assert held
+    person = replace(amended, id=held.id)
     now = max(time.time(), person.changed_at + 0.001)
     event = {"time": now, "op": "amend", "device": "local", "outcome": "ok", "subject": person.id, "reason": "restore"}
     change = Change(people=[replace(person, changed_at=now)], events=[event])
