@@ -6,7 +6,7 @@ It calls the library's public C interface, so a door needs one system package an
 import ctypes
 import functools
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_size_t, c_uint, c_void_p
 from typing import Any
 
@@ -14,6 +14,8 @@ from edged.api.errors import BusyError, NotFoundError, PoorQualityError, Unavail
 from edged.api.wire import LEAST_DPI, MOST_DPI
 
 LIBRARY = "libfprint-2.so.2"
+SIGNAL_SECONDS = 0.25
+"""The longest single wait for the reader. Python heeds a signal that comes just as a wait begins only when it ends."""
 COOLING_MS = 10_000
 _FEATURE_CAPTURE = 1
 _ERROR_TOO_HOT = 257
@@ -128,8 +130,10 @@ class Reader:
 
     def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         failure = POINTER(_Error)()
-        result = self._thread.submit(function, self._device, *arguments, byref(failure)).result()
-        if result:
+        call = self._thread.submit(function, self._device, *arguments, byref(failure))
+        while not wait([call], SIGNAL_SECONDS).done:
+            pass
+        if result := call.result():
             return result
         domain, code, cause = failure.contents.domain, failure.contents.code, failure.contents.message
         self._library.g_error_free(failure)
