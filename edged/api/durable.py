@@ -2,6 +2,7 @@
 
 import io
 import os
+import tempfile
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,28 @@ def publish(draft: Path, path: Path) -> None:
     """Puts a file that is already synced in the place of another. A crash leaves one or the other."""
     draft.replace(path)
     sync(path.parent)
+
+
+def replace_file(path: Path, contents: bytes) -> None:
+    """Writes a private file, whole or not at all."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(descriptor)
+        hand_over(draft)
+        publish(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def hand_over(path: Path) -> None:
+    """Gives what root has made to the folder's owner, the daemon's user."""
+    if os.geteuid() == 0:
+        owner = path.parent.stat()
+        os.lchown(path, owner.st_uid, owner.st_gid)
 
 
 def write_note(path: Path, value: object, *, synced: bool = True) -> None:

@@ -105,8 +105,8 @@ def store_many(request: StoreMany, work: Work) -> StoredMany:
                     break
             except EdgedError:
                 break
-        with work.gallery.changing, work.watch("store"):
+        with work.gallery.transaction() as transaction, work.watch("store"):
             if changes := draft.undisturbed(newcomers):
-                work.gallery.commit(Change.joined(changes))
+                transaction.commit(Change.joined(changes))
                 note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}

@@ -22,7 +22,7 @@ def not_covered(person: Person) -> ForbiddenError:
 
 
 def require_covered(change: Change, groups: frozenset[str], gallery: Gallery, watch: Stopwatch) -> None:
-    """Raises if the change could alter a decision outside the groups. Hold `gallery.changing`."""
+    """Raises if the change could alter a decision outside the groups. Call it in a transaction."""
     after: dict[int, Person | None] = {person.id: person for person in change.people}
     for subject, new in (after | dict.fromkeys(change.gone)).items():
         old = gallery.person(subject)

@@ -46,5 +46,5 @@ def turn_to_add(
     with work.shared.newcomers.watched() as newcomers:
         if not allow_duplicate:
             refuse_duplicates(person, probes, work)
-        with work.gallery.changing:
+        with work.gallery.transaction():
             yield recheck

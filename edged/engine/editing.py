@@ -20,7 +20,7 @@ from edged.gallery.person import Person
 
 
 def update(request: Update, work: Work) -> replies.Subject:
-    with work.gallery.changing:
+    with work.gallery.transaction():
         before = work.person(request.subject)
         work.facts.subject = before.id
         person = with_fields(before, request, work)
@@ -37,7 +37,7 @@ def update(request: Update, work: Work) -> replies.Subject:
 
 
 def merge(request: Merge, work: Work) -> replies.Subject:
-    with work.gallery.changing:
+    with work.gallery.transaction():
         leaving, staying = work.person(request.subject), work.person(request.into)
         if leaving.id == staying.id:
             raise BadRequestError("A subject cannot be merged into itself.", reason="invalid_field")
@@ -83,7 +83,7 @@ def _merged(leaving: Person, staying: Person) -> Person:
 
 def remove(request: Remove, work: Work) -> replies.Removed:
     """A subject goes with the last of their prints."""
-    with work.gallery.changing:
+    with work.gallery.transaction():
         person = work.person(request.subject)
         work.facts.subject = person.id
         columns = work.gallery.snapshot.owned_by(np.array([person.id], np.uint64))
@@ -103,7 +103,7 @@ def erase_due(work: Work) -> None:
     work.facts.reason = "erase_at"
     now = work.clock.read().certain
     for subject in work.gallery.due(now):
-        with work.gallery.changing:
+        with work.gallery.transaction():
             person = work.gallery.person(subject)
             if person and person.erase_at is not None and person.erase_at <= now:
                 work.facts.subject = subject

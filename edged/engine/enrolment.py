@@ -68,7 +68,7 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
         plan = plan_of(request, distinct, before, work)
         if plan.person == before:
             if request.from_file:
-                with work.gallery.changing:
+                with work.gallery.transaction():
                     note_read([(before, request)] if work.gallery.person(before.id) else [], work)
             return subject_reply(plan.person, work)
         with turn_to_add(plan.person, plan.probes, work, request.allow_duplicate) as recheck:

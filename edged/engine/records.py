@@ -95,7 +95,7 @@ def with_fields(person: Person, request: Edit, work: Work) -> Person:
 
 
 def note_read(edits: Iterable[tuple[Person, Edit]], work: Work) -> None:
-    """Remembers a sheet's cells once they are dealt with. Hold `gallery.changing`.
+    """Remembers a sheet's cells once they are dealt with. Call it in a transaction.
 
     A key that does not cover the person leaves no reading, or it could make a later sheet's withdrawal seem old.
     """

@@ -115,8 +115,8 @@ class Work:
         """The event goes to disk with the change, so that a crash cannot part them."""
         if self.groups is not None:
             require_covered(change, self.groups, self.gallery, self.watch)
-        with self.watch("store"):
-            self.gallery.commit(replace(change, events=[self.event()]))
+        with self.watch("store"), self.gallery.transaction() as transaction:
+            transaction.commit(replace(change, events=[self.event()]))
 
     def event(self) -> dict[str, Any]:
         return self.facts.event(self.clock.now())

@@ -45,7 +45,7 @@ class Caller:
         replica, gallery = self._replica, self._service.gallery
         term = self._lease.term()
         journal, after, events = self._events()
-        with gallery.changing:
+        with gallery.transaction():
             replica.disown_damaged()
             report = Report(
                 nonce=os.urandom(16),

@@ -88,7 +88,7 @@ class Head:
         def listen(_: int, change: Change) -> None:
             loop.call_soon_threadsafe(self._note, records.touched(change, gallery))
 
-        with gallery.changing:
+        with gallery.transaction():
             gallery.listeners.append(listen)
         self._arrange()
         estate = self._registry.estate
@@ -96,7 +96,7 @@ class Head:
         try:
             await until_one_ends(self._link.keep(self._session), self._watch(), self._load(), *heralds)
         finally:
-            with gallery.changing:
+            with gallery.transaction():
                 gallery.listeners.remove(listen)
             self._save()
 

@@ -40,7 +40,8 @@ class Office:
         self._begin(max(time_ns(), self._kept.serial + RUN))
 
     def _begin(self, serial: int) -> None:
-        self._gallery.commit(Change(marks={MARK: self._kept.but(serial=serial).packed()}))
+        with self._gallery.transaction() as transaction:
+            transaction.commit(Change(marks={MARK: self._kept.but(serial=serial).packed()}))
         self.serial = serial
 
     def key(self, feed: str, generation: int) -> bytes:

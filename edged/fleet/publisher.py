@@ -115,7 +115,7 @@ class Publisher:
     def _made(self, labels: list[Label], key: bytes) -> list[tuple[Label, list[bytes]]]:
         """Without those who have changed again since, and are about to be noted."""
         bodies = {}
-        with self._gallery.changing:
+        with self._gallery.transaction():
             for label in labels:
                 person = records.as_seen(self._gallery.person(label.person), self._feed.groups)
                 if records.version_of(person) == label.version:

@@ -57,7 +57,7 @@ def layouts(columns: Columns) -> list[bytes]:
 
 
 def packed(person: Person, gallery: Gallery) -> bytes:
-    """The caller holds `gallery.changing`."""
+    """The caller holds `gallery.transaction()`."""
     prints, columns = gallery.prints_of(person.id)
     stamp = stamp_of(gallery.snapshot.basis)
     damaged = layouts(gallery.damaged_rows(person.id)) if gallery.damaged else []

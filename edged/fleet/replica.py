@@ -55,18 +55,18 @@ class Replica:
         self._gallery = gallery
         self._failure: tuple[float, str] | None = None
         self.holdings = Holdings()
-        """Read it with `gallery.changing` held: people whose date of erasure has come leave it in another thread."""
+        """Read it in a transaction: people whose date of erasure has come leave it in another thread."""
         fresh = Place(root=ticket.root, feed=ticket.feed, charter=ticket.charter)
         place = place_in(gallery, ticket) or fresh
         self.place = place if place.feed == ticket.feed else fresh.but(charter=place.charter)
         self.learn(ticket.charter)
-        with gallery.changing:
+        with gallery.transaction():
             for person in gallery.people():
                 self.holdings.set(person.id, records.version_of(person))
             gallery.listeners.append(self._note)
 
     def close(self) -> None:
-        with self._gallery.changing:
+        with self._gallery.transaction():
             self._gallery.listeners.remove(self._note)
 
     def _note(self, _: int, change: Change) -> None:
@@ -74,7 +74,7 @@ class Replica:
             self.holdings.set(person_id, records.version_of(person))
 
     def disown_damaged(self) -> None:
-        """Whoever has a quarantined print counts as outdated, so the head sends them again. Hold `gallery.changing`."""
+        """Whoever has a quarantined print counts as outdated, so the head sends them again."""
         if damaged := list(self._gallery.damaged):
             for part in self._gallery.snapshot.parts:
                 for owner in part.owners[np.isin(part.ids, damaged)].tolist():
@@ -95,7 +95,8 @@ class Replica:
 
     def move(self, place: Place, gone: Collection[int] = ()) -> None:
         if place != self.place or gone:
-            self._gallery.commit(Change(gone=list(gone), marks={MARK: place.packed()}))
+            with self._gallery.transaction() as transaction:
+                transaction.commit(Change(gone=list(gone), marks={MARK: place.packed()}))
             self.place = place
 
     def take(self, edition: str, read: Sequence[Posting], excused: int) -> bool:
@@ -130,13 +131,14 @@ class Replica:
         while True:
             basis = gallery.snapshot.basis
             arrivals = [records.unpacked(body, basis) for body in changed.values() if body]
-            with gallery.changing:
+            with gallery.transaction():
                 if gallery.snapshot.basis is basis:  # or else re-indexing in the background has just ended
                     return self._commit(arrivals, changed.keys(), place)
 
     def _commit(self, arrivals: list[Record], touched: Collection[int], place: Place) -> None:
         try:
-            self._gallery.commit(self._change(arrivals, touched, place))
+            with self._gallery.transaction() as transaction:
+                transaction.commit(self._change(arrivals, touched, place))
             self.place = place
         except (StorageError, ExistsError) as error:
             # A full disk must not keep a removal or a suspension out. Whoever has changed goes, until there is room.

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,12 +38,17 @@ log = logging.getLogger("edged.gallery")
 _open: "weakref.WeakSet[Gallery]" = weakref.WeakSet()
 
 
+class Transaction:
+    def __init__(self, commit: Callable[[Change], int]) -> None:
+        self.commit = commit
+
+
 class Gallery:
     """Read `snapshot` once for a request. Hold `changing` from the last look at it until `commit` returns."""
 
     def __init__(self, folder: Path, model: Model, *, create: bool = True, key: Path | None = None) -> None:
         self.folder = folder
-        self.changing = threading.RLock()
+        self._changing = threading.RLock()
         self.listeners: list[Callable[[int, Change], None]] = []
         """Called after each commit, with `changing` held, and with all that the change came to touch."""
         self.give_way: Callable[[], None] = lambda: None
@@ -66,7 +71,7 @@ class Gallery:
             self._store.rest()
             self.withdrawals = Withdrawals(self._store)
             self._opened = opened.pop_all()
-        self._eraser = Eraser(self._store, self.changing)
+        self._eraser = Eraser(self._store, self._changing)
         _open.add(self)
         self._threads = [threading.Thread(target=self._eraser.run, args=[self._closing], name="edged-eraser")]
         if stamp_of(opening.wanted_basis(self._store.root, model)) != stamp_of(basis):
@@ -131,7 +136,7 @@ class Gallery:
         self._closing.set()
         for thread in self._threads:
             thread.join()
-        with self._refitting, self.changing, self._opened:
+        with self._refitting, self._changing, self._opened:
             self.withdrawals.save({})
             self._eraser.erase(self._store.unerased)
 
@@ -183,17 +188,38 @@ class Gallery:
     def changes(self, after: int) -> Iterator[tuple[int, Events]]:
         """Those that had events, in order, as far as they are not forgotten."""
         self.require_open()
-        with self.changing:
+        with self._changing:
             return iter(self._store.changes(max(after, self._store.forgotten)))
 
     def forget_changes(self, through: int) -> None:
         """Costs no write of its own, so they may be back after a restart."""
         self._store.forgotten = max(self._store.forgotten, min(through, self.sequence))
 
-    def commit(self, change: Change) -> int:
+    @property
+    def secret(self) -> bytes:
+        """The gallery's key, from which the journal's is derived."""
+        return self._store.root.keyring.secret
+
+    def changed_since(self, after: tuple[int, int], limit: int) -> list[tuple[int, int]]:
+        """The sequence of each subject's last change or removal, with their id: the first `limit` above `after`."""
+        with self._changing:
+            last = self.__dict__.setdefault("_gone", {}) | {each.id: each.sequence for each in self.people()}
+        return sorted(pair for subject, sequence in last.items() if (pair := (sequence, subject)) > after)[:limit]
+
+    def damaged_prints(self, subject: int) -> list[tuple[int, str]]:
+        """The finger and the digest of each of a subject's quarantined prints."""
+        return [(int(finger), "") for finger in self.damaged_rows(subject).fingers]
+
+    @contextmanager
+    def transaction(self) -> Iterator[Transaction]:
+        """Keeps other writers out, so that what is read inside still holds at `commit`. It may be nested."""
+        with self._changing:
+            yield Transaction(self._commit)
+
+    def _commit(self, change: Change) -> int:
         """Makes the change, all or none, and returns its sequence once it is on disk and in the snapshot."""
         self.require_open()
-        with self.changing:
+        with self._changing:
             self.require_open()
             marked = replace(change, marks={**change.marks, WITHDRAWALS_MARK: b""})
             plan = Plan.of(marked, self._store, self._roster, self.snapshot)
@@ -204,6 +230,7 @@ class Gallery:
             self._roster.change(cards, gone)
             self.snapshot = snapshot
             sequence = self.sequence
+            self.__dict__.setdefault("_gone", {}).update(dict.fromkeys(gone, sequence))
             removed = plan.removed.ids.tolist()
             done = replace(change, people=list(plan.after.values()), gone=gone, columns=added, removed=removed)
             for listener in list(self.listeners):
@@ -245,7 +272,7 @@ class Gallery:
             for _ in range(0 if same else MOST_ROUNDS):
                 if generation.catch_up(between_prints) <= CAUGHT_UP:
                     break
-            with self.changing:
+            with self._changing:
                 snapshot = self.snapshot if same else Snapshot.of(basis, generation.stored(), self._roster)
                 self._store.set_root(opening.with_basis(choose(self._store.root), basis))
                 self.snapshot = snapshot
@@ -262,7 +289,7 @@ class Gallery:
 def _refuse_in_child() -> None:
     for gallery in _open:
         gallery._forked = True
-        gallery.changing = threading.RLock()  # its holder did not come along
+        gallery._changing = threading.RLock()  # its holder did not come along
 
 
 os.register_at_fork(after_in_child=_refuse_in_child)

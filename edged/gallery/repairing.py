@@ -96,5 +96,6 @@ def _replace(gallery: Gallery, print_id: int, owner: int, saved: Stored | None) 
     changed = replace(person, changed_at=time.time())
     event = {"time": changed.changed_at, "op": "repair", "device": "local", "outcome": "ok", "subject": owner}
     event["reason"] = "print_restored" if saved else "print_dropped"
-    gallery.commit(Change(people=[changed], prints=prints, columns=columns, removed=[print_id], events=[event]))
+    with gallery.transaction() as transaction:
+        transaction.commit(Change(people=[changed], prints=prints, columns=columns, removed=[print_id], events=[event]))
     return person.name

@@ -60,7 +60,7 @@ class Withdrawals:
     def note_read(
         self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]], *, vouched: bool = False
     ) -> None:
-        """Remembers what a source said of each person. Hold `gallery.changing`.
+        """Remembers what a source said of each person. Call it in a transaction.
 
         It is written with the next `save`, since a reading that a crash loses is only made again.
         If the operator has `vouched` for it, it means these people, and nobody who had their names before.
@@ -75,7 +75,7 @@ class Withdrawals:
             self._unsaved |= changed
 
     def note_return(self, person: Person, former: History, *, vouched: bool) -> None:
-        """A removed person is back, and what was withdrawn from them stays so. Hold `gallery.changing`."""
+        """A removed person is back, and what was withdrawn from them stays so. Call it in a transaction."""
         with self._lock:
             own = self.of(person)
             joined = replace(own.joined(former), absorbed=own.absorbed, namesake=own.namesake and not vouched)

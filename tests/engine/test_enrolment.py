@@ -18,6 +18,7 @@ from edged.api.errors import (
 from edged.engine import enrolment, holders
 from edged.extraction.extractor import extract
 from edged.gallery.change import Change
+from tests.support.stores import commit
 
 
 def test_the_same_request_twice_stores_once(engine, impression):
@@ -180,7 +181,7 @@ def test_a_name_that_was_stored_with_a_stray_space_stays_within_reach(engine, im
     gallery = engine.service.gallery
     for finger, name in enumerate(("ada", "old"), 1):
         engine.enroll(name, impression(finger))
-    gallery.commit(Change(people=[replace(gallery.named("old"), name="ada ")]))
+    commit(gallery, Change(people=[replace(gallery.named("old"), name="ada ")]))
     assert engine.identify(impression(2, 1))["match"]["subject"] == "ada "
     assert [engine.verify(name, impression(2, 1))["verified"] for name in ("ada", "ada ")] == [False, True]
     engine.remove("ada")

@@ -16,6 +16,7 @@ from edged.fleet.replica import Replica
 from edged.gallery.change import Change
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
+from tests.support.stores import commit
 
 
 def test_a_door_holds_its_groups_and_follows_every_kind_of_change(fleet, impression, prepared, eventually):
@@ -68,7 +69,7 @@ def test_a_person_larger_than_a_message_arrives_whole(fleet, monkeypatch):
     (stored,), columns = gallery.prints_of(ada.id)
     count = 5 * postings.PART_BYTES // len(stored.record)
     many = [stored._replace(digest=f"{number:032x}") for number in range(count)]
-    gallery.commit(Change([replace(ada, changed_at=time.time())], prints=many, columns=columns[[0] * count]))
+    commit(gallery, Change([replace(ada, changed_at=time.time())], prints=many, columns=columns[[0] * count]))
     fleet.enrol("bob", "lab")
     fleet.holds(door, "ada", "bob")
     assert door.gallery.prints_of(ada.id)[0] == [stored, *many]
@@ -201,7 +202,7 @@ def test_a_door_on_another_model_describes_prints_itself(fleet, impression):
     (stored,), columns = gallery.prints_of(ada.id)
     columns.words[:] = 0
     change = Change([replace(ada, changed_at=1.0)], prints=[stored], columns=columns, removed=columns.ids.tolist())
-    gallery.commit(change)
+    commit(gallery, change)
     door = fleet.door("lab", "lab", model=replace(Model.default(), name="another"))
     assert door.gallery.prints_of(ada.id)[1].words.any()
     assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"
@@ -227,7 +228,7 @@ def test_a_door_with_a_full_disk_still_shuts_people_out(fleet, monkeypatch, even
     fleet.enrol("ada", "lab")
     fleet.enrol("bob", "lab")
     door = fleet.door("lab", "lab")
-    commit = door.gallery.commit
+    commit = door.gallery._commit
 
     def full(change):
         if change.prints:
@@ -235,7 +236,7 @@ def test_a_door_with_a_full_disk_still_shuts_people_out(fleet, monkeypatch, even
         return commit(change)
 
     with monkeypatch.context() as patch:
-        patch.setattr(door.gallery, "commit", full)
+        patch.setattr(door.gallery, "_commit", full)
         fleet.enrol("cy", "lab")
         fleet.head("remove", subject="bob")
         fleet.holds(door, "ada")

@@ -20,7 +20,7 @@ from edged.gallery.indexing import stamp_of
 from edged.gallery.tables import key_of
 from edged.service.conduct import ALLOWANCE
 from tests.support.galleries import Acting
-from tests.support.stores import damage_print, enrol, everything, flip, opened, prints_for, stored_value
+from tests.support.stores import commit, damage_print, enrol, everything, flip, opened, prints_for, stored_value
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 FIRST, SECOND = "segments/000000.mdb", "segments/000001.mdb"
@@ -53,7 +53,7 @@ def outcome(folder, expected):
             assert [person for person, _ in found.values()] == [person for person, _ in expected.values()]
             lacking = [name for name in expected if found[name] != expected[name]]
             assert (len(lacking), [found[name][1] for name in lacking]) == (gallery.quarantined, [[]] * len(lacking))
-            gallery.commit(Change(gone=[expected["person-1"][0].id]))
+            commit(gallery, Change(gone=[expected["person-1"][0].id]))
             enrol(gallery, "newcomer")
             changed = everything(gallery)
     except StorageError:
@@ -120,7 +120,7 @@ def test_a_rolled_back_commit_is_noticed(data, expected, cli, name):
 def test_an_older_file_cannot_bring_somebody_back(data, expected):
     older = (data / FIRST).read_bytes()
     with opened(data) as gallery:
-        gallery.commit(Change(gone=[gallery.named("person-1").id]))
+        commit(gallery, Change(gone=[gallery.named("person-1").id]))
     (data / FIRST).write_bytes(older)
     with pytest.raises(StorageError, match="lost a change"), opened(data):
         pass
@@ -140,7 +140,7 @@ def test_an_earlier_state_of_a_block_cannot_undo_a_suspension(data, expected):
     key = b"cards" + key_of(0)
     earlier = stored_value(data / SECOND, b"ledger", key)
     with opened(data) as gallery:
-        gallery.commit(Change(people=[replace(gallery.named("person-5"), suspended=True)]))
+        commit(gallery, Change(people=[replace(gallery.named("person-5"), suspended=True)]))
     with lmdb.open(str(data / SECOND), subdir=False, lock=False, max_dbs=8) as database:
         ledger = database.open_db(b"ledger")
         with database.begin(ledger, write=True) as writing:
@@ -155,13 +155,13 @@ def test_a_new_print_takes_the_place_of_a_quarantined_one(data, expected):
         person = gallery.named("person-0")
         assert gallery.prints_of(person.id)[0] == []
         for finger, left in ((2, 1), (1, 0)):
-            gallery.commit(Change(**prints_for(gallery, person.id, [finger])))
+            commit(gallery, Change(**prints_for(gallery, person.id, [finger])))
             assert (gallery.quarantined, gallery.snapshot.prints) == (left, 8)
 
 
 def test_a_lost_file_leaves_nobody_half_there(data, expected, cli):
     with opened(data) as gallery:
-        gallery.commit(Change(**prints_for(gallery, gallery.named("person-0").id, [2, 3, 4])))
+        commit(gallery, Change(**prints_for(gallery, gallery.named("person-0").id, [2, 3, 4])))
         epoch = gallery.epoch
     (data / "segments/000002.mdb").unlink()  # it has person-0's card, and the first segment their first print
     assert cli("check", "--repair", "--accept-loss", "--data", data, "--json").json["prints"] == 6

@@ -9,7 +9,7 @@ import pytest
 from edged.gallery import eraser
 from edged.gallery.backups import back_up
 from edged.gallery.change import Change
-from tests.support.stores import enrol, everything, make_transparent, opened, prints_for
+from tests.support.stores import commit, enrol, everything, make_transparent, opened, prints_for
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -42,7 +42,7 @@ def test_a_clean_stop_erases(closed, holding):
     with opened(closed) as gallery:
         gone, staying = traces(gallery, "person-2"), traces(gallery, "person-3")
         assert all(holding(closed, trace) for trace in gone)
-        gallery.commit(Change(gone=[gallery.named("person-2").id]))
+        commit(gallery, Change(gone=[gallery.named("person-2").id]))
     assert not any(holding(closed, trace) for trace in gone)
     assert all(holding(closed, trace) for trace in staying)
 
@@ -53,10 +53,10 @@ def test_old_names_and_details_go_however_many_cards_came_before(closed, holding
     with opened(closed) as gallery:
         for name in ("person-1", "person-5", "person-8"):
             for update in range(updates):
-                gallery.commit(Change(people=[replace(gallery.named(name), suspended=bool(update % 2))]))
-        gallery.commit(Change(people=[replace(gallery.named("person-1"), name="renamed")]))
-        gallery.commit(Change(people=[replace(gallery.named("person-5"), details={})]))
-        gallery.commit(Change(gone=[gallery.named("person-8").id]))
+                commit(gallery, Change(people=[replace(gallery.named(name), suspended=bool(update % 2))]))
+        commit(gallery, Change(people=[replace(gallery.named("person-1"), name="renamed")]))
+        commit(gallery, Change(people=[replace(gallery.named("person-5"), details={})]))
+        commit(gallery, Change(gone=[gallery.named("person-8").id]))
         expected = everything(gallery)
     assert not any(holding(closed, trace) for trace in (b"person-1", b"badge-5", b"person-8", b"badge-8"))
     assert all(holding(closed, trace) for trace in (b"renamed", b"badge-1", b"person-5"))
@@ -67,8 +67,8 @@ def test_old_names_and_details_go_however_many_cards_came_before(closed, holding
 def test_a_suspension_or_a_further_print_costs_no_rewrite(closed):
     with opened(closed) as gallery:
         person = gallery.named("person-1")
-        gallery.commit(Change(people=[replace(person, suspended=True)]))
-        gallery.commit(Change(**prints_for(gallery, person.id, [2])))
+        commit(gallery, Change(people=[replace(person, suspended=True)]))
+        commit(gallery, Change(**prints_for(gallery, person.id, [2])))
         assert gallery.unerased == 0
 
 
@@ -76,7 +76,7 @@ def test_a_running_gallery_erases_and_reads_meanwhile(closed, holding, monkeypat
     monkeypatch.setattr(eraser, "ERASE_SECONDS", 0.02)
     with opened(closed) as gallery:
         gone = traces(gallery, "person-2")
-        gallery.commit(Change(gone=[gallery.named("person-2").id]))
+        commit(gallery, Change(gone=[gallery.named("person-2").id]))
         expected = everything(gallery)
 
         def erased():
@@ -91,7 +91,7 @@ def test_a_running_gallery_erases_and_reads_meanwhile(closed, holding, monkeypat
 def test_a_removal_that_a_crash_cut_short_is_erased_later_and_is_in_no_backup(closed, tmp_path, holding):
     crashed = tmp_path / "crashed"
     with opened(closed) as gallery:
-        gallery.commit(Change(gone=[gallery.named("person-2").id]))
+        commit(gallery, Change(gone=[gallery.named("person-2").id]))
         shutil.copytree(closed, crashed)
         back_up(closed, tmp_path / "backup")
         assert holding(closed, b"person-2")
@@ -104,7 +104,7 @@ def test_a_removal_that_a_crash_cut_short_is_erased_later_and_is_in_no_backup(cl
 
 def test_erased_room_is_used_again(closed):
     with opened(closed) as gallery:
-        gallery.commit(Change(gone=[gallery.named(f"person-{number}").id for number in range(4)]))
+        commit(gallery, Change(gone=[gallery.named(f"person-{number}").id for number in range(4)]))
     with opened(closed) as gallery:
         for number in range(6):
             enrol(gallery, f"new-{number}")
@@ -115,7 +115,7 @@ def test_files_are_private_whatever_the_umask(data):
     previous = os.umask(0)
     try:
         with opened(data) as gallery:
-            gallery.commit(Change(gone=[enrol(gallery, "ada").id]))
+            commit(gallery, Change(gone=[enrol(gallery, "ada").id]))
     finally:
         os.umask(previous)
     assert [path for path in (data, *data.rglob("*")) if path.stat().st_mode & 0o077] == []

@@ -12,7 +12,7 @@ from edged.api.errors import ExistsError, StorageError
 from edged.gallery import indexing, locks, store, tables
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
-from tests.support.stores import enrol, everything, opened, prints_for
+from tests.support.stores import commit, enrol, everything, opened, prints_for
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 GROUPS = ("lab", "office", "yard")
@@ -31,7 +31,7 @@ def change_at_random(gallery, expected, dice):
         change = Change(removed=gallery.prints_of(person.id)[1].ids[:1].tolist())
         prints = prints[1:]
     elif kind == "remove":
-        gallery.commit(Change(gone=[person.id]))
+        commit(gallery, Change(gone=[person.id]))
         assert gallery.person(person.id) is None
         return
     else:
@@ -39,7 +39,7 @@ def change_at_random(gallery, expected, dice):
         if kind == "rename" and other not in expected:
             person = replace(person, name=other, details={"was": name})
         change = Change(people=[person])
-    expected[person.name] = (replace(person, sequence=gallery.commit(change)), prints)
+    expected[person.name] = (replace(person, sequence=commit(gallery, change)), prints)
 
 
 def assert_holds(gallery, expected):
@@ -77,7 +77,7 @@ def test_stored_columns_are_those_that_were_given(data):
     with opened(data) as gallery:
         person = Person(new_id(), "ada")
         fields = prints_for(gallery, person.id, (7, 2))
-        gallery.commit(Change(people=[person], **fields))
+        commit(gallery, Change(people=[person], **fields))
         prints, columns = gallery.prints_of(person.id)
     assert prints == fields["prints"][::-1]
     assert columns.owners.tolist() == [person.id] * 2
@@ -104,20 +104,20 @@ def test_names_may_be_swapped_but_not_shared(data):
     with opened(data) as gallery:
         ada, bao = enrol(gallery, "ada"), enrol(gallery, "bao")
         with pytest.raises(ExistsError):
-            gallery.commit(Change(people=[replace(bao, name="ada")]))
-        gallery.commit(Change(people=[replace(ada, name="bao"), replace(bao, name="ada")]))
+            commit(gallery, Change(people=[replace(bao, name="ada")]))
+        commit(gallery, Change(people=[replace(ada, name="bao"), replace(bao, name="ada")]))
         assert (gallery.named("ada").id, gallery.named("bao").id) == (bao.id, ada.id)
-        gallery.commit(Change(people=[replace(ada, name="ada")], gone=[bao.id]))
+        commit(gallery, Change(people=[replace(ada, name="ada")], gone=[bao.id]))
         assert [(person.id, person.name) for person in gallery.people()] == [(ada.id, "ada")]
 
 
 def test_events_and_marks_are_kept_with_their_change(data):
     heard = []
     with opened(data) as gallery:
-        gallery.commit(Change(marks={"place": b"1", "key": b"k"}))
+        commit(gallery, Change(marks={"place": b"1", "key": b"k"}))
         gallery.listeners.append(lambda sequence, change: heard.append((sequence, len(change.removed))))
         people = [enrol(gallery, f"p{number}", events=[{"number": number}]) for number in range(6)]
-        gallery.commit(Change(gone=[people[0].id], events=[{"op": "remove"}], marks={"place": b"2"}))
+        commit(gallery, Change(gone=[people[0].id], events=[{"op": "remove"}], marks={"place": b"2"}))
         epoch = gallery.epoch
     assert heard == [*((sequence, 0) for sequence in range(2, 8)), (8, 1)]
     with opened(data) as gallery:
@@ -150,13 +150,13 @@ def test_a_forked_child_is_refused_and_leaves_the_parent_alone(data):
     (told, tell), (released, release) = os.pipe(), os.pipe()
     with opened(data) as gallery:
         ada, bao = enrol(gallery, "ada"), enrol(gallery, "bao")
-        gallery.commit(Change(gone=[bao.id]))
+        commit(gallery, Change(gone=[bao.id]))
         files = {path: path.stat().st_ino for path in data.rglob("*")}
         child = os.fork()
         if not child:
             try:
                 try:
-                    gallery.commit(Change(gone=[ada.id]))
+                    commit(gallery, Change(gone=[ada.id]))
                 except StorageError as error:
                     gallery.close()
                     os.write(tell, error.reason.encode())

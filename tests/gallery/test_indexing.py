@@ -14,7 +14,7 @@ from edged.gallery.indexing import stamp_of
 from edged.gallery.root import Root
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
-from tests.support.stores import damage_print, enrol, everything, opened, prints_for
+from tests.support.stores import commit, damage_print, enrol, everything, opened, prints_for
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -99,7 +99,7 @@ def test_an_install_happens_whole_or_not_at_all_while_changes_go_on(closed, site
             worker = threading.Thread(target=enrol, args=(gallery, "meanwhile"))
             worker.start()
             worker.join()
-            gallery.commit(Change(gone=[gallery.named("person-0").id]))
+            commit(gallery, Change(gone=[gallery.named("person-0").id]))
 
     with opened(closed) as gallery:
         with pytest.raises(StoppedError):

@@ -8,7 +8,7 @@ import pytest
 from edged.api.errors import StorageError
 from edged.gallery import files
 from edged.gallery.change import Change
-from tests.support.stores import enrol, everything, opened
+from tests.support.stores import commit, enrol, everything, opened
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -25,7 +25,7 @@ def test_only_the_last_segment_that_changed_is_open_for_writing(tmp_path, eventu
         segments = sorted((tmp_path / files.SEGMENTS).glob("*.mdb"))
         assert len(segments) > 2
         assert written(tmp_path) == {segments[-1]}
-        gallery.commit(Change(gone=[people[0].id]))
+        commit(gallery, Change(gone=[people[0].id]))
         eventually(lambda: not gallery.unerased)
         assert len(written(tmp_path)) <= 1
         assert len(everything(gallery)) == 19

@@ -42,7 +42,7 @@ def identify(impression, **fields):
 
 
 def test_a_door_is_answered_while_changes_wait_for_the_gallery(service, impression):
-    with service.gallery.changing:
+    with service.gallery.transaction():
         changes = [service.call(LOCAL, {"op": "update", "subject": "person-02", **PATIENT}) for _ in range(8)]
         assert service.call(LOCAL, identify(impression)).result(60)["match"]["subject"] == "person-01"
         assert service.call(LOCAL, {"op": "list"}).result(60)["subjects"]

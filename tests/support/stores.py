@@ -29,6 +29,11 @@ def opened(folder, model=None, **options):
     return closing(Gallery(folder, model or Model.default(), **options))
 
 
+def commit(gallery, change):
+    with gallery.transaction() as transaction:
+        return transaction.commit(change)
+
+
 @functools.cache
 def template(seed):
     return record.rounded(extract(Finger(seed).impression(0), Model.default()))
@@ -52,7 +57,7 @@ def prints_for(gallery, person_id, fingers=(1,), seed=1):
 
 def enrol(gallery, name, fingers=(1,), seed=1, events=(), **fields):
     person = Person(new_id(), name, **fields)
-    gallery.commit(Change(people=[person], events=events, **prints_for(gallery, person.id, fingers, seed)))
+    commit(gallery, Change(people=[person], events=events, **prints_for(gallery, person.id, fingers, seed)))
     return gallery.person(person.id)
 
 

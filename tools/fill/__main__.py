@@ -51,7 +51,8 @@ def fill(data: Path, prints: int, strangers: Strangers) -> None:
         batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]
         made = in_order((pool.submit(_batch, batch) for batch in batches), lambda: CORES)
         for batch in progress(made, len(batches), "Filling"):
-            gallery.commit(batch)
+            with gallery.transaction() as transaction:
+                transaction.commit(batch)
         print(f"{data} holds {gallery.snapshot.prints:,} prints.")
 
 

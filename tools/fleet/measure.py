@@ -57,7 +57,8 @@ def fill(data: Path, people: int, groups: int) -> None:
             added = [Person(new_id(), f"person-{number}", (f"group-{number % groups}",)) for number in numbers]
             chosen = [number % FINGERS for number in numbers]
             prints = [made[finger][0]._replace(owner=person.id) for finger, person in zip(chosen, added, strict=True)]
-            gallery.commit(Change(added, prints=prints, columns=rows[chosen]))
+            with gallery.transaction() as transaction:
+                transaction.commit(Change(added, prints=prints, columns=rows[chosen]))
 
 
 def cpu_seconds(process: int) -> float:

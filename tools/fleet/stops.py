@@ -51,7 +51,8 @@ def stop_once(engines: list[Engine], dice: random.Random) -> list[float]:
     ending = time.monotonic() + dice.uniform(0, MOST_RUN_SECONDS)
     while time.monotonic() < ending:
         person = Person(dice.randint(1, PEOPLE), "", (dice.choice(GROUPS),))
-        engines[0].service.gallery.commit(Change([replace(person, name=f"person-{person.id}")]))
+        with engines[0].service.gallery.transaction() as transaction:
+            transaction.commit(Change([replace(person, name=f"person-{person.id}")]))
         time.sleep(CHANGE_SECONDS)
     seconds = []
     for stack in stacks:

@@ -48,7 +48,8 @@ def fill(data: Path, people: int, dice: random.Random) -> None:
                     for n in numbers
                 ]
                 prints = [Stored(person.id, 0, 0, 0, "", b"") for person in new]
-                gallery.commit(Change(people=new, prints=prints, columns=probe.columns[[0] * len(new)]))
+                with gallery.transaction() as transaction:
+                    transaction.commit(Change(people=new, prints=prints, columns=probe.columns[[0] * len(new)]))
 
 
 def show(label: str, action: Callable[[], object], times: int = 1) -> None:
@@ -80,7 +81,8 @@ def main() -> None:
         show(f"A page of {PAGE}", lambda: page(after=dice.choice(some).name), 20)
         show("A group's page", lambda: page(after=dice.choice(some).name, groups=frozenset(["group-1"])), 20)
         show("A search for one badge", lambda: page(search=dice.choice(some).details["badge"]), 3)
-        show("An update", lambda: gallery.commit(Change(people=[dice.choice(some)])), 20)
+        with gallery.transaction() as transaction:
+            show("An update", lambda: transaction.commit(Change(people=[dice.choice(some)])), 20)
     with closing(Store(arguments.data, Root.read(arguments.data, None))) as store:
         tracemalloc.start()
         roster = Roster(store.segments, store.unerased)

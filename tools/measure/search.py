@@ -37,11 +37,13 @@ def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
         person = Person(new_id(), subject)
         probe = donor.probe.under(gallery.snapshot.basis, Stopwatch())
         stored = Stored(person.id, probe.finger, 0, probe.quality, probe.digest, probe.record)
-        gallery.commit(Change(people=[person], prints=[stored], columns=probe.columns))
+        with gallery.transaction() as transaction:
+            transaction.commit(Change(people=[person], prints=[stored], columns=probe.columns))
 
 
 def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
-    gallery.commit(Change(gone=[gallery.named(subject).id for subject in donors]))
+    with gallery.transaction() as transaction:
+        transaction.commit(Change(gone=[gallery.named(subject).id for subject in donors]))
 
 
 def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str, list[float]]) -> Candidate:

@@ -17,7 +17,7 @@ from edged.gallery.person import Person
 
 def adopt(request: Adopt, work: Work) -> replies.Adopted:
     subject = parsed_id(request.subject_id)
-    with work.gallery.changing:
+    with work.gallery.transaction():
         if held := successor(subject, work):
             return follow(held, request, work)
     if not request.prints:

@@ -18,7 +18,7 @@ from edged.gallery.person import Person
 def adopt_removal(request: AdoptRemoval, work: Work) -> replies.Adopted:
     """Erases only a subject who came from there, and is nobody else here too. Any other is suspended instead."""
     gallery, subject = work.gallery, parsed_id(request.subject_id)
-    with gallery.changing:
+    with gallery.transaction():
         held = successor(subject, work)
         staying = None if request.into_id is None else successor(parsed_id(request.into_id), work)
         if held is None or (staying and staying.id == held.id):

@@ -31,7 +31,8 @@ def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
         removals = (Change(gone=[person.id]) for person in map(gallery.named, plan.stay_removed) if person)
         changes = chain(removals, amendments)
         while batch := list(islice(changes, AT_ONCE)):
-            gallery.commit(Change.joined(batch))
+            with gallery.transaction() as transaction:
+                transaction.commit(Change.joined(batch))
 
 
 def _join_histories(roll: Roll, plan: RestorePlan) -> None:

@@ -121,7 +121,7 @@ def dedupe(request: desk.Suspects, call: Call) -> desk.Dedupe:
 
 def settle(request: desk.Settle, work: Work) -> replies.Nothing:
     """Each record names the other, so the verdict outlives the merging of either."""
-    with work.gallery.changing:
+    with work.gallery.transaction():
         one, other = work.person(request.subject), work.person(request.other)
         if one.id == other.id:
             raise BadRequestError("A subject cannot be distinct from itself.", reason="invalid_field")

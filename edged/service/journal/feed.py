@@ -34,7 +34,7 @@ class Feed:
     def catch_up(self) -> None:
         if self._copied == self._gallery.sequence or self._journal.failure:
             return
-        with self._gallery.changing, suppress(StorageError):
+        with self._gallery.transaction(), suppress(StorageError):
             epoch, cursor = self._journal.mark(CURSOR) or (None, 0)
             restored = epoch != self._gallery.epoch
             events = [event for _, own in self._gallery.changes(0 if restored else cursor) for event in own]
