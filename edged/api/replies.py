@@ -1,9 +1,10 @@
 """The replies, as an operator sees them. edged/service/table.py says which fields reach the other roles."""
 
-from typing import Any, Literal, NotRequired, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict  # pydantic cannot describe the standard library's before Python 3.12
 
+from edged.api.events import reply_fields
 from edged.api.wire import Denial, Role
 
 
@@ -180,22 +181,10 @@ class Installed(TypedDict):
     prints: int
 
 
-class Event(TypedDict):
-    sequence: int
-    time: str
-    op: str
-    device: str
-    outcome: str
-    subject: NotRequired[str]
-    subject_id: NotRequired[str]
-    other: NotRequired[str]
-    other_id: NotRequired[str]
-    score: NotRequired[float]
-    threshold: NotRequired[float]
-    reason: NotRequired[str]
-    quality: NotRequired[int]
-    note: NotRequired[str]
-    door: NotRequired[str]
+if TYPE_CHECKING:
+    Event = dict[str, Any]
+else:
+    Event = TypedDict("Event", reply_fields())
 
 
 class Events(TypedDict):

@@ -21,6 +21,7 @@ def backup(
     """Copy the gallery and its journal, also while it is served, and check the copy. Keys are not copied."""
     from edged.clock.clock import back_up_clock
     from edged.gallery.backups import back_up
+    from edged.gallery.root import secret_of
     from edged.service.journal import note
     from edged.service.journal.copies import back_up_journal
 
@@ -29,7 +30,7 @@ def backup(
 
     def complete(copy: Path) -> None:
         back_up_clock(folder, copy)
-        left_out.extend(back_up_journal(folder, copy))
+        left_out.extend(back_up_journal(folder, copy, secret_of(copy, key)))
 
     made = back_up(folder, destination, key, keep=keep, also=complete, progress=progress)
     note(folder, "backup")

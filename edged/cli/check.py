@@ -34,7 +34,7 @@ def check(
 ) -> None:
     """Verify a gallery or a backup, with its journal, also while it is served. Exits 2 if it is damaged."""
     from edged.gallery import checking, files
-    from edged.service.journal import damage
+    from edged.service.journal.copies import journal_fault, secrets_of
 
     if (backup or accept_loss) and not repair:
         raise BadRequestError("--from and --accept-loss go with --repair.")
@@ -42,7 +42,7 @@ def check(
     done = _repair(folder, key, backup, accept_loss) if repair else None
     report = checking.check(folder, key, progress)
     repairable = bool(report.problems) and not report.unreadable
-    if fault := damage.fault(folder):
+    if fault := journal_fault(folder, secrets_of(folder, key)):
         report.problems.append(f"The journal is damaged: {fault}. `edged check --repair` keeps its sound events.")
     report.problems += files.losses(folder).values()
     if json:
@@ -68,16 +68,16 @@ def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bo
     from edged.gallery import files, format1, locks
     from edged.gallery.reader import Reader
     from edged.gallery.repairing import repair
-    from edged.service.journal import damage, note
+    from edged.service.journal import note
+    from edged.service.journal.copies import repair_journal, secrets_of
 
     refuse_foreign(folder)
     if backup and format1.holds(backup):
         raise BadRequestError(f"{backup} is a backup by edged 0.1.0, whose prints have other ids. Use a later one.")
     done = repair(folder, key, Reader(backup, key) if backup else None, accept_loss=accept_loss, progress=progress)
     with files.storage_errors(folder), locks.own(folder):
-        if damage.fault(folder):
-            damage.mend(folder, None)
-            note(folder, "repair", reason="journal")
+        for secret in secrets_of(folder, key):
+            repair_journal(folder, secret)
     if done.mended or done.given_up:
         note(folder, "repair", reason="lost_file" if done.given_up else "mended")
     return done

@@ -24,16 +24,21 @@ def encrypt(
 ) -> None:
     """Encrypt the gallery for the key file that gallery_key names, or change its keys. Stop the daemon first."""
     from edged.gallery import encrypting
-    from edged.gallery.root import exists
+    from edged.gallery.root import exists, secret_of
     from edged.service.journal import note
+    from edged.service.journal.copies import carry_journal, secrets_of
 
     folder, key = local.files()
     if key is None:
         raise BadRequestError("Name the key's file with --gallery-key or gallery_key. It is made if it is missing.")
     refuse_foreign(folder)
     new = not exists(folder)
-    made = encrypting.encrypt(folder, key, recovery_key, old_key, progress)
-    if not new:  # a new site gets no journal yet, so that a restore brings the backup's
+
+    def complete(staged: Path) -> None:
+        carry_journal(folder, secrets_of(folder, old_key, key, recovery_key), staged, secret_of(staged, key))
+
+    made = encrypting.encrypt(folder, key, recovery_key, old_key, progress, complete)
+    if not new:
         note(folder, "encrypt")
     if json:
         show_json({"encrypted": True, "new_gallery": new, "made": list(map(str, made))})

@@ -47,7 +47,7 @@ def import_(
     """
     from edged.gallery.reader import everybody
     from edged.jobs.joining import Joiner, departures
-    from edged.service.journal.copies import journalled
+    from edged.service.journal.copies import journalled, secrets_of
 
     settings = target.settings()
     if not (settings.connect or settings.key) and source.resolve() == settings.data.resolve():
@@ -72,7 +72,8 @@ def import_(
             groups=groups,
             dry_run=dry_run,
         )
-        gone = departures(source, source_key or settings.gallery_key, journalled(source).departures)
+        key = source_key or settings.gallery_key
+        gone = departures(source, key, journalled(source, secrets_of(source, key)).departures)
         for name, deed in filter(None, map(joiner.withdraw, gone)):
             departed.append({"subject": name, "done": deed})
             if not json:

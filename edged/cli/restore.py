@@ -33,9 +33,10 @@ def restore(
     from edged.fleet.binding import allow_restored
     from edged.gallery import checking, restoring
     from edged.gallery.roll import Roll
+    from edged.gallery.root import secret_of
     from edged.jobs.restoring.amending import amend
     from edged.jobs.restoring.planning import Planner
-    from edged.service.journal.copies import journalled, last_time, restore_journal
+    from edged.service.journal.copies import journalled, last_time, restore_journal, secrets_of
 
     folder, key = local.files()
     refuse_foreign(folder)
@@ -47,17 +48,21 @@ def restore(
         name_subjects("It has a damaged print of", report.damaged_subjects)
     plans: list[RestorePlan] = []
 
+    def secrets() -> list[bytes]:
+        return [*secrets_of(folder, key, recovery_key), *secrets_of(backup, backup_key)]
+
     def plan() -> "RestorePlan":
         if not plans:
-            planner = Planner(Roll(backup, backup_key), folder, key, journalled(folder))
+            planner = Planner(Roll(backup, backup_key), folder, key, journalled(folder, secrets()))
             plans.append(planner.plan(removed_too=removed_too, reinstate=reinstate))
         return plans[0]
 
     def complete(new: Path) -> None:
         """The plan is made here, where no daemon can change the gallery any more."""
         amend(new, key, plan())
-        restore_clock(saved_time(backup) or last_time(backup), saved_time(folder) or last_time(folder), new)
-        restore_journal(backup, folder, new)
+        saved, present = (saved_time(each) or last_time(each, secrets()) for each in (backup, folder))
+        restore_clock(saved, present, new)
+        restore_journal(backup, folder, secrets(), new, secret_of(new, key))
         allow_restored(folder, new, key)
 
     if not dry_run:

@@ -20,13 +20,20 @@ def key_for(secret: bytes, purpose: str) -> bytes:
     return hmac.digest(secret, purpose.encode(), "sha256")
 
 
-def connect(path: Path, key: bytes, *, readonly: bool = False, lock_seconds: float = 10.0) -> apsw.Connection:
-    """Opens a file that exists. A wrong key shows as one of DAMAGE at the first statement."""
-    database = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY if readonly else apsw.SQLITE_OPEN_READWRITE)
+def connect(
+    path: Path, key: bytes | None, *, readonly: bool = False, immutable: bool = False, lock_seconds: float = 10.0
+) -> apsw.Connection:
+    """Opens a file that exists. A wrong key shows as one of DAMAGE at the first statement.
+
+    With no key the file is a plaintext one. An `immutable` one is read with no lock and no side file.
+    """
+    flags = apsw.SQLITE_OPEN_URI | (apsw.SQLITE_OPEN_READONLY if readonly else apsw.SQLITE_OPEN_READWRITE)
+    database = apsw.Connection(f"{path.absolute().as_uri()}?immutable={immutable:d}", flags=flags)
     try:
         database.set_busy_timeout(round(lock_seconds * 1000))
-        database.pragma("cipher", CIPHER)
-        database.pragma("key", f"raw:{key.hex()}")
+        if key is not None:
+            database.pragma("cipher", CIPHER)
+            database.pragma("key", f"raw:{key.hex()}")
     except BaseException:
         database.close()
         raise
@@ -45,12 +52,15 @@ def create(path: Path) -> None:
 def readable_rows(
     database: apsw.Connection, table: str, columns: str = "*", on_damage: Callable[[], None] = lambda: None
 ) -> Iterator[tuple[Any, ...]]:
-    """A table's rows in order of rowid, stepping over damaged pages. Each row begins with its rowid."""
+    """A table's rows in order of rowid, stepping over damaged pages. Each row begins with its rowid.
+
+    Not inside a transaction, where every statement after a bad page may fail.
+    """
     start = 0
     while start <= LAST_ID:
         try:
             for row in database.execute(f"SELECT rowid, {columns} FROM {table} WHERE rowid >= ?", (start,)):
-                start = row[0] + 1
+                start = max(start, row[0] + 1)
                 yield row
             return
         except DAMAGE:
@@ -69,7 +79,7 @@ def _next_readable(database: apsw.Connection, table: str, start: int) -> int:
         return None
 
     if (first := first_from(start)) is not None:  # the row is found, and its overflow pages are what is damaged
-        return first + 1
+        return max(start, first) + 1
     bad, step = start, 1
     while first_from(good := min(bad + step, LAST_ID)) is None:
         if good == LAST_ID:

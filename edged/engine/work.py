@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edged.api.errors import ForbiddenError, NotFoundError, StorageError
+from edged.api.events import Facts
 from edged.api.names import tidied
 from edged.clock import Clock
 from edged.engine.confinement import require_covered
@@ -16,27 +17,6 @@ from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person
 from edged.index.columns import Basis
-
-
-@dataclass
-class Facts:
-    """What the journal and the log keep of a request. People appear by id alone, so that erasure leaves no name."""
-
-    op: str
-    device: str
-    outcome: str = "ok"
-    subject: int | None = None
-    other: int | None = None
-    """Who has the finger of a duplicate, whose suspension denied the subject, or who was merged into the subject."""
-    score: float | None = None
-    threshold: float | None = None
-    reason: str | None = None
-    quality: int | None = None
-    note: str | None = None
-    """Which fields changed, which key, and the like. Never a person's name or details."""
-
-    def event(self, time: float) -> dict[str, Any]:
-        return {"time": time} | {name: value for name, value in vars(self).items() if value is not None}
 
 
 class Shared:

@@ -73,7 +73,7 @@ class Announcer:
 
 def _as_json(event: Event, journal: str) -> bytes:
     """With ids and no names, which the broker would keep after a person's erasure."""
-    fields = event._asdict()
+    fields = vars(event)
     fields |= {"time": rfc3339(round(event.time, 3)), "journal": journal}
     for role in ("subject", "other"):
         person = fields.pop(role)

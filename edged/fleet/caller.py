@@ -75,7 +75,7 @@ class Caller:
             identity = journal.identity
             if self._absorbed and self._absorbed[0] == identity and self.has_events():
                 after = self._absorbed[1]
-                return identity, after, [Visit.of(event._asdict()) for event in journal.read(after, MOST_EVENTS)]
+                return identity, after, [Visit.of(vars(event)) for event in journal.read(after, MOST_EVENTS)]
             return identity, 0, []
         return "", 0, []
 

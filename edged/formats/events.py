@@ -4,10 +4,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-COLUMNS = (
+from edged.api.events import reply_fields
+
+_ORDER = (
     *("sequence", "local_time", "op", "outcome", "subject", "device", "door", "reason", "score", "threshold"),
     *("quality", "other", "note", "subject_id", "other_id", "time"),
 )
+"""The order of the columns as they were released. Later fields follow them."""
+COLUMNS = tuple(dict.fromkeys((*_ORDER, *reply_fields())))
 
 
 def event_row(event: Mapping[str, Any]) -> list[object]:

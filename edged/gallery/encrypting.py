@@ -1,6 +1,6 @@
 """Encrypts a gallery, or changes its keys. Every value is sealed again with a new gallery key."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +15,17 @@ from edged.gallery.transcribing import transcribe
 
 
 def encrypt(
-    folder: Path, key: Path, recovery: Path | None = None, old: Path | None = None, progress: Progress = quietly
+    folder: Path,
+    key: Path,
+    recovery: Path | None = None,
+    old: Path | None = None,
+    progress: Progress = quietly,
+    also: Callable[[Path], None] = lambda new: None,
 ) -> list[Path]:
     """Afterwards only `key` and `recovery` open the gallery. Returns those of them that were missing, and were made.
 
     An empty gallery is made where there is none. If this is cut short, the same call finishes it.
+    `also` may add files to the new gallery, before it arrives in `folder`.
     """
     with files.storage_errors(folder):
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -48,6 +54,7 @@ def encrypt(
                     format1.convert(folder, new, keyring, progress)
                 else:
                     Root(keyring).write(new)
+                also(new)
             sync(folder.absolute().parent)
     return made
 

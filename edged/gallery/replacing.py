@@ -9,6 +9,7 @@ from edged.api.durable import publish, sync
 from edged.gallery import files, locks
 
 UNFINISHED = ".unfinished"
+JOURNAL = "journal.db"
 
 
 @contextmanager
@@ -51,6 +52,10 @@ def settle(folder: Path) -> None:
         for new in sorted(restored.iterdir(), key=lambda path: path.name == files.ROOT):
             if (folder / new.name).is_dir():
                 shutil.rmtree(folder / new.name)
+            if new.name == JOURNAL:  # SQLite would apply the old journal's log to the new one
+                for ending in ("-wal", "-shm"):
+                    (folder / f"{JOURNAL}{ending}").unlink(missing_ok=True)
+                sync(folder)
             publish(new, folder / new.name)
         restored.rmdir()
         sync(folder)

@@ -87,6 +87,11 @@ class Root:
                     publish(draft, path)
 
 
+def secret_of(folder: Path, key: Path | None) -> bytes:
+    """The secret of the gallery in a folder, for a process that need not own it."""
+    return Root.read(folder, key).keyring.secret
+
+
 def exists(folder: Path) -> bool:
     """Whether there is a gallery, or what is left of one."""
     marks = (folder / files.ROOT, folder / files.RESTORED)

@@ -1,12 +1,14 @@
 """`events`: the journal, with the names that its people have now."""
 
 import functools
-import sqlite3
 import time
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
+
+import apsw
 
 from edged.api import replies
+from edged.api.events import PEOPLE
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import Events
 from edged.engine.work import belongs
@@ -46,7 +48,7 @@ def events(request: Events, call: Call) -> replies.Events:
         call.watch.pace()
 
 
-def _page(database: sqlite3.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
+def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
     @functools.cache
     def person(subject: int | None) -> Person | None:
         """Unless they are erased, or beyond the caller's groups."""
@@ -70,17 +72,17 @@ def _page(database: sqlite3.Connection, wanted: Filter, after: int, request: Eve
         if len(batch) < count:
             break
         after, through = (after, batch[-1].sequence - 1) if request.latest else (batch[-1].sequence, through)
-    found = sorted(found[: request.limit])
+    found = sorted(found[: request.limit], key=lambda event: event.sequence)
     cut_short = len(found) == request.limit and not request.latest
     shown = [_fields(event, person, call) for event in found]
     return {"events": shown, "next": found[-1].sequence if cut_short else max(end, 0), "last": last}
 
 
 def _fields(event: Event, person: Callable[[int | None], Person | None], call: Call) -> replies.Event:
-    fields: dict[str, Any] = event._asdict() | {"time": rfc3339(round(event.time, 3))}
-    for role in ("subject", "other"):
+    fields: dict[str, Any] = vars(event) | {"time": rfc3339(round(event.time, 3))}
+    for role in PEOPLE:
         known = person(subject := fields[role])
         fields[role] = known and known.name
         if subject is not None and (known or call.groups is None):
             fields[f"{role}_id"] = shown_id(subject)
-    return cast(replies.Event, {name: value for name, value in fields.items() if value is not None})
+    return {name: value for name, value in fields.items() if value is not None}

@@ -24,9 +24,9 @@ from prometheus_client import (
 from edged import __version__
 from edged.api.endpoints import host_and_port
 from edged.api.errors import BadRequestError
+from edged.api.events import Facts
 from edged.api.wire import ERRORS
 from edged.engine import STAGES
-from edged.engine.work import Facts
 from edged.gallery import files
 from edged.service.call import Call
 from edged.service.table import OPERATIONS, UNKNOWN_OP

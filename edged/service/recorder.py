@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from edged.api.errors import BusyError, EdgedError, NotFoundError
+from edged.api.events import Event, Facts
 from edged.api.fields import shown_id
 from edged.clock import Clock
-from edged.engine.work import Facts
 from edged.service.call import Call
 from edged.service.journal import Journal, Kind
-from edged.service.journal.database import new_event
 from edged.service.log import Log
 from edged.service.principal import DAEMON
 
@@ -79,7 +78,7 @@ class Recorder:
             self.log("bug", op=op, type=type(error).__name__, traceback=traceback.format_tb(error.__traceback__))
 
     def _record(self, kind: Kind, facts: Facts) -> None:
-        self.journal.record(kind, new_event(facts.event(self._clock.now())))
+        self.journal.record(kind, Event(**vars(facts), time=self._clock.now()))
 
     def _repeated(self, device: str | None) -> bool:
         now = time.monotonic()

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError
+from edged.api.events import Facts
 from edged.api.requests import Request
 from edged.api.settings import Settings
 from edged.api.wire import Reply
@@ -17,7 +18,7 @@ from edged.clock import Clock
 from edged.core.cores import usable_cores
 from edged.engine.editing import erase_due
 from edged.engine.warming import warm_up
-from edged.engine.work import Facts, Shared, Work
+from edged.engine.work import Shared, Work
 from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
 from edged.service import access, clock
@@ -27,7 +28,7 @@ from edged.service.desk import Desk
 from edged.service.fleet import Standing
 from edged.service.journal import Journal, queries
 from edged.service.journal.bounds import Bounds
-from edged.service.journal.feed import Feed
+from edged.service.journal.changes import ChangeCopier
 from edged.service.keys import Credential, Keys
 from edged.service.lanes import Lanes
 from edged.service.log import Log
@@ -70,12 +71,12 @@ class Service:
             gallery = Gallery(settings.data, model or Model.default(), create=create, key=settings.gallery_key)
             self.gallery = opened.enter_context(closing(gallery))
             bounds = Bounds(settings.journal_days, settings.journal_megabytes)
-            self.journal = opened.enter_context(closing(Journal(settings.data, bounds)))
+            self.journal = opened.enter_context(closing(Journal(settings.data, gallery.secret, bounds)))
             self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
             self.recorder = Recorder(self.journal, self.clock)
             self.conducts = Conducts(self.journal)
             self.shared = Shared(gallery, self.clock)
-            self._feed = Feed(gallery, self.journal)
+            self._changes = ChangeCopier(gallery, self.journal)
             gallery.withdrawals.take_in(self._departures)
             self._watch_clock()
             self._erase_due()
@@ -124,7 +125,7 @@ class Service:
             for keeper in self._keepers:
                 keeper.join()
             self.conducts.save()
-            self._feed.settle()
+            self._changes.settle()
 
     def principal(self, identity: str, kind: Credential = "key") -> Principal | None:
         """Read afresh, so that a revocation takes effect at once. One that is not listed is counted."""
@@ -249,7 +250,7 @@ class Service:
         self.shared.recent_presses.forget_old()
         self._watch_clock()
         self._erase_due()
-        self._feed.settle()
+        self._changes.settle()
         self.gallery.withdrawals.save({})
 
     def _departures(self) -> dict[int, int | None]:

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from edged import Engine
+from edged.api.events import Event
 from edged.api.fields import DAY
 from edged.clock import reading
 from edged.service.journal import Kind
-from edged.service.journal.database import new_event
 
 YEARS = 3000 * DAY
 
@@ -112,11 +112,11 @@ def test_a_gallery_that_was_made_before_the_clock_was_set_does_not_keep_that_tim
 
 def test_a_doors_events_stay_though_its_clock_was_years_back(site):
     journal = site.service.journal
-    old = new_event({"op": "identify", "device": "gate", "outcome": "match", "time": time.time() - YEARS})
-    journal.absorb("lab", "its journal", [old._replace(sequence=1)])
+    old = Event("identify", "gate", "match", time=time.time() - YEARS, sequence=1)
+    journal.absorb("lab", "its journal", [old])
     journal.prune(time.time(), threading.Event())
     assert len(site.events(door="lab")["events"]) == 1
-    journal.append(Kind.CHANGE, [old._replace(time=time.time() + 50 * DAY, op="later")], {})
+    journal.append(Kind.CHANGE, [Event("later", "gate", time=time.time() + 50 * DAY)], {})
     journal.prune(time.time() + 91 * DAY, threading.Event())
     assert [event["op"] for event in site.events()["events"]] == ["later"]
 
@@ -135,9 +135,7 @@ def test_a_new_board_whose_clock_was_never_set_takes_the_time_of_the_backup(
 def test_an_event_from_the_future_does_not_keep_old_ones(site):
     journal, now = site.service.journal, time.time()
     for kind, days in ((Kind.REFUSAL, 3000), (Kind.DECISION, 1), (Kind.DECISION, 50)):
-        journal.append(
-            kind, [new_event({"op": f"{days}", "device": "gate", "outcome": "ok", "time": now + days * DAY})], {}
-        )
+        journal.append(kind, [Event(f"{days}", "gate", time=now + days * DAY)], {})
     journal.prune(now + 100 * DAY, threading.Event())
     assert [event["op"] for event in site.events()["events"]] == ["3000", "50"]
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from edged import EdgedError
-from edged.service.journal.database import new_event
+from edged.api.events import Event
 
 PAST, FUTURE = "2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
 BOTH = ["gym", "vault"]
@@ -77,7 +77,7 @@ def test_a_key_is_not_shown_other_groups_nor_presses_at_their_doors(site, acting
             acting("scanner", groups, name=name).identify(impression(finger, 1))
     site.revoke_key("revoked")
     visit = {"op": "identify", "device": "gym-door", "outcome": "match", "subject": int(site.get("ada")["id"], 16)}
-    site.service.journal.absorb("another-building", "its journal", [new_event(visit)._replace(sequence=1)])
+    site.service.journal.absorb("another-building", "its journal", [Event(**visit, sequence=1)])
     site.update("ada", groups=["gym"])  # her presses at the vault do not become the gym's
     seen = [(event["device"], event["subject"]) for event in boss.events(operation="identify")["events"]]
     assert seen == [("gym-door", "ada"), ("gym-door", "mal"), ("front", "ada"), ("front", "mal")]

@@ -64,7 +64,7 @@ def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by,
         if not sent:
             fleet.head("confirm_clock")
         administration.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
-        journal.record(Kind.CHANGE, Event(0, time.time(), "remove", "local", "ok"))
+        journal.record(Kind.CHANGE, Event("remove", "local"))
         with fleet.client() as client:
 
             def first_message():

@@ -1,16 +1,15 @@
-import sqlite3
 import threading
 import time
 from contextlib import closing, suppress
-from dataclasses import fields
 
 from edged import Engine
 from edged.api.errors import StorageError
 from edged.api.fields import DAY
-from edged.engine.work import Facts
-from edged.service.journal import Journal, Kind, note
+from edged.service.journal import Event, Journal, Kind, note
 from edged.service.journal.bounds import Bounds
-from edged.service.journal.database import FILE, Event, new_event
+from edged.service.journal.database import FILE, connect, insert, key_of
+
+SECRET = bytes(32)
 
 
 def story(events):
@@ -18,11 +17,16 @@ def story(events):
 
 
 def event(op="identify", **fields):
-    return new_event({"op": op, "device": "door", "outcome": "ok", **fields})
+    return Event(op, **{"device": "door", **fields})
 
 
-def test_every_fact_of_a_request_has_its_column():
-    assert {field.name for field in fields(Facts)} == set(Event._fields) - {"sequence", "time", "door"}
+def test_an_existing_journal_gets_the_column_of_a_new_field(tmp_path):
+    with closing(connect(tmp_path / FILE, key_of(SECRET))) as database:
+        insert(database, [(Kind.DECISION, event(note="old"))])
+        database.execute("ALTER TABLE events DROP COLUMN door")
+    with closing(Journal(tmp_path, SECRET, Bounds(90, 100))) as journal:
+        journal.record(Kind.DECISION, event(door="lab"))
+        assert [(each.note, each.door) for each in journal.read(0, 10)] == [("old", None), (None, "lab")]
 
 
 def test_decisions_refusals_and_changes_are_told_under_present_names(engine, acting, impression, cli, data, refused):
@@ -52,7 +56,7 @@ def test_decisions_refusals_and_changes_are_told_under_present_names(engine, act
     after = engine.events()["events"]
     assert (len(after), after[1]["subject_id"]) == (8, match["subject_id"])
     assert "'ada" not in repr(after)
-    assert not any(b"ada king" in path.read_bytes() for path in data.glob("journal*"))
+    assert not any(b"identify" in path.read_bytes() for path in data.glob("journal*"))
 
 
 def test_pages_and_filters(engine):
@@ -114,7 +118,7 @@ def test_a_full_disk_shuts_no_door_and_loses_no_event(small_disk, impression, ev
 
 
 def test_a_flood_of_refusals_pushes_out_neither_changes_nor_decisions(tmp_path):
-    with closing(Journal(tmp_path, Bounds(days=90, megabytes=1))) as journal:
+    with closing(Journal(tmp_path, SECRET, Bounds(days=90, megabytes=1))) as journal:
         journal.append(Kind.CHANGE, [event("too old", time=time.time() - 91 * DAY)], {})
         for kind, count in ((Kind.CHANGE, 1000), (Kind.DECISION, 1000), (Kind.REFUSAL, 30_000)):
             journal.append(kind, [event(kind.name) for _ in range(count)], {})
@@ -123,22 +127,42 @@ def test_a_flood_of_refusals_pushes_out_neither_changes_nor_decisions(tmp_path):
         assert [ops.count(op) for op in ("too old", "CHANGE", "DECISION")] == [0, 1000, 1000]
         assert 1000 < ops.count("REFUSAL") < 15_000
         with journal.reading() as database:
-            assert not list(journal.bounds.excess(database, time.time()))
+            assert next(journal.bounds.excess(database, time.time()), None) is None
 
 
 def test_a_doors_events_are_taken_once(tmp_path):
-    sent = [event(score=50, subject=7)._replace(sequence=number) for number in range(1, 6)]
-    with closing(Journal(tmp_path, Bounds(90, 100))) as journal:
+    sent = [event(score=50, subject=7, sequence=number) for number in range(1, 6)]
+    with closing(Journal(tmp_path, SECRET, Bounds(90, 100))) as journal:
         assert [journal.absorb("lab", "one", part) for part in (sent[:3], sent[1:], sent, [])] == [3, 5, 5, 5]
         assert journal.absorb("lab", "a new journal", sent[:1]) == 1
         assert [(each.door, each.score) for each in journal.read(0, 100)] == [("lab", 50)] * 6
 
 
-def test_a_changed_event_is_not_believed(engine, data, impression):
-    engine.identify(impression(1))
-    with closing(sqlite3.connect(data / FILE)) as database, database:
-        database.execute("UPDATE events SET outcome = 'match'")
-    assert story(engine.events()) == [("unknown", "damaged", None)]
+def test_after_a_restore_that_undoes_a_merge_each_has_their_own_events(data, cli, impression, tmp_path):
+    def enrolments(engine, name):
+        return [each["subject"] for each in engine.events(subject=name, operation="enroll")["events"]]
+
+    with Engine(data) as engine:
+        for number, name in enumerate(("ada", "bao", "cy"), 1):
+            engine.enroll(name, impression(number))
+        engine.merge("ada", "bao")
+    cli("backup", tmp_path / "backup", "--data", data)
+    with Engine(data) as engine:
+        engine.merge("bao", "cy")
+        assert enrolments(engine, "cy") == ["cy"] * 3
+    assert cli("restore", tmp_path / "backup", "--overwrite", "--data", data).code == 0
+    with Engine(data) as engine:
+        assert (enrolments(engine, "bao"), enrolments(engine, "cy")) == (["bao"] * 2, ["cy"])
+        engine.remove("bao")
+        assert enrolments(engine, "cy") == ["cy"]
+
+
+def test_a_merge_is_forgotten_if_whoever_left_is_enrolled_when_the_gallery_opens(data, impression):
+    with Engine(data) as engine:
+        ada, bao = (int(engine.enroll(name, impression(seed))["id"], 16) for seed, name in ((1, "ada"), (2, "bao")))
+        engine.service.journal.record(Kind.CHANGE, event("merge", subject=bao, other=ada))
+    with Engine(data) as engine:
+        assert story(engine.events(subject="bao", operation="enroll")) == [("enroll", "ok", "bao")]
 
 
 def test_a_ruined_journal_is_set_aside_and_doors_go_on(data, impression, eventually):

@@ -1,16 +1,17 @@
 """A journal that is deleted, truncated or has a bad page."""
 
 import os
-import sqlite3
+import shutil
 import threading
 import time
-from contextlib import closing
 
 import pytest
 
 from edged import Engine
-from edged.service.journal import Kind
-from edged.service.journal.database import FILE, new_event
+from edged.core import sqlite
+from edged.gallery.root import secret_of
+from edged.service.journal import Event, Kind
+from edged.service.journal.database import FILE, key_of
 
 EVENTS = 3000
 PAGE = 4096
@@ -22,10 +23,13 @@ def delete(data):
 
 
 def spoil_a_page(data):
-    """One that holds events from the middle."""
-    with (data / FILE).open("r+b") as file:
-        file.seek(file.read().index(b"gate-1500") // PAGE * PAGE)
-        file.write(b"\xff" * PAGE)
+    """Flips one bit of a page that holds events from the middle."""
+    database = sqlite.connect(data / FILE, key_of(secret_of(data, None)))
+    pages = database.execute("SELECT pageno FROM dbstat WHERE name = 'events' AND pagetype = 'leaf'").get
+    database.close()
+    stored = bytearray((data / FILE).read_bytes())
+    stored[pages[len(pages) // 2] * PAGE - 100] ^= 1
+    (data / FILE).write_bytes(stored)
 
 
 DAMAGES = {
@@ -40,7 +44,7 @@ DAMAGES = {
 def filled(data):
     with Engine(data) as engine:
         fields = ({"op": "identify", "device": f"gate-{number}", "outcome": "no_match"} for number in range(EVENTS))
-        engine.service.journal.append(Kind.DECISION, list(map(new_event, fields)), {})
+        engine.service.journal.append(Kind.DECISION, [Event(**each) for each in fields], {})
     return data
 
 
@@ -95,10 +99,22 @@ def test_a_search_that_meets_a_bad_page_fails_once(filled, refused):
         assert len(engine.events(limit=10_000)["events"]) > EVENTS - 100
 
 
-def test_repair_drops_an_event_that_was_changed(filled, cli):
-    with closing(sqlite3.connect(filled / FILE)) as database, database:
-        database.execute("UPDATE events SET outcome = 'match' WHERE sequence = 7")
-    assert "1 of its events fail their checksum" in cli("check", "--data", filled).err
+def test_a_backup_and_a_repair_keep_the_events_around_a_bad_page(filled, cli, tmp_path):
+    spoil_a_page(filled)
+    assert "The journal is damaged" in cli("backup", tmp_path / "backup", "--data", filled).err
     assert "is set aside" in cli("check", "--repair", "--data", filled).err
+    for folder in (filled, tmp_path / "backup"):
+        with Engine(folder) as engine:
+            assert EVENTS - 100 < len(engine.events(operation="identify", limit=10_000)["events"]) < EVENTS
+
+
+def test_a_lost_end_of_the_log_is_noticed(filled, tmp_path, eventually):
     with Engine(filled) as engine:
-        assert [event["sequence"] for event in engine.events(after=5, limit=2)["events"]] == [6, 8]
+        engine.service.journal.record(Kind.DECISION, Event("identify", "gate"))
+        engine.service.journal.sync()
+        copy = shutil.copytree(filled, tmp_path / "copy")
+    os.truncate(copy / f"{FILE}-wal", 100)
+    with Engine(copy) as engine:
+        assert [(event["sequence"], event["op"]) for event in mended(engine, eventually)[EVENTS:]] == [
+            (EVENTS + 2, "repair")
+        ]

@@ -8,14 +8,15 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from edged.api.events import Event
 from edged.api.fields import DAY
 from edged.cli.output import show_table
-from edged.engine.work import Facts
 from edged.service.journal import Filter, Journal, Kind, queries
 from edged.service.journal.bounds import Bounds
-from edged.service.journal.database import FILE, Event, connect, insert, new_event, transaction
+from edged.service.journal.database import FILE, connect, insert, key_of, transaction
 
 PEOPLE = 100_000
+SECRET = bytes(32)
 BATCH = 500_000
 
 
@@ -25,9 +26,11 @@ def fill(folder: Path, count: int, people: list[int], dice: random.Random) -> No
     def decision(number: int) -> tuple[Kind, Event]:
         moment = start + 80 * DAY * number / count
         subject, score = dice.choice(people), dice.uniform(60, 200)
-        return Kind.DECISION, Event(0, moment, "identify", "front-door", "match", subject, None, score, 80.5, None, 75)
+        return Kind.DECISION, Event(
+            "identify", "front-door", "match", subject, None, score, 80.5, None, 75, time=moment
+        )
 
-    with closing(connect(folder)) as database:
+    with closing(connect(folder / FILE, key_of(SECRET))) as database:
         database.execute("PRAGMA cache_size = -500000")
         for first in range(0, count, BATCH):
             with transaction(database):
@@ -54,11 +57,11 @@ def main() -> None:
         folder = Path(name)
         fill(folder, count, people, dice)
         print(f"{count:,} events, {(folder / FILE).stat().st_size / count:.0f} bytes each")
-        with closing(Journal(folder, Bounds(days=90, megabytes=2**20))) as journal:
+        with closing(Journal(folder, SECRET, Bounds(days=90, megabytes=2**20))) as journal:
 
             def record() -> None:
-                facts = Facts("identify", "front-door", "match", dice.choice(people), score=99.5, threshold=80.5)
-                journal.record(Kind.DECISION, new_event(facts.event(time.time())))
+                event = Event("identify", "front-door", "match", dice.choice(people), score=99.5, threshold=80.5)
+                journal.record(Kind.DECISION, event)
 
             def page(wanted: Filter) -> None:
                 with journal.reading() as database:

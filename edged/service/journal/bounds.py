@@ -1,9 +1,10 @@
 """Which events must go, so that the journal keeps within its age and size."""
 
 import math
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+import apsw
 
 from edged.api.fields import DAY
 from edged.service.journal.database import Kind
@@ -21,39 +22,37 @@ class Bounds:
     days: float
     megabytes: float
 
-    def excess(self, database: sqlite3.Connection, now: float) -> Iterator[list[int]]:
+    def excess(self, database: apsw.Connection, now: float) -> Iterator[list[int]]:
         """Batches of sequence numbers. The caller deletes each before it asks for the next."""
         cutoff = now - self.days * DAY
         kept_from = _first_in_date(database, cutoff, now)
         for kind in Kind:
             while old := _oldest(database, kind, cutoff, kept_from):
                 yield old
-        over = 1 - self.megabytes * 2**20 / _size(database)
-        if over <= 0:
-            return
-        query = "SELECT count(*) FROM events WHERE kind = ?"
-        counts = {kind: database.execute(query, (int(kind),)).fetchone()[0] for kind in Kind}
-        for _ in range(math.ceil((over + SLACK) * sum(counts.values()) / BATCH)):
-            kind = max(Kind, key=lambda kind: counts[kind] / SHARES[kind])
-            counts[kind] -= BATCH
-            yield _oldest(database, kind, math.inf, math.inf)
+        while (over := 1 - self.megabytes * 2**20 / _size(database)) > 0:
+            query = "SELECT count(*) FROM events WHERE kind = ?"
+            counts = {kind: database.execute(query, (kind,)).get for kind in Kind}
+            if not any(counts.values()):
+                return
+            for _ in range(math.ceil((over + SLACK) * sum(counts.values()) / BATCH)):
+                kind = max(Kind, key=lambda kind: counts[kind] / SHARES[kind])
+                counts[kind] -= BATCH
+                yield _oldest(database, kind, math.inf, math.inf)
 
 
-def _first_in_date(database: sqlite3.Connection, cutoff: float, now: float) -> float:
+def _first_in_date(database: apsw.Connection, cutoff: float, now: float) -> float:
     """The sequence number from which no event is too old. One that follows it with an older time had a wrong clock."""
     query = "SELECT sequence FROM events WHERE kind = ? AND time BETWEEN ? AND ? ORDER BY time LIMIT 1"
-    firsts = (sequence for kind in Kind for (sequence,) in database.execute(query, (int(kind), cutoff, now)))
+    firsts = (sequence for kind in Kind for (sequence,) in database.execute(query, (kind, cutoff, now)))
     return float(min(firsts, default=math.inf))
 
 
-def _oldest(database: sqlite3.Connection, kind: Kind, before_time: float, before_sequence: float) -> list[int]:
+def _oldest(database: apsw.Connection, kind: Kind, before_time: float, before_sequence: float) -> list[int]:
     query = "SELECT sequence FROM events WHERE kind = ? AND time < ? AND +sequence < ? ORDER BY time LIMIT ?"
-    return [sequence for (sequence,) in database.execute(query, (int(kind), before_time, before_sequence, BATCH))]
+    return [sequence for (sequence,) in database.execute(query, (kind, before_time, before_sequence, BATCH))]
 
 
-def _size(database: sqlite3.Connection) -> int:
+def _size(database: apsw.Connection) -> int:
     """Without the free pages, which new events fill before the file grows."""
-    pages, free, size = (
-        int(database.execute(f"PRAGMA {name}").fetchone()[0]) for name in ("page_count", "freelist_count", "page_size")
-    )
+    pages, free, size = (int(database.pragma(name)) for name in ("page_count", "freelist_count", "page_size"))
     return (pages - free) * size

@@ -1,23 +1,26 @@
 """Finds out that a journal has lost events, and makes a sound one of what can still be read."""
 
-import sqlite3
-from collections.abc import Iterator
+import errno
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+import apsw
+
 from edged.api.durable import publish, read_note, sync, write_note
+from edged.core import sqlite
 from edged.gallery import files
-from edged.service.journal import queries
-from edged.service.journal.database import COLUMNS, FILE, Event, checked, connect, connect_to_read, transaction
+from edged.service.journal import legacy, queries
+from edged.service.journal.database import FILE, columns, connect, delete_side_files, is_at_rest, transaction
 
 LAST_EVENT = "last-event"
-"""Beside the journal: the last sequence number that it is known to have had on disk."""
-SALVAGED_AT_A_TIME = 1000
-SKIP_GROWTH = 64
-"""After so many unreadable events in a row, each step over them is one longer."""
-
-_ROWS = f"SELECT kind, checksum, {COLUMNS} FROM events"
+"""A file beside the journal, with the last sequence number that the journal is known to have had on disk."""
+UNREADABLE = (*sqlite.DAMAGE, apsw.SQLError, UnicodeDecodeError)
+"""What reading a damaged file raises. It may have lost its tables."""
+COPY_CACHE_KB = 64_000
 
 
 def noted_last(folder: Path) -> int:
@@ -25,86 +28,136 @@ def noted_last(folder: Path) -> int:
 
 
 def note_last(folder: Path, sequence: int) -> None:
-    """It needs no sync: a note that is behind raises no false alarm."""
+    """The note needs no sync: one that is behind raises no false alarm."""
     with suppress(OSError):
         write_note(folder / LAST_EVENT, sequence, synced=False)
 
 
-def fault(folder: Path) -> str | None:
+def connect_to_read(
+    folder: Path, keys: Sequence[bytes], on_damage: Callable[[], None] = lambda: None
+) -> apsw.Connection:
+    """Opens a journal of any release, with whichever key fits. It makes no file in a backup."""
+    path = folder / FILE
+    if legacy.is_plaintext(path):
+        return legacy.connect(path, on_damage)
+    for key in keys:
+        database = sqlite.connect(path, key, readonly=True, immutable=is_at_rest(path))
+        with suppress(*sqlite.DAMAGE):
+            database.pragma("writable_schema", True)  # or SQLite would read nothing of a truncated file
+            database.pragma("user_version")
+            return database
+        database.close()
+    raise apsw.NotADBError("it has another gallery's key, or its first page is malformed")
+
+
+def fault(folder: Path, keys: Sequence[bytes]) -> str | None:
     """What is wrong with a journal, from a reading of all of it. It changes nothing, and the journal may be in use."""
     noted = noted_last(folder)
     if not (folder / FILE).exists():
         return "it is missing" if noted else None
+    changed: list[bool] = []
     try:
-        with closing(connect_to_read(folder)) as database:
+        with closing(connect_to_read(folder, keys, lambda: changed.append(True))) as database:
             if queries.last(database) < noted:
                 return "its latest events are missing"
-            if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            if database.execute("PRAGMA integrity_check(1)").get != "ok":
                 return "one of its pages is malformed"
-            changed = sum(not _is_sound(row) for row in database.execute(_ROWS))
-    except sqlite3.Error as error:
+            database.execute("SELECT count(*) FROM events").fetchall()
+    except (apsw.Error, *UNREADABLE) as error:
         return str(error)
-    return f"{changed:,} of its events fail their checksum" if changed else None
+    return f"{len(changed):,} of its events fail their checksum" if changed else None
 
 
-def mend(folder: Path, opened: sqlite3.Connection | None) -> Path:
-    """Replaces the journal by its sound events, and returns where the old file is kept. Closes `opened`.
+def rebuild(folder: Path, key: bytes, opened: apsw.Connection | None = None) -> Path | None:
+    """Replaces a damaged or plaintext journal by its sound events. Returns the file that tells of a loss, if any.
 
-    That connection can still read a journal that was deleted. No sequence number is given out again.
+    It closes `opened`, a connection that can still read a journal that was deleted.
     """
-    last = noted_last(folder)
-    with files.draft_of(folder / FILE) as draft:
+    path = folder / FILE
+    with files.draft_of(path) as draft:
+        if not opened and legacy.is_plaintext(path):
+            return _convert(folder, draft, key)
         try:
-            with closing(opened or connect_to_read(folder)) as damaged:
-                _write(draft, damaged, last)
-        except sqlite3.Error:  # there is nothing to read, or no room for a copy
+            with closing(opened or connect_to_read(folder, [key])) as damaged:
+                salvage(damaged, draft, key, noted_last(folder))
+        except apsw.Error:  # there is nothing to read, or no room for a copy
             draft.unlink(missing_ok=True)
-            _write(draft, None, last)
+            salvage(None, draft, key, noted_last(folder))
         sync(draft)
-        kept = files.set_aside(folder / FILE)
-        publish(draft, folder / FILE)
+        kept = files.set_aside(path)
+        publish(draft, path)
     return kept
 
 
-def _write(path: Path, damaged: sqlite3.Connection | None, last: int) -> None:
-    with closing(connect(path.parent, name=path.name)) as sound, transaction(sound):
-        if damaged:
-            damaged.execute("PRAGMA writable_schema = ON")  # or SQLite would read nothing of a truncated file
-            with suppress(sqlite3.Error):
-                last = max(last, queries.last(damaged))
-            places = ", ".join("?" * (len(Event._fields) + 2))
-            rows = filter(_is_sound, _readable(damaged, last))
-            sound.executemany(f"INSERT OR IGNORE INTO events (kind, checksum, {COLUMNS}) VALUES ({places})", rows)
-            for table in ("merged", "marks"):
-                with suppress(sqlite3.Error):
-                    sound.executemany(f"REPLACE INTO {table} VALUES (?, ?)", damaged.execute(f"SELECT * FROM {table}"))
-        last = max(last, queries.last(sound))
-        sound.execute("DELETE FROM sqlite_sequence")
-        sound.execute("INSERT INTO sqlite_sequence VALUES ('events', ?)", (last,))
+def _convert(folder: Path, draft: Path, key: bytes) -> Path | None:
+    """Nothing of the old file is kept, so it is only replaced by a copy of all that can be read."""
+    path = folder / FILE
+    legacy.fold_in_log(path)
+    if shutil.disk_usage(folder).free < path.stat().st_size:  # trying would take the room that changes need
+        raise OSError(errno.ENOSPC, f"{os.strerror(errno.ENOSPC)} to encrypt it")
+    kept = None if copy(folder, [], draft, key) else tell_of_loss(folder)
+    sync(draft)
+    delete_side_files(path)
+    sync(folder)
+    publish(draft, path)
+    return kept
 
 
-def _readable(damaged: sqlite3.Connection, last: int) -> Iterator[tuple[Any, ...]]:
-    """In batches while they can be read, and one at a time around the damage."""
-    after = failures = singly = 0
-    while True:
+def tell_of_loss(folder: Path) -> Path:
+    """Raises the alert of a journal that was set aside, with an empty file."""
+    return files.set_aside(folder / "journal.none")
+
+
+def copy(folder: Path, keys: Sequence[bytes], path: Path, key: bytes) -> bool:
+    """Writes a folder's journal to a new file under `key`, and returns whether none of it was lost."""
+    noted = noted_last(folder)
+    changed: list[bool] = []
+    is_plaintext = legacy.is_plaintext(folder / FILE)
+    with closing(connect_to_read(folder, keys, lambda: changed.append(True))) as source:
+        if not is_plaintext and _copy_pages(source, path, key, noted):
+            return True
+        path.unlink(missing_ok=True)
+        is_whole = salvage(source, path, key, noted)
+    if is_plaintext:
+        with closing(connect(path, key, "MEMORY")) as sound:
+            legacy.retrace_merges(sound)
+    return is_whole and not changed
+
+
+def _copy_pages(source: apsw.Connection, path: Path, key: bytes, noted: int) -> bool:
+    """Copies a journal as of one moment, unless it is damaged."""
+    sqlite.create(path)
+    with suppress(*UNREADABLE), closing(sqlite.connect(path, key)) as target:
+        with target.backup("main", source, "main") as backup:
+            backup.step()
+        return queries.last(target) >= noted and target.execute("PRAGMA quick_check(1)").get == "ok"
+    return False
+
+
+def salvage(source: apsw.Connection | None, path: Path, key: bytes, noted: int) -> bool:
+    """Writes the readable rows to a new journal, and returns whether that was all. No sequence number is used again."""
+    lost: list[bool] = []
+
+    def rows(damaged: apsw.Connection, table: str, names: list[str]) -> Iterator[tuple[Any, ...]]:
         try:
-            if singly:
-                rows = damaged.execute(f"{_ROWS} WHERE sequence = ?", (after + 1,)).fetchall()
-                after, singly, failures = after + 1, singly - 1, 0
-            else:
-                query = f"{_ROWS} WHERE sequence > ? ORDER BY sequence LIMIT {SALVAGED_AT_A_TIME}"
-                if not (rows := damaged.execute(query, (after,)).fetchall()):
-                    return
-                after = max(after + 1, rows[-1][2])
-            yield from rows
-        except sqlite3.Error:
-            if after >= last:
-                return
-            if singly:
-                failures += 1
-                after += 1 + failures // SKIP_GROWTH
-            singly = singly or SALVAGED_AT_A_TIME
+            for row in sqlite.readable_rows(damaged, table, ", ".join(names), lambda: lost.append(True)):
+                yield row[1:]
+        except UNREADABLE:
+            lost.append(True)
 
-
-def _is_sound(row: tuple[Any, ...]) -> bool:
-    return checked(row[1:]).outcome != "damaged"
+    last = -1
+    with closing(connect(path, key, "MEMORY")) as sound, transaction(sound):
+        sound.pragma("cache_size", -COPY_CACHE_KB)
+        if source:
+            with suppress(*UNREADABLE, ValueError):
+                source.pragma("writable_schema", True)
+                last = queries.last(source)
+            for table in ("events", "merged", "marks"):
+                names = []
+                with suppress(*UNREADABLE):
+                    names = [name for name in columns(source, table) if name in columns(sound, table)]
+                statement = f"INSERT OR IGNORE INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+                sound.executemany(statement, rows(source, table, names)) if names else lost.append(True)
+        highest = max(last, noted, queries.last(sound))
+        sound.execute("DELETE FROM sqlite_sequence; INSERT INTO sqlite_sequence VALUES ('events', ?)", (highest,))
+    return last >= noted and not lost

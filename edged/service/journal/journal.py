@@ -5,44 +5,46 @@ A change needs no sync here, because the gallery holds its event until the journ
 """
 
 import os
-import sqlite3
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import apsw
+
 from edged.api.durable import sync
 from edged.api.errors import StorageError
+from edged.api.events import Event
 from edged.api.fields import DAY
-from edged.service.journal import damage, queries
+from edged.core import sqlite
+from edged.service.journal import damage, legacy, notes, queries
 from edged.service.journal.bounds import Bounds
 from edged.service.journal.database import (
+    FAILURES,
     FILE,
-    Event,
     Kind,
     connect,
     insert,
+    key_of,
     log,
     mark,
-    new_event,
     set_mark,
     storage_error,
     transaction,
+    unmerge,
 )
 from edged.service.principal import DAEMON
 
 SYNC_SECONDS = 0.5
 CHECKPOINT_WRITES = 1000
 """Each adds about 16 KB to SQLite's log. Folding it in stops the writer for two syncs."""
-WRITE_SECONDS = 0.25
-"""How long a door waits while a command writes to the journal. After that its event waits in memory."""
 MOST_WAITING = 100_000
 """Events kept in memory while the journal cannot be written."""
 POLL_SECONDS = 0.25
-"""How soon a follower sees what another process wrote."""
 INSPECT_SECONDS = DAY
 """Between readings of the whole file, which find a bad page that no search has met."""
 
@@ -50,13 +52,14 @@ INSPECT_SECONDS = DAY
 class Journal:
     """Any thread may use it. Recording never raises: a door must open even if nothing can be written."""
 
-    def __init__(self, folder: Path, bounds: Bounds) -> None:
+    def __init__(self, folder: Path, secret: bytes, bounds: Bounds) -> None:
+        self._key = key_of(secret)
         self.folder = folder
         self.bounds = bounds
         self.failure: str | None = None
         """Why the latest write failed."""
         self.lost = 0
-        self._writer: sqlite3.Connection | None = None
+        self._writer: apsw.Connection | None = None
         self._waiting: deque[tuple[Kind, Event]] = deque()
         self._written = threading.Condition()
         self._writes = self._synced = self._checkpointed = 0
@@ -64,11 +67,14 @@ class Journal:
         """The sequence number of the last event written here."""
         self._files: list[tuple[int, int]] = []
         """The inode and the size of the journal and of its WAL, when they were last seen."""
-        self._damaged = False
+        self._damaged = legacy.is_plaintext(folder / FILE)
+        """Whether the file must be rebuilt before it is used."""
         self._mending = threading.Lock()
         self._inspect_at = time.monotonic()
         self._closing = threading.Event()
+        self._mend_if_damaged()
         self._flush()
+        self._take_notes()
         self._syncer = threading.Thread(target=self._syncing, name="edged-journal", daemon=True)
         self._syncer.start()
 
@@ -109,10 +115,18 @@ class Journal:
         name = f"door {door} {origin}"
         with self._written:
             cursor = int(self.mark(name) or 0)
-            if new := [event._replace(door=door) for event in events if event.sequence > cursor]:
+            if new := [replace(event, door=door) for event in events if event.sequence > cursor]:
                 cursor = max(event.sequence for event in new)
                 self.append(Kind.DECISION, new, {name: cursor})
         return cursor
+
+    def unmerge(self, is_enrolled: Callable[[int], bool]) -> None:
+        """Forgets the merges that a restore has undone. Raises StorageError."""
+        with self._connected() as database:
+            merged = queries.merges(database)
+        if back := list(filter(is_enrolled, merged)):
+            with self._writing() as database:
+                unmerge(database, back)
 
     @property
     def identity(self) -> str:
@@ -133,9 +147,10 @@ class Journal:
         return None
 
     @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def reading(self) -> Iterator[apsw.Connection]:
         """A connection of the caller's own, which sees one moment and holds up no writer."""
         self._mend_if_damaged()
+        self._take_notes()
         with self._connected() as database:
             database.execute("BEGIN")
             yield database
@@ -182,7 +197,7 @@ class Journal:
                     return
             if time.monotonic() >= self._inspect_at:
                 self._inspect_at = time.monotonic() + INSPECT_SECONDS
-                if reader.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                if reader.execute("PRAGMA quick_check(1)").get != "ok":
                     self.condemn("one of its pages is malformed")
 
     def condemn(self, fault: str) -> StorageError:
@@ -194,6 +209,15 @@ class Journal:
             self._damaged, self.failure = True, message
         return StorageError(message, reason="damaged")
 
+    def _take_notes(self) -> None:
+        if not self.failure and (waiting := notes.waiting(self.folder)):
+            with suppress(StorageError, OSError):
+                with self._writing() as database:
+                    notes.insert_new(database, waiting.values())
+                self.sync()
+                for path in waiting:
+                    path.unlink(missing_ok=True)
+
     def _flush(self) -> None:
         with suppress(StorageError), self._written:
             with self._writing() as database:
@@ -202,7 +226,7 @@ class Journal:
             self.failure = None
 
     @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
+    def _writing(self) -> Iterator[apsw.Connection]:
         with self._written:
             with self._guarded() as database, transaction(database):
                 yield database
@@ -211,13 +235,13 @@ class Journal:
             self._written.notify_all()
 
     @contextmanager
-    def _guarded(self) -> Iterator[sqlite3.Connection]:
+    def _guarded(self) -> Iterator[apsw.Connection]:
         """The writer's connection, for a caller that holds the lock."""
         if self._damaged:
             raise StorageError(self.failure or "", reason="damaged")
         try:
             yield self._writer or self._open()
-        except (OSError, sqlite3.Error) as error:
+        except FAILURES as error:
             refusal = storage_error(error)
             if refusal.reason == "damaged":
                 raise self.condemn(str(error)) from error
@@ -226,10 +250,15 @@ class Journal:
             self.failure = refusal.message
             raise refusal from error
 
-    def _open(self) -> sqlite3.Connection:
-        writer = connect(self.folder, WRITE_SECONDS)
-        writer.executescript("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0")
-        is_whole = queries.last(writer) >= damage.noted_last(self.folder)
+    def _open(self) -> apsw.Connection:
+        writer = connect(self.folder / FILE, self._key)
+        try:
+            writer.pragma("synchronous", "NORMAL")
+            writer.pragma("wal_autocheckpoint", 0)
+            is_whole = queries.last(writer) >= damage.noted_last(self.folder)
+        except BaseException:
+            writer.close()
+            raise
         self._writer, self._files = writer, []
         if not is_whole:
             raise self.condemn("its latest events are missing")
@@ -237,14 +266,15 @@ class Journal:
         return writer
 
     @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
-        self._look_at_files()
-        if self._damaged:
-            raise StorageError(self.failure or "", reason="damaged")
+    def _connected(self) -> Iterator[apsw.Connection]:
+        with self._written:
+            self._look_at_files()
+            with self._guarded():  # which makes the file, if there is none
+                pass
         try:
-            with closing(connect(self.folder)) as database:
+            with closing(sqlite.connect(self.folder / FILE, self._key)) as database:
                 yield database
-        except (OSError, sqlite3.Error) as error:
+        except FAILURES as error:
             refusal = storage_error(error)
             raise (self.condemn(str(error)) if refusal.reason == "damaged" else refusal) from error
 
@@ -264,16 +294,17 @@ class Journal:
             with self._written:
                 opened, self._writer = self._writer, None
             try:
-                kept = damage.mend(self.folder, opened)
-            except (OSError, sqlite3.Error) as error:
-                self.failure = storage_error(error).message
+                kept = damage.rebuild(self.folder, self._key, opened)
+            except FAILURES as error:
+                if (failure := storage_error(error).message) != self.failure:
+                    log.error("%s Doors go on opening.", failure)
+                self.failure = failure
                 return
-            log.error("The damaged journal is kept as %s.", kept)
             with self._written:
                 self._damaged = False
-                self.record(
-                    Kind.CHANGE, new_event({"op": "repair", "device": DAEMON, "outcome": "ok", "reason": "journal"})
-                )
+                if kept:
+                    log.error("The journal was damaged, and is set aside as %s.", kept)
+                    self.record(Kind.CHANGE, Event("repair", DAEMON, reason="journal"))
                 self._flush()
 
     def _syncing(self) -> None:
@@ -282,6 +313,7 @@ class Journal:
             if self.failure:
                 self._checkpoint()  # the log's own room can then be used again
                 self._flush()
+            self._take_notes()
             with suppress(StorageError):
                 self.sync()
             if self._writes >= self._checkpointed + CHECKPOINT_WRITES:
@@ -291,9 +323,9 @@ class Journal:
         """Most of it happens beside the writer. The log starts afresh only if the last of it does not."""
         self._checkpointed = self._writes
         with suppress(StorageError), self._connected() as database:
-            database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+            database.pragma("wal_checkpoint", "PASSIVE")
             with self._written:
-                database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+                database.pragma("wal_checkpoint", "PASSIVE")
 
 
 def _inode_and_size(path: Path) -> tuple[int, int]:

@@ -1,10 +1,12 @@
 """Searches of the journal."""
 
-import sqlite3
 from collections import Counter
 from dataclasses import dataclass
 
-from edged.service.journal.database import COLUMNS, Event, Kind, checked
+import apsw
+
+from edged.api.events import Event
+from edged.service.journal.database import COLUMNS, Kind, event_of
 
 HOUR = 3600
 
@@ -22,21 +24,19 @@ class Filter:
     until: float | None = None
 
 
-def last(database: sqlite3.Connection) -> int:
-    row = database.execute("SELECT seq FROM sqlite_sequence").fetchone()
-    return int(row[0]) if row else 0
+def last(database: apsw.Connection) -> int:
+    return int(database.execute("SELECT max(seq) FROM sqlite_sequence").get or 0)
 
 
-def last_time(database: sqlite3.Connection) -> float | None:
-    """Of the latest event that happened on this machine."""
-    query = f"SELECT checksum, {COLUMNS} FROM events WHERE door IS NULL ORDER BY sequence DESC LIMIT 1"
-    row = database.execute(query).fetchone()
-    return (checked(row).time or None) if row else None
+def last_time(database: apsw.Connection) -> float | None:
+    """The time of the latest event that happened on this machine."""
+    time: float | None = database.execute(
+        "SELECT time FROM events WHERE door IS NULL ORDER BY sequence DESC LIMIT 1"
+    ).get
+    return time
 
 
-def page(
-    database: sqlite3.Connection, wanted: Filter, after: int, through: int, limit: int, latest: bool
-) -> list[Event]:
+def page(database: apsw.Connection, wanted: Filter, after: int, through: int, limit: int, latest: bool) -> list[Event]:
     """The first events of a range of sequence numbers, or with `latest` its last ones, newest first."""
     tests = {"device = ?": wanted.device, "door = ?": wanted.door, "op = ?": wanted.op, "outcome = ?": wanted.outcome}
     times = {"time >= ?": wanted.since, "time < ?": wanted.until}
@@ -47,36 +47,49 @@ def page(
     values = [after, through, *given.values()]
     source = "events NOT INDEXED"
     if wanted.subject is not None:
-        names = [wanted.subject, *_merged_into(database, wanted.subject)]
+        names = _with_merged(database, wanted.subject)
         source = "events INDEXED BY by_subject"
         where += f" AND subject IN ({', '.join('?' * len(names))})"
         values += names
     order = "DESC" if latest else "ASC"
-    query = f"SELECT checksum, {COLUMNS} FROM {source} WHERE {where} ORDER BY sequence {order} LIMIT ?"
-    return list(map(checked, database.execute(query, [*values, limit])))
+    query = f"SELECT {COLUMNS} FROM {source} WHERE {where} ORDER BY sequence {order} LIMIT ?"
+    return list(map(event_of, database.execute(query, [*values, limit])))
 
 
-def _last_before(database: sqlite3.Connection, since: float, otherwise: int) -> int:
+def _last_before(database: apsw.Connection, since: float, otherwise: int) -> int:
     """Events are only roughly in order of time: clocks get set, and doors report late."""
     kinds = ", ".join(str(int(kind)) for kind in Kind)
     query = f"SELECT min(sequence) FROM events INDEXED BY by_time WHERE kind IN ({kinds}) AND time >= ?"
-    (first,) = database.execute(query, (since,)).fetchone()
+    first = database.execute(query, (since,)).get
     return otherwise if first is None else int(first) - 1
 
 
-def _merged_into(database: sqlite3.Connection, subject: int) -> list[int]:
-    return [leaving for (leaving,) in database.execute("SELECT leaving FROM merged WHERE staying = ?", (subject,))]
+def _with_merged(database: apsw.Connection, subject: int) -> list[int]:
+    """A subject's id, and those of all who were merged into them."""
+    query = """
+        WITH RECURSIVE same(id) AS (VALUES (?) UNION SELECT leaving FROM merged, same WHERE staying = id)
+        SELECT id FROM same
+    """
+    return [each for (each,) in database.execute(query, (subject,))]
 
 
-def present_id(database: sqlite3.Connection, subject: int) -> int:
+def present_id(database: apsw.Connection, subject: int) -> int:
     """The id under which a subject goes on after any merges."""
-    row = database.execute("SELECT staying FROM merged WHERE leaving = ?", (subject,)).fetchone()
-    return int(row[0]) if row else subject
+    seen = set()
+    while subject not in seen:
+        seen.add(subject)
+        subject = database.execute("SELECT staying FROM merged WHERE leaving = ?", (subject,)).get or subject
+    return subject
 
 
-def departures(database: sqlite3.Connection) -> dict[int, int | None]:
+def merges(database: apsw.Connection) -> dict[int, int]:
+    """For each subject who was merged, whom they were merged into."""
+    return dict(iter(database.execute("SELECT leaving, staying FROM merged")))
+
+
+def departures(database: apsw.Connection) -> dict[int, int | None]:
     """Those who were removed and not brought back, and whom each merged one went on as."""
-    gone: dict[int, int | None] = dict(database.execute("SELECT leaving, staying FROM merged").fetchall())
+    gone: dict[int, int | None] = dict(merges(database))
     query = f"""
         SELECT op, subject, other FROM events WHERE kind = {Kind.CHANGE:d} AND subject IS NOT NULL
         AND (op IN ('merge', 'adopt', 'amend') OR op = 'remove' AND note IS NULL) ORDER BY +sequence
@@ -91,7 +104,7 @@ def departures(database: sqlite3.Connection) -> dict[int, int | None]:
     return gone
 
 
-def changes(database: sqlite3.Connection) -> dict[int, list[tuple[float, bool]]]:
+def changes(database: apsw.Connection) -> dict[int, list[tuple[float, bool]]]:
     """For those who were changed after enrolment: when, and whether each change may have withdrawn something."""
     query = f"""
         SELECT subject, time, op IN ('update', 'enroll', 'store', 'remove', 'merge', 'amend')
@@ -106,12 +119,12 @@ def changes(database: sqlite3.Connection) -> dict[int, list[tuple[float, bool]]]
     return found
 
 
-def holds(database: sqlite3.Connection, change: Event) -> bool:
-    query = "SELECT 1 FROM events WHERE kind = ? AND time = ? AND op = ? AND subject IS ?"
-    return database.execute(query, (int(Kind.CHANGE), change.time, change.op, change.subject)).fetchone() is not None
+def holds(database: apsw.Connection, change: Event) -> bool:
+    query = "SELECT count(*) FROM events WHERE kind = ? AND time = ? AND op = ? AND +subject IS ? AND note IS ?"
+    return bool(database.execute(query, (Kind.CHANGE, change.time, change.op, change.subject, change.note)).get)
 
 
-def outcomes(database: sqlite3.Connection, ops: list[str], since: float) -> dict[int, Counter[str]]:
+def outcomes(database: apsw.Connection, ops: list[str], since: float) -> dict[int, Counter[str]]:
     """Of these operations, by the hour from `since`."""
     query = f"""
         SELECT CAST((time - ?) / {HOUR} AS INTEGER) AS hour, outcome, count(*) FROM events

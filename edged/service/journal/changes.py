@@ -5,16 +5,17 @@ from contextlib import suppress
 from typing import Any
 
 from edged.api.errors import EdgedError, StorageError
+from edged.api.events import Event
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.service.journal import queries
-from edged.service.journal.database import Kind, new_event
+from edged.service.journal.database import Kind
 from edged.service.journal.journal import Journal
 
 CURSOR = "changes"
 
 
-class Feed:
+class ChangeCopier:
     def __init__(self, gallery: Gallery, journal: Journal) -> None:
         self._gallery = gallery
         self._journal = journal
@@ -30,6 +31,7 @@ class Feed:
         elif not self._journal.failure:
             with suppress(StorageError):
                 self._copy(sequence, change.events)
+                self._copied = sequence
 
     def catch_up(self) -> None:
         if self._copied == self._gallery.sequence or self._journal.failure:
@@ -39,15 +41,18 @@ class Feed:
             restored = epoch != self._gallery.epoch
             events = [event for _, own in self._gallery.changes(0 if restored else cursor) for event in own]
             self._copy(self._gallery.sequence, self._unknown(events) if restored else events)
+            self._journal.unmerge(lambda subject: self._gallery.person(subject) is not None)
+            self._copied = self._gallery.sequence
 
     def _unknown(self, events: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
         """A backup may hold changes that the journal has from before the restore."""
         with self._journal.reading() as database:
-            return [event for event in events if not queries.holds(database, new_event(event))]
+            return [event for event in events if not queries.holds(database, Event(**event))]
 
     def _copy(self, sequence: int, events: Sequence[Mapping[str, Any]]) -> None:
-        self._journal.append(Kind.CHANGE, list(map(new_event, events)), {CURSOR: (self._gallery.epoch, sequence)})
-        self._copied = sequence
+        self._journal.append(
+            Kind.CHANGE, [Event(**event) for event in events], {CURSOR: (self._gallery.epoch, sequence)}
+        )
 
     def settle(self) -> None:
         """Lets the gallery forget the events that the journal has on disk."""
