@@ -69,7 +69,7 @@ def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tm
 
 
 def test_every_field_of_an_event_travels_and_a_strange_one_blocks_nothing():
-    assert {*Visit.model_fields, "door"} == set(Event._fields)
+    assert {*Visit.model_fields, "door"} == set(vars(Event("identify", "gate")))
     event = Event("identify", "gate", "match", 7, sequence=5, note="x" * 1000)
     assert Visit.of(vars(event)).subject == 7
     assert Visit.of(vars(event) | {"time": 1e300}).outcome == "damaged"

@@ -210,8 +210,8 @@ class Journal:
         return StorageError(message, reason="damaged")
 
     def _take_notes(self) -> None:
-        if not self.failure and (waiting := notes.waiting(self.folder)):
-            with suppress(StorageError, OSError):
+        with suppress(StorageError, OSError):
+            if not self.failure and (waiting := notes.waiting(self.folder)):
                 with self._writing() as database:
                     notes.insert_new(database, waiting.values())
                 self.sync()
@@ -229,6 +229,7 @@ class Journal:
     def _writing(self) -> Iterator[apsw.Connection]:
         with self._written:
             with self._guarded() as database, transaction(database):
+                notes.insert_new(database, notes.waiting(self.folder).values())  # so that events stay in order
                 yield database
                 last = queries.last(database)
             self._writes, self._last = self._writes + 1, last

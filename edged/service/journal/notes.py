@@ -1,6 +1,7 @@
 """Events of commands that do not own the gallery, and may lack its key. Each waits in a small file for the owner."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
@@ -30,9 +31,10 @@ def note(folder: Path, op: str, device: str = "local", **fields: Any) -> None:
 def waiting(folder: Path) -> dict[Path, Event]:
     """The notes in a folder, oldest first. A damaged one becomes an event that says so."""
     found = {}
-    for path in folder.glob(f"{PREFIX}*"):
-        with suppress(OSError):
-            found[path] = _read(path)
+    for name in os.listdir(folder):  # noqa: PTH208 (each decision pays for this)
+        if name.startswith(PREFIX):
+            with suppress(OSError):
+                found[folder / name] = _read(folder / name)
     return dict(sorted(found.items(), key=lambda each: each[1].time))
 
 
