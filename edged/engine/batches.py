@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +13,7 @@ from typing_extensions import TypedDict
 
 from edged.api.errors import EdgedError
 from edged.api.requests import Request, Store
-from edged.engine.duplicates import duplicates
+from edged.engine.duplicates import duplicates, search_then_lock
 from edged.engine.enrolment import plan_of, usable
 from edged.engine.holders import Holders
 from edged.engine.probes import Probe, prepared_probe
@@ -42,7 +44,17 @@ class Draft:
         self.snapshot = work.gallery.snapshot
         self.changes: list[Change] = []
         self.checked: list[tuple[Person, list[Probe]]] = []
+        """For each change, its subject and the probes that must be nobody else's."""
         self._prints: list[Stored] = []
+
+    def fill(self, subjects: Iterable[Store]) -> None:
+        """Adds the subjects up to the first that `store` might refuse, or until the time is up."""
+        deadline = time.monotonic() + LONGEST_SECONDS
+        self.snapshot = self.work.gallery.snapshot  # whoever it lacks is a newcomer to the recheck
+        with suppress(EdgedError):
+            for subject in subjects:
+                if not self.add(subject) or time.monotonic() > deadline:
+                    break
 
     def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
         wanted = list(ids)
@@ -61,8 +73,8 @@ class Draft:
             return False
         if plan.former or (person.suspended and work.groups is not None):
             return False
-        holders = Holders(person, self, self.snapshot, work.watch)
-        if not request.allow_duplicate and any(duplicates(holders, plan.probes)):
+        checked = [] if request.allow_duplicate else plan.probes
+        if any(duplicates(Holders(person, self, self.snapshot, work.watch), checked)):
             return False
         facts = replace(work.facts, op="store", subject=person.id, note=request.mode)
         change = replace(plan.change(work), events=[facts.event(person.enrolled_at)])
@@ -80,33 +92,21 @@ class Draft:
         )
         self._prints += change.prints
         self.changes.append(change)
-        self.checked.append((person, [] if request.allow_duplicate else plan.probes))
+        self.checked.append((person, checked))
         return True
-
-    def undisturbed(self, newcomers: list[int]) -> list[Change]:
-        """The changes before the first that something stored meanwhile stands in the way of."""
-        work, snapshot = self.work, self.work.gallery.snapshot
-        for count, (person, probes) in enumerate(self.checked):
-            taken = work.find(person.name) or snapshot.basis is not self.snapshot.basis
-            holders = Holders(person, work.gallery, snapshot, work.watch)
-            if taken or (newcomers and any(duplicates(holders, probes, newcomers))):
-                return self.changes[:count]
-        return self.changes
 
 
 def store_many(request: StoreMany, work: Work) -> StoredMany:
-    """Stores the subjects up to the first that `store` might refuse. Sent there by itself, it gets its reason."""
-    deadline = time.monotonic() + LONGEST_SECONDS
-    with work.shared.newcomers.watched() as newcomers:
-        draft = Draft(work)
-        for subject in request.subjects:
-            try:
-                if not draft.add(subject) or time.monotonic() > deadline:
-                    break
-            except EdgedError:
+    """Stores the subjects up to the first that `store` might refuse. Sent to `store` alone, that one gets a reason."""
+    draft = Draft(work)
+    with search_then_lock(partial(draft.fill, request.subjects), work) as recheck, work.watch("store"):
+        changes = []
+        for change, (person, probes) in zip(draft.changes, draft.checked, strict=True):
+            if work.find(person.name) or work.basis is not draft.snapshot.basis or any(recheck(person, probes)):
                 break
-        with work.gallery.transaction() as transaction, work.watch("store"):
-            if changes := draft.undisturbed(newcomers):
+            changes.append(change)
+        if changes:
+            with work.gallery.transaction() as transaction:
                 transaction.commit(Change.joined(changes))
-                note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
+            note_read(zip((change.people[0] for change in changes), request.subjects, strict=False), work)
     return {"stored": len(changes)}

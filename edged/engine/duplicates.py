@@ -1,7 +1,8 @@
 """The refusal of a finger that is enrolled under another name, in whatever group."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeAlias
 
 from edged.api.errors import DuplicateError
 from edged.engine.holders import Holders
@@ -9,18 +10,39 @@ from edged.engine.probes import Probe
 from edged.engine.work import Work, belongs
 from edged.gallery.person import Person
 
+Duplicates: TypeAlias = Iterable[tuple[Probe, int]]
+"""Probes, each with the id of another subject who has its finger."""
 
-def duplicates(
-    holders: Holders, probes: Sequence[Probe], among: Sequence[int] | None = None
-) -> Iterator[tuple[Probe, int]]:
-    """Each probe with whoever else has its finger. A suspended subject's is known by less likeness."""
-    yield from holders.anybody(probes, among)
-    if among is None:
+
+@contextmanager
+def search_then_lock(
+    search: Callable[[], None], work: Work
+) -> Iterator[Callable[[Person, Sequence[Probe]], Duplicates]]:
+    """Runs a search for duplicates beside other requests, and then holds the gallery's transaction for the block.
+
+    The block gets a recheck, which it must call for each subject before committing their prints. The recheck matches
+    only the subjects who gained prints since the search began, so the transaction stays short.
+    """
+    with work.shared.newcomers.watched() as newcomers:
+        search()
+        with work.gallery.transaction():
+            yield lambda person, probes: _holders(person, work).anybody(probes, newcomers) if newcomers else ()
+
+
+def duplicates(holders: Holders, probes: Sequence[Probe]) -> Duplicates:
+    """Searches the whole gallery. A suspended subject's finger is known by a lower score."""
+    if probes:
+        yield from holders.anybody(probes)
         yield from holders.suspended(probes)
 
 
-def refuse_duplicates(person: Person, probes: Sequence[Probe], work: Work, among: Sequence[int] | None = None) -> None:
-    for probe, owner in duplicates(Holders(person, work.gallery, work.gallery.snapshot, work.watch), probes, among):
+def require_unique(person: Person, probes: Sequence[Probe], work: Work) -> None:
+    refuse_duplicates(duplicates(_holders(person, work), probes), work)
+
+
+def refuse_duplicates(found: Duplicates, work: Work) -> None:
+    """Raises for the first duplicate whose holder is still enrolled."""
+    for probe, owner in found:
         if holder := work.gallery.person(owner):
             work.facts.other = holder.id
             if not belongs(holder, work.groups):
@@ -30,21 +52,5 @@ def refuse_duplicates(person: Person, probes: Sequence[Probe], work: Work, among
             raise DuplicateError(message, subject=holder.name, print=probe.source)
 
 
-@contextmanager
-def turn_to_add(
-    person: Person, probes: Sequence[Probe], work: Work, allow_duplicate: bool
-) -> Iterator[Callable[[], None]]:
-    """Searches for duplicates beside other requests, and then holds the gallery's turn to change.
-
-    Call what it gives before committing. That checks the subjects who were enrolled during the search.
-    """
-
-    def recheck() -> None:
-        if newcomers and not allow_duplicate:
-            refuse_duplicates(person, probes, work, newcomers)
-
-    with work.shared.newcomers.watched() as newcomers:
-        if not allow_duplicate:
-            refuse_duplicates(person, probes, work)
-        with work.gallery.transaction():
-            yield recheck
+def _holders(person: Person, work: Work) -> Holders:
+    return Holders(person, work.gallery, work.gallery.snapshot, work.watch)

@@ -9,7 +9,7 @@ from edged.api.errors import ExistsError, TooLargeError
 from edged.api.requests import MOST_ENROLLED, Enroll, Enrolment, Store
 from edged.api.wire import Mode
 from edged.engine.advice import require_quality
-from edged.engine.duplicates import turn_to_add
+from edged.engine.duplicates import refuse_duplicates, require_unique, search_then_lock
 from edged.engine.fingers import finger_groups
 from edged.engine.grouping import require_one_person
 from edged.engine.probes import Probe, prepared_probe, read_probes
@@ -71,9 +71,10 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
                 with work.gallery.transaction():
                     note_read([(before, request)] if work.gallery.person(before.id) else [], work)
             return subject_reply(plan.person, work)
-        with turn_to_add(plan.person, plan.probes, work, request.allow_duplicate) as recheck:
+        checked = [] if request.allow_duplicate else plan.probes
+        with search_then_lock(partial(require_unique, plan.person, checked, work), work) as recheck:
             if work.find(request.subject) == before:
-                recheck()
+                refuse_duplicates(recheck(plan.person, checked), work)
                 work.facts.subject = plan.person.id
                 work.facts.note = request.mode
                 work.commit(replace(plan.change(work), from_file=request.from_file))

@@ -1,9 +1,11 @@
 """`adopt`: a subject of another gallery, with its id, its record and its templates as they are."""
 
+from functools import partial
+
 from edged.api import replies
 from edged.api.errors import ExistsError
 from edged.api.requests import About, Adopt, validated
-from edged.engine.duplicates import turn_to_add
+from edged.engine.duplicates import refuse_duplicates, require_unique, search_then_lock
 from edged.engine.enrolment import Plan
 from edged.engine.importing.following import follow
 from edged.engine.importing.source import cells_of, parsed_id, probe_of, reading_from, source_name
@@ -43,11 +45,12 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
     if former and not request.reinstate:
         person = returning(person, former.withdrawn)
     probes = [probe_of(kept, source, work) for source, kept in enumerate(request.prints)]
-    with turn_to_add(person, probes, work, request.allow_duplicate) as recheck:
+    checked = [] if request.allow_duplicate else probes
+    with search_then_lock(partial(require_unique, person, checked, work), work) as recheck:
         if held := successor(subject, work):
             return follow(held, request, work)
         free_name(person.name, work)
-        recheck()
+        refuse_duplicates(recheck(person, checked), work)
         if not request.dry_run:
             work.facts.subject = subject
             work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))

@@ -7,7 +7,7 @@ from typing import Any
 from edged.api import replies
 from edged.api.errors import DuplicateError, MismatchError, TooLargeError
 from edged.api.requests import Adopt, Kept
-from edged.engine.duplicates import refuse_duplicates
+from edged.engine.duplicates import require_unique
 from edged.engine.enrolment import Plan, require_room
 from edged.engine.fingers import finger_groups
 from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_of, reading_from, source_name
@@ -102,6 +102,6 @@ def _with_prints(
         return plan
     require_room(len(staying) + len(probes))
     if not request.allow_duplicate:
-        refuse_duplicates(plan.person, probes, work)
+        require_unique(plan.person, probes, work)
     with work.watch("match"):
         return replace(plan, probes=probes, groups=finger_groups(staying, probes, strict=False))
