@@ -12,12 +12,10 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.snapshot import Members, Snapshot
 from edged.gallery.stored import Stored
+from edged.index.policy import POLICY
 from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same
 from edged.matching.matcher import Matcher
 from edged.matching.small import is_small, with_mosaics
-
-WORTH_JOINING = (12.0, 110.0)
-"""A finger's small presses are joined only if the best scores between these: the answer is otherwise plain."""
 
 
 class Prints(Protocol):
@@ -141,9 +139,10 @@ class Comparison:
             if is_small(stored.record):
                 fingers.setdefault(stored.group, []).append(place)
         helped = pairs.copy()
+        least, most = POLICY.worth_joining
         for presses in fingers.values():
             block = np.ix_(self._small, presses)
-            if len(presses) > 1 and WORTH_JOINING[0] <= pairs[block].max() < WORTH_JOINING[1]:
+            if len(presses) > 1 and least <= pairs[block].max() < most:
                 with self.watch("match"):
                     probes = [self.probes[index].record for index in self._small]
                     helped[block] = with_mosaics(probes, [prints[place].record for place in presses], pairs[block])

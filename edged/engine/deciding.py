@@ -14,15 +14,14 @@ from edged.clock import Timeline
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe, blaming, only_capture, read_probes, template_of
 from edged.engine.records import denial
-from edged.engine.searching import FIRST_MATCHED, kept_counts, ranked, search, search_everything
+from edged.engine.searching import kept_counts, ranked, search, search_everything
 from edged.engine.work import Work, belongs
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person
 from edged.index.narrowing import narrow
+from edged.index.policy import POLICY
 from edged.matching.decision import threshold
 
-LIKELY_VOTE = 20.0
-"""Mates mostly vote several times as high, and few strangers do."""
 MOST_PROBE_FINGERS = 2 * MOST_PROBES
 """After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""
 
@@ -53,7 +52,7 @@ class _Records:
 def identify(request: Identify, work: Work) -> replies.Identified:
     groups = work.within(request.groups)
     probes = _probes(request.prints, work)
-    limit = max(request.limit, FIRST_MATCHED)
+    limit = max(request.limit, POLICY.first_matched)
     while True:
         comparison = _comparison(probes, groups, work)
         least = threshold(request.fpir * work.strictness, comparison.subjects)
@@ -165,7 +164,7 @@ def _require_unlike_damaged(comparison: Comparison, work: Work) -> None:
     for probe in comparison.probes:
         rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors
         best = ranked(snapshot, probe, rows, 1, work.watch)
-        for owner in best.owners[best.scores >= LIKELY_VOTE].tolist():
+        for owner in best.owners[best.scores >= POLICY.likely_vote].tolist():
             work.require_sound(owner)
 
 

@@ -14,12 +14,11 @@ from edged.gallery.person import Person
 from edged.gallery.snapshot import Members, Snapshot
 from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
+from edged.index.policy import POLICY
 from edged.matching.decision import threshold
 
 DUPLICATE_RATE = 0.0001
 """The chance that a person is taken for someone else. A tenth of identify's, as galleries are loaded in bulk."""
-MOST_MATCHED_UNSEARCHED = 8
-"""Prints of suspended subjects that are simply all matched. For more, the index is quicker."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Holders:
         members = self.snapshot.suspended
         if not members.prints:
             return iter(())
-        among = self.snapshot.owners(members) if members.prints <= MOST_MATCHED_UNSEARCHED else None
+        among = self.snapshot.owners(members) if members.prints <= POLICY.most_matched_unsearched else None
         return self._reaching(probes, (self.snapshot if surely else members).subjects, among, members)
 
     def _reaching(

@@ -15,28 +15,10 @@ from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Indices
 from edged.index.lists import Mask
 from edged.index.narrowing import Narrowed, Sieve, possible
+from edged.index.policy import POLICY
 from edged.index.ranking import Effort, Ranking
-from edged.index.shortlists import Length, most_matched, shortlist
+from edged.index.shortlists import Length, shortlist
 from edged.matching.small import is_small
-
-HIT_RATE = 0.95
-"""Of the bins and windows that weight a vote. They drop nothing, so they are narrower than a candidate list's."""
-FIRST_MATCHED = 8
-FIRST_CARE = 0.4
-"""Times the usual effort. Nearly every mate stands out at a glance, and each further one costs far more."""
-PROMISING_VOTE = 35.0
-"""Of 25 mates, 24 vote as high. Among a million strangers, seldom one does."""
-WIDER, MOST_REACHING = 4, 500
-"""Times as many subjects are searched for while all found reach the threshold, and they are fewer than this."""
-NO_HURRY = 20_000
-"""Up to so many prints, the first look makes the usual effort, which costs little."""
-SMALL_MATCHED = 160
-"""Prints, for a small probe with up to FEW_MINUTIAE to vote with. Each is matched by its ridges, in a millisecond."""
-FEW_MINUTIAE = 10
-RUNNERS_UP = 3
-"""Subjects beyond the limit that are scored in full, since fusing a subject's prints can change the order."""
-EXHAUSTIVE_BATCH = 128
-"""A few milliseconds of matching, after which a long search gives way to any door that is waiting."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +38,7 @@ def search(
     snapshot, probes = comparison.snapshot, comparison.probes
     with comparison.watch("narrow"):
         wanted = [possible(snapshot.parts, probe.columns, comparison.masks) for probe in probes]
-        sieves = [Sieve.of(probe.columns, snapshot.basis, HIT_RATE) for probe in probes]
+        sieves = [Sieve.of(probe.columns, snapshot.basis, POLICY.hit_rate) for probe in probes]
         counts = list(map(snapshot.sample.kept, wanted, sieves))
     bins, windows = (min(sum(each) // len(counts), comparison.prints) for each in zip(*counts, strict=True))
     scored: list[Ranking] = []
@@ -72,7 +54,7 @@ def search(
         if candidates and candidates[0].score >= threshold:
             break
     if _all_reach(candidates, limit, threshold):
-        return search(comparison, WIDER * limit, threshold, look_up)
+        return search(comparison, POLICY.widening * limit, threshold, look_up)
     return Found(candidates, Kept(gallery=comparison.prints, bins=bins, windows=windows))
 
 
@@ -81,10 +63,10 @@ def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Len
 
     A glance would lose too many mates of a minutiae record, so that gets the careful look at once.
     """
-    subjects, presses = max(limit, most_matched(prints)), list(map(_presses, probes))
+    subjects, presses = max(limit, POLICY.most_matched(prints)), list(map(_presses, probes))
     sifted = not Effort.among(prints).covers(prints)
     if not sifted or all(has_ridges(probe.record) for probe in probes):
-        first = Length(limit, care=FIRST_CARE) if prints > NO_HURRY else Length(subjects)
+        first = Length(limit, care=POLICY.glance_care) if prints > POLICY.glance_from else Length(subjects)
         yield [first._replace(prints=each, faint=_faint(probe)) for probe, each in zip(probes, presses, strict=True)]
     if sifted or subjects / 2 < max(presses) < prints:
         yield [Length(subjects, 2 * _presses(probe), wide=True, faint=_faint(probe)) for probe in probes]
@@ -95,8 +77,8 @@ def closest(comparison: Comparison, threshold: float) -> list[Candidate]:
     snapshot = comparison.snapshot
     (probe,) = comparison.probes
     everyone = possible(snapshot.parts, probe.columns, comparison.masks)
-    sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
-    length = Length(most_matched(comparison.prints), faint=_faint(probe))
+    sieve = Sieve.of(probe.columns, snapshot.basis, POLICY.hit_rate)
+    length = Length(POLICY.most_matched(comparison.prints), faint=_faint(probe))
     (scored,) = _matched(comparison, [_best(snapshot, probe, everyone, sieve, length, comparison.watch)])
     promising = scored.owners[scored.scores >= threshold / 2]  # another print of theirs may do better
     return comparison.candidates(promising) if len(promising) else []
@@ -108,15 +90,15 @@ def search_everything(comparison: Comparison, limit: int, threshold: float = mat
     pieces: list[list[Ranking]] = [[] for _ in comparison.probes]
     for number, part in enumerate(snapshot.parts):
         rows = np.arange(len(part)) if comparison.masks is None else np.flatnonzero(comparison.masks[number])
-        for start in range(0, len(rows), EXHAUSTIVE_BATCH):
+        for start in range(0, len(rows), POLICY.exhaustive_batch):
             comparison.forget()
-            batch = rows[start : start + EXHAUSTIVE_BATCH]
+            batch = rows[start : start + POLICY.exhaustive_batch]
             ids = part.ids[batch]
             for probe, scored in enumerate(pieces):
                 scored.append(Ranking(ids, part.owners[batch], comparison.scores(probe, ids.tolist())))
     rankings = [Ranking.joined(scored) for scored in pieces]
     while _all_reach(candidates := _fused(comparison, rankings, limit), limit, threshold):
-        limit *= WIDER
+        limit *= POLICY.widening
     return Found(candidates, Kept(gallery=comparison.prints, bins=comparison.prints, windows=comparison.prints))
 
 
@@ -125,7 +107,7 @@ def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: 
     wanted = [np.zeros(len(part), np.bool_) for part in snapshot.parts]
     for mask, chosen in zip(wanted, rows, strict=True):
         mask[chosen] = True
-    sieve = Sieve.of(probe.columns, snapshot.basis, HIT_RATE)
+    sieve = Sieve.of(probe.columns, snapshot.basis, POLICY.hit_rate)
     return _best(snapshot, probe, wanted, sieve, Length(subjects, faint=_faint(probe)), watch).best(subjects)
 
 
@@ -142,12 +124,12 @@ def _best(
 
 def _promising(shortlisted: Ranking, length: Length) -> bool:
     """Whether it is worth matching before a further look. A small press's votes tell too little."""
-    return length.faint or shortlisted.scores.max(initial=0) >= PROMISING_VOTE
+    return length.faint or shortlisted.scores.max(initial=0) >= POLICY.promising_vote
 
 
 def _all_reach(candidates: list[Candidate], limit: int, threshold: float) -> bool:
     """Then there may be more, and any of them may be suspended."""
-    return len(candidates) == limit < MOST_REACHING and candidates[-1].score >= threshold
+    return len(candidates) == limit < POLICY.most_reaching and candidates[-1].score >= threshold
 
 
 def _faint(probe: Probe) -> bool:
@@ -158,7 +140,8 @@ def _presses(probe: Probe) -> int:
     """The prints to match beside each subject's best. With more minutiae the vote soon becomes sure."""
     if not is_small(probe.record):
         return 0
-    return int(SMALL_MATCHED * (FEW_MINUTIAE / max(int(probe.columns.counts[0]), FEW_MINUTIAE)) ** 4)
+    few = POLICY.few_minutiae
+    return int(POLICY.small_matched * (few / max(int(probe.columns.counts[0]), few)) ** 4)
 
 
 def _matched(
@@ -168,7 +151,7 @@ def _matched(
 
     def aside() -> None:
         owners = shortlists[0].owners.tolist()
-        comparison.ids_of(owners[: likely + RUNNERS_UP])
+        comparison.ids_of(owners[: likely + POLICY.runners_up])
         if look_up:
             for owner in owners[:likely]:
                 look_up(owner)
@@ -182,10 +165,10 @@ def _matched(
 def _fused(comparison: Comparison, scored: list[Ranking], limit: int) -> list[Candidate]:
     """Scores in full the subjects whose best prints, one for each probe, add up to the most."""
     if len(scored) == 1:
-        return comparison.candidates(scored[0].best(limit + RUNNERS_UP).owners)[:limit]
+        return comparison.candidates(scored[0].best(limit + POLICY.runners_up).owners)[:limit]
     bests = Ranking.joined([ranking.best(len(ranking.ids)) for ranking in scored])
     owners, places = np.unique(bests.owners, return_inverse=True)
     totals = np.bincount(places, bests.scores)
-    leading = owners[np.argsort(-totals, kind="stable")[: limit + RUNNERS_UP]]
-    strongest = bests.best(RUNNERS_UP).owners
+    leading = owners[np.argsort(-totals, kind="stable")[: limit + POLICY.runners_up]]
+    strongest = bests.best(POLICY.runners_up).owners
     return comparison.candidates(np.concatenate([leading, strongest]))[:limit]

@@ -16,17 +16,12 @@ from edged.index.centroids import Centroids
 from edged.index.columns import Indices, Rows
 from edged.index.lists import Lists, Mask, words_of
 from edged.index.narrowing import IN_WINDOWS, Centre, Sieve, Sieved, passed
+from edged.index.policy import POLICY, Weighing
 from edged.index.query import Query
 from edged.index.sift import sift
-from edged.index.visits import WEIGHING, Weighing, visits
+from edged.index.visits import visits
 from edged.index.vote import vote
 
-FEWEST_VOTED = 14
-"""In any part, however small its share: prints that were enrolled together often come from one sensor."""
-SIFTED_FROM = 2
-"""Fewer than this many rows for each that is to be voted on are all voted on."""
-SURVIVOR_WEIGHT = 1.15
-"""Of the vote for a print that passes the bins and windows."""
 _NO_VISITS = np.empty((0, 0), np.int32)
 
 
@@ -53,7 +48,7 @@ class Effort(NamedTuple):
     shortlisted: int
     voted: int
     """Both in prints."""
-    weighing: Weighing = WEIGHING
+    weighing: Weighing = POLICY.usual_weighing
 
     @classmethod
     def among(cls, prints: int, gallery: int = 0) -> "Effort":
@@ -61,8 +56,9 @@ class Effort(NamedTuple):
 
         A larger gallery has a higher threshold. Mates that reach it stand out more, so fewer lists will do.
         """
-        visited = min(round(1400 * (max(prints, gallery, 1) / 1e6) ** -0.15), 3000)
-        return cls(visited, 3000 + round(0.003 * prints), 250 + round(0.00035 * prints))
+        visited = round(POLICY.visited_of_a_million * (max(prints, gallery, 1) / 1e6) ** POLICY.visited_power)
+        shortlisted, voted = (fixed + round(share * prints) for fixed, share in (POLICY.shortlisted, POLICY.voted))
+        return cls(min(visited, POLICY.most_visited), shortlisted, voted)
 
     def times(self, care: float) -> "Effort":
         return Effort(
@@ -72,7 +68,7 @@ class Effort(NamedTuple):
     def shared(self, share: float) -> "Effort":
         """For a part that holds this share of the prints."""
         part = self._replace(shortlisted=math.ceil(share * self.shortlisted), voted=math.ceil(share * self.voted))
-        return part.voting_on(FEWEST_VOTED)
+        return part.voting_on(POLICY.fewest_voted)
 
     def voting_on(self, prints: int) -> "Effort":
         return self._replace(shortlisted=max(self.shortlisted, 3 * prints), voted=max(self.voted, prints))
@@ -83,7 +79,7 @@ class Effort(NamedTuple):
 
     def covers(self, prints: int) -> bool:
         """Whether they are so few that all get a vote."""
-        return prints <= SIFTED_FROM * self.voted
+        return prints <= POLICY.sifted_from * self.voted
 
     def visits(self, query: Query, centroids: Centroids) -> NDArray[np.int32]:
         return visits(query.products, centroids, self.visited, self.weighing)
@@ -138,8 +134,8 @@ def rank(
 
     def rank_part(number: int) -> tuple[Indices, NDArray[np.uint64], Floats]:
         part, lists, sieved, _ = shards[number]
-        quotas = share.shortlisted, share.voted if sifted else counts[number]
-        return _rank_part(lists, sieved, part.ids, part.owners, wanted[number], query, sieve, visited, *quotas)
+        limits = share.shortlisted, share.voted if sifted else counts[number], POLICY.survivor_weight
+        return _rank_part(lists, sieved, part.ids, part.owners, wanted[number], query, sieve, visited, *limits)
 
     pieces = spread(rank_part, [number for number, count in enumerate(counts) if count])
     return Ranking.joined([Ranking(*piece) for piece in pieces])
@@ -157,6 +153,7 @@ def _rank_part(
     visited: NDArray[np.int32],
     shortlisted: int,
     voted: int,
+    survivor_weight: float,
 ) -> tuple[Indices, NDArray[np.uint64], Floats]:
     """All of a part's work is one kernel, so that the threads which share the parts seldom meet at the GIL."""
     rows, scores = votes(lists, sieved, wanted, query, sieve.centre, visited, shortlisted, voted)
@@ -164,7 +161,7 @@ def _rank_part(
     own_ids, own_owners = np.empty(len(rows), np.int64), np.empty(len(rows), np.uint64)
     for index, row in enumerate(rows):
         own_ids[index], own_owners[index] = ids[row], owners[row]
-        scores[index] *= SURVIVOR_WEIGHT if reached[index] == IN_WINDOWS else 1
+        scores[index] *= survivor_weight if reached[index] == IN_WINDOWS else 1
     return own_ids, own_owners, scores
 
 

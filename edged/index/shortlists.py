@@ -1,6 +1,5 @@
 """The prints that a probe is worth matching with."""
 
-import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,20 +8,9 @@ import numpy as np
 from edged.index.columns import Basis
 from edged.index.lists import Mask
 from edged.index.narrowing import Sieve
+from edged.index.policy import POLICY
 from edged.index.query import Query
 from edged.index.ranking import Effort, Ranking, Shard, leaders, rank
-from edged.index.visits import FAINT, LENIENT
-
-WEAK_MATCHED = 4
-"""Times the usual number of subjects, for a weak query."""
-WEAK_CARE = 2
-"""Times the effort, for a weak query or a faint probe."""
-WIDE_VISITS = 3.5
-"""Times the lists. A mate that is lost has too few hits, so more lists find it where more votes do not."""
-WIDE_VOTED = 600
-"""Prints, at least. A smaller gallery has a lower threshold, which fainter mates reach."""
-POSTINGS_A_SUBJECT = 8
-"""A list may be long because one image is enrolled many times. A search for that many subjects reads them all."""
 
 
 class Length(NamedTuple):
@@ -36,11 +24,6 @@ class Length(NamedTuple):
     """Whether to read far more lists, for the few mates that a usual search loses."""
     faint: bool = False
     """Whether the probe is a minutiae record or a small press."""
-
-
-def most_matched(prints: int) -> int:
-    """Subjects for the matcher, unless more are asked for: 7 of 10,000 prints, 10 of a million, 15 of ten."""
-    return 6 + math.ceil(4 * math.pow(prints / 1e6, 0.35))
 
 
 def shortlist(
@@ -69,9 +52,9 @@ def _best(
     shards: Sequence[Shard], wanted: Sequence[Mask], query: Query, sieve: Sieve, basis: Basis, length: Length
 ) -> Ranking:
     searched = int(sum(map(np.count_nonzero, wanted)))
-    subjects = length.subjects * (WEAK_MATCHED if query.weak else 1)
+    subjects = length.subjects * (POLICY.weak_matched if query.weak else 1)
     effort = _effort(Effort.among(searched, sum(map(len, wanted))), query, length)
-    effort = effort.voting_on(2 * max(subjects, length.prints)).reading(POSTINGS_A_SUBJECT * length.subjects)
+    effort = effort.voting_on(2 * max(subjects, length.prints)).reading(POLICY.postings_a_subject * length.subjects)
     while True:
         ranking = rank(shards, wanted, query, sieve, basis.centroids, effort)
         best = ranking.best(subjects)
@@ -84,7 +67,9 @@ def _best(
 
 
 def _effort(usual: Effort, query: Query, length: Length) -> Effort:
-    effort = usual.times(length.care * (WEAK_CARE if length.faint or query.weak else 1))
+    effort = usual.times(length.care * (POLICY.weak_care if length.faint or query.weak else 1))
     if length.wide:
-        effort = effort._replace(visited=round(WIDE_VISITS * effort.visited)).voting_on(WIDE_VOTED)
-    return effort._replace(weighing=FAINT if length.faint else LENIENT if length.wide or query.weak else usual.weighing)
+        effort = effort._replace(visited=round(POLICY.wide_visits * effort.visited)).voting_on(POLICY.wide_voted)
+    if length.faint:
+        return effort._replace(weighing=POLICY.faint_weighing)
+    return effort._replace(weighing=POLICY.lenient_weighing) if length.wide or query.weak else effort

@@ -4,8 +4,6 @@ The probe's descriptors are not rounded to codes. Each bit of a posting that dis
 descriptor lies to the other side of that axis, and two counts of bits add those up.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +11,7 @@ from edged.core.intrinsics import CODE_BITS
 from edged.core.kernels import kernel
 from edged.core.template import Floats
 from edged.index.centroids import SIDE, Centroids, greatest, nearby, residual
+from edged.index.policy import Weighing
 
 NUMBER, OWN, CREDIT, SIGNS, ONCE, TWICE, LONGEST, _FIELDS = range(8)
 """The columns of a visit: the list, the probe's minutia, the weight of a posting that agrees in every bit, that
@@ -23,29 +22,7 @@ _USUAL_NEAREST = 0.67
 """The cosine between a descriptor and its own centroid."""
 
 
-class Weighing(NamedTuple):
-    step: float = 0.075
-    """Along an axis, for a cost of 1."""
-    centroid: float = 40.0
-    """What a cosine of 1 with the list's centroid is worth."""
-    floor: float = 29.0
-    """Taken off every weight. A lower one lets through more hits, which take time and are mostly strangers'."""
-    crowding: float = 1.0
-    """Where strangers' descriptors are dense, so are centroids. This share of the nearest's cosine is discounted."""
-    breadth: int = 8
-    """The nearest coarse vectors, whose lists may be visited."""
-    longest: int = 256
-    """What is read of a list in each part: eight times the usual. A longer one has minutiae that everybody has."""
-
-
-WEIGHING = Weighing()
-LENIENT = Weighing(floor=26.5, breadth=12)
-"""For mates whose descriptors are less alike: the hardest images, and enrolled records."""
-FAINT = Weighing(floor=23.0, breadth=24)
-"""For a probe that is a record or a small press. Few of its minutiae lie near a mate's."""
-
-
-def visits(products: Floats, centroids: Centroids, count: int, weighing: Weighing = WEIGHING) -> NDArray[np.int32]:
+def visits(products: Floats, centroids: Centroids, count: int, weighing: Weighing) -> NDArray[np.int32]:
     """About `count`, shared among the minutiae by merit, so that a probe with few looks further for each."""
     return _visits(products, centroids.scales, centroids.along_axes, count, *weighing)
 

@@ -1,5 +1,7 @@
 """A large gallery is searched at a glance, and with more care if that finds nobody."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
 from edged.index import ranking
 from edged.index.columns import Basis
+from edged.index.policy import POLICY
 from edged.synthetic import Finger
 
 
@@ -27,8 +30,8 @@ def looks(monkeypatch):
         taken.append("wide" if arguments[-1].wide else arguments[-1].care)
         return found if len(taken) > 1 else found[np.flatnonzero(~np.isin(found.owners, taken.lost))]
 
-    monkeypatch.setattr(searching, "NO_HURRY", 3)
-    monkeypatch.setattr(ranking, "SIFTED_FROM", 0.01)
+    monkeypatch.setattr(searching, "POLICY", replace(POLICY, glance_from=3))
+    monkeypatch.setattr(ranking, "POLICY", replace(POLICY, sifted_from=0.01))
     monkeypatch.setattr(searching, "shortlist", watched)
     return taken
 
@@ -47,23 +50,23 @@ def test_a_match_takes_one_look_which_lists_everybody_who_has_the_finger(five, i
         "person-2",
         "twin",
     }
-    assert looks == [searching.FIRST_CARE]
+    assert looks == [POLICY.glance_care]
 
 
 def test_the_second_look_finds_whom_the_first_lost_and_lists_nobody_twice(five, impression, looks):
     looks.lost = np.array([five.service.gallery.named("person-2").id], np.uint64)
     reply = five.identify(impression(2, 1))
     assert reply["match"]["subject"] == "person-2"
-    assert looks == [searching.FIRST_CARE, "wide"]
+    assert looks == [POLICY.glance_care, "wide"]
     assert reply["candidates"] == five.identify(impression(2, 1), search="exhaustive")["candidates"]
 
 
 def test_a_stranger_gets_both_looks_unless_the_gallery_is_small(five, impression, looks, monkeypatch):
     assert five.identify(impression(9))["match"] is None
-    monkeypatch.setattr(searching, "NO_HURRY", 5)
-    monkeypatch.setattr(ranking, "SIFTED_FROM", 1)
+    monkeypatch.setattr(searching, "POLICY", replace(POLICY, glance_from=5))
+    monkeypatch.setattr(ranking, "POLICY", replace(POLICY, sifted_from=1))
     assert five.identify(impression(9))["match"] is None
-    assert looks == [searching.FIRST_CARE, "wide", 1]
+    assert looks == [POLICY.glance_care, "wide", 1]
 
 
 def test_a_glance_with_no_promising_vote_is_not_matched(five, impression, looks, monkeypatch):
@@ -71,7 +74,7 @@ def test_a_glance_with_no_promising_vote_is_not_matched(five, impression, looks,
     monkeypatch.setattr(searching, "_matched", lambda *given: matched.append(looks[-1]) or original(*given))
     assert five.identify(impression(9))["match"] is None
     assert five.identify(impression(2, 1))["match"]["subject"] == "person-2"
-    assert matched == ["wide", searching.FIRST_CARE]
+    assert matched == ["wide", POLICY.glance_care]
 
 
 def test_a_minutiae_record_gets_the_careful_look_at_once():

@@ -1,6 +1,7 @@
 """The engine's operations, on synthetic prints."""
 
 import io
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -9,6 +10,7 @@ from edged import Engine
 from edged.api.errors import BadRequestError, NotFoundError, PoorQualityError, StorageError
 from edged.engine import STAGES, searching
 from edged.index import narrowing
+from edged.index.policy import POLICY
 
 BLANK = {"data": bytes([255]) * 300 * 300, "width": 300, "height": 300}
 
@@ -39,7 +41,7 @@ def test_an_empty_gallery_answers(engine, impression):
 
 
 def test_a_pair_scores_the_same_in_every_operation(twelve, impression, monkeypatch):
-    monkeypatch.setattr(searching, "EXHAUSTIVE_BATCH", 2)
+    monkeypatch.setattr(searching, "POLICY", replace(POLICY, exhaustive_batch=2))
     probe = impression(3, 1)
     everyone = twelve.identify(probe, search="exhaustive", limit=100)["candidates"]
     assert len(everyone) == 12

@@ -1,17 +1,20 @@
 """Two records of one finger, and the threshold of a small site."""
 
+from dataclasses import replace
+
 import pytest
 
 from edged import Engine
 from edged.api.settings import Settings
 from edged.engine import holders
+from edged.index.policy import POLICY
 
 
 @pytest.fixture(params=["all matched", "searched"])
 def site(engine, prepared, monkeypatch, request):
     """bob of the vault is robert at the gym, where he has a second finger too."""
     if request.param == "searched":
-        monkeypatch.setattr(holders, "MOST_MATCHED_UNSEARCHED", 0)
+        monkeypatch.setattr(holders, "POLICY", replace(POLICY, most_matched_unsearched=0))
     engine.call("store", subject="bob", prints=[prepared(1) | {"finger": 2}], groups=["vault"])
     roberts = [prepared(1, 2) | {"finger": 3}, prepared(2) | {"finger": 7}]
     engine.call("store", subject="robert", prints=roberts, groups=["gym"], allow_duplicate=True)

@@ -7,8 +7,9 @@ from edged.core.intrinsics import CODE_BITS
 from edged.core.vectors import unit
 from edged.index.centroids import FILING_BREADTH, SIDE, Centroids
 from edged.index.lists import Lists
+from edged.index.policy import POLICY
 from edged.index.postings import MOST_POSTED, NUMBER_AT, NUMBERS
-from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE, WEIGHING, visits
+from edged.index.visits import CREDIT, NUMBER, ONCE, OWN, SIGNS, TWICE, visits
 from edged.minutiae.descriptors import to_integers
 
 
@@ -55,7 +56,7 @@ def test_a_descriptor_is_filed_under_its_nearest_centroid_with_the_signs_of_the_
 def test_visits_go_to_the_nearest_lists_and_weigh_each_bit_by_its_distance(fingers):
     centroids = Centroids.default()
     descriptors = to_integers(fingers.new(6)[1])
-    found = visits(centroids.products(descriptors), centroids, 300)
+    found = visits(centroids.products(descriptors), centroids, 300, POLICY.usual_weighing)
     assert 250 < len(found) <= 300
     every = sums(centroids)
     own_lists = centroids.file(descriptors) >> NUMBER_AT & NUMBERS - 1
@@ -63,6 +64,6 @@ def test_visits_go_to_the_nearest_lists_and_weigh_each_bit_by_its_distance(finge
     left = (descriptors[found[:, OWN]] / 256 - every[found[:, NUMBER]]) @ centroids.axes.T
     signs, once, twice = (found[:, [column]] >> np.arange(CODE_BITS) & 1 for column in (SIGNS, ONCE, TWICE))
     assert np.mean(signs == (left > 0)) > 0.999
-    assert np.mean(once + 2 * twice == np.minimum(np.rint(abs(left) / WEIGHING.step), 3)) > 0.999
+    assert np.mean(once + 2 * twice == np.minimum(np.rint(abs(left) / POLICY.usual_weighing.step), 3)) > 0.999
     assert np.all(found[:, CREDIT] > 0)
-    assert len(visits(centroids.products(descriptors[:0]), centroids, 300)) == 0
+    assert len(visits(centroids.products(descriptors[:0]), centroids, 300, POLICY.usual_weighing)) == 0

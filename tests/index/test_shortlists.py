@@ -9,7 +9,8 @@ from edged.extraction.extractor import extract, from_minutiae
 from edged.gallery.snapshot import Snapshot
 from edged.index.columns import Columns
 from edged.index.narrowing import Sieve, possible
-from edged.index.shortlists import WEAK_MATCHED, Length, shortlist
+from edged.index.policy import POLICY
+from edged.index.shortlists import Length, shortlist
 from edged.synthetic import Finger
 
 
@@ -44,6 +45,6 @@ def test_an_image_that_fills_its_lists_is_found_under_every_name_that_is_asked_f
     snapshot = Snapshot.of(fingers.basis, [columns])
     packed = record.pack(*fingers.described(fingers.again(finger)))
     wanted, sieve = possible(snapshot.parts, distinct), Sieve.of(distinct[:1], fingers.basis, 0.95)
-    for subjects in (3, 600 // WEAK_MATCHED):
+    for subjects in (3, 600 // POLICY.weak_matched):
         found = shortlist(snapshot.shards, wanted, packed, sieve, fingers.basis, Length(subjects)).ids
-        assert np.count_nonzero(found >= 6000) == WEAK_MATCHED * subjects
+        assert np.count_nonzero(found >= 6000) == POLICY.weak_matched * subjects

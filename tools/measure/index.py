@@ -30,6 +30,7 @@ from edged.index.cascade import ANYWHERE
 from edged.index.columns import Basis, Columns
 from edged.index.lists import Mask
 from edged.index.narrowing import Sieve
+from edged.index.policy import POLICY
 from edged.index.shortlists import shortlist
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
@@ -115,12 +116,12 @@ def outcome(snapshot: Snapshot, wanted: list[Mask], prints: int, probe: Probe, m
     votes, outvoted, taken = [], [], []
     for (length,) in searching.looks(prints, LIMIT, [probe]):
         start = time.perf_counter()
-        sieve = Sieve.of(probe.columns, snapshot.basis, searching.HIT_RATE)
+        sieve = Sieve.of(probe.columns, snapshot.basis, POLICY.hit_rate)
         best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
         taken.append(1000 * (time.perf_counter() - start))
         votes.append(best.scores[best.ids == mate].sum())
         outvoted.append(votes[-1] < EASIER * best.scores.min() and not (votes[-1] and length.prints))
-    found = votes[-1] or (votes[0] and (length.faint or votes[0] >= searching.PROMISING_VOTE))
+    found = votes[-1] or (votes[0] and (length.faint or votes[0] >= POLICY.promising_vote))
     return not votes[0], not found, not found or all(outvoted), taken[0], sum(taken)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from edged.api.requests import DEFAULT_FPIR
 from edged.cli.output import show_table
 from edged.engine.comparison import Candidate, Comparison
-from edged.engine.searching import FIRST_MATCHED, search
+from edged.engine.searching import search
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
 from edged.extraction.model import Model
@@ -25,6 +25,7 @@ from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
 from edged.gallery.stored import Stored
+from edged.index.policy import POLICY
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 from edged.server.child import ChildDaemon
@@ -50,7 +51,7 @@ def timed_search(gallery: Gallery, donor: Donor, least: float, seconds: dict[str
     stages: dict[str, float] = {}
     start = time.perf_counter()
     best = search(
-        Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), FIRST_MATCHED, least
+        Comparison(gallery, gallery.snapshot, [donor.probe], Stopwatch(stages)), POLICY.first_matched, least
     ).candidates[0]
     for stage, taken in (stages | {"whole search": time.perf_counter() - start}).items():
         seconds[stage].append(taken)
