@@ -20,7 +20,7 @@ from edged.api.settings import Settings
 from edged.api.wire import Reply, check_size, error_from
 
 REDIAL_SECONDS = 0.05
-"""Between tries at a host name, which go to its IPv4 and its IPv6 address in turn."""
+"""Seconds between tries at a host name, which go to its IPv4 and its IPv6 address in turn."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,7 @@ class _Connection:
 
 
 def monitor(socket: zmq.Socket[bytes], events: int) -> zmq.Socket[bytes]:
-    """A socket that receives those events. It has no limit, because ZeroMQ stops all traffic while one is full."""
+    """A socket that receives the given events. It has no limit, because ZeroMQ stops all traffic while one is full."""
     address = f"inproc://edged-{os.urandom(8).hex()}"
     socket.monitor(address, events)
     receiver: zmq.Socket[bytes] = socket.context.socket(zmq.PAIR)

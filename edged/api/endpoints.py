@@ -3,7 +3,7 @@
 import re
 
 LAST_PORT = 65535
-"""ZeroMQ would take a greater number modulo 65,536."""
+"""The highest port. ZeroMQ would take a greater number modulo 65,536."""
 
 _HOST = re.compile(r"\*|[\w.-]+|\[[0-9A-Fa-f:.]+(%[\w.-]+)?\]")
 

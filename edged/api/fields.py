@@ -10,7 +10,7 @@ from edged.api.names import tidied
 from edged.api.wire import LEAST_DPI, MOST_DPI
 
 DAY = 86_400
-"""In seconds."""
+"""Seconds in a day."""
 MOST_LISTED = 10_000
 MOST_SUBJECT_BYTES = 255
 MOST_GROUP_BYTES = 64
@@ -22,7 +22,7 @@ SLAPS = (13, 14, 15)
 
 
 def _text(text: str, what: str, most_bytes: int, least_bytes: int = 1) -> str:
-    """In composed form, so that composed and decomposed letters are one spelling."""
+    """The checked text in composed form, so that composed and decomposed letters are one spelling."""
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in text):
         raise ValueError(f"{what} has no control characters")
     text = unicodedata.normalize("NFC", text)
@@ -32,7 +32,10 @@ def _text(text: str, what: str, most_bytes: int, least_bytes: int = 1) -> str:
 
 
 def subject_name(text: str) -> str:
-    """Not tidied, because a gallery may hold a name with a stray space, which must stay within reach."""
+    """The checked name.
+
+    It is not tidied, because a gallery may hold one with a stray space, which must stay in reach.
+    """
     return _text(text, "a subject", MOST_SUBJECT_BYTES)
 
 
@@ -79,7 +82,7 @@ SubjectId = Annotated[str, Field(pattern="^[0-7][0-9a-f]{15}$")]
 Group = Annotated[str, Field(max_length=4 * MOST_GROUP_BYTES), AfterValidator(group_name)]
 Groups = Annotated[list[Group], Field(max_length=MOST_GROUPS), AfterValidator(lambda groups: sorted(set(groups)))]
 Among = Annotated[Groups, Field(min_length=1)]
-"""An empty list could mean nobody or everybody, so it is refused."""
+"""The groups to search. An empty list could mean nobody or everybody, so it is refused."""
 Word = Annotated[str, Field(max_length=4 * MOST_DETAIL_BYTES)]
 Details = Annotated[dict[Word, Word], Field(max_length=MOST_DETAILS), AfterValidator(_details)]
 Time = Annotated[datetime, BeforeValidator(_moment)]
@@ -91,7 +94,7 @@ Rate = Annotated[float, Field(gt=0, lt=1)]
 Quality = Annotated[int, Field(ge=0, le=100)]
 Limit = Annotated[int, Field(ge=1, le=MOST_LISTED)]
 Position = Annotated[int, Field(ge=0, lt=2**63)]
-"""In the journal."""
+"""A position in the journal."""
 Side = Annotated[int, Field(ge=1)]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from edged.api.errors import TooLargeError, UnreadableError
 
 MOST_BYTES = 32 * 2**20
-"""An uncompressed ten-print card at 500 dpi takes about a third of this."""
+"""Most bytes in a print's file. An uncompressed ten-print card at 500 dpi takes about a third of this."""
 
 
 def at_most(limit: int, count: int, things: str, reason: str) -> None:

@@ -7,5 +7,5 @@ _UNSEEN = dict.fromkeys(map(ord, "\u00ad\u200b\u200e\u200f\u2060\ufeff"))
 
 
 def tidied(name: str) -> str:
-    """Without the spaces and invisible marks that would make two names of what a reader takes for one."""
+    """The name without the spaces and invisible marks that would make two names of what a reader takes for one."""
     return unicodedata.normalize("NFC", " ".join(name.translate(_UNSEEN).split()))

@@ -81,7 +81,7 @@ class Seen(TypedDict):
 class Held(Seen):
     digest: str
     group: int
-    """Shared by the subject's prints of one finger."""
+    """The cluster: a number shared by the subject's prints of one finger."""
 
 
 class Record(TypedDict):
@@ -91,7 +91,7 @@ class Record(TypedDict):
     """The same as `id`, whose place on the wire the request's own id takes."""
     groups: list[str]
     other_groups: NotRequired[Literal[True]]
-    """They are also in groups that the caller does not cover, so it can only take them out of its own."""
+    """The subject is also in groups that the caller does not cover, so it can only take them out of its own."""
     details: dict[str, str]
     valid_from: str | None
     valid_until: str | None
@@ -113,11 +113,11 @@ class Adopted(TypedDict):
     fate: Fate
     before: NotRequired[dict[str, Any]]
     after: NotRequired[dict[str, Any]]
-    """Of a subject who was here: the fields that can be set, and each print's digest."""
+    """The subject before and after, if they were here: the fields that can be set, and each print's digest."""
     added_groups: NotRequired[list[str]]
-    """Those that their import gave them, beside the source's."""
+    """The groups that the subject's import gave them, beside the source's."""
     problem: NotRequired[str]
-    """Why their new prints were left out."""
+    """Why the subject's new prints were left out."""
 
 
 class Refusal(TypedDict):
@@ -127,7 +127,7 @@ class Refusal(TypedDict):
 
 class Assessment(TypedDict):
     quality: int | None
-    """Of the poorest of its fingers."""
+    """The quality of the print's poorest finger."""
     refusal: Refusal | None
     advice: str
     fingers: list[Seen]
@@ -196,7 +196,7 @@ class Events(TypedDict):
 
 class Clock(TypedDict):
     time: str
-    """By the machine's clock."""
+    """The time by the machine's clock."""
     passed: str
     """The latest time that is known to have passed."""
     due: int
@@ -216,9 +216,9 @@ class Summary(TypedDict):
     prints: int
     groups: dict[str, int]
     outcomes: dict[str, int]
-    """Of the requests for a decision."""
+    """The number of requests for a decision with each outcome."""
     hours: list[dict[str, int]]
-    """The same for each hour from `since`, up to a day."""
+    """The same counts for each hour from `since`, up to a day."""
     median_ms: float | None
     p95_ms: float | None
     attention: list[Concern]
@@ -238,7 +238,7 @@ class Device(TypedDict):
 class Issued(Device):
     token: NotRequired[str]
     key_file: NotRequired[str]
-    """Its text."""
+    """The text of the key file."""
     endpoint: NotRequired[str]
     public_key: NotRequired[str]
 
@@ -246,7 +246,7 @@ class Issued(Device):
 class ListedDevice(Device):
     last_heard: str | None
     quality: int | None
-    """The mean of its latest prints, in which a refused one counts as 0."""
+    """The mean quality of the device's latest prints, in which a refused one counts as 0."""
     tightened: bool
 
 

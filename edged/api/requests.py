@@ -44,7 +44,7 @@ from edged.core.template import DPI
 
 MOST_PROBES = 10
 MOST_ENROLLED = 100
-"""Prints in one enrolment: ten impressions of ten fingers."""
+"""Most prints in one enrolment: ten impressions of ten fingers."""
 MOST_WAIT_MS = 60_000
 
 
@@ -95,7 +95,7 @@ class Extracted(Message):
     template: bytes = Field(repr=False)
     finger: Finger = 0
     digest: Digest
-    """That of the Print which it came from."""
+    """The digest of the Print that it was extracted from."""
 
 
 class Kept(Message):
@@ -140,7 +140,7 @@ class Edit(Record):
     from_file: bool = False
     """The fields are a sheet's cells, which may be out of date. `details` then leaves the other details alone."""
     reinstate: bool = False
-    """They may give back a group or a date that was withdrawn here, and end a suspension."""
+    """The fields may give back a group or a date that was withdrawn here, and end a suspension."""
 
 
 class Enrolment(Edit):
@@ -172,7 +172,7 @@ class Adopt(Record):
     prints: Annotated[list[Kept], Field(max_length=MOST_ENROLLED)] = []
     suffix: Annotated[str, Field(max_length=MOST_SUBJECT_BYTES)] = ""
     also_groups: Groups = []
-    """For a newcomer."""
+    """Further groups for a subject who is new here."""
     allow_duplicate: bool = False
     removed_too: bool = False
     reinstate: bool = False
@@ -185,7 +185,7 @@ class AdoptRemoval(Request):
     subject_id: SubjectId
     into_id: SubjectId | None = None
     same_ids: Annotated[list[SubjectId], Field(max_length=1000)]
-    """All the ids that were one subject there in the end."""
+    """All the ids that were one subject at the source in the end."""
     dry_run: bool = False
 
 
@@ -283,7 +283,7 @@ class Terms(Message):
     mirrored: bool = False
     groups: Among | None = None
     exempt: bool = False
-    """Misses do not raise its threshold."""
+    """The device's misses do not raise its threshold."""
 
 
 class Named(Request):

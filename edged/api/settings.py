@@ -29,16 +29,16 @@ class Settings:
     listen: tuple[str, ...] = ()
     metrics: str = "127.0.0.1:9747"
     workers: int | None = None
-    """By default one a core."""
+    """Number of workers, by default one a core."""
     queue: int = 64
-    """Under a second of work on a small gallery, and room for a request from each of a site's scanners."""
+    """Most waiting requests: under a second of work on a small gallery, and one from each of a site's scanners."""
     dpi: float = 500
     fpir: float = DEFAULT_FPIR
     fmr: float = DEFAULT_FMR
     gallery_key: Path | None = None
     journal_days: float = 90
     journal_megabytes: int = 2048
-    """About seventeen million events."""
+    """Greatest size of the journal. The default holds about seventeen million events."""
     http: str | None = None
     http_certificate: Path | None = None
     http_key: Path | None = None

@@ -14,7 +14,7 @@ MOST_ID_LENGTH = 255
 LEAST_DPI = 100
 MOST_DPI = 5000
 MOST_REQUEST_BYTES = 32 * 2**20
-"""Room for ten uncompressed rolled prints at 1000 dpi."""
+"""Most bytes in a request: room for ten uncompressed rolled prints at 1000 dpi."""
 
 Mode: TypeAlias = Literal["new", "add", "replace", "replace_fingers", "replace_all"]
 Grouping: TypeAlias = Literal["stated", "folder", "names"]

@@ -50,7 +50,8 @@ def inspect(
 ) -> None:
     """Draw each stage of a print, or the paired minutiae of two. A refused print is drawn as far as it got."""
     from edged.api.requests import Print, validated
-    from edged.engine.probes import blaming, decoded, only_capture, template_of
+    from edged.engine.captures import decoded, only_capture, template_of
+    from edged.engine.probes import blaming
     from edged.engine.stopwatch import Stopwatch
     from edged.jobs.evaluation import inspection
 

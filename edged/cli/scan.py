@@ -20,7 +20,7 @@ from edged.cli.output import ERROR_EXIT, NO_MATCH_EXIT, complain, show_json
 from edged.cli.record import Fields
 
 if TYPE_CHECKING:
-    from edged.formats.fprint import Reader
+    from edged.formats.fprint import UsbReader
 
 ANSWER_SECONDS = 10
 """Nobody waits longer at a door, and one that opened later would open for whoever came next."""
@@ -52,14 +52,14 @@ def scan(
 
     Each decision is one line of JSON. Without --enroll, --group limits the search to that group's members.
     """
-    from edged.formats.fprint import Reader
+    from edged.formats.fprint import UsbReader
 
     record = fields.record()
     if enroll is None and (record.keys() - {"groups"} or mode != "new" or min_quality is not None):
         raise BadRequestError("Those options are for an enrolment: add --enroll SUBJECT.", reason="usage")
     sensor = given(dpi=dpi, mirrored=mirrored, finger=finger)
     with (
-        closing(Reader(reader)) as device,
+        closing(UsbReader(reader)) as device,
         reach(target.settings(), create=enroll is not None, timeout=ANSWER_SECONDS) as gallery,
     ):
         gallery.info()  # a wrong key or endpoint shows now, and not at the first finger
@@ -87,7 +87,7 @@ def _until_stopped() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _capture(device: "Reader", sensor: dict[str, Any], always_on: bool) -> dict[str, Any]:
+def _capture(device: "UsbReader", sensor: dict[str, Any], always_on: bool) -> dict[str, Any]:
     """libfprint knows no reader's temperature, and takes any for too hot after three minutes of waiting."""
     while True:
         try:

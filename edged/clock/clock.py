@@ -27,7 +27,7 @@ class Clock:
         self._unused = unused
         self._lock = threading.Lock()
         self._saving = threading.Lock()
-        """Apart from `_lock`, so that no request waits for the disk."""
+        """Lock for writing the timeline, separate from `_lock` so that no request waits for the disk."""
         self._saved = _saved(self._path)
         if self._saved:
             self._timeline = self._saved

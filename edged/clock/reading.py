@@ -10,7 +10,7 @@ class Reading(NamedTuple):
     boot: str
     """The kernel's name for this boot. Uptimes of different boots cannot be compared."""
     uptime: float
-    """Nobody can set it, and it runs during sleep."""
+    """Seconds since the boot. Nobody can set this clock, and it runs during sleep."""
     wall: float
 
 

@@ -10,7 +10,10 @@ HOUR = 3600
 TOLERANCE = 300.0
 """Seconds by which the wall clock may be stepped without that counting as a jump."""
 SAVE_SECONDS = 60.0
-"""Between writes of the timeline. It trades wear on flash against the time that a power cut leaves uncounted."""
+"""Seconds between writes of the timeline.
+
+It trades wear on flash against the time that a power cut leaves uncounted.
+"""
 BOOTING_SECONDS = 900.0
 """Uptime within which a board with no battery is expected to get the time from its network."""
 LONGEST_OFF = 31 * DAY
@@ -18,15 +21,15 @@ LONGEST_OFF = 31 * DAY
 LASTING_SHARE, LEAST_LASTING, MOST_LASTING = 0.1, HOUR, 7 * DAY
 """A jump ahead is accepted once it has lasted this share of its size, within these bounds."""
 CORRECTABLE = 7 * DAY
-"""For so long after that, in the same boot, a step back is taken for the correction of that jump."""
+"""Seconds after a jump is accepted in which a step back, in the same boot, is taken for its correction."""
 CORRECTABLE_OFF = DAY
-"""The most time switched off that such a step may take back, as when a clock woke in the wrong zone."""
+"""The most time switched off that a correcting step may take back, as when a clock woke in the wrong zone."""
 
 Jump: TypeAlias = Literal["ahead", "behind"]
 
 
 class Timeline(NamedTuple):
-    """Times are Unix seconds. Each but the wall clock's is carried forward by uptime."""
+    """What is known of the time, in Unix seconds. Every time but the wall clock's is carried forward by uptime."""
 
     at: Reading
     passed: float
@@ -36,11 +39,11 @@ class Timeline(NamedTuple):
     claimed: float
     """The least that the wall clock has shown since it got ahead of `passed`."""
     lasted: float = 0
-    """Seconds for which it has been ahead."""
+    """Seconds for which the wall clock has been ahead of `passed`."""
     before_jump: float = math.inf
     """What `passed` would be without the jumps that can still be corrected."""
     correctable: float = 0
-    """Seconds for which they can."""
+    """Seconds for which those jumps can still be corrected."""
     heard: float = -math.inf
     """The time that a fleet's head last said had passed. Its next word replaces it, also by an earlier one."""
 

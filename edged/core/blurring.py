@@ -23,7 +23,7 @@ def box(reach: int) -> Floats:
 
 @kernel
 def blurred(plane: Floats, weights: Floats) -> Floats:
-    """Beyond its edge the plane is taken to be its mirror image, about the last cell."""
+    """The plane under a separable blur. Beyond its edge it is taken to be its mirror image, about the last cell."""
     rows, columns = plane.shape
     reach = len(weights) - 1
     framed = np.empty((rows + 2 * reach, columns + 2 * reach), np.float32)
@@ -39,7 +39,7 @@ def blurred(plane: Floats, weights: Floats) -> Floats:
 
 @kernel
 def faded(values: Floats, weights: Floats) -> Floats:
-    """Of (rows, columns, channels), beyond whose edge is zero."""
+    """A separable blur of (rows, columns, channels), with zeros beyond the edge."""
     rows, columns, channels = values.shape
     reach = len(weights) - 1
     framed = np.zeros((rows + 2 * reach, (columns + 2 * reach) * channels), np.float32)

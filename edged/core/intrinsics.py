@@ -13,11 +13,11 @@ LANES = 64
 WORDS_AT_ONCE = 8
 WORDS_COUNTED = 16
 CODE_BITS = 30
-"""The lowest of a word, which `append_near` compares."""
+"""Number of low bits of a word that hold its code, which `append_near` compares."""
 BLENDED = 8
 """Floats in a cell that `blend` reads."""
 SUMMED_BYTES = (0, 1, 2, 3, 6, 7)
-"""Those of a word that `greatest_sums` reads."""
+"""The bytes of a word that `greatest_sums` reads."""
 
 _BYTE = ir.IntType(8)
 _INT = ir.IntType(32)
@@ -53,7 +53,7 @@ def ones(_: Any, word: Any) -> Any:
 
 @operation
 def trailing_zeros(_: Any, word: Any) -> Any:
-    """Of a word that is not 0."""
+    """The number of zero bits below the lowest set bit of a word, which must not be 0."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
@@ -100,7 +100,7 @@ def append_near(_: Any, kept: Any, count: Any, words: Any, start: Any, end: Any,
 
 @operation
 def count_below(_: Any, words: Any, start: Any, end: Any, top: Any) -> Any:
-    """Of WORDS_COUNTED words from `start`, but none from `end`, those whose highest 16 bits are under `top`."""
+    """Counts the words whose highest 16 bits are under `top`, among WORDS_COUNTED from `start` and before `end`."""
     lanes = WORDS_COUNTED
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -143,7 +143,7 @@ def add_atomically(_: Any, counts: Any, index: Any, amount: Any) -> Any:
 
 @operation
 def give_way(_: Any) -> Any:
-    """To any other thread that is waiting for this core."""
+    """Yields the core to any other thread that is waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(_INT, []), "sched_yield"), [])  # type: ignore[no-untyped-call]

@@ -63,7 +63,7 @@ class _Cache(caching.FunctionCache):
 
 
 class _CheckedFiles(caching.IndexDataCacheFile):
-    """Damaged machine code would still unpickle, and after a failed write the index names another version's file."""
+    """Checksummed files: damaged machine code still unpickles, and after a failed write the index names old code."""
 
     def save(self, key: Any, data: Any) -> None:
         body = serialize.dumps((self._source_stamp, key, data))  # type: ignore[no-untyped-call]

@@ -14,7 +14,7 @@ TAU = np.float32(math.tau)
 ZERO, HALF, ONE, TWO = map(np.float32, (0, 0.5, 1, 2))
 
 _ARCTANGENT = np.array([0.99999611, -0.33317368, 0.19807815, -0.13233341, 0.07962366, -0.03360421, 0.00681179], "f4")
-"""Odd powers, fitted from 0 to 1."""
+"""Coefficients of the arctangent's odd powers, fitted from 0 to 1."""
 _SINE = np.array([(-1) ** term / math.factorial(2 * term + 1) for term in range(6)], "f4")
 _COSINE = np.array([(-1) ** term / math.factorial(2 * term) for term in range(6)], "f4")
 _AREA_TANGENT = np.array([2 / (2 * term + 1) for term in range(4)], "f4")
@@ -24,7 +24,7 @@ _MANTISSA_BITS = 23
 
 @kernel
 def angle_of(y: np.float32, x: np.float32) -> np.float32:
-    """As atan2."""
+    """The angle of the vector (x, y), as atan2 gives it."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), np.float32(1e-37))
     square, series = ratio * ratio, ZERO
     for term in range(len(_ARCTANGENT) - 1, -1, -1):
@@ -36,7 +36,7 @@ def angle_of(y: np.float32, x: np.float32) -> np.float32:
 
 @kernel
 def turn_by(angle: np.float32) -> np.complex64:
-    """Its cosine and sine, as one number."""
+    """The angle's cosine and sine, as one complex number."""
     half_turns = np.rint(angle / PI)
     rest = angle - half_turns * PI
     square, cosine, sine = rest * rest, ZERO, ZERO

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 REUSED_BYTES = 32 * 2**20
-"""More than the arrays of one extraction, whose time the page faults of fresh memory nearly double."""
+"""Freed memory that is kept for reuse: more than one extraction's arrays, whose time fresh pages nearly double."""
 FRUGAL_BYTES = 2**17
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
-"""From glibc's malloc.h."""
+"""Numbers of mallopt's parameters, from glibc's malloc.h."""
 
 
 @functools.lru_cache(1)
@@ -29,7 +29,7 @@ def give_back() -> None:
 
 @contextmanager
 def frugally() -> Iterator[None]:
-    """For loading a gallery. Its passing arrays would leave holes between the lasting ones: a quarter as much again."""
+    """Gives freed memory back while a gallery loads, whose passing arrays would leave holes of a quarter its size."""
     keep_freed(FRUGAL_BYTES)
     try:
         yield

@@ -1,7 +1,8 @@
 """How one kernel calls another.
 
 numba would wrap, optimise and emit each callee as a program of its own, and then again within each of its callers. Here
-a callee is only translated, and is optimised as part of the kernel that Python calls. That saves a third of the time.
+a callee is only translated, and is optimised as part of the kernel that Python calls. A first start then takes
+a quarter less time to compile, and a sixth less memory.
 """
 
 import functools
@@ -14,13 +15,13 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
 
 _SMALL_BYTES = 20_000
-"""Of bitcode. So small a callee may be inlined in a loop. It is optimised first, to rid it of reference counts."""
+"""Bitcode size up to which a callee may be inlined in a loop, and so is optimised first to drop reference counts."""
 
 
 class Kernel(CPUDispatcher):
     @functools.cached_property
     def _numba_type_(self) -> Any:
-        """What other kernels take it for."""
+        """The type by which other kernels call this one."""
         parameters = inspect.signature(self.py_func)
 
         def definition(_: Any, *given: Any, **named: Any) -> Any:
@@ -52,7 +53,7 @@ def _translated(kernel: Any, kinds: tuple[Any, ...]) -> Any:
 
 
 class _Unfinished(codegen.JITCodeLibrary):
-    """It can be linked into another, and never run by itself."""
+    """A library that can be linked into another, and never run by itself."""
 
     def _optimize_final_module(self) -> None:
         if len(self._final_module.as_bitcode()) <= _SMALL_BYTES:

@@ -43,7 +43,7 @@ class Layer(NamedTuple):
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any], name: str, stride: int = 1, rectify: bool = True) -> Self:
-        """From `name.weight`, which is (outputs, inputs) or (outputs, inputs, size, size), and `name.bias`."""
+        """The layer in `name.weight`, which is (outputs, inputs) or (outputs, inputs, size, size), and `name.bias`."""
         weight = arrays[f"{name}.weight"]
         weight = weight.reshape(*weight.shape, *(1,) * (4 - weight.ndim))
         outputs, inputs, size, _ = weight.shape
@@ -92,7 +92,7 @@ def _rounded(values: Floats, reach: np.float32, levels: Levels) -> np.float32:
 def _multiply(
     layer: Layer, levels: Levels, line: int, places: NDArray[np.intp], steps: Floats, outputs: Floats
 ) -> None:
-    """For as many pixels as there are `steps`. `places` has where each one's inputs begin, and where its outputs do."""
+    """Computes a layer for one pixel a step. `places` has where each pixel's inputs begin, and where its outputs do."""
     starts, ends, last = places[0], places[1], len(steps) - 1
     for group in range(len(layer.panels)):
         lanes, panel, affine = outputs[group * LANES :], layer.panels[group], layer.affines[group]
@@ -115,7 +115,7 @@ def shape_after(layer: Layer, inputs: Floats, rim: int) -> tuple[int, int, int]:
 
 @kernel
 def convolve(layer: Layer, inputs: Floats, outputs: Floats, rim: int, top: int, bottom: int) -> None:
-    """Those rows of outputs whose shape `shape_after` gave, with their share of the rim. It writes to no other."""
+    """Fills rows `top` to `bottom` of `outputs`, shaped by `shape_after`, with their share of the rim, and no more."""
     _, width, channels = inputs.shape
     height, wide, depth = outputs.shape
     size, stride, columns = layer.panels.shape[1], layer.stride, wide - 2 * rim
@@ -161,7 +161,7 @@ class Perceptron:
 
     @classmethod
     def load(cls, arrays: Mapping[str, Any], name: str) -> Self:
-        """From the layers `name.0`, `name.1` and so on."""
+        """The network made of the layers `name.0`, `name.1` and so on."""
         count = sum(key.startswith(f"{name}.") and key.endswith(".weight") for key in arrays)
         return cls(tuple(Layer.load(arrays, f"{name}.{index}", rectify=index < count - 1) for index in range(count)))
 

@@ -50,7 +50,7 @@ class Task(Generic[Result]):
             _end(self._ended)
 
     def wait(self) -> None:
-        """For the thread that took it."""
+        """Waits for the thread that took the task."""
         _await_end(self._ended)
         with self._running:
             pass
@@ -65,7 +65,7 @@ class Task(Generic[Result]):
 
 
 class Pool:
-    """Its threads start when they are first needed, and last as long as the process."""
+    """Helper threads, which start when they are first needed and last as long as the process."""
 
     def __init__(self, size: int, name: str) -> None:
         self._size, self._name = size, name

@@ -80,7 +80,7 @@ def has_ridges(record: bytes) -> bool:
 
 
 def ridge_area(record: bytes) -> int:
-    """In pixels, and 0 for a minutiae record. It reads the header alone."""
+    """The area of the ridges in pixels, and 0 for a minutiae record. It reads the header alone."""
     return (len(record) - bounds(record)[-1]) // 4 * CELL**2 if has_ridges(record) else 0
 
 

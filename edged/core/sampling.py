@@ -12,7 +12,7 @@ Sample = tuple[np.float32, ...]
 
 @kernel
 def interleaved(planes: Floats) -> Floats:
-    """From (planes, rows, columns) to the (rows + 2, columns + 2, BLENDED) that is sampled, with its rim of zeros."""
+    """Lays out (planes, rows, columns) as the (rows + 2, columns + 2, BLENDED) that is sampled, with a rim of zeros."""
     count, rows, columns = planes.shape
     cells = np.zeros((rows + 2, columns + 2, BLENDED), np.float32)
     for plane in range(min(count, BLENDED)):

@@ -26,9 +26,12 @@ X, Y, ANGLE, KIND, QUALITY = range(5)
 
 DPI = 500
 USUAL_PERIOD = 9.0
-"""Of an adult's ridges."""
+"""The usual period of an adult's ridges, in pixels."""
 PITCH_POWER = 0.8
-"""At 1 a print would be described alike at any scale. Less heeds that part of a finger misjudges its period."""
+"""How fully a print is normalised by its ridge period.
+
+At 1 it would be described alike at any scale. Less allows for part of a finger misjudging its period.
+"""
 CELL = 8
 """The side of a ridge field's cells. Cell (row, column) covers the pixels from (CELL * column, CELL * row)."""
 LEAST_MINUTIAE = 4
@@ -54,7 +57,7 @@ class RidgeField:
     period: Floats
     phase: Floats
     confidence: Floats
-    """From 0 to 1, and exactly 0 outside the print."""
+    """Confidence in each cell's ridges, from 0 to 1, and exactly 0 outside the print."""
 
     @property
     def mask(self) -> NDArray[np.bool_]:
@@ -62,7 +65,7 @@ class RidgeField:
 
     @property
     def area(self) -> int:
-        """Of the print, in pixels."""
+        """The area of the print, in pixels."""
         return self._summary[0] * CELL**2
 
     @property
@@ -90,9 +93,9 @@ class Strength(NamedTuple):
     """How strongly an image shows its ridges, on the cells of its RidgeField. Each is a mean over 3 x 3 cells."""
 
     amplitude: Floats
-    """Of the ridges that the filter found: half of the step in grey from a valley to a ridge. 0 outside the print."""
+    """Amplitude of the filtered ridges: half of the step in grey from a valley to a ridge. 0 outside the print."""
     purity: Floats
-    """The share of the grey's variance that those ridges explain."""
+    """The share of the grey's variance that the filtered ridges explain."""
     tone: Floats
     """The mean grey, outside the print too."""
 
@@ -105,11 +108,14 @@ class Template:
     """Best first, at most MOST_MINUTIAE."""
     field: RidgeField | None
     quality: int
-    """From 0 to 100."""
+    """The print's quality, from 0 to 100."""
     scale: float = 1.0
-    """Its pixels for each of the capture's. It is 1 unless the ridges were too fine or too wide to read."""
+    """The template's pixels for each of the capture's. It is 1 unless the ridges were too fine or too wide to read."""
     strength: Strength | None = None
-    """Known only while it is fresh from its image. It is not stored."""
+    """How strongly the ridges showed.
+
+    It is known only while the template is fresh from its image, and is not stored.
+    """
 
     @property
     def pitch(self) -> float:
@@ -126,7 +132,7 @@ class Template:
 
 @dataclass(frozen=True)
 class Description:
-    """What one model makes of a template. Those of two models must never be compared."""
+    """What one model makes of a template. Descriptions by two models must never be compared."""
 
     descriptors: NDArray[np.int8]
     """(minutiae, length): a unit vector for each minutia, times DESCRIPTOR_SCALE."""

@@ -12,7 +12,7 @@ LANES = 16
 """Outputs in a panel."""
 _FEATURES = binding.get_host_cpu_features()
 PIXELS = 8 if _FEATURES.get("avx512f") else 6
-"""Side by side. The sums of six fill 12 of AVX2's 16 registers, and AVX-512 needs eight to keep its units busy."""
+"""Pixels computed side by side. The sums of six fill 12 of AVX2's 16 registers, and AVX-512 needs eight to be busy."""
 TOGETHER = 2 if _FEATURES.get("sse2") else 1
 """Inputs that a lane takes in one step. x86 multiplies and adds them in pairs, and Arm singly. The sums are equal."""
 

@@ -16,7 +16,7 @@ how much the ridges' period varies from cell to cell.
 """
 TRAITS = 8
 _FAR = 40
-"""Pixels. Nearer minutiae share their surroundings, and so look alike in any print."""
+"""Pixels from which a neighbour is far. Nearer minutiae share their surroundings, and so look alike in any print."""
 
 
 @kernel

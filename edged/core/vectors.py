@@ -8,12 +8,12 @@ from edged.core.template import Floats
 
 _CACHE_LINE = 64
 _MAGNITUDE = 2**31 - 1
-"""These bits of floats order as their magnitudes do, and comparisons of integers are vectorised."""
+"""Mask of the bits of a float that order as its magnitude does. Comparisons of integers are vectorised."""
 
 
 @kernel
 def aligned(size: int) -> NDArray[np.uint8]:
-    """That many bytes, in which no vector straddles two cache lines."""
+    """An array of `size` bytes, in which no vector straddles two cache lines."""
     room = np.empty(size + _CACHE_LINE, np.uint8)
     start = np.intp(-np.intp(room.ctypes.data) % _CACHE_LINE)
     return room[start : start + size]
@@ -21,7 +21,7 @@ def aligned(size: int) -> NDArray[np.uint8]:
 
 @kernel
 def largest(values: Floats) -> np.float32:
-    """In magnitude."""
+    """The largest magnitude among the values."""
     bits = values.view(np.int32)
     most = np.int32(0)
     for at in range(len(bits)):

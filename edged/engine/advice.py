@@ -14,9 +14,9 @@ from edged.matching.presses import coverage
 from edged.pattern import CLASSES
 
 GOOD_QUALITY = 40
-"""A finger with one whole print this good needs no other."""
+"""Quality from which one whole print is enough for its finger."""
 ENOUGH_PRESSES = 3
-"""Of a finger that is never good: a further press would be no better."""
+"""Number of presses that is enough for a finger that is never good: a further one would be no better."""
 
 
 def seen(prints: Sequence[Print], columns: Columns, groups: Sequence[int]) -> list[Seen]:

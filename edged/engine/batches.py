@@ -25,7 +25,7 @@ from edged.gallery.stored import Stored
 
 MOST_SUBJECTS = 256
 LONGEST_SECONDS = 0.5
-"""After which a batch ends early, so that other changes are not kept waiting."""
+"""Seconds after which a batch ends early, so that other changes are not kept waiting."""
 
 
 class StoreMany(Request):
@@ -62,7 +62,7 @@ class Draft:
         return drafted | self.work.gallery.fetch(print_id for print_id in wanted if print_id >= 0)
 
     def add(self, request: Store) -> bool:
-        """Unless anything about the subject is out of the ordinary."""
+        """Drafts the subject and returns True, unless anything about them is out of the ordinary."""
         work = self.work
         if work.find(request.subject):
             return False

@@ -60,7 +60,7 @@ def _fingers(capture: Capture) -> list[Capture]:
 
 
 def only_capture(print_: Print, watch: Stopwatch) -> Capture:
-    """For the operations that take one finger. Of several views of it, the first."""
+    """The one finger of a print, for the operations that take one. Of several views of that finger, the first."""
     captures = decoded(print_, watch)
     fingers = sorted({capture.finger for capture in captures})
     if len(captures) > 1 and any(capture.corner for capture in captures) and (print_.finger or not fingers[0]):

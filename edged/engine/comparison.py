@@ -115,7 +115,7 @@ class Comparison:
         return sorted(candidates, key=lambda candidate: (-candidate.score, candidate.owner))
 
     def ids_of(self, owners: Sequence[int]) -> list[int]:
-        """Of all these subjects' prints."""
+        """The ids of all these subjects' prints."""
         if new := [owner for owner in owners if owner not in self._held]:
             self._held |= self.snapshot.holdings(new)
         return [print_id for owner in dict.fromkeys(owners) for print_id in self._held[owner]]

@@ -11,8 +11,9 @@ from edged.api import replies
 from edged.api.errors import MismatchError
 from edged.api.requests import MOST_PROBES, Candidates, Identify, Print, Verify
 from edged.clock import Timeline
+from edged.engine.captures import only_capture, template_of
 from edged.engine.comparison import Candidate, Comparison
-from edged.engine.probes import Probe, blaming, only_capture, read_probes, template_of
+from edged.engine.probes import Probe, blaming, read_probes
 from edged.engine.records import denial
 from edged.engine.searching import kept_counts, ranked, search, search_everything
 from edged.engine.work import Work, belongs
@@ -23,7 +24,7 @@ from edged.index.policy import POLICY
 from edged.matching.decision import threshold
 
 MOST_PROBE_FINGERS = 2 * MOST_PROBES
-"""After files of several fingers are unpacked: a card holds its ten fingers both rolled and plain."""
+"""Most fingers in a request once its files are unpacked: a card holds its ten fingers both rolled and plain."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ def _comparison(probes: list[Probe], groups: frozenset[str] | None, work: Work) 
 
 
 def _named(found: list[Candidate], groups: frozenset[str] | None, records: _Records) -> list[Named]:
-    """With their records as they are now: a long search must not let in somebody who left while it ran."""
+    """The candidates with their records as they are now, so that nobody is let in who left while a long search ran."""
     people = ((records.of(candidate.owner), candidate) for candidate in found)
     named = [Named(person, candidate) for person, candidate in people if person and belongs(person, groups)]
     return sorted(named, key=lambda each: (-each.candidate.score, each.person.name))
@@ -159,7 +160,7 @@ def _still_enrolled(match: Candidate, comparison: Comparison, work: Work) -> boo
 
 
 def _require_unlike_damaged(comparison: Comparison, work: Work) -> None:
-    """No match would be a wrong answer if the likeliest print is one that could not be read."""
+    """Raises if the likeliest print is damaged, since "no match" could then be a wrong answer."""
     snapshot = comparison.snapshot
     for probe in comparison.probes:
         rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors

@@ -26,13 +26,13 @@ from edged.index.columns import Columns
 
 
 @dataclass(frozen=True)
-class Plan:
+class EnrolmentPlan:
     person: Person
     probes: list[Probe]
     groups: list[int]
     removed: list[int]
     former: History | None = None
-    """That of the removed subject who is coming back as this one."""
+    """The history of the removed subject who is coming back as this one."""
 
     def change(self, work: Work) -> Change:
         probes = [probe.under(work.basis, work.watch) for probe in self.probes]
@@ -61,7 +61,7 @@ def store(request: Store, work: Work) -> replies.Subject:
 
 
 def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> replies.Subject:
-    """It is planned again if another request changes the subject meanwhile."""
+    """Stores the probes as the subject's prints. It plans again if another request changes the subject meanwhile."""
     distinct = usable(request, probes, work)
     while True:
         before = work.find(request.subject)
@@ -94,7 +94,7 @@ def usable(request: Enrolment, probes: Sequence[Probe], work: Work) -> list[Prob
     return list(distinct.values())
 
 
-def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work: Work) -> Plan:
+def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work: Work) -> EnrolmentPlan:
     """What the request does to the subject. If it has been done already, the plan's person is `before`."""
     if before is None or not belongs(before, work.groups):
         if request.mode != "new":
@@ -108,7 +108,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
             person = returning(person, former.withdrawn)
         with work.watch("match"):
             require_one_person(request.grouping, [], probes)
-            return Plan(person, probes, finger_groups([], probes), [], former)
+            return EnrolmentPlan(person, probes, finger_groups([], probes), [], former)
 
     work.facts.subject = before.id
     person = with_fields(before, request, work)
@@ -125,7 +125,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     if request.mode in ("replace", "replace_all"):
         removed += work.quarantined(before.id)
     if not new and not removed and person == before:
-        return Plan(before, [], [], [])
+        return EnrolmentPlan(before, [], [], [])
     if request.mode == "new":
         message = f"{before.name!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
         raise ExistsError(message, reason="name_in_use")
@@ -134,7 +134,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     with work.watch("match"):
         require_one_person(request.grouping, staying, new)
         groups = finger_groups(staying, new)
-    return Plan(replace(person, changed_at=work.clock.now()), new, groups, removed)
+    return EnrolmentPlan(replace(person, changed_at=work.clock.now()), new, groups, removed)
 
 
 def _refuse_removed(request: Enrolment, new: list[Probe], held: Person | None, work: Work) -> None:

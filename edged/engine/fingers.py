@@ -16,7 +16,10 @@ from edged.matching.decision import SAME_FINGER, components
 from edged.matching.presses import contradict
 
 SURELY_ONE_FINGER = 70.0
-"""Well above SAME_FINGER, because a hand has many pairs of fingers, and neighbours resemble each other."""
+"""Score from which two prints are surely one finger.
+
+It is well above SAME_FINGER, because a hand has many pairs of fingers, and neighbours resemble each other.
+"""
 
 Print: TypeAlias = Stored | Probe
 

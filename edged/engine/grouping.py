@@ -16,11 +16,14 @@ from edged.matching.decision import components, threshold
 from edged.matching.small import is_small
 
 SURELY_JOINED = 40.0
-"""Above SAME_FINGER, because one chance link here makes two people one. A finger's own prints have many tries."""
+"""Score from which two files are joined as one person's.
+
+It is above SAME_FINGER, because one chance link makes two people one, and a finger's own prints have many tries.
+"""
 CHANCE_LINK = 0.001
-"""That any two different fingers of a folder are counted as one."""
+"""The chance that any two different fingers of a folder are counted as one."""
 MOST_FINGERS = 12
-"""Two more than a person has, for a print so distorted that it matches no other of its finger."""
+"""Most fingers in one person's folder: ten, and two more for prints so distorted that they match no other."""
 
 
 def require_one_person(grouping: Grouping, held: Sequence[Stored], new: Sequence[Probe]) -> None:

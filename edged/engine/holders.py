@@ -38,7 +38,10 @@ class Holders:
         return self._reaching(probes, self.snapshot.subjects, among)
 
     def suspended(self, probes: Sequence[Probe], *, surely: bool = False) -> Iterator[tuple[Probe, int]]:
-        """The same of the suspended. They are few, so less likeness counts, unless it must `surely` be a duplicate."""
+        """Each probe with the suspended subjects who have its finger.
+
+        They are few, so a lower score counts, unless the finger must `surely` be a duplicate.
+        """
         members = self.snapshot.suspended
         if not members.prints:
             return iter(())

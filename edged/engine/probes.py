@@ -13,7 +13,7 @@ from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.core import record
 from edged.core.cores import meanwhile
 from edged.core.template import Template
-from edged.engine.captures import decoded, only_capture, template_of
+from edged.engine.captures import decoded, template_of
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import describe
 from edged.extraction.model import Model
@@ -21,18 +21,6 @@ from edged.formats import Capture
 from edged.formats.impressions import UNKNOWN
 from edged.formats.positions import FINGERS
 from edged.index.columns import Basis, Columns
-
-__all__ = [
-    "Extraction",
-    "Probe",
-    "blaming",
-    "decoded",
-    "only_capture",
-    "prepare",
-    "prepared_probe",
-    "read_probes",
-    "template_of",
-]
 
 _CHECKSUM_BYTES = 4
 

@@ -10,7 +10,7 @@ from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_has
 from edged.gallery.person import Person
 
 SHEETS = "sheets"
-"""All sheets and folders are one source, since today's has another file name than yesterday's."""
+"""The name of the source that all sheets and folders share, since today's has another file name than yesterday's."""
 
 
 def reading_of(cells: Mapping[str, Any]) -> dict[str, Any]:

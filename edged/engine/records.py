@@ -18,10 +18,11 @@ from edged.engine.work import Work
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
+"""The names of the fields that a request may set. Person and the replies have each under the same name."""
 
 
 def denial(person: Person, timeline: Timeline) -> Denial | None:
-    """While the time is in doubt, a person must be within their dates whatever it is."""
+    """Why the subject may not come in, or None. While the time is in doubt, their dates must hold whatever it is."""
     if person.suspended:
         return "suspended"
     if any(end is not None and end <= timeline.now for end in (person.valid_until, person.erase_at)):
@@ -54,11 +55,17 @@ def newcomer(request: Enrolment, work: Work) -> Person:
     return replace(person, groups=person.groups or groups)
 
 
+def blank_fields() -> dict[str, Any]:
+    """The value that each settable field has when it is cleared."""
+    blank = Person(0, "")
+    return {name: getattr(blank, name) for name in SETTABLE}
+
+
 def stated(request: Record) -> dict[str, Any]:
     """The fields that a request sets, as a Person holds them."""
-    cleared = {"details": {}, "suspended": False, "groups": ()}
+    cleared = blank_fields()
     fields = {name: getattr(request, name) for name in SETTABLE if name in request.model_fields_set}
-    return {name: cleared.get(name) if value is None else _stored(value) for name, value in fields.items()}
+    return {name: cleared[name] if value is None else _stored(value) for name, value in fields.items()}
 
 
 def _stored(value: object) -> object:

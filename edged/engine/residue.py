@@ -17,15 +17,18 @@ from edged.matching.repeats import Press, repeat_of
 from edged.ridges.masks import Mask
 
 MOST_PRESSES = 16
-"""Kept for a device. More knows residue that outlasts more people, and each costs every request a few microseconds."""
+"""Most presses kept for a device. More knows residue that outlasts more people, at microseconds a request."""
 MOST_DEVICE_BYTES = 4 * 2**20
-"""Kept for a device, so that its large images cannot push out other devices' presses. One takes about 30 KB."""
+"""Most bytes kept for a device, so that its large images cannot push out others' presses. A press takes about 30 KB."""
 MOST_BYTES = 32 * 2**20
-"""Kept for all devices. Beyond it, the one that has been idle longest is forgotten."""
+"""Most bytes kept for all devices. Beyond that, the device that has been idle longest is forgotten."""
 MOST_SECONDS = 24 * 3600
-"""For which a press is kept. Longer knows older residue, and keeps a passer-by's ridges in memory for longer."""
+"""Seconds for which a press is kept.
+
+Longer knows older residue, and keeps a passer-by's ridges in memory for longer.
+"""
 _ENROLMENT = ""
-"""In place of a device, for the presses of enrolments. Those may have been made on any door's sensor."""
+"""The device name under which enrolments' presses are kept. They may have been made on any door's sensor."""
 _MOST_RESIDUE = 0.5
 """The share of a print that may be cut off as residue. More lets in lighter presses, and more stray residue."""
 _FIRMER = 1.1
@@ -37,7 +40,7 @@ class RecentPress:
     press: Press
     time: float
     subjects: set[int] = field(default_factory=set)
-    """Whom it was recognised as."""
+    """The ids of the subjects whom the press was recognised as."""
 
 
 class RecentPresses:
@@ -45,7 +48,7 @@ class RecentPresses:
         self._clock = clock
         self._lock = threading.Lock()
         self._devices: dict[str, list[RecentPress]] = {}
-        """Each one's presses. Devices and presses are both in the order in which they were last seen."""
+        """Each device's presses. Devices and presses are both in the order in which they were last seen."""
         self._bytes = 0
         gallery.listeners.append(self._forget_erased)
 
@@ -190,7 +193,7 @@ def _size(recents: list[RecentPress]) -> int:
 
 
 def _press(extraction: Extraction) -> Press | None:
-    """None for a minutiae record, which does not say how firm it was."""
+    """The extraction's press, or None for a minutiae record, which does not say how firm it was."""
     image = extraction.capture.image
     return None if image is None else Press.of(extraction.template, image, extraction.capture.corner)
 

@@ -11,7 +11,7 @@ from edged.gallery.person import Person
 
 
 def refuse_removed_name(name: str, work: Work) -> None:
-    """While the record of removals is in doubt, any name may be a leaver's."""
+    """Raises if the name was given up here. While the record of removals is in doubt, any name may be a leaver's."""
     if fate := fate_of(name, work):
         raise ExistsError(
             f"{fate}, so a file cannot bring that name back. If that is meant, enrol them by hand.", reason="removed"
@@ -43,7 +43,7 @@ def successor(subject: int, work: Work) -> Person | None:
 
 
 def former_history(name: str, digests: Iterable[str], work: Work, subject: int = 0) -> History | None:
-    """That of all the removed subjects who had this name, one of these prints or this id. None if there are none."""
+    """The joined history of the removed subjects who had this name, one of these prints or this id, or None."""
     withdrawals = work.gallery.withdrawals
     subjects = {subject, *withdrawals.who_gave_up([name_hash(name), *map(print_hash, digests)])} - {0}
     subjects |= {into for each in subjects if (into := withdrawals.of_id(each).into)}

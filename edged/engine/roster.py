@@ -13,9 +13,12 @@ from edged.engine.advice import seen
 from edged.engine.records import SETTABLE
 from edged.engine.returning import fate_of, former_history
 from edged.engine.work import Work
+from edged.formats.dates import RECORD_DATES
 from edged.gallery.history import print_hash
 from edged.gallery.person import Person
 from edged.gallery.stored import Stored
+
+_TIMES = (*RECORD_DATES, "enrolled_at", "changed_at")
 
 
 def get(request: About, work: Work) -> replies.Subject:
@@ -77,23 +80,10 @@ def _positions(person: Person, work: Work) -> list[int]:
 
 def _record(person: Person, groups: frozenset[str] | None) -> replies.Record:
     shown = [group for group in person.groups if groups is None or group in groups]
-    record: replies.Record = {
-        "subject": person.name,
-        "id": shown_id(person.id),
-        "subject_id": shown_id(person.id),
-        "groups": shown,
-        "details": dict(person.details),
-        "valid_from": _time(person.valid_from),
-        "valid_until": _time(person.valid_until),
-        "suspended": person.suspended,
-        "erase_at": _time(person.erase_at),
-        "enrolled_at": rfc3339(person.enrolled_at),
-        "changed_at": rfc3339(person.changed_at),
-    }
+    record = {"subject": person.name, "id": shown_id(person.id), "subject_id": shown_id(person.id)}
+    fields = {name: getattr(person, name) for name in (*SETTABLE, "enrolled_at", "changed_at")}
+    fields |= {name: rfc3339(fields[name]) for name in _TIMES if fields[name] is not None}
+    fields |= {"groups": shown, "details": dict(person.details)}
     if len(shown) < len(person.groups):
-        record["other_groups"] = True
-    return record
-
-
-def _time(seconds: float | None) -> str | None:
-    return None if seconds is None else rfc3339(seconds)
+        fields["other_groups"] = True
+    return cast(replies.Record, record | fields)

@@ -103,7 +103,7 @@ def search_everything(comparison: Comparison, limit: int, threshold: float = mat
 
 
 def ranked(snapshot: Snapshot, probe: Probe, rows: Sequence[Indices], subjects: int, watch: Stopwatch) -> Ranking:
-    """The best print of that many subjects, by their votes, among the given rows of each part."""
+    """The best print of each of the best `subjects`, by their votes, among the given rows of each part."""
     wanted = [np.zeros(len(part), np.bool_) for part in snapshot.parts]
     for mask, chosen in zip(wanted, rows, strict=True):
         mask[chosen] = True

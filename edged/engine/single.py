@@ -6,7 +6,8 @@ from edged.api.errors import BadRequestError
 from edged.api.replies import Classified, Enhanced
 from edged.api.requests import Classify, Enhance
 from edged.core.template import Grey
-from edged.engine.probes import blaming, only_capture
+from edged.engine.captures import only_capture
+from edged.engine.probes import blaming
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.work import Work
 from edged.extraction import extractor

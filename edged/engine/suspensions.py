@@ -10,14 +10,17 @@ from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person
 
 MOST_CLEARED = 50_000
-"""Records that are remembered to share no finger with a suspended one, at about 150 bytes each."""
+"""Most records that are remembered to share no finger with a suspended one, at about 150 bytes each."""
 
 
 class Suspensions:
     def __init__(self, gallery: Gallery) -> None:
         self._gallery = gallery
         self._cleared: set[tuple[int, int]] = set()
-        """Each record's id and sequence. It is replaced, not emptied, so that a search under way adds nothing stale."""
+        """Each cleared record's id and sequence.
+
+        The set is replaced, not emptied, so a running search adds nothing stale.
+        """
         gallery.listeners.append(self._note)
 
     def behind(self, person: Person, probes: Sequence[Probe], watch: Stopwatch) -> Person | None:
@@ -31,7 +34,10 @@ class Suspensions:
             return None
 
         def first(found: Iterable[tuple[Probe, int]]) -> Person | None:
-            """After a merge, only one of two records may name the other as distinct."""
+            """The first holder who is not settled to be somebody else.
+
+            After a merge, only one of two records may say so.
+            """
             others = (gallery.person(owner) for _, owner in found)
             return next((other for other in others if other and person.id not in other.distinct), None)
 

@@ -66,7 +66,7 @@ def _bare(basis: Basis) -> Probe:
 
 
 def _patterns(basis: Basis) -> None:
-    """With a plain ridge field, which needs none of them either."""
+    """Runs the classifier on a plain ridge field, which needs none of extraction's kernels."""
     template = replace(record.unpack(_bare(basis).record), field=RidgeField(*np.ones((4, 40, 40), np.float32)))
     record.unpack(Probe.of(template, 0, basis, Stopwatch()).record)
 
@@ -92,4 +92,4 @@ def _index(basis: Basis) -> None:
 
 
 TRIALS = (_images, _presses, _patterns, _index, _matcher)
-"""The first and the last share few kernels, so that two processes can compile from either end."""
+"""The trial runs. The first and the last share few kernels, so that two processes can compile from either end."""

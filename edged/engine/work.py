@@ -35,7 +35,7 @@ class Work:
     shared: Shared
     facts: Facts
     groups: frozenset[str] | None = None
-    """The caller is confined to their members, and nobody else exists for it."""
+    """The groups to which the caller is confined, if any. Nobody outside them exists for it."""
     is_door: bool = False
     """The caller is a scanner, so its prints come from a sensor."""
     strictness: float = 1.0
@@ -45,7 +45,7 @@ class Work:
     missed: bool = False
     """Some print of the request was nobody's, and so had a stranger's chance of a false match."""
     presses: list[RecentPress] = field(default_factory=list)
-    """Those of this request, as they are remembered."""
+    """The presses of this request, as they are remembered."""
     watch: Stopwatch = field(default_factory=Stopwatch)
 
     @property
@@ -86,7 +86,10 @@ class Work:
         return sorted(damaged.intersection(self.gallery.snapshot.holdings([owner])[owner]))
 
     def require_sound(self, owner: int) -> None:
-        """For an answer that would be wrong without a print that is damaged."""
+        """Raises if the subject has a damaged print.
+
+        Call it before an answer that would be wrong without that print.
+        """
         if self.quarantined(owner):
             message = "A stored print is damaged. Enrol that finger again, or run `edged check --repair`."
             raise StorageError(message, reason="damaged")

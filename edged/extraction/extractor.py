@@ -33,7 +33,7 @@ from edged.ridges.masks import Mask, main_parts
 from edged.ridges.strength import strength_of
 
 RECORD_QUALITY = 0.8
-"""Given to every minutia of a record: vendors' own figures share no scale."""
+"""Quality given to every minutia of a minutiae record: vendors' own figures share no scale."""
 _SAME_MINUTIA = 3.0
 """Pixels within which a record lists one minutia twice."""
 
@@ -62,7 +62,7 @@ def extract(image: Grey, model: Model, pictures: dict[str, Grey] | None = None, 
 
 
 def without(template: Template, cells: Mask) -> Template:
-    """An image's template, less those cells and their minutiae. Raises PoorQualityError if too little is left."""
+    """An image's template without `cells` and their minutiae. Raises PoorQualityError if too little is left."""
     assert template.field is not None
     kept = main_parts(template.field.mask & ~cells)
     field = replace(template.field, confidence=template.field.confidence * kept)
@@ -85,7 +85,7 @@ def from_minutiae(minutiae: Minutiae) -> Template:
 
 
 def untested_record(minutiae: Minutiae) -> Template:
-    """The same, without asking whether a finger could have given it."""
+    """The template of a record's minutiae, without asking whether a finger could have given them."""
     best = minutiae[np.argsort(-minutiae[:, QUALITY], kind="stable")[:MOST_MINUTIAE]]
     best = best[~np.tril(distances(best) < _SAME_MINUTIA, -1).any(axis=1)]
     best[:, QUALITY] = RECORD_QUALITY
@@ -103,7 +103,7 @@ def _accepted(minutiae: Minutiae, field: RidgeField | None, scale: float = 1.0) 
 
 
 def _picture(darkness: Floats, image: Grey, scale: float) -> Grey:
-    """Of the image's own size."""
+    """A picture of `darkness` at the image's own size."""
     step = scale / SHRINK
     onto = np.array([[step, 0, (step - 1) / 2], [0, step, (step - 1) / 2]])
     brightness = cv2.warpAffine(-darkness, onto, image.shape[::-1], flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP)

@@ -13,9 +13,9 @@ from edged.core.template import CELL
 from edged.extraction.skin import Patch
 
 NARROWEST = 120
-"""A child's little finger is wider."""
+"""Least width of a finger, in pixels. A child's little finger is wider."""
 _SLIVER = 56
-"""The least that is cut off the side of a patch, such as the edge of a thumb from a card's next box."""
+"""Least width that is cut off the side of a patch, such as the edge of a thumb from a card's next box."""
 _CLEAR_GAP = 0.5
 """Two fingers have no more skin on the line between them than this share of what the lesser has at its longest."""
 _PITCH = 290
@@ -23,7 +23,8 @@ _PITCH = 290
 _SLANTS = np.tan(np.radians([0, -6, 6, -13, 13]))
 _TURNS = np.exp(1j * np.radians(np.arange(0, 360, 4)))
 _ARCH, _LENGTH, _ROW, _USUAL = 3.0, 2.2, 1.6, 0.8
-"""What tells the hand's direction, beside the comb: arched ridges, long patches, their row, and being upright."""
+"""Weights of the cues to the hand's direction, beside the comb: arched ridges, long patches, their row, being upright.
+"""
 _SURE = 0.55
 _LEANS = np.exp(1j * np.radians(np.arange(-24, 25)))
 _BY_OUTLINE = 0.85
@@ -32,16 +33,16 @@ _SNUG = 0.02
 """A lean counts if the boxes around the pads are within about this share of their least area."""
 _USUAL_PAD = 70_000
 _THICKEST = 370
-"""A thicker patch may be two fingers, whose long axis lies across the hand."""
+"""Thickness above which a patch may be two fingers, whose long axis lies across the hand."""
 _CREASE = 0.6
-"""As _CLEAR_GAP, between a pad and the joint below."""
+"""The share that _CLEAR_GAP is between two fingers, for the crease between a pad and the joint below."""
 _PAD_LENGTHS = (0.9, 1.75)
-"""In widths of the finger."""
+"""Least and greatest length of a pad, in widths of the finger."""
 _VOID = 4
 """Cells without skin that end a part however short it is."""
 _LEAST_PAD = 125**2
 _SPECK = 0.33
-"""Of a finger's largest part."""
+"""Share of a finger's largest part below which another part is a speck."""
 
 
 def pointing(skin: list[Patch]) -> tuple[complex, bool]:
@@ -107,7 +108,7 @@ def handedness(pads: list[Patch]) -> float:
 
 
 def joints(finger: Patch) -> list[Patch]:
-    """Its parts from the top down, without specks. Each ends at a crease, or as far down as a pad can reach."""
+    """A finger's parts from the top down, without specks. Each ends at a crease, or as far down as a pad can reach."""
     depths = finger.places.imag - finger.places.imag.min()
     profile = _profile(depths, finger)
     shortest, longest = (max(int(share * profile.max()), 1) for share in _PAD_LENGTHS)

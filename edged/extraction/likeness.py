@@ -20,14 +20,17 @@ Cells = NDArray[np.uint32]
 _STEPS = np.array(
     [(1, 0), (2, 0), (3, 0), (4, 0), (0, 1), (0, 2), (0, 3), (0, 4), (1, 1), (-1, 1), (2, 1), (-2, 1), (4, 1), (-4, 1)]
 )
-"""Across and down, in pixels. A misread row is too like another row, or another place in the next."""
+"""Steps across and down at which pixels are compared.
+
+A misread row is too like another, or another place in the next.
+"""
 _LONGEST_STEP = int(np.abs(_STEPS).max())
 _TURNED = ((0.25, 0.0), (1.0, 0.0), (0.0, 0.25), (0.0, 1.0), (0.0, 0.5))
 """More steps, along and across the ridges, in periods."""
 _REACH = 12
 """No step along or across the ridges is longer, in the field's pixels."""
 _PIXELS = 3000
-"""About how many are looked at. Fewer would be quicker, and noisier."""
+"""Rough number of pixels that are looked at. Fewer would be quicker, and noisier."""
 _CELL_STEPS = (1, 2, 4, 8)
 _TINY = 1e-3
 _MOST_CUES = 64

@@ -12,20 +12,20 @@ from edged.ridges.unet import FlowNetwork
 
 EXTRACTION_METHOD = 3
 DESCRIPTION_METHOD = 2
-"""Raise these when the code makes other templates, or other records of a template, from the same weights."""
+"""Versions of the code. Raise them when it makes other templates, or other descriptions, from the same weights."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
-    """Changes whenever the record or the vector of a template would."""
+    """The model's name, which changes whenever the packed form or the vector of a template would."""
     extractor: str
-    """Changes whenever the template of an image would."""
+    """The extractor's name, which changes whenever the template of an image would."""
     flow: FlowNetwork
     minutia_quality: Perceptron
     describer: Describer
     finger_test: FingerTest | None = begin_finger_test
-    """None only to train and measure the score's own defence."""
+    """The test that refuses what is no finger. It is None only to train and measure the score's own defence."""
 
     @staticmethod
     @functools.cache

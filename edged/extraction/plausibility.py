@@ -9,17 +9,20 @@ from edged.core.kernels import kernel
 from edged.core.template import ANGLE, Minutiae, X, Y
 
 _MOST_PARALLEL = ((16, 0, 0.97), (10, 55, 0.96), (20, 55, 0.9))
-"""From so many minutiae, spread over so many pixels, their directions may agree so far. A small patch is parallel."""
+"""Limits on parallel minutiae: (least count, least spread in pixels, greatest agreement). A small patch is parallel."""
 _CHANCE_REPEATS, _REPEATED_SHARE = 4, 0.25
 """A shift may lay this many minutiae on others, and this share more. Whole prints reach 0.16 in all."""
 _BIN = 3
 _FARTHEST = 80
-"""In bins."""
+"""Longest shift that is tried, in bins."""
 _SAME_WAY = math.cos(math.radians(20))
 
 
 def require_plausible(minutiae: Minutiae) -> None:
-    """Such records agree with each other cheaply, whoever they are of."""
+    """Raises for minutiae that no finger could give.
+
+    Such records agree with each other cheaply, whoever they are of.
+    """
     count = len(minutiae)
     spread = abs(np.linalg.det(np.cov(minutiae[:, [X, Y]].T))) ** 0.25
     agreement = abs(np.exp(2j * minutiae[:, ANGLE]).mean())

@@ -10,20 +10,20 @@ from edged.core.template import CELL, DPI, LEAST_MINUTIAE, QUALITY, Floats, Minu
 from edged.core.vectors import nth_least
 
 _USEFUL_MINUTIAE = 15.0
-"""This many sure minutiae earn 63% of full quality."""
+"""Number of sure minutiae that earns 63% of full quality."""
 SMALL_AREA = 192**2
-"""In pixels. A print with no more ridges than this is matched by their shape, and needs no minutiae."""
+"""Area of ridges, in pixels, up to which a print is matched by their shape, and needs no minutiae."""
 _LEAST_AREA = 90**2
-"""21 square millimetres."""
+"""Least area of ridges, in pixels: 21 square millimetres."""
 _LEAST_SHARE = 0.8
-"""Of a sensor that is too small to show that much."""
+"""Least share of the image that must be ridges, on a sensor that is too small to show _LEAST_AREA."""
 _LEAST_SENSOR = 80**2
 _LEAST_SIDE = 48
 _STRAIGHT = 0.97
 """The mean cosine of twice the ridges' departure from one direction, from which they are mere stripes: 7 degrees."""
 _LEAST_CONFIDENCE = 0.2
 _SHAPE_CONFIDENCE = 0.5
-"""For a press, which is matched by its shape. Training prints cut to 96 x 96 have 0.55 or more."""
+"""Least confidence of a press that is matched by its shape. Training prints cut to 96 x 96 have 0.55 or more."""
 _LEAST_QUALITY = 5
 _NEIGHBOUR = 6
 _SPACINGS = (27, 260)
@@ -35,7 +35,7 @@ Scores are calibrated on fingers only. Two crowds of minutiae would pair up by c
 
 @kernel
 def quality(minutiae: Minutiae) -> int:
-    """From 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
+    """A print's quality, from 0 to 100. A minutia's own quality is the chance that another impression shows it too."""
     sure = 0.0
     for chance in minutiae[:, QUALITY]:
         sure += chance**3

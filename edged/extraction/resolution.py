@@ -13,15 +13,15 @@ from edged.ridges.analysis import Ridges, analyse
 from edged.ridges.unet import FlowNetwork
 
 _READABLE_PERIODS = (6.3, 13.4)
-"""A print within these is read once, as it is. The training prints range from 6.4 to 12.6."""
+"""Range of periods in which a print is read once, as it is. The training prints range from 6.4 to 12.6."""
 _WORKING_PERIODS = (7.3, 12.0)
-"""Another is resampled to the nearer of these, and so stays like an impression of it that was just readable."""
+"""Periods to the nearer of which any other print is resampled, so that it stays like one that was just readable."""
 _POSSIBLE_PERIODS = (3.8, 23.0)
-"""0.19 to 1.17 mm. No finger's ridges are finer or wider, and finer ones have lost their detail in any case."""
+"""Range of a finger's periods: 0.19 to 1.17 mm. Finer ridges have lost their detail in any case."""
 _CLEAR = 0.55
 """The mean confidence from which a reading of the period is believed."""
 _FINGER_QUALITY = 30
-"""Below this, what has the wrong period is more likely text or texture than a finger."""
+"""Quality below which an image with the wrong period is more likely text or texture than a finger."""
 _CLEARER = 0.1
 """How much more confident a reading at another scale must be."""
 _ENLARGEMENTS = (1.7, 2.8)
@@ -29,18 +29,18 @@ _REDUCTIONS = (0.55, 0.27)
 _SAMPLE = 256
 _LEAST_AREA = 100 * CELL**2
 _MOST_PIXELS = 2000**2
-"""Of an enlarged image. It bounds the work on a large sheet of fine texture."""
+"""Most pixels in an enlarged image. It bounds the work on a large sheet of fine texture."""
 _COMMON_DPIS = np.array([125, 150, 200, 250, 300, 363, 400, 500, 600, 700, 800, 1000, 1200, 2000, 2400, 4000])
 _FAVOURED_DPIS = (250, 500, 1000, 2000)
 _FAVOUR = 0.15
-"""Their head start, in the logarithm of the period: about its spread between people."""
+"""Head start of _FAVOURED_DPIS, in the logarithm of the period: about its spread between people."""
 
 
 class Working(NamedTuple):
     image: Grey
     ridges: Ridges
     scale: float
-    """Of this image over the given one."""
+    """This image's pixels for each of the given image's."""
 
 
 def at_working_period(image: Grey, network: FlowNetwork) -> Working:

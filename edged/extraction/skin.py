@@ -12,20 +12,23 @@ from edged.core.template import CELL, Floats, Grey
 from edged.ridges.contrast import HALF_CELL, SHRINK
 
 _FAINTEST = 0.13
-"""Of the strongest ridges. A lower share finds lighter presses, and more of what earlier hands left on the glass."""
+"""Faintest ridges that count, as a share of the strongest.
+
+Less finds lighter presses, and more residue on the glass.
+"""
 _ABOVE_NOISE = 2.5
 _COHERENT = 0.22
-"""Of the gradient's energy, the share that must run one way. Paper's grain has less."""
+"""Share of the gradient's energy that must run one way. Paper's grain has less."""
 _EVEN = 0.3
-"""A cell with less of its neighbours' energy is the paper beside a pen's stroke."""
+"""Least share of its neighbours' energy that a cell must have. With less it is the paper beside a pen's stroke."""
 _DENSE = 0.72
 """The share of ridged cells around one of skin. Less keeps more of a dry finger, and of handwriting."""
 _NECK = 0.68
-"""Of the thickness around it."""
+"""Share of the thickness around it below which a place is a neck."""
 _MOST_PATCHES = 24
 _AROUND = np.ones((19, 19), np.uint8)
 _THINNEST = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
-"""In cells. Lines, letters and most handwriting are thinner."""
+"""The thinnest shape that counts as skin, in cells. Lines, letters and most handwriting are thinner."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Patch:
 
     places: NDArray[np.complex128]
     strengths: Floats
-    """Up to 1. They sink where two fingers touch, and in a joint's crease."""
+    """Each cell's ridge strength, up to 1. It sinks where two fingers touch, and in a joint's crease."""
     courses: NDArray[np.complex128]
     """exp(2i orientation)."""
 
@@ -58,7 +61,7 @@ class Patch:
 
     @cached_property
     def width(self) -> float:
-        """That of an ellipse with the same spread across."""
+        """The width of an ellipse with the same spread across."""
         return 4 * float(self.places.real.std())
 
     @property

@@ -17,7 +17,7 @@ from edged.ridges.flow import estimate_flow
 from edged.ridges.unet import FlowNetwork
 
 _SHORTEST_SIDE = 540
-"""Two fingers do not fit side by side in less, so the images of most sensors are never searched."""
+"""Least length in which two fingers fit side by side. The images of most sensors are smaller, and are not searched."""
 _LEAST_PATCH = 90**2
 _WIDEST, _WIDEST_THUMB, _WIDEST_ROLLED = 450, 560, 900
 """The widest that one finger is taken to be: in a slap, of two thumbs, and rolled from nail to nail."""
@@ -25,21 +25,24 @@ _SAMPLE = 128
 _LEAST_SKIN = 0.3
 """The flow network's certainty over a sample of a pad. Handwriting and smudges have less."""
 _ENLARGED = 14
-"""Ridges this far apart are those of one finger at a higher resolution than was declared."""
+"""Ridge period from which an image is one finger at a higher resolution than was declared."""
 _PARALLEL = (0.75, 0.5)
-"""Ridges that agree more than this are a joint's. Less will do below a pad, where a joint is expected."""
+"""Agreement of direction above which ridges are a joint's: anywhere, and below a pad, where a joint is expected."""
 _WHOLE_FINGER = 330
-"""In square ridge periods: the least pad that makes a finger of its own where no slap was declared."""
+"""Least area, in square ridge periods, of a pad that makes a finger of its own where no slap was declared."""
 _APART = 26
-"""In ridge periods, between the centres of two fingers. More takes more pairs for one, and less splits more scars."""
+"""Least distance between two fingers' centres, in ridge periods.
+
+More takes more pairs for one, and less splits scars.
+"""
 _SPLAY = 10
 """The periods that are taken off for each unit by which two parts' arches point apart, as those of one print do."""
 _PAIR = 0.35, 660
 """The least elongation and the greatest width of two fingers that touch all along."""
 _SCRAP = 0.5
-"""Of the second largest pad."""
+"""Share of the second largest pad below which a pad is a scrap."""
 _MISSING = 1.7
-"""A space this many times the other is a missing finger's."""
+"""Ratio of one space between pads to the other from which it is a missing finger's."""
 _DOUBTFUL, _CONTRARY = 0.0, -5.0
 """Bounds on `hand.handedness`, for the declared hand. Raising the first withholds more true hands' positions."""
 
@@ -50,7 +53,7 @@ class Cut(NamedTuple):
     image: Grey
     finger: int
     corner: tuple[int, int]
-    """Its left and top in the slap."""
+    """The cut's left and top in the slap."""
 
 
 def split(image: Grey, slap: int, network: FlowNetwork) -> list[Cut]:
@@ -130,7 +133,7 @@ def _without_scraps(pads: list[Patch]) -> list[Patch]:
 
 
 def _period(image: Grey, pad: Patch, turn: complex, network: FlowNetwork) -> float:
-    """That of the ridges in a sample of the pad, or 0 if it is not skin."""
+    """The period of the ridges in a sample of the pad, or 0 if it is not skin."""
     flow, _ = estimate_flow(normalise(_sample(image, pad, turn)), network)
     return float(np.median(flow.period[flow.mask])) if np.mean(flow.certainty * flow.mask) > _LEAST_SKIN else 0
 
@@ -142,7 +145,7 @@ def _sample(image: Grey, pad: Patch, turn: complex) -> Grey:
 
 
 def _positions(pads: list[Patch], slap: int) -> list[int] | None:
-    """Of the pads from left to right, or None if their order is in doubt."""
+    """The finger positions of the pads from left to right, or None if their order is in doubt."""
     positions = list(SLAPS[slap])
     if slap != BOTH_THUMBS and len(pads) == len(positions) - 1:
         first, second = np.diff([pad.centre.real for pad in pads])

@@ -12,31 +12,40 @@ from edged.ridges.analysis import Ridges, within
 from edged.ridges.masks import Mask, main_parts
 
 FAINT = 0.25
-"""Of the firm contact's amplitude. A higher share finds stronger residue, and cuts more prints' own light parts."""
+"""Share of the firm amplitude below which ridges are faint. More finds stronger residue, and cuts more light parts."""
 _LEAST_RESIDUE = 30
 """Cells that are faint, with all their neighbours, before any is cut. Fewer cuts the light rims of more prints."""
 _DOUBTFUL = 0.45
-"""Ridges under this share go with the faint ones that they join. Less leaves residue's darker blotches in the print."""
+"""Share of the firm amplitude below which ridges go with faint ones that they join. Less leaves blotches of residue."""
 _FIRM_CELLS, _FIRM_REACH = 12, 2
-"""So many cells reach the firm amplitude, with all cells so near. Less heeds a smaller fingertip, and ruled lines."""
+"""Cells that must reach the firm amplitude, and how far around each.
+
+Less heeds a smaller fingertip, and ruled lines.
+"""
 _PURE = np.float32(0.5)
-"""Less pure ridges count for less in the firm amplitude. More ignores more printed text, and more rough skin."""
+"""Purity below which ridges count for less in the firm amplitude.
+
+More ignores more printed text, and more rough skin.
+"""
 _LEAST_AMPLITUDE, _LEAST_CELLS = 7.5, 30
-"""In grey levels, and the cells that must reach it. More refuses stronger residue alone, and fainter true prints."""
+"""Least amplitude in grey levels, and the cells that must reach it.
+
+More refuses stronger residue, and fainter prints.
+"""
 _WET = 0.15
-"""In firm amplitudes. Faint ridges whose tone is so much deeper than the firm ones' are wet or over-inked, and stay."""
+"""Extra depth of tone, in firm amplitudes, from which faint ridges are wet or over-inked, and stay."""
 _DARK_GROUND = 0.5
-"""In firm amplitudes. A ground so much darker than the firm contact is that of a sensor whose ridges are light."""
+"""Extra darkness of the ground, in firm amplitudes, from which the sensor is one whose ridges are light."""
 _LEAST_GROUND = 20
 """Cells outside the print from which the ground's tone is read. With fewer, ridges are taken to be dark."""
 _BARE_DEPTH, _LEAST_BARE_DEPTH = 3.0, 50.0
 """How far a knuckle's tone lies from the ridges': in firm amplitudes, and in grey levels. Less refuses smudged ink."""
 _BARE_REACH = 3
-"""A knuckle holds every cell so near to one of its own. Less takes bold print and blots for knuckles."""
+"""Radius in cells around some cell of a knuckle that it must fill. Less takes bold print and blots for knuckles."""
 _ROUND = 0.45
 """The share of the circle around it that a knuckle fills. Half a disc fills 0.5, and a margin or a corner less."""
 _HOLE_TONES = (50, 245)
-"""Beyond these greys a round patch is a hole in a card. Wider bounds take more holes for knuckles."""
+"""Range of greys beyond which a round patch is a hole in a card. Wider bounds take more holes for knuckles."""
 _GROUND_AT_EDGE, _GROUND_DEPTH = 0.75, 0.3
 """A light patch is a knuckle if so much of the image's edge has the ridges' tone, within this share of its depth.
 

@@ -7,7 +7,7 @@ from edged.api.files import at_most
 from edged.formats import type_9
 from edged.formats.cursor import Cursor, damaged
 from edged.formats.limits import MOST_PARTS_A_FILE, MOST_PRINTS_A_FILE
-from edged.formats.parts import INCH, ImagePart, OtherPart, Part, RawLayout, Resolution, declared_resolution
+from edged.formats.parts import INCH, FilePart, ImagePart, OtherPart, RawLayout, Resolution, declared_resolution
 from edged.formats.positions import position_name
 from edged.formats.tagged import IMAGE, ITEM_END, SUBFIELD_END, TRANSACTION, Fields, number
 
@@ -27,7 +27,7 @@ def is_transaction(data: bytes) -> bool:
     return start is not None and int(start[1]) == 1
 
 
-def parse(data: bytes) -> Iterator[Part]:
+def parse(data: bytes) -> Iterator[FilePart]:
     """Minutiae are used only where the file lacks the image that they were found in, which has the same IDC."""
     cursor = Cursor(data, TRANSACTION)
     header = Fields(_tagged_record(cursor))
@@ -60,7 +60,7 @@ def _type_4(record: bytes, resolution: Resolution) -> ImagePart:
     return ImagePart(record[cursor.at :], position, resolution, layout, impression)
 
 
-def _type_14(fields: Fields) -> Part:
+def _type_14(fields: Fields) -> FilePart:
     if not fields.get(IMAGE):
         return OtherPart(f"{position_name(fields.whole(_POSITION))} (amputated or not printed)")
     bare = RawLayout(fields.whole(_WIDTH), fields.whole(_HEIGHT), (fields.whole(_DEPTH) + 7) // 8 * 8)

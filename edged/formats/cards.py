@@ -15,7 +15,7 @@ _LENGTH = rb"(?:[\0-\x7f]|\x81.|\x82..|\x83...|\x84....)"
 _ELEMENT = re.compile(
     rb"(?:[\x1f\x3f\x5f\x7f\x9f\xbf\xdf\xff][\0-\x7f]|[^\x1f\x3f\x5f\x7f\x9f\xbf\xdf\xff])" + _LENGTH, re.DOTALL
 )
-"""Cards have definite lengths and tags of at most two bytes. The library takes quadratic time over a long tag."""
+"""A BER element's tag and definite length. Tags have at most two bytes: the library takes quadratic time over more."""
 _PIV = re.compile(
     rb"(?:\x53%b)?(?:\xbc%b)?(?=\x03[\0\x0d\x0f]\0.{5}\0\x1b[\x02\x04\x05]\x01)" % (_LENGTH, _LENGTH), re.DOTALL
 )

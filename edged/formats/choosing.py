@@ -8,13 +8,13 @@ from typing import TypeAlias
 from edged.api.errors import UnreadableError
 from edged.api.files import at_most
 from edged.formats import limits
-from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
+from edged.formats.parts import FilePart, ImagePart, MinutiaePart, OtherPart
 from edged.formats.positions import FINGERS, PLAIN_THUMBS, SLAPS, position_name
 
 _Print: TypeAlias = ImagePart | MinutiaePart
 
 
-def chosen(parts: Iterable[Part], finger: int, skipped: list[str]) -> list[_Print]:
+def chosen(parts: Iterable[FilePart], finger: int, skipped: list[str]) -> list[_Print]:
     """`finger` picks from a file of several fingers, and otherwise names the one. At least one part is returned."""
     found = list(islice(parts, limits.MOST_PARTS_A_FILE + 1))
     at_most(limits.MOST_PARTS_A_FILE, len(found), "or more records", "prints")

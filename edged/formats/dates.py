@@ -18,7 +18,7 @@ Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
 RECORD_DATES = {"valid_from": False, "valid_until": True, "erase_at": True}
 """A subject's dates, and whether a day with no time means its end."""
 LAST_SHORT_YEAR = 69
-"""Up to here two digits mean 20xx. A later pair may as well be a past year as a far one."""
+"""The last two-digit year that means 20xx. A later pair may as well be a past year as a far one."""
 NO_DATE = ("", "-", "never", "none", "n/a", "null")
 LONGEST = 80
 
@@ -68,7 +68,7 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
 
 
 def order_of(texts: Iterable[str]) -> Order | None:
-    """The order of a file's dates, if those that can be read in only one way, such as 25/12/2027, all agree."""
+    """The order of a file's dates, if all that can be read in only one way, such as 25/12/2027, agree."""
     orders = set()
     for text in set(texts):
         with suppress(ValueError):
@@ -93,7 +93,7 @@ def spelled(rfc3339: str, *, end: bool = False) -> str:
 
 
 def _moments(local: datetime) -> list[datetime]:
-    """When this machine's clocks show that time: twice in the hour that they go back, and never in one they skip."""
+    """The moments when this machine's clocks show a local time: two in an hour they repeat, none in one they skip."""
     found = {datetime.fromtimestamp(local.replace(fold=fold).timestamp(), UTC).astimezone() for fold in (0, 1)}
     return sorted(each for each in found if each.replace(tzinfo=None) == local)
 

@@ -14,7 +14,7 @@ from edged.formats.images import decode
 from edged.formats.resolution import Stated
 
 MOST_MEMORY = 2**30
-"""Several times what the largest image that is allowed needs."""
+"""Bytes that a decoder may take: several times what the largest image that is allowed needs."""
 _LENGTH = struct.Struct("I")
 
 

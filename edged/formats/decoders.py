@@ -20,9 +20,9 @@ from edged.formats.images import Picture
 from edged.formats.resolution import Stated
 
 DEADLINE_SECONDS = 15.0
-"""JPEG 2000 at the pixel limit takes a few seconds."""
+"""Seconds that a decoder may take. JPEG 2000 at the pixel limit takes a few."""
 SMALL_PNG_BYTES = 2**20
-"""A PNG up to this size is decoded in the caller: it is zlib and row filters, in time bounded by its size."""
+"""Largest PNG that is decoded in the caller: it is zlib and row filters, in time bounded by its size."""
 
 
 class Decoder:

@@ -12,7 +12,7 @@ from edged.formats.dates import RECORD_DATES, spelled
 
 _FIELDS = ("subject", "groups", "suspended", *RECORD_DATES, "prints")
 _ROUNDING = timedelta(microseconds=100)
-"""A stored time is a float, which moves a distant one by less than this."""
+"""Difference below which two times are the same. A stored time is a float, which moves a distant one by less."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Differences:
 
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
-    """With each detail as a field of its own, and prints as their digests."""
+    """The record with each detail as a field of its own, and prints as their digests."""
     flat = {name: record[name] for name in _FIELDS if name in record}
     for name in flat.keys() & {"groups", "prints"}:
         flat[name] = sorted(each["digest"] if name == "prints" else each for each in flat[name] or ())

@@ -15,7 +15,7 @@ COLUMNS = tuple(dict.fromkeys((*_ORDER, *reply_fields())))
 
 
 def event_row(event: Mapping[str, Any]) -> list[object]:
-    """For `write_csv`. A spreadsheet takes `local_time` for a date, which it does not do with a zone."""
+    """An event as a row for `write_csv`. A spreadsheet takes `local_time` for a date, but not a time with a zone."""
     cells = {**event, "local_time": local_time(event)}
     return [round(cell, 1) if isinstance(cell, float) else cell for cell in map(cells.get, COLUMNS)]
 

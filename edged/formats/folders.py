@@ -20,7 +20,7 @@ _ABOUT_PRINTS = re.compile(
 )
 """Words that tell apart one person's files, where other words may be the names of several people."""
 _FINGER_CODE = re.compile(r"[a-z]|[lr][timrlpsfh]|[timp][lr]|fp")
-"""As in R1, LT and RI. Any other two letters may be a name, or initials."""
+"""A code for a finger, such as R1, LT or RI. Any other two letters may be a name, or initials."""
 _NUMBER = re.compile(r"[0-9]+")
 _PERSONS_NUMBER = re.compile(
     r"(?<![a-z])(?:emp|employee|staff|worker|user|uid|id|person|subject|subj|student|member|visitor|guest|badge)"
@@ -81,7 +81,7 @@ def _may_be_several(paths: list[Path]) -> bool:
 
 
 def _numbered_through(files: dict[str, list[Path]]) -> set[str]:
-    """The subfolders whose numbers run on into another's, as people's do. Those of fingers recur instead."""
+    """The subfolders whose numbers run on into another's, as people's do. Fingers' numbers recur instead."""
     numbered = {subject: _numbers(own) for subject, own in files.items()}
     uses = Counter(number for own in numbered.values() for number in own)
     return {
@@ -93,7 +93,7 @@ def _numbered_through(files: dict[str, list[Path]]) -> set[str]:
 
 
 def _numbers(paths: list[Path]) -> set[int]:
-    """Those that tell apart files whose names are otherwise the same."""
+    """The numbers that tell apart files whose names are otherwise the same."""
     alike = defaultdict(list)
     for path in paths:
         alike[_NUMBER.sub("", _inner_name(path)).casefold()].append(path)

@@ -19,7 +19,7 @@ SIGNAL_SECONDS = 0.25
 COOLING_MS = 10_000
 _FEATURE_CAPTURE = 1
 _ERROR_TOO_HOT = 257
-"""From fp-device.h."""
+"""The code of libfprint's error for an overheated reader, from fp-device.h."""
 
 
 class _Error(ctypes.Structure):
@@ -66,8 +66,8 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-class Reader:
-    """The first reader that gives images, of those with `name` in theirs."""
+class UsbReader:
+    """The first USB reader that gives images and has `name` in its own name."""
 
     def __init__(self, name: str = "") -> None:
         self._library = _library()

@@ -9,7 +9,7 @@ from edged.formats.limits import LONGEST_SIDE_AT_500_DPI
 from edged.formats.resolution import Scale, scaled_size
 
 CUBIC_DOWN_TO = 0.75
-"""Below this scale interpolation aliases noise, so pixels are averaged."""
+"""Smallest scale at which an image is interpolated. Below it that aliases noise, so pixels are averaged."""
 
 
 def rescale_image(image: Grey, scale: Scale) -> Grey:

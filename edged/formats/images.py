@@ -28,13 +28,13 @@ _SIGNATURES = {
 }
 _WSQ_RESOLUTION = re.compile(rb"NIST_COM[^\xff]{0,999}?\nPPI (\d{1,5})\b")
 _WSQ_UNKNOWN_RESOLUTION = b"255"
-"""Stands in the comment of NIST's own 500 dpi samples, as if -1 had passed through a byte."""
+"""The resolution in the comment of NIST's own 500 dpi samples, as if -1 had passed through a byte."""
 _WSQ_HEADER_BYTES = 4096
 _SIDEWAYS = (5, 6, 7, 8)
 """The EXIF orientations that swap the axes. Resolutions are those of the pixels as stored."""
 _PLAIN_INFO = {"dpi", "aspect", "gamma"}
 _MOST_PLAIN_PIXELS = 1200**2
-"""kornia-rs holds the GIL, and for a larger image that would hold up other requests."""
+"""Most pixels that kornia-rs decodes. It holds the GIL, which for a larger image would hold up other requests."""
 
 
 @dataclass(frozen=True)

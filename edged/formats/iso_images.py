@@ -26,7 +26,7 @@ def parse(data: bytes) -> Iterator[ImagePart]:
 
 
 def _is_ansi(data: bytes) -> bool:
-    """It has the same signature and versions, so it is told by its views ending where it says that it does."""
+    """Whether a record is ANSI 381, which has ISO's signature and versions: its views end where it says it does."""
     length, at = int.from_bytes(data[8:14], "big"), _HEADER_2005 + _PRODUCT_BYTES
     for _ in range(MOST_PARTS_A_FILE):
         size = int.from_bytes(data[at : at + 4], "big")
@@ -56,7 +56,10 @@ def _views_2011(cursor: Cursor) -> Iterator[ImagePart]:
 
 
 def _layout(compression: int, width: int, height: int, depth: int) -> RawLayout | None:
-    """None for a compressed image, whose own first bytes tell its format more reliably than the record does."""
+    """The layout of raw pixels.
+
+    None for a compressed image, whose first bytes tell its format better than the record.
+    """
     if compression == _UNPACKED:
         return RawLayout(width, height, (depth + 7) // 8 * 8)
     return RawLayout(width, height, depth) if compression == _BIT_PACKED else None

@@ -8,11 +8,11 @@ from edged.core.template import Grey
 
 _WIDTHS = (64, 1700)
 _SAMPLE = 2**15
-"""Pixels from the middle of the stream: enough for twenty of the longest rows."""
+"""Number of pixels read from the middle of the stream: enough for twenty of the longest rows."""
 _LEAST_LIKENESS = 0.3
-"""Of one row's changes to the next row's."""
+"""Least likeness of one row's changes to the next row's."""
 _ALIKE = 0.4
-"""Of the usual change between bytes."""
+"""Share of the usual change between bytes within which two places in the stream behave alike."""
 _DEPTHS = {8: "8 bits", 4: "4 bits", 16: "16 bits", 24: "24-bit colour", 32: "32-bit colour"}
 
 
@@ -21,7 +21,7 @@ class Fit(NamedTuple):
     bits: int
 
     def advice(self, length: int, width: int | None = None, height: int | None = None) -> str:
-        """For `length` bytes that were declared to have this size."""
+        """What to declare in place of this width and height, for `length` bytes."""
         rows, columns = self.pixels.shape
         if rows * columns * self.bits != 8 * length:
             found = f"The bytes fit rows of {columns} pixels at {_DEPTHS[self.bits]}, but end within a row"
@@ -43,7 +43,10 @@ def best_fit(data: bytes) -> Fit | None:
 
 
 def _pixels(stream: Grey) -> tuple[Grey, int]:
-    """And their depth. The bytes of a deep pixel differ in kind, and a 4-bit pixel lies between its neighbours."""
+    """The stream's pixels and depth.
+
+    A deep pixel's bytes differ in kind, and a 4-bit pixel lies between its neighbours.
+    """
     sample = _middle(stream)
     table = sample[: len(sample) // 12 * 12].reshape(-1, 12)
     changes = [np.abs(np.roll(table, -step) - table).mean(axis=0) for step in (1, 2)]

@@ -20,12 +20,12 @@ ISO_STEPS = 256
 ANSI_STEPS = 180
 """Units of angle in a full turn, anticlockwise."""
 COORDINATE_BITS = 14
-"""The two bits above x hold the type."""
+"""Bits of a coordinate. The two bits above x hold the minutia's type."""
 KINDS = (0, 1, -1, 0)
-"""By type: other, ending, bifurcation, reserved."""
+"""A minutia's kind by the record's type: other, ending, bifurcation, reserved."""
 UNREPORTED_QUALITY = 0.6
 LENGTH_SLACK = 4
-"""Encoders in use miscount the record's length by a field or two."""
+"""Bytes by which a record's stated length may be out. Encoders in use miscount it by a field or two."""
 
 _RECORD = "minutiae record"
 _Layout = Callable[[Cursor], tuple[int, list[MinutiaePart]]]

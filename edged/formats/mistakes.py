@@ -15,13 +15,13 @@ SENSOR_BUFFERS = {
 }
 """What the common hobby and embedded sensors send."""
 SMALLEST_TEMPLATE, LARGEST_TEMPLATE = 64, 8192
-"""Vendors' templates take between these many bytes, and the pixels of a usable print take more."""
+"""Range of the sizes of vendors' templates, in bytes. The pixels of a usable print take more."""
 
 _READABLE = "PNG, BMP, TIFF, JPEG, JPEG 2000, PGM, WSQ, an ISO 19794, ANSI or NIST record, a card's object, or xyt"
 _EXAMINED_BYTES = 4096
 _MOST_RAW_BYTES = 2**23
 _FLAT_LEVELS = 8
-"""Bytes of so few values are an image's blank margin, even if they happen to be letters."""
+"""Number of byte values up to which data is an image's blank margin, even if they happen to be letters."""
 _PROSE = re.compile(rb"[ -~\s]*")
 _PACKET = re.compile(rb"\xef\x01.{4}[\x02\x07\x08][\x00\x01]", re.DOTALL)
 _TEXT_CODES = {

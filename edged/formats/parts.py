@@ -10,7 +10,7 @@ Resolution: TypeAlias = tuple[float, float]
 """Pixels an inch, across and down."""
 
 INCH = 2.54
-"""In centimetres."""
+"""Centimetres in an inch."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class RawLayout:
     width: int
     height: int
     bits: int
-    """Stored for each pixel: 4, 8, 16 (big-endian) or 24 (colour)."""
+    """Bits stored for each pixel: 4, 8, 16 (big-endian) or 24 (colour)."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class MinutiaePart:
     resolution: Resolution | None = None
     impression: int = UNKNOWN
     units: Resolution | None = None
-    """In place of a resolution, where places are true lengths, which no declared `dpi` may change."""
+    """Units an inch, given in place of a resolution where places are true lengths, which no declared `dpi` may change.
+    """
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class OtherPart:
     name: str
 
 
-Part: TypeAlias = ImagePart | MinutiaePart | OtherPart
+FilePart: TypeAlias = ImagePart | MinutiaePart | OtherPart
 
 
 def declared_resolution(units: int, across: float, down: float) -> Resolution | None:

@@ -54,7 +54,7 @@ def laid_over(held: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, A
 
 
 def _fields(line: Line, order: Order | None) -> dict[str, Any]:
-    """With each detail as a field of its own."""
+    """A line's fields, with each detail as a field of its own."""
     fields = line.read(RECORD_CELLS)
     fields |= {DETAIL + name: value for name, value in fields.pop("details", {}).items()}
     for name, text in line.cells.items():

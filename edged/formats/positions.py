@@ -9,7 +9,7 @@ PLAIN_THUMBS = {11: 1, 12: 6}
 
 RIGHT_SLAP, LEFT_SLAP, BOTH_THUMBS = 13, 14, 15
 SLAPS = {RIGHT_SLAP: (2, 3, 4, 5), LEFT_SLAP: (10, 9, 8, 7), BOTH_THUMBS: (6, 1)}
-"""The fingers of each, from left to right when they point up."""
+"""The fingers of each slap, from left to right when they point up."""
 
 _OTHERS = {
     11: "plain right thumb",

@@ -38,6 +38,6 @@ def unpack(data: bytes, layout: RawLayout) -> Grey:
 
 
 def _lengths(layout: RawLayout) -> tuple[int, int]:
-    """With each row starting on a byte, and with none of that padding. They differ for an odd width at 4 bits."""
+    """The pixels' length with each row starting on a byte, and unpadded. The two differ for an odd width at 4 bits."""
     row = layout.width * layout.bits
     return (row + 7) // 8 * layout.height, (row * layout.height + 7) // 8

@@ -15,7 +15,7 @@ from edged.formats.geometry import mirror_minutiae, rescale_image, rescale_minut
 from edged.formats.images import Picture, image_format
 from edged.formats.impressions import UNKNOWN
 from edged.formats.mistakes import diagnose
-from edged.formats.parts import ImagePart, MinutiaePart, OtherPart, Part
+from edged.formats.parts import FilePart, ImagePart, MinutiaePart, OtherPart
 from edged.formats.positions import position_name
 from edged.formats.resolution import Stated
 
@@ -35,7 +35,7 @@ class Capture:
     sensor: ImagePart | None = field(default=None, repr=False)
     """The bytes and their declared layout, if they came as a sensor's raw pixels."""
     corner: tuple[int, int] | None = None
-    """Where it lay in a slap that it was cut from."""
+    """Where the finger lay in the slap that it was cut from."""
 
 
 def read(
@@ -86,7 +86,7 @@ def _sensor(data: bytes, width: int | None, height: int | None) -> ImagePart | N
     return ImagePart(data, layout=layout) if layout else None
 
 
-def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[Part]:
+def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[FilePart]:
     if image_format(data):
         return [ImagePart(data)]
     if (views := _views(data)) is not None:
@@ -101,13 +101,13 @@ def _parts(data: bytes, width: int | None, height: int | None) -> Iterable[Part]
 
 
 def _views(data: bytes) -> Iterable[ImagePart | MinutiaePart] | None:
-    """Those of an ISO or ANSI record, if it is one."""
+    """The views of an ISO or ANSI record, if the data is one."""
     if data.startswith(minutiae_records.SIGNATURE):
         return minutiae_records.parse(data)
     return iso_images.parse(data) if data.startswith(iso_images.SIGNATURE) else None
 
 
-def _card_parts(data: bytes) -> Iterator[Part]:
+def _card_parts(data: bytes) -> Iterator[FilePart]:
     for record, position in cards.records(data):
         if (views := _views(record)) is None:
             yield OtherPart("a face, an iris or a vendor's own record")

@@ -15,7 +15,7 @@ from edged.formats.parts import INCH
 
 PER_CENTIMETRE = round(DPI / INCH)
 UNKNOWN_VENDOR = 0x0103
-"""In the register of biometric organisations, from which ANSI 378 requires a number."""
+"""The vendor's number for "unknown" in the register of biometric organisations. ANSI 378 requires a number."""
 MOST_VIEWS_A_FINGER = 16
 
 _UNKNOWN_TIME = b"\xff" * 9
@@ -41,7 +41,7 @@ class _View:
         return int(width), int(height)
 
     def minutiae(self, steps: int) -> bytes:
-        """Their count, each one's six bytes, and an empty block of extensions."""
+        """The minutiae's count, each one's six bytes, and an empty block of extensions."""
         minutiae = self.template.true_minutiae
         fields = np.zeros(len(minutiae), ">u2, >u2, u1, u1")
         x, y = np.rint(minutiae[:, [X, Y]]).clip(0, 2**COORDINATE_BITS - 1).T

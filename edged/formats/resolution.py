@@ -11,9 +11,9 @@ Scale: TypeAlias = tuple[float, float]
 """What brings a print to 500 dpi, across and down."""
 
 SCANNER_DPI = (200, 4800)
-"""Outside this range a header holds an editor's default, such as 1, 72 or 96, and says nothing of the scan."""
+"""Range of scanners' resolutions. Outside it a header holds an editor's default, such as 1, 72 or 96."""
 TOLERANCE = 0.005
-"""Closer to 500 dpi than this is a rounding, as in 197 pixels a centimetre."""
+"""Share by which a resolution may miss 500 dpi and be only a rounding, as in 197 pixels a centimetre."""
 
 
 class Stated(NamedTuple):
@@ -24,7 +24,7 @@ class Stated(NamedTuple):
     default: float = DPI
 
     def scale(self, header: Resolution | None = None) -> Scale:
-        """From the caller's resolution, else the first that a scanner could have written, else the default."""
+        """The scale by the caller's resolution, else the first that a scanner could have written, else the default."""
         least, most = SCANNER_DPI
         declared = filter(None, (self.record, header))
         credible = (pair for pair in declared if all(least <= round(dpi, 0) <= most for dpi in pair))

@@ -10,7 +10,7 @@ from edged.api.files import MOST_BYTES, at_most, read_file
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """None means that the manifest does not say."""
+    """One file and what is stated of it. None means that the manifest does not say."""
 
     path: Path
     subject: str

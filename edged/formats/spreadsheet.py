@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TextIO
 
 _FORMULA = re.compile(r"'*\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-"""With the full-width signs of East Asian locales, and behind apostrophes so that escaping can be undone."""
+"""The start of a formula, with East Asian full-width signs, and behind apostrophes so that escaping can be undone."""
 
 
 def write_csv(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -48,7 +48,7 @@ class Line:
     source: Path
     number: int
     cells: dict[str, str]
-    """Those that are not empty."""
+    """The line's cells that are not empty."""
 
     @property
     def where(self) -> str:
@@ -117,7 +117,7 @@ def bare(heading: str) -> str:
 
 
 def _column(heading: str) -> str:
-    """Its proper name, or else the heading as it is."""
+    """A column's proper name, or else the heading as it is."""
     if detail := re.fullmatch(r"details?[ .:_]+(.+)", tidied(heading), re.IGNORECASE):
         return DETAIL + detail[1]
     return HEADINGS.get(bare(heading), tidied(heading))

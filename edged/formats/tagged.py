@@ -15,7 +15,7 @@ _NUMBER = re.compile(rb"\d{1,9}(\.\d{1,9})?")
 
 
 class Fields(dict[int, bytes]):
-    """By number. The image comes last and may hold any byte, separators too."""
+    """A record's fields by number. The image comes last and may hold any byte, separators too."""
 
     def __init__(self, record: bytes) -> None:
         at = 0

@@ -11,7 +11,7 @@ from edged.core.template import Grey
 STRAY_SHARE = 0.0005
 """The share of pixels at each end that may clip, so that a hot pixel does not set the scale."""
 FLAT_INK = 8
-"""Colours that span no more grey levels than this hold no print."""
+"""Span of grey levels up to which an image's colours hold no print."""
 
 
 def to_grey(image: Image.Image) -> Grey:

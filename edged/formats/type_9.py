@@ -8,24 +8,24 @@ from edged.api.files import at_most
 from edged.formats.cursor import damaged
 from edged.formats.limits import MOST_MINUTIAE_A_VIEW
 from edged.formats.minutiae_records import UNREPORTED_QUALITY
-from edged.formats.parts import INCH, MinutiaePart, OtherPart, Part, declared_resolution
+from edged.formats.parts import INCH, FilePart, MinutiaePart, OtherPart, declared_resolution
 from edged.formats.tagged import SUBFIELD_END, Fields
 
 _LEGACY_POSITION, _LEGACY = 6, 12
 _UNITS, _ACROSS, _DOWN, _M1_POSITION, _M1 = 130, 131, 132, 134, 137
 _EXTENDED_POSITION, _EXTENDED = 302, 331
 _HUNDREDTHS = (1000 * INCH, 1000 * INCH)
-"""The legacy and extended blocks count hundredths of a millimetre."""
+"""The resolution of the legacy and extended blocks, which count hundredths of a millimetre."""
 _ROWS = {
     _M1: rb"\d+\x1f(\d{1,5})\x1f(\d{1,5})\x1f(\d{1,3})\x1f(\d?)(?:\x1f(\d{1,3}))?",
     _EXTENDED: rb"(\d{1,5})\x1f(\d{1,5})\x1f(\d{1,3})\x1f?([A-Z]?)()",
     _LEGACY: rb"\d+\x1f(\d{4})(\d{4})(\d{3})(?:\x1f\d*\x1f([A-Z]))?()",
 }
-"""Each gives x, y, the angle, the type and the quality, in the order in which the blocks are preferred."""
+"""Each block's pattern for x, y, the angle, the type and the quality, in the order in which blocks are preferred."""
 _KINDS = {b"1": 1, b"E": 1, b"A": 1, b"2": -1, b"B": -1}
 
 
-def parse(fields: Fields) -> Part:
+def parse(fields: Fields) -> FilePart:
     block = next((block for block in _ROWS if fields.get(block)), None)
     if block is None:
         return OtherPart("minutiae in a vendor's own fields (type 9)")

@@ -27,7 +27,7 @@ Grades: TypeAlias = NDArray[np.uint8]
 
 Features: TypeAlias = tuple[Floats, int] | None
 """The vector to project and the grade of its radius, or None for a print that has none."""
-Reader: TypeAlias = Embedding | Codebook
+FeatureSource: TypeAlias = Embedding | Codebook
 """Where the vector comes from: a learned signature of the ridge flow beside the model's own vector, or the paper's
 histograms.
 """
@@ -44,11 +44,11 @@ MOST_STAGES = 100
 LEAST_QUALITY = 30
 LEAST_CONFIDENCE = 0.6
 DOUBT = 7
-"""Grades added to a print that is below either. Without them it loses several times the asked share of its mates."""
+"""Grades added to a print below LEAST_QUALITY or LEAST_CONFIDENCE, which would otherwise lose far more of its mates."""
 VECTOR_WEIGHT = 0.45
-"""Of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
+"""Weight of the model's vector beside the signature. More helps rolled prints, and less helps small ones."""
 LEAST_MEASURED_MISSES = 3
-"""A miss rate that rests on fewer validation pairs than this is extrapolated."""
+"""Fewest validation pairs on which a miss rate may rest. A lower rate is extrapolated."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Placement:
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    reader: Reader
+    reader: FeatureSource
     mean: Floats
     lines: Floats
     """(features, stages), in the order of use, and scaled so that projections fill a byte."""
@@ -200,17 +200,17 @@ def _inside(values: Values, grades: Grades, lows: Values, highs: Values) -> NDAr
     return inside
 
 
-def features(reader: Reader, template: Template, description: Description) -> Features:
+def features(reader: FeatureSource, template: Template, description: Description) -> Features:
     return completed(reader, own_features(reader, template), description)
 
 
-def completed(reader: Reader, own: Features, description: Description) -> Features:
+def completed(reader: FeatureSource, own: Features, description: Description) -> Features:
     if own is None or isinstance(reader, Codebook):
         return own
     return np.concatenate([own[0], VECTOR_WEIGHT * description.vector], dtype=np.float32), own[1]
 
 
-def own_features(reader: Reader, template: Template, course: Course | None = None) -> Features:
+def own_features(reader: FeatureSource, template: Template, course: Course | None = None) -> Features:
     """The part that needs no description."""
     if isinstance(reader, Codebook):
         return reader(template.minutiae), USUAL

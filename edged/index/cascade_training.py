@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from edged.core.kernels import kernel
 from edged.core.template import Description, Floats, Template
-from edged.index.cascade import LARGEST, RADII, Cascade, Grades, Reader, features
+from edged.index.cascade import LARGEST, RADII, Cascade, FeatureSource, Grades, features
 from edged.pattern.karhunen_loeve import KarhunenLoeve
 
 Lines: TypeAlias = Literal["random", "pca", "lda", "all"]
@@ -26,13 +26,17 @@ SPREAD_REACH = 3.5
 MOST_MATES = 6000
 MOST_IMPOSTORS = 24_000
 MOST_PRINTS = 6000
-"""The lines are chosen on at most this many prints, whose projections take 12 KB each."""
+"""Most prints on which the lines are chosen. The projections of each take 12 KB."""
 BYTE_DEVIATIONS = 4
-"""Projections this far from the mean fill a byte."""
+"""Standard deviations from the mean at which projections fill a byte."""
 WITHIN_FLOOR = 0.1
-"""Of the mean within-finger variance, added in every direction: a few hundred mates cannot show that one is quiet."""
+"""Share of the mean within-finger variance added in every direction: a few hundred mates cannot show one to be quiet.
+"""
 SUBSPACE_FLOOR = 2.0
-"""The same for the span of the random lines. Learned vectors are far steadier on training fingers than on new ones."""
+"""That share for the span of the random lines.
+
+Learned vectors are far steadier on training fingers than on new ones.
+"""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Vectors:
     grades: Grades
 
     @classmethod
-    def of(cls, reader: Reader, prints: Sequence[tuple[Template, Description]], fingers: Sequence[Any]) -> Self:
+    def of(cls, reader: FeatureSource, prints: Sequence[tuple[Template, Description]], fingers: Sequence[Any]) -> Self:
         """Every print must have a vector, and a name or number in `fingers`."""
         rows, grades = zip(*(features(reader, *print_) or () for print_ in prints), strict=True)
         return cls(np.array(rows), np.unique(fingers, return_inverse=True)[1], np.array(grades, np.uint8))
@@ -74,7 +78,7 @@ class Vectors:
 
 
 def fit_cascade(
-    reader: Reader, training: Vectors, validation: Vectors, recipe: Recipe, dice: np.random.Generator
+    reader: FeatureSource, training: Vectors, validation: Vectors, recipe: Recipe, dice: np.random.Generator
 ) -> Cascade:
     """`training` chooses the lines. `validation`, best of other fingers, ties the windows to a hit rate."""
     shuffled = dice.permutation(np.unique(training.fingers))

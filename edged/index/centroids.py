@@ -23,9 +23,12 @@ from edged.minutiae.descriptors import to_integers
 from edged.model import load_arrays
 
 SIDE = 256
-"""Coarse vectors, and fine ones. A list's number is SIDE times its coarse vector's, plus its fine one's."""
+"""Number of coarse vectors, and of fine ones.
+
+A list's number is SIDE times its coarse vector's, plus its fine one's.
+"""
 FILING_BREADTH = 4
-"""The nearest coarse vectors, among whose centroids a descriptor is filed."""
+"""Number of nearest coarse vectors among whose centroids a descriptor is filed."""
 CODE_REACH = 0.15
 """How far a bit of a code is taken to move a descriptor along its axis.
 
@@ -77,7 +80,7 @@ class Centroids:
         return _file(self.products(descriptors), self.scales, self.along_axes)
 
     def descriptors(self, words: Words) -> NDArray[np.int8]:
-        """As near as their words tell."""
+        """The descriptors that the words stand for, as near as they tell."""
         octets = words.view(np.uint8).reshape(-1, 8)
         signs = np.unpackbits(octets, axis=1, count=CODE_BITS, bitorder="little") * np.float32(2) - np.float32(1)
         return to_integers(unit(self.coarse[octets[:, 7]] + self.fine[octets[:, 6]] + CODE_REACH * signs @ self.axes))
@@ -104,7 +107,7 @@ def nearby(products: Floats, scales: Floats, chosen: NDArray[np.int64], cosines:
 
 @kernel
 def greatest(cosines: Floats) -> np.float32:
-    """Or 0, if that is more."""
+    """The greatest of the cosines, or 0 if that is more."""
     bits = cosines.view(np.int32)
     best = np.int32(0)
     for index in range(len(bits)):

@@ -76,12 +76,12 @@ class Rows:
 
 @dataclass(frozen=True)
 class Columns(Rows):
-    """With the minutiae, which memory holds as inverted lists."""
+    """Rows together with their minutiae's words, which memory holds as inverted lists."""
 
     counts: NDArray[np.uint8]
     """How many of the words are in use."""
     words: Words
-    """Sorted, so that those of one list lie together."""
+    """Each print's words, sorted so that the words of one list lie together."""
 
     @classmethod
     def from_bytes(cls, data: bytes, stages: int) -> Self:
@@ -118,7 +118,7 @@ class Basis:
 
     @classmethod
     def of(cls, model: Model, classifier: bytes, cascade: bytes) -> "Basis":
-        """From the stored forms of a gallery's classifier and cascade."""
+        """The basis with the stored forms of a gallery's classifier and cascade."""
         return cls(model, Classifier.from_bytes(classifier), Cascade.from_bytes(cascade))
 
     @staticmethod

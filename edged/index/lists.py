@@ -16,18 +16,18 @@ Starts: TypeAlias = NDArray[np.uint32]
 
 
 class Lists(NamedTuple):
-    """Of at most NUMBERS rows. They never change."""
+    """The inverted lists of at most NUMBERS rows. They never change."""
 
     starts: Starts
     postings: Words
-    """List after list, each in order of row."""
+    """The postings, list after list, each in order of row."""
     firsts: Starts
     numbers: NDArray[np.uint16]
-    """Row after row, the lists that it is in. They lead back to its postings, so that nothing is held twice."""
+    """The lists that each row is in, row after row. They lead back to its postings, so that nothing is held twice."""
 
     @classmethod
     def of(cls, words: Words, counts: NDArray[np.uint8]) -> "Lists":
-        """From rows of words, of which the first `counts` are in use, and in order."""
+        """The lists of rows of words, of which the first `counts` are in use, and in order."""
         firsts = _starts(counts)
         lists = cls._room(firsts, np.empty(firsts[-1], np.uint16))
         _invert(np.ascontiguousarray(words), *lists)
@@ -45,7 +45,7 @@ class Lists(NamedTuple):
         return lists
 
     def keeping(self, kept: Mask) -> "Lists":
-        """Only the rows of that mask."""
+        """The lists of only the rows that `kept` marks."""
         counts = np.diff(self.firsts)
         lists = self._room(_starts(counts[kept]), self.numbers[kept.repeat(counts)])
         rows = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, np.int32(-1))
@@ -53,7 +53,7 @@ class Lists(NamedTuple):
         return lists
 
     def words(self, rows: Indices) -> tuple[Words, NDArray[np.uint8]]:
-        """Those rows as `of` was given them."""
+        """The words and counts of some rows, as `of` was given them."""
         return words_of(self, rows)
 
     @classmethod

@@ -24,7 +24,7 @@ FALLING, FARTHEST = 1.5, 3.0
 """Beyond the usual distance of mates, a print's closeness is 1 over a line of this slope, which ends at this height."""
 _ROWS_AHEAD = 8
 _HALF_FLOATS = np.arange(2**14, dtype=np.uint16).view(np.float16).astype(np.float32)
-"""The values under 2, by their bits: numba has no float16."""
+"""The float16 values under 2, by their bits: numba has no float16."""
 
 
 class Centre(NamedTuple):
@@ -90,7 +90,7 @@ class Sample(NamedTuple):
 @dataclass(frozen=True)
 class Narrowed:
     survivors: list[Indices]
-    """Rows of each part."""
+    """The rows of each part that pass the bins and windows."""
     in_bins: int
 
     @property
@@ -111,7 +111,7 @@ def possible(parts: Sequence[Rows], probe: Rows, masks: Sequence[Mask] | None = 
 def narrow(
     parts: Sequence[Rows], probe: Rows, basis: Basis, hit_rate: float, masks: Sequence[Mask] | None = None
 ) -> Narrowed:
-    """With `masks`, only the rows that they mark."""
+    """The rows that pass a probe's bins and windows. With `masks`, only among the rows that those mark."""
     sieve = Sieve.of(probe, basis, hit_rate)
     wanted = possible(parts, probe, masks)
 
@@ -151,7 +151,7 @@ def passed(sieve: Sieve, sieved: Sieved, rows: Indices) -> NDArray[np.uint8]:
 
 @kernel
 def closeness(centre: Centre, sieved: Sieved, rows: Indices) -> Floats:
-    """Up to 1: how near the middle of the probe's windows each of the rows lies."""
+    """How near the middle of the probe's windows each of the rows lies, up to 1."""
     values, scales, grade = centre
     _, projections, grades = sieved
     found = np.empty(len(rows), np.float32)

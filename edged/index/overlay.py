@@ -24,19 +24,19 @@ from edged.index.support import (
 )
 
 INERTIA = (25 / PLACE_STEP) ** 2
-"""Pairs that lie within about the root of this of each other are turned by their angles, not by their places."""
+"""Squared distance between pairs below which the turn is fitted to their angles more than to their places."""
 BENDING = 120 / PLACE_STEP
 """How far a pair's own miss moves its neighbours, as skin would."""
 STIFFNESS = 0.024
 """The share of all the trust that neighbours need to move a minutia half of the way."""
 COVER = 67 / PLACE_STEP
-"""A print is taken to reach as far as its minutiae do. Each covers this radius, fading."""
+"""Radius that each minutia covers, fading. A print is taken to reach as far as its minutiae do."""
 FULL_COVER = 2.0
 MEETING = 20 / PLACE_STEP
 MEETING_TURN = 0.62
-"""Two minutiae meet within this distance, or this many radians."""
+"""The distance, and the angle in radians, within which two minutiae meet."""
 MEETING_GAIN = 1.33
-"""A meeting this many times short of a perfect one counts in full."""
+"""Factor by which a meeting may fall short of a perfect one, and still count in full."""
 
 # A sheet holds a print's minutiae in one flat array, as the pairs are held.
 _X, _Y, _COSINE, _SINE, _FIRST, _SECOND, _THIRD, _END = range(0, 8 * LANES, LANES)

@@ -18,7 +18,7 @@ Words: TypeAlias = NDArray[np.int64]
 
 ANGLE_AT, X_AT, Y_AT, NUMBER_AT = CODE_BITS, 36, 42, 48
 LEVELS = 64
-"""Of an angle, of x and of y."""
+"""Number of levels to which an angle, x and y are rounded."""
 PLACE_STEP = 10
 """Pixels in a level of x or y: finer than skin stretches, and the levels then span a rolled print."""
 NUMBERS = 2**16

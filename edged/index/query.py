@@ -22,15 +22,15 @@ from edged.index.postings import Words, places
 from edged.minutiae.descriptors import to_integers
 
 LIKENESS_SCALE = 70
-"""A likeness of 1. A descriptor's to its own word is up to 1.7, which must fit in a signed byte."""
+"""The integer for a likeness of 1. A descriptor's likeness to its own word is up to 1.7, and must fit a signed byte."""
 RIDGES_SHARE = 0.5
-"""Of an image's own descriptors, in a search for records. They stand in where two extractors' minutiae differ."""
+"""Weight of an image's own descriptors in a search for minutiae records. They help where two extractors differ."""
 _CODE_BYTES = 4
 
 
 class Query(NamedTuple):
     products: Floats
-    """Of the best minutiae's descriptors, as `Centroids.products` gives them."""
+    """The products of the best minutiae's descriptors, as `Centroids.products` gives them."""
     places: Words
     qualities: Floats
     table: NDArray[np.int8]
@@ -40,7 +40,7 @@ class Query(NamedTuple):
 
     @classmethod
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
-        """From a print's record."""
+        """The query of a packed template."""
         parts = record.view(np.frombuffer(packed, np.uint8))
         best = parts.minutiae[:LANES]
         products, placed = centroids.products(parts.descriptors[:LANES]), places(best, pitch_of(parts.period))
@@ -59,7 +59,7 @@ class Query(NamedTuple):
 
     @classmethod
     def from_words(cls, words: Words, centroids: Centroids) -> Self:
-        """For a print whose record is not at hand."""
+        """The query of a print whose template is not at hand."""
         qualities = np.full(len(words), RECORD_QUALITY, np.float32)
         return cls._made(centroids.products(centroids.descriptors(words)), words, qualities)
 

@@ -44,17 +44,18 @@ class Effort(NamedTuple):
     """How far a search looks at each stage."""
 
     visited: int
-    """Lists."""
+    """Number of lists that are read."""
     shortlisted: int
     voted: int
-    """Both in prints."""
+    """Numbers of prints that are shortlisted, and that get a vote."""
     weighing: Weighing = POLICY.usual_weighing
 
     @classmethod
     def among(cls, prints: int, gallery: int = 0) -> "Effort":
-        """For that many prints, which may be only some of a gallery's. Its lists are read whole even so.
+        """The usual effort among `prints`, which may be only some of a gallery's.
 
-        A larger gallery has a higher threshold. Mates that reach it stand out more, so fewer lists will do.
+        Its lists are read whole even so. A larger gallery has a higher threshold. Mates that reach it stand out more,
+        so fewer lists will do.
         """
         visited = round(POLICY.visited_of_a_million * (max(prints, gallery, 1) / 1e6) ** POLICY.visited_power)
         shortlisted, voted = (fixed + round(share * prints) for fixed, share in (POLICY.shortlisted, POLICY.voted))
@@ -66,7 +67,7 @@ class Effort(NamedTuple):
         )
 
     def shared(self, share: float) -> "Effort":
-        """For a part that holds this share of the prints."""
+        """The effort for a part that holds this share of the prints."""
         part = self._replace(shortlisted=math.ceil(share * self.shortlisted), voted=math.ceil(share * self.voted))
         return part.voting_on(POLICY.fewest_voted)
 
@@ -74,7 +75,7 @@ class Effort(NamedTuple):
         return self._replace(shortlisted=max(self.shortlisted, 3 * prints), voted=max(self.voted, prints))
 
     def reading(self, postings: int) -> "Effort":
-        """At least that many of a list."""
+        """This effort, reading at least `postings` of each list."""
         return self._replace(weighing=self.weighing._replace(longest=max(self.weighing.longest, postings)))
 
     def covers(self, prints: int) -> bool:

@@ -14,12 +14,12 @@ from edged.index.ranking import Effort, Ranking, Shard, leaders, rank
 
 
 class Length(NamedTuple):
-    """A shortlist has the best print of that many subjects, and that many best prints whoever has them."""
+    """What a shortlist holds: the best print of each of `subjects` subjects, and the best `prints` whoever has them."""
 
     subjects: int
     prints: int = 0
     care: float = 1.0
-    """Times the usual effort of finding them."""
+    """Factor on the usual effort of finding them."""
     wide: bool = False
     """Whether to read far more lists, for the few mates that a usual search loses."""
     faint: bool = False
@@ -29,7 +29,10 @@ class Length(NamedTuple):
 def shortlist(
     shards: Sequence[Shard], wanted: Sequence[Mask], packed: bytes, sieve: Sieve, basis: Basis, length: Length
 ) -> Ranking:
-    """With their votes. Images and records each get the whole length, since their votes are not alike."""
+    """The prints to match, with their votes.
+
+    Images and minutiae records each get the whole length: their votes differ.
+    """
     kinds = _kinds(shards, wanted, packed, basis)
     return Ranking.joined([_best(shards, masks, query, sieve, basis, length) for query, masks in kinds])
 

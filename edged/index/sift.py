@@ -16,21 +16,21 @@ from edged.index.support import MOST_PAIRS, best_support, no_pairs, put
 from edged.index.visits import CREDIT, LONGEST, NUMBER, ONCE, OWN, SIGNS, TWICE
 
 HIT_BONUS = 3
-"""Added to the weight of every hit, since the number of them tells too."""
+"""Bonus on the weight of every hit, since the number of hits tells too."""
 COMMON_COST = 8
-"""Taken off in a list that is too long to read, or its first rows would gather chance hits that others lack."""
+"""Penalty on a hit in a list too long to read, whose first rows would otherwise gather chance hits that others lack."""
 LEAST_TOTAL = 12
-"""A row whose hits weigh less is never looked at. It has one hit or two poor ones, which no alignment rests on."""
+"""Least weight of a row's hits for it to be looked at. Less is one hit or two poor ones, and supports no alignment."""
 STRONG = 255
 """A weight that hardly any stranger reaches. Rows with it fill no quota, so one finger's prints hide nobody else's."""
 SUPPORT_SCALE = 4
-"""Hardly any stranger's best anchor gathers a quarter of that weight."""
+"""Factor from support to weight. Hardly any stranger's best anchor gathers a quarter of STRONG."""
 _RUNS_AHEAD = 64
-"""That many are on their way from memory."""
+"""Number of runs that are prefetched from memory."""
 _RUNS_AT_ONCE = 8
 _VISIT_BITS = 20
 _ALLOWANCES = SUPPORT_SCALE * (32 / np.arange(MOST_POSTED + 1, dtype=np.float32).clip(20)) ** np.float32(0.8)
-"""By a row's number of postings: one with more has more chances to agree."""
+"""Factor on a row's support, by its number of postings: a row with more has more chances to agree."""
 
 
 @kernel
@@ -125,7 +125,10 @@ def _heaviest(hits: Words, wanted: Mask, quota: int) -> Indices:
 
 @kernel
 def _chained(hits: Words, rows: Indices, size: int) -> tuple[Words, Indices, Indices]:
-    """The hits of those rows, each row's last, and the one before each of its row. They count from 1, and 0 is none."""
+    """The hits of `rows`, each row's last hit, and the hit before each in its row.
+
+    Links count from 1, and 0 is none.
+    """
     chosen, places = np.zeros(size, np.bool_), np.empty(size, np.uint16)
     for place, row in enumerate(rows):
         chosen[row], places[row] = True, place

@@ -14,7 +14,7 @@ MOST_PAIRS = 48
 SHIFT = 19 / PLACE_STEP
 """How far from its predicted place a neighbouring minutia may lie."""
 STRETCH = 0.12
-"""What is added to that for each unit of distance."""
+"""What is added to SHIFT for each unit of distance from the anchor."""
 TURN = 0.5
 """The most that two pairs' rotations may differ, in radians."""
 

@@ -23,7 +23,7 @@ _USUAL_NEAREST = 0.67
 
 
 def visits(products: Floats, centroids: Centroids, count: int, weighing: Weighing) -> NDArray[np.int32]:
-    """About `count`, shared among the minutiae by merit, so that a probe with few looks further for each."""
+    """About `count` lists to read, shared among the minutiae by merit, so a probe with few looks further for each."""
     return _visits(products, centroids.scales, centroids.along_axes, count, *weighing)
 
 

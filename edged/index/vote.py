@@ -17,16 +17,16 @@ from edged.index.query import LIKENESS_SCALE, Query
 from edged.index.support import mutual_support, no_pairs, put
 
 FLOOR = round(0.25 * LIKENESS_SCALE)
-"""A word that is no more alike than this makes no pair. A higher floor is quicker, and loses minutiae records."""
+"""Likeness that a word must exceed to make a pair. A higher floor is quicker, and loses minutiae records."""
 PAIRED_POWER = 0.12
-"""Of the weight of all the pairs, by which a vote is divided. A stranger of the same pattern has many."""
+"""Power of the weight of all the pairs by which a vote is divided. A stranger of the same pattern has many pairs."""
 PRINT_POWER, PROBE_POWER = 0.38, 0.3
-"""Of one more than what either side leaves over, likewise."""
+"""Powers by which a vote is divided: of one more than what the print leaves over, and than what the probe does."""
 
 
 @kernel
 def vote(query: Query, words: Words, counts: NDArray[np.uint8]) -> Floats:
-    """For each row of words. It ranks prints and is not calibrated."""
+    """The vote for each row of words. It ranks prints and is not calibrated."""
     scores = np.zeros(len(words), np.float32)
     likeness, nearest = np.empty(LANES, np.uint8), np.empty(LANES, np.uint8)
     claims, alike = np.empty(MOST_POSTED, np.int16), np.ones(MOST_POSTED, np.float32)

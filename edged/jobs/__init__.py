@@ -6,7 +6,7 @@ __all__ = ["Executor", "open_executor"]
 
 
 def open_executor(scheduler: str | None = None) -> Executor:
-    """For a `with` block. `scheduler` is a Dask address, such as `tls://head:8786`."""
+    """An executor, for a `with` block. `scheduler` is a Dask address, such as `tls://head:8786`."""
     if scheduler is None:
         from edged.jobs.local import LocalExecutor
 

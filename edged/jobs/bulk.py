@@ -20,13 +20,13 @@ from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_al
 __all__ = ["Entry", "enroll_rows", "extractors", "refusals"]
 
 FORKED_FROM = 200
-"""Files. Fewer are done before processes would pay for their start."""
+"""Number of files from which processes are forked. Fewer are done before processes would pay for their start."""
 LARGE_GALLERY = 200_000
-"""Prints, from which the check for duplicates takes longer than extraction."""
+"""Number of prints from which the check for duplicates takes longer than extraction."""
 
 
 def extractors(files: int, scheduler: str | None) -> Executor:
-    """For `enroll_rows`. Open it before the gallery."""
+    """The executor for `enroll_rows`. Open it before the gallery."""
     if scheduler or files < FORKED_FROM:
         return open_executor(scheduler)
 

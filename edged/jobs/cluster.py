@@ -22,7 +22,7 @@ except ImportError as error:
     raise BadRequestError('--scheduler needs Dask: in the checkout, run pip install ".[cluster]".') from error
 
 FIRST_WORKER_SECONDS = 120
-"""Long enough for a cluster that starts its workers on demand."""
+"""Seconds to wait for a first worker: long enough for a cluster that starts its workers on demand."""
 RECOUNT_SECONDS = 5
 """How soon workers that join midway are given their share."""
 

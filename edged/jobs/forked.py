@@ -14,11 +14,14 @@ from edged.core import cores
 from edged.jobs.executor import Executor, Result, batches, in_order
 
 _NICENESS = 10
-"""Whatever takes the results is one thread, which the job waits for, and a daemon beside it has doors to open."""
+"""The workers' niceness. The one thread that takes their results goes first, and so does a daemon beside them."""
 
 
 class ForkedExecutor(Executor):
-    """The workers share what is loaded by now. Make it before any gallery or socket is open: those survive no fork."""
+    """Forked workers, which share what is loaded by now.
+
+    Make it before any gallery or socket: those survive no fork.
+    """
 
     def __init__(self) -> None:
         gc.freeze()  # or each worker's first collection would copy every page

@@ -7,7 +7,7 @@ from edged.api.requests import Print, validated
 from edged.formats.manifest import Row
 
 FILES_A_TASK = 16
-"""Enough work to hide what it costs to send a task to another process."""
+"""Files in one task: enough work to hide what it costs to send a task to another process."""
 
 
 def load(row: Row, defaults: dict[str, Any]) -> Print | EdgedError:

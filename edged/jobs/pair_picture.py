@@ -21,12 +21,12 @@ Places: TypeAlias = NDArray[np.complex128]
 PAIRED = "#0a5fd0"
 UNPAIRED = "#b45309"
 DARKEST_RIDGE = 120
-"""Pale enough for marks to stand out, and dark enough to judge the ridges under them."""
+"""Darkest grey of a ridge: pale enough for marks to stand out, and dark enough to judge the ridges under them."""
 EVENED_PIXELS = 8
 """About a ridge's period: the distance over which contrast is levelled."""
 MARGIN = 22
 USUAL_SIDE = 400
-"""Marks are sized for a frame of this side, and scaled with any other."""
+"""Side of the frame for which marks are sized. They are scaled with any other."""
 RING = 3.6
 TAIL = 11
 LABEL = 7.2
@@ -122,7 +122,7 @@ def _label_offsets(
 
 
 def _evened(image: Grey) -> Grey:
-    """With the ridges as distinct in a smudged or faint part as in the rest, and the background white."""
+    """The image with its ridges as distinct in a smudged or faint part as in the rest, and the background white."""
     grey = image.astype(np.float32)
     relief = grey - cv2.GaussianBlur(grey, (0, 0), EVENED_PIXELS)
     depth = np.sqrt(cv2.GaussianBlur(relief**2, (0, 0), EVENED_PIXELS))

@@ -24,11 +24,11 @@ from edged.formats.differences import Differences
 from edged.formats.manifest import Row
 
 FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError)
-"""One of these that names a print refuses only its file."""
+"""Errors that refuse only one file, if they name a print."""
 SUBJECT_FAULTS = (*FILE_FAULTS, DuplicateError, ExistsError, MismatchError, NotFoundError)
-"""These refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
+"""Errors that refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
 BATCH_FILES = 32
-"""In one commit. More would save little, and leave the extracting cores idle while they are checked."""
+"""Files in one commit. More would save little, and leave the extracting cores idle while they are checked."""
 
 _ADVICE = {
     "file": "A final _NUMBER in a file's name counts the presses of one finger. For different people, name the files "
@@ -46,11 +46,11 @@ class Entry:
     row: Row
     prints: Sequence[Print | Extracted] = ()
     skipped: list[str] = field(default_factory=list)
-    """Its parts that are not usable single fingers."""
+    """The file's parts that are not usable single fingers."""
     known: bool = False
-    """Whether the gallery held it already."""
+    """Whether the gallery held the file already."""
     updated: bool = False
-    """Whether its subject's record was changed although no print was."""
+    """Whether the subject's record was changed although no print was."""
     returned: bool = False
     """On a subject's first file: whether they had been removed, and are back."""
     differences: Differences | None = None
@@ -64,15 +64,15 @@ class Applicant:
 
     entries: list[Entry]
     mode: Mode
-    """How they are to be stored, given what the gallery holds."""
+    """How the subject's prints are to be stored, given what the gallery holds."""
     record: dict[str, Any]
     held: Reply | None = None
     is_held: bool = False
     """Whether the rows are known to be about the `held` subject, and not about somebody else of that name."""
     is_returning: bool = False
-    """Whether they were removed here, and are being brought back."""
+    """Whether the subject was removed here, and is being brought back."""
     suspend: bool = False
-    """The command itself says so, which holds even if a sheet has said the same before."""
+    """The command itself asks for a suspension, which holds even if a sheet has said the same before."""
 
     @property
     def held_digests(self) -> set[str]:

@@ -26,9 +26,12 @@ Features: TypeAlias = Literal["learned", "histograms", "triplets", "quadruplets"
 HELD_OUT = 0.3
 """The share of subjects that fitting never sees."""
 LEAST_FINGERS = 20
-"""Fewer cannot show five classes, or set a window, on both sides of the split."""
+"""Fewest fingers to fit on. Fewer cannot show five classes, or set a window, on both sides of the split."""
 FINGERS_FOR_NEW_LINES = 300
-"""With fewer, the shipped lines are better than any that the site could choose, and only the windows are refitted."""
+"""Fewest fingers for which new lines are chosen.
+
+With fewer the shipped ones are better, and only windows are fitted.
+"""
 HIT_RATE = 0.99
 KEPT_PER_LOST = 10
 """In judging a cascade, each 1% of mates lost beyond the hit rate is as bad as 10% of strangers kept."""
@@ -92,7 +95,7 @@ def _require_fingers(prints: Sequence[SitePrint], need: str) -> None:
 
 
 def tune_classifier(prints: Sequence[SitePrint], grid: Grid | None, dice: np.random.Generator) -> Classifier:
-    """With no grid, the shipped embedding reads the prints."""
+    """Fits a classifier to the prints. With no grid, the shipped embedding reads them."""
     training = [print_ for print_ in prints if not print_.held_out][:MOST_PROTOTYPES]
     reader = grid or Classifier.default().reader
     flows = [directions(print_.template.field) for print_ in training if print_.template.field]
@@ -134,7 +137,7 @@ def tune_cascade(
 
 
 def judge_cascade(cascade: Cascade, classifier: Classifier, prints: Sequence[SitePrint]) -> dict[str, float]:
-    """Of held-out pairs, the mates that bins and windows lose and the strangers that they keep."""
+    """The shares of held-out mates that bins and windows lose, and of strangers that they keep."""
     judged = [print_ for print_ in prints if print_.held_out]
     posteriors = np.array([classifier.posterior(print_.template) for print_ in judged])
     placed = cascade.place([(print_.template, print_.description) for print_ in judged])

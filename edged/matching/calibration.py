@@ -16,10 +16,10 @@ from edged.core.template import USUAL_PERIOD, Floats
 from edged.core.traits import TRAITS
 
 KINDS = ("images", "mixed", "records")
-"""Pairs by how many of the two are minutiae records. Each kind has its own evidence, so its own scorer."""
+"""The kinds of pair, by how many of the two are minutiae records. Each has its own evidence, so its own scorer."""
 HIGHEST_SCORE = 300
 PROFILE = TRAITS + 1
-"""What the calibration knows of a print: its traits, and then how far apart its ridges are."""
+"""Length of what the calibration knows of a print: its traits, and then how far apart its ridges are."""
 _FLATTENING = math.log(1.4)
 """How far under the steepest the last slope may be. Unbounded, some prints could reach no large gallery's threshold."""
 
@@ -30,7 +30,7 @@ class Curve(NamedTuple):
     steepest: Floats
     """The most that the logarithm of the slope may be after each knot."""
     margin: float
-    """Taken off, so that the stated rate holds in the worst condition too."""
+    """Amount taken off every score, so that the stated rate holds in the worst condition too."""
     whitening: Floats
     """(2, axes, TRAITS + 1): for each print, from its traits and a 1 to a vector that real prints keep within 1."""
 
@@ -52,7 +52,7 @@ class Scorer(NamedTuple):
 
     verifier: Verifier
     slopes: tuple[Layer, ...]
-    """From the lesser and the greater of each number of two profiles to the logarithm of the slope after each knot."""
+    """Layers from the lesser and greater of each number of two profiles to the log of the slope after each knot."""
     curve: Curve
 
     @classmethod
@@ -91,7 +91,7 @@ def standings_of(verifier: Verifier, strengths: Floats, evidence: Floats) -> Flo
 
 @kernel
 def ordered(profiles: Floats) -> Floats:
-    """From (pairs, 2, PROFILE) to what the slopes are read from."""
+    """The inputs of `slopes`, from profiles of shape (pairs, 2, PROFILE)."""
     rows = np.empty((len(profiles), 2 * PROFILE), np.float32)
     for pair in range(len(profiles)):
         for at in range(PROFILE):

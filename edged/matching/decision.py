@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from edged.core.template import Floats
 
 SAME_FINGER = 30.0
-"""Two prints offered as one person's are one finger from this score: 1 in 1,000 pairs of different fingers passes."""
+"""Score from which two prints offered as one person's are one finger: 1 in 1,000 pairs of different fingers passes."""
 SHARED_LIKENESS = 6.0
-"""Taken off each finger's score but the best. A person's fingers resemble each other, and so do their chance scores."""
+"""Amount taken off each finger's score but the best. A person's fingers are alike, and so are their chance scores."""
 
 _NATS = math.log(10) / 10
 
@@ -27,7 +27,7 @@ class Finger:
     position: int
     """The ISO position, or 0 if unknown."""
     group: int
-    """Shared by a person's prints that are of one finger, whatever positions were declared."""
+    """The cluster: a number shared by a person's prints of one finger, whatever positions were declared."""
 
 
 def threshold(rate: float, comparisons: int = 1) -> float:

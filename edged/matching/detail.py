@@ -14,7 +14,7 @@ from edged.matching.overlap import ANGLES, CLARITIES, PERIODS, PINNED, WEIGHT, O
 _STRONGEST_BEND = 0.06
 _STRONGEST_SWELLING = 0.25
 _STRONGEST_DIP = 0.1
-"""Each is cut off here, so that one minutia or crease does not outweigh the rest."""
+"""Limit at which each dip is cut off, so that one minutia or crease does not outweigh the rest."""
 
 
 @kernel
@@ -31,7 +31,7 @@ def shared_detail(overlap: Overlap, reach: int) -> tuple[float, ...]:
 
 @kernel
 def wrapped(difference: np.float32) -> np.float32:
-    """Less the nearest whole number, as a difference of angles in half turns must be."""
+    """The difference less the nearest whole number, as a difference of angles in half turns must be."""
     nearest: np.float32 = np.rint(difference)
     return difference - nearest
 

@@ -20,15 +20,15 @@ from edged.matching.verification import EVIDENCE, align, gather
 from edged.model import load_arrays
 
 _CHUNK = 512
-"""Records joined in memory at a time."""
+"""Number of templates that are joined in memory at a time."""
 _LEAST_SHARE = 2
-"""Fewer comparisons are not worth waking a core for."""
+"""Fewest comparisons that are worth waking a core for."""
 
 
 @dataclass(frozen=True, eq=False)
 class Matcher:
     scorers: tuple[Scorer, ...]
-    """In the order of KINDS."""
+    """A scorer for each of KINDS, in that order."""
 
     @staticmethod
     @functools.cache
@@ -62,7 +62,7 @@ def pairs(probe: bytes, record: bytes) -> Indices:
 
 
 def joined(records: Sequence[bytes]) -> tuple[Bytes, Indices]:
-    """For a kernel, with where each begins and the last ends."""
+    """The templates as one array for a kernel, with where each begins and the last ends."""
     return np.frombuffer(b"".join(records), np.uint8), np.array([0, *accumulate(map(len, records))])
 
 

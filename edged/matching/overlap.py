@@ -21,7 +21,7 @@ NORMAL_X, NORMAL_Y, IN_PHASE, AHEAD_X, AHEAD_Y = range(8, 13)
 As a vector the sine is the same whichever way the normal was taken, so it can be averaged.
 """
 RIM = 3
-"""Empty cells around the overlap, so that a neighbour that many cells away can be read without a test."""
+"""Empty cells around the overlap, so that a neighbour up to RIM cells away can be read without a test."""
 _PLANES = 13
 _CENTRE, _HALF_CELL = np.float32((CELL - 1) / 2), np.float32(CELL / 2)
 _COSINES = np.cos(2 * np.pi * np.arange(256) / 256).astype(np.float32)

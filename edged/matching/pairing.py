@@ -13,21 +13,21 @@ from edged.core.vectors import descending
 Indices = NDArray[np.intp]
 
 _CANDIDATES = 48
-"""Pairs weighed against each other. The cost is their square."""
+"""Number of pairs that are weighed against each other. The cost is its square."""
 _LEAST_SIMILARITY = 0.2
 _SLACK = 14.0
 _STRETCH = 0.22
 """Two pairs disagree wholly when they are out by _SLACK pixels and this share of the distance between them."""
 _TURN = 0.75
-"""Or when their rotations differ by about this many radians."""
+"""Difference of rotation, in radians, at about which two pairs disagree wholly."""
 _RELAXATIONS = 4
 _LEAST_AGREEMENT = 0.2
-"""With the pairs already chosen, for one more to join them."""
+"""Least agreement with the pairs already chosen, for one more to join them."""
 _USUAL_MINUTIAE = 30
 _SIZE_POWER = 0.8
-"""Large prints pair up more by chance. Allowing for that lets small prints' mates through to verification."""
+"""Power of the allowance for size: large prints pair up more by chance. It lets small prints' mates be verified."""
 _SAME_ZOOM = 0.13
-"""Zooms whose logarithms differ by less pair up alike. Lower tries more strangers twice."""
+"""Difference in the logarithm of two zooms below which they pair up alike. Lower tries more strangers twice."""
 _ZOOM_MARGIN = 1.08
 """How much stronger a pairing must be to overrule the declared resolutions."""
 
@@ -117,7 +117,7 @@ def _candidates(similarity: Floats) -> tuple[Indices, Floats]:
 
 @kernel
 def _agreement(first: Minutiae, second: Minutiae, pairs: Indices, zoom: float) -> Floats:
-    """From 0 to 1: how nearly one rotation and shift explains both of two pairs."""
+    """How nearly one rotation and shift explains both of two pairs, from 0 to 1."""
     count = len(pairs)
     table = np.empty((6, count), np.float32)
     x, y, u, v, cosine, sine = table[0], table[1], table[2], table[3], table[4], table[5]

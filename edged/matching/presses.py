@@ -23,7 +23,7 @@ _CORE_MARGIN = 4
 """Cells of ridges on every side of a core, for two prints that show it to be sure of overlapping enough to match."""
 _CLEAR = 0.6
 _UNLIKE = 15.0
-"""A small press that shows the core nearly always scores more than this against another view of it."""
+"""Score that a small press showing the core nearly always exceeds against another view of that core."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Coverage:
 
 
 def coverage(records: Sequence[bytes]) -> Coverage:
-    """Of the prints of one finger. One from a full-size sensor, or a minutiae record, is enough by itself."""
+    """How much of a finger its prints have seen. One from a full-size sensor, or a minutiae record, is enough alone."""
     templates = [unpack(record) for record in records]
     if not all(map(is_small, records)):
         return Coverage(

@@ -17,22 +17,25 @@ from edged.core.template import CELL, Floats, Grey, Template
 from edged.ridges.masks import Mask, cells_of
 
 _WEAKER = 0.75
-"""Of a cell's earlier amplitude or purity. More refuses stronger residue, and a resting finger that eases off."""
+"""Share of its earlier amplitude or purity below which a cell is weaker.
+
+More refuses stronger residue, and a resting finger that eases off.
+"""
 _BOUNDS = (_WEAKER, 0.5, 0.3)
-"""Cells weaker than each are tried in turn, so that a light finger beside residue does not hide it."""
+"""Shares below which cells are tried in turn, so that a light finger beside residue does not hide it."""
 _MOST_LOST = 0.45
 """The share of a press that a repeat may lose or show weaker. Less refuses a resting finger that rolls."""
 _AGREEMENT = 0.75
-"""The mean cosine of the difference in phase. Less finds more smeared residue, and refuses more presses by chance."""
+"""Least mean cosine of the difference in phase. Less finds more smeared residue, and refuses more presses by chance."""
 _SAME_WAVE = np.float32(0.35)
-"""Of a cell's wave vector, how far the earlier one may differ: 20 degrees. It only saves time."""
+"""Share of a cell's wave vector by which the earlier one may differ: 20 degrees. It only saves time."""
 _REACH = 3
 """Pixels by which residue may lie off its press. More refuses more light presses that land near the last."""
 _SHIFTS = np.array([(x, y) for x in range(-4, 5) for y in range(-4, 5) if math.hypot(x, y) <= _REACH], np.float32)
 _LEAST_CELLS = 48
-"""From which agreement is believed. Fewer agree by chance, wherever ridges run straight."""
+"""Fewest cells from which agreement is believed. Fewer agree by chance, wherever ridges run straight."""
 _TRIED_CELLS = 200
-"""At least so many of a large press are compared. Fewer would be quicker, and agree more often by chance."""
+"""Fewest cells of a large press that are compared. Fewer would be quicker, and agree more often by chance."""
 _PIXEL_STEP = 11
 _ROUNDING = 0.75
 """Grey levels by which a copy of an image may depart from it. Above a sensor's noise, residue passes for a copy."""
@@ -56,7 +59,7 @@ class Press:
     cells: Floats
     """(count, 7): the wave vector, phase, amplitude, purity and centre."""
     pixels: Grey
-    """A lattice of the image's own, too sparse to show ridges."""
+    """A lattice of the image's own pixels, too sparse to show ridges."""
 
     @classmethod
     def of(cls, template: Template, image: Grey, corner: tuple[int, int] | None = None) -> "Press":
@@ -72,7 +75,7 @@ class Press:
 
     @cached_property
     def size(self) -> int:
-        """In bytes."""
+        """The memory that the press takes, in bytes."""
         return self.index.nbytes + self.cells.nbytes + self.pixels.nbytes
 
     @property
@@ -93,7 +96,7 @@ class Repeat(NamedTuple):
 
 
 def repeat_of(earlier: Press, press: Press) -> Repeat | None:
-    """None if `press` shows nothing of `earlier` in the same place."""
+    """How `press` repeats `earlier`, or None if it shows nothing of `earlier` in the same place."""
     if earlier.frame and press.frame and earlier.frame != press.frame:
         return None
     stride = max(len(press.cells) // _TRIED_CELLS, 1)

@@ -15,7 +15,7 @@ from edged.matching.warp import Warp, fit_warp, grow, move, zoom_of
 
 EVIDENCE = 25 + RIDGE_EVIDENCE + 2 * TRAITS
 _FARTHEST_ZOOM = 0.25
-"""In logarithms. A print whose resolution is out by more is no less likely to be a mate's."""
+"""Greatest logarithm of a zoom that counts against a pair. A print that is out by more is no less likely a mate's."""
 _SAME_PLACE = 45.0
 """Pixels within which a rival pair would only repeat the alignment."""
 _GROWTH_ROUNDS = 3

@@ -10,9 +10,9 @@ from edged.core.template import ANGLE, Floats, Minutiae, X, Y
 from edged.matching.pairing import Indices
 
 _LEVER = 18.0
-"""A pair's angles fix the rotation as well as two pairs this many pixels apart."""
+"""Distance in pixels at which two pairs fix the rotation as well as one pair's angles do."""
 _STIFFNESS = 90.0
-"""The linear part stays near a rotation and zoom unless pairs spread over more than this many pixels say otherwise."""
+"""Pixels over which pairs must spread to move the linear part away from a rotation and zoom."""
 _BEND_REACH = 45.0
 _BEND_STIFFNESS = 0.08
 

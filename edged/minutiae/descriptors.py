@@ -14,7 +14,7 @@ from edged.core.vectors import unit
 from edged.minutiae.surroundings import FLOW_INPUTS, NEIGHBOUR_INPUTS, RIDGE_INPUTS, neighbours, ridges
 
 _STEP = 4
-"""Between a descriptor's values. The two lowest bits would be noise, and without them a record packs smaller."""
+"""Step between a descriptor's values. The two lowest bits would be noise, and without them a template packs smaller."""
 _MOST_STEPS = 127 // _STEP
 
 

@@ -24,13 +24,13 @@ from edged.ridges.patches import Patches
 
 CUES = 20
 _MOST_CANDIDATES = 2000
-"""Over ten times what a rolled print gives. It bounds the work on images that are no print."""
+"""Most candidate minutiae: over ten times what a rolled print gives. It bounds the work on images that are no print."""
 _LEAST_QUALITY = 0.25
-"""Lower keeps more true minutiae of poor prints, and more false ones."""
+"""Least quality of a minutia that is kept. Lower keeps more true minutiae of poor prints, and more false ones."""
 _RING = 8
 _NEAR, _AROUND = box(1), box(2)
 _DEEP = np.float32(5)
-"""Cells from the edge, beyond which it raises no doubt."""
+"""Distance in cells beyond which the print's edge raises no doubt about a minutia."""
 
 
 def find_candidates(ridges: Ridges) -> tuple[Minutiae, Floats]:

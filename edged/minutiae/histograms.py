@@ -21,7 +21,7 @@ BINS = 50
 TRIPLET_FEATURES = 3
 QUADRUPLET_FEATURES = 7
 MOST_CLUSTERED = 30_000
-"""Figures given to k-means: 600 a bin."""
+"""Most triangles or quadrilaterals given to k-means: 600 a bin."""
 
 Points = NDArray[np.complex128]
 """x + iy"""

@@ -22,7 +22,7 @@ _REACH = (13 + 0.14 * np.abs(_POINTS)).astype(np.float32)
 _FARTHEST = float(_ALONG.max() + _REACH.max())
 _INNERMOST = _RINGS[9]
 _PHASE_POINTS = sum(count for radius, count in _RINGS.items() if radius <= 40)
-"""Farther out, stretch shifts the ridges by a whole period."""
+"""Number of inner points at which phase is sampled. Farther out, stretch shifts the ridges by a whole period."""
 
 POINTS = len(_POINTS)
 NEIGHBOUR_INPUTS = 3 * POINTS

@@ -22,7 +22,7 @@ BIN_MISS_SHARE = 0.15
 RATIO_PER_MISS = 100.0
 """Mates whose likelihood ratio is under a small t make up about t / 100 of validation pairs."""
 HIGHEST_RATIO = 0.9
-"""Under 1, which is the ratio of a print of unknown class: such a print is in every bin."""
+"""Highest likelihood ratio that a bin may demand. It is under 1, so that a print of unknown class is in every bin."""
 
 
 def bin_weights(probe_posterior: Floats, hit_rate: float) -> Floats | None:

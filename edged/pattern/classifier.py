@@ -23,7 +23,7 @@ class Classifier:
     transform: KarhunenLoeve
     pnn: PNN
     threshold: float
-    """A print whose highest posterior is below this is rejected as ambiguous (section 7)."""
+    """Highest posterior below which a print is rejected as ambiguous (section 7)."""
 
     def __post_init__(self) -> None:
         archive.require(isinstance(self.reader, Embedding) or self.reader in get_args(Grid), "the grid is unknown")
@@ -44,7 +44,7 @@ class Classifier:
         return posterior
 
     def posteriors(self, vectors: Floats) -> Floats:
-        """For rows that `read` gave."""
+        """The class posteriors of rows that `read` gave."""
         return self.pnn.posterior(self.transform(vectors))
 
     def to_bytes(self) -> bytes:

@@ -33,7 +33,7 @@ class Embedding:
         self.length = len(self(np.zeros((1, VIEW_LENGTH), np.float32)))
 
     def __call__(self, views: Floats) -> Floats:
-        """From (guesses, VIEW_LENGTH) to (length,)."""
+        """The embedding, (length,), of views of shape (guesses, VIEW_LENGTH)."""
         return _embedded(self._view.layers, self._pooled.layers, np.ascontiguousarray(views, np.float32))
 
 

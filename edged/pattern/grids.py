@@ -16,7 +16,7 @@ VECTORS = 840
 MEDIAN_CORE = (23, 32)
 """The row and column to which registration moves a core: about where it lies in rolled training prints."""
 CORE_SCALE = 4.0
-"""In cells. With a single guess, a scale that ignores noise does best."""
+"""Scale in cells at which the core is sought. With a single guess, a scale that ignores noise does best."""
 DENSE_TILES = 10
 """The paper's n16. Its two equations then give 150 tiles of 4 vectors and 80 of 1."""
 BUSIEST = (28, 32)

@@ -17,11 +17,11 @@ PRUNING = 4.0
 STEP = 4
 """Features between two tests of the limit. The paper's prototypes mostly drop out after four or five."""
 _ROUNDING = 1e-5
-"""The leader's distance is summed twice, and must pass its own limit."""
+"""Allowance for rounding: the nearest prototype's distance is summed twice, and must pass its own limit."""
 SIGMA_TRIALS = np.geomspace(0.03, 0.5, 20)
 """The values of sigma to try, as shares of the prototypes' root mean square length."""
 LEAST_POSTERIOR = 0.003
-"""Added to each posterior in fitting sigma, so that a few wrong labels do not widen the kernel."""
+"""Amount added to each posterior in fitting sigma, so that a few wrong labels do not widen the kernel."""
 
 
 @dataclass(frozen=True, eq=False)

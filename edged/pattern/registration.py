@@ -24,13 +24,13 @@ Poses: TypeAlias = Floats
 """(count, 3): a core's column and row, in cells, and the angle in which it opens."""
 
 FULL_CONFIDENCE = 0.5
-"""A cell at least this confident has full weight: what matters is whether its angle is right, not its contrast."""
+"""Confidence from which a cell has full weight: what matters is whether its angle is right, not its contrast."""
 SPACING_GAIN = 3.0
 """Spacing is this times the log of the period over the usual one, which spreads it about as widely as a cosine."""
 DELTA_PENALTY = 0.6
 """How much a likeness to a delta counts against a core. At 1, arches would have no core at all."""
 LEAST_COVER = 0.05
-"""Keeps the smoothed field finite, and fading, beyond the print's edge."""
+"""Floor on the smoothed weight, which keeps the smoothed field finite, and fading, beyond the print's edge."""
 
 
 def directions(field: RidgeField) -> Directions:

@@ -18,13 +18,13 @@ from edged.pattern.registration import Directions, mirrored
 from edged.pattern.views import Course
 
 GRID_FEATURES = 96
-"""The paper found no gain from more KL features of its grids."""
+"""Number of KL features of a grid. The paper found no gain from more."""
 REJECTED = 0.1
 """The share of prints like the training ones that the threshold rejects: the paper's operating point."""
 MOST_PROTOTYPES = 6000
-"""More cost time on every print and space in the gallery, and gain little."""
+"""Most prototypes in the PNN. More cost time on every print and space in the gallery, and gain little."""
 MOST_QUERIES = 1000
-"""Enough to choose sigma and the threshold, which are two numbers."""
+"""Most prints on which sigma and the threshold are chosen, which is enough for two numbers."""
 
 
 @dataclass(frozen=True)

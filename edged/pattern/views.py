@@ -18,15 +18,15 @@ from edged.pattern.registration import Directions, cores, directions, symmetries
 RINGS = ((0, 1), (11, 6), (22, 12), (35, 16), (50, 20), (68, 20), (90, 24), (116, 24), (148, 24), (190, 24))
 """Each ring's radius in pixels and its number of points. The last reaches the deltas of most whorls."""
 SHARP_RADIUS = 60
-"""Rings further out than this are sparse, so they sample the smoothed field."""
+"""Radius beyond which rings are sparse, and so sample the smoothed field."""
 FINE_SCALE = 1.6
-"""In cells: small enough to part a tented arch's core from its delta."""
+"""The fine smoothing scale, in cells: small enough to part a tented arch's core from its delta."""
 COARSE_SCALE = 4.0
-"""In cells: large enough to ignore scars and smudges."""
+"""The coarse smoothing scale, in cells: large enough to ignore scars and smudges."""
 FINE_GUESSES = 3
 COARSE_GUESSES = 2
 CHANNELS = 5
-"""At each point: the four numbers of Directions, and likeness to a core less likeness to a delta."""
+"""Numbers at each point: the four of Directions, and likeness to a core less likeness to a delta."""
 
 POINTS: Floats = np.array(
     [
@@ -94,7 +94,7 @@ def _cells(flow: Directions, symmetry: Floats) -> Floats:
 
 @kernel
 def _sample(cells: Floats, pose: Floats, first: int, end: int, view: Floats) -> None:
-    """Fills in those points of a view. Points and angles are in the pose's frame."""
+    """Fills in points `first` to `end` of a view. Points and angles are in the pose's frame."""
     heading = turn_by(pose[2])
     for point in range(first, end):
         at = complex(pose[0] + ONE, pose[1] + ONE) + complex(POINTS[point, 0], POINTS[point, 1]) * heading

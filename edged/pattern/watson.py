@@ -25,7 +25,7 @@ class Pipeline:
     """The defaults are the system that the paper chose."""
 
     segmented: bool = True
-    """Off for images that are already an upright print and little else."""
+    """Whether to segment. Turn it off for images that are already an upright print and little else."""
     filter: str = "localized"
     registered: bool = True
     grid: Grid = "unequal"

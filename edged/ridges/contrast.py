@@ -15,15 +15,15 @@ SHRINK = 2
 """Pixel i of a half-resolution image is centred on SHRINK * i + 0.5."""
 HALF_CELL = CELL // SHRINK
 BLOCK = 32
-"""Images are padded to whole blocks, the coarsest step of the field network."""
+"""Side of the blocks to which images are padded: the coarsest step of the field network."""
 
 _MEAN_WINDOW = gaussian(2.5, 7)
 _ENERGY_WINDOW = gaussian(3.0, 7)
 _STRONG_PERCENTILE = 97
 _RELATIVE_FLOOR = 0.03
-"""Texture this much fainter than the image's strong marks is not amplified any further."""
+"""Share of the image's strong marks below which texture is not amplified any further."""
 _GREY_FLOOR = 0.4
-"""Nor is rounding noise, in grey levels."""
+"""Contrast in grey levels below which rounding noise is not amplified any further."""
 _CLIP = np.float32(2)
 
 

@@ -19,7 +19,7 @@ from edged.ridges.filters import to_grey
 BAND_OCTAVES = 0.65
 """The deviation of the masks' Gaussian in log frequency: periods of 5 to 16 pixels pass at over 40%."""
 HISTOGRAM_SIDE = 21
-"""In pixels. Two ridges' width outvotes a scratch, and still follows the turn at a core."""
+"""Side of the histogram's window, in pixels. Two ridges' width outvotes a scratch, and still follows a core's turn."""
 PIECE = 320
 MARGIN = 32
 """The rim of a piece that is dropped: the reach of a mask and of the histogram."""

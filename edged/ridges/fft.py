@@ -5,17 +5,18 @@ import functools
 import importlib
 import os
 import sys
-import tempfile
 import threading
 from pathlib import Path
 from typing import Any, Literal
 
+from edged.api.durable import replace_file
+
 Kind = Literal["forward", "backward", "real_forward", "real_backward"]
 
 _PLANS_KEPT = 32
-"""For each thread. Whole-image filters plan by image size, which callers choose."""
+"""Number of plans kept for each thread. Whole-image filters plan by image size, which callers choose."""
 _WORTH_MEASURING = 64 * 64
-"""Larger transforms are planned by estimate: measuring takes seconds, and their sizes rarely repeat."""
+"""Largest transform that is planned by measuring. For larger ones that takes seconds, and their sizes rarely repeat."""
 
 _DASK = "dask.array.fft"
 
@@ -79,6 +80,4 @@ def _save_wisdom() -> None:
     path = _wisdom_file()
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-            draft.write(pyfftw.export_wisdom()[1])
-        Path(draft.name).replace(path)
+        replace_file(path, pyfftw.export_wisdom()[1])

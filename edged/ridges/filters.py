@@ -15,7 +15,7 @@ from edged.ridges.flow import Flow
 
 TILE = 32
 _BATCH = 64
-"""Tiles a transform: this many stay in cache, and one plan serves every image size."""
+"""Number of tiles in a transform. They stay in cache, and one plan serves every image size."""
 
 _HALF_TILE = TILE // SHRINK
 _MARGIN = (_HALF_TILE - HALF_CELL) // 2

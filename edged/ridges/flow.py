@@ -12,7 +12,7 @@ from edged.ridges.masks import Mask, main_parts
 from edged.ridges.unet import RIM, FlowNetwork
 
 _BLANK = 0.1
-"""A block with less mean log contrast than this holds nothing for the network to look at."""
+"""Mean log contrast below which a block holds nothing for the network to look at."""
 
 
 class Flow(NamedTuple):
@@ -33,7 +33,7 @@ def estimate_flow(channels: Floats, network: FlowNetwork) -> tuple[Flow, Floats]
 
 @kernel
 def _marked(channels: Floats) -> tuple[Floats, int, int]:
-    """With the network's rim, and then its top and left: the part of the image that is not blank."""
+    """The part of the image that is not blank, with the network's rim, and then that part's top and left."""
     top, bottom, left, right = _bounds(channels)
     marked = np.zeros((bottom - top + 2 * RIM, right - left + 2 * RIM, 2), np.float32)
     for y in range(top, bottom):
@@ -47,7 +47,7 @@ def _marked(channels: Floats) -> tuple[Floats, int, int]:
 def _read(
     marked: Floats, cells: Floats, corrections: Floats, top: int, left: int, height: int, width: int
 ) -> tuple[Flow, Floats]:
-    """From the network's outputs to the whole image's flow and its restored darkness."""
+    """The whole image's flow and restored darkness, from the network's outputs."""
     bottom, right = top + marked.shape[0] - 2 * RIM, left + marked.shape[1] - 2 * RIM
     inside = np.zeros((height // HALF_CELL, width // HALF_CELL), np.bool_)
     planes = np.zeros((3, *inside.shape), np.float32)

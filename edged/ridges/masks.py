@@ -8,14 +8,17 @@ from edged.core.template import Floats
 
 Mask = NDArray[np.bool_]
 _SMALLEST_PART = 0.2
-"""A separate patch smaller than this share of the largest is dirt, or the next finger."""
+"""Share of the largest patch below which a separate one is dirt, or the next finger."""
 _STRAIGHT, _DIAGONAL = np.float32(0.955), np.float32(1.3693)
 """Borgefors' lengths of a step, under which a path's length is nearest to the distance."""
 
 
 @kernel
 def cells_of(mask: Mask) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """As np.nonzero, without a branch. An unsigned index needs no test for wrapping either."""
+    """The mask's cells as np.nonzero gives them, without a branch.
+
+    An unsigned index needs no test for wrapping either.
+    """
     rows, columns = np.empty(mask.size + 1, np.uint32), np.empty(mask.size + 1, np.uint32)
     count = 0
     for row in range(mask.shape[0]):

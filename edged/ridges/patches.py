@@ -17,7 +17,7 @@ SIDE = HALF_CELL + 2
 
 
 class Patches(NamedTuple):
-    """Of the cells in the mask, row by row."""
+    """The patches of the cells in the mask, row by row."""
 
     rows: NDArray[np.uint32]
     columns: NDArray[np.uint32]
@@ -27,7 +27,7 @@ class Patches(NamedTuple):
 
 @kernel
 def patches_of(waves: Floats, flow: Flow) -> Patches:
-    """From the contextual filter's output."""
+    """The patches of the contextual filter's output."""
     rows, columns = cells_of(flow.mask)
     _, height, width = waves.shape
     patches = np.empty((SIDE, SIDE, len(rows)), np.complex64)

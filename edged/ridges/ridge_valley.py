@@ -16,7 +16,7 @@ REACH = 4
 WINDOW = 16
 """The side of the squares over which directions are averaged. There is one every CELL pixels."""
 LEAST_CONTRAST = 8
-"""Between the darkest and lightest slits' sums. A pixel with less, as on blank paper, has no direction."""
+"""Least difference of the darkest and lightest slits' sums. A pixel with less, as on blank paper, has no direction."""
 
 
 def ridge_valley(image: Grey) -> Floats:

@@ -17,12 +17,12 @@ FACTORS = np.linspace(0.1, 0.9, 17)
 FOREGROUND_BLOCKS = (600, 7000)
 """The fewest and most blocks of a print: from a fingertip to a rolled print with its second joint."""
 MOST_FOREGROUND = 0.9
-"""Of the image. A threshold that takes everything has no transitions at all, and would always win."""
+"""Greatest share of the image that may be foreground. Taking everything has no transitions, and would always win."""
 EROSIONS = 3
 TOP_BLOCKS = 12
-"""A row of the rotated rectangle with this many foreground blocks is the top of the print."""
+"""Number of foreground blocks from which a row of the rotated rectangle is the top of the print."""
 LEAST_EDGE_POINTS = 5
-"""A shorter edge says nothing of the slope, and is left out of the mean."""
+"""Fewest points of an edge whose slope counts in the mean. A shorter edge says nothing of the slope."""
 
 Blocks = NDArray[np.bool_]
 
@@ -33,9 +33,9 @@ class Snip:
 
     x: float
     y: float
-    """Its centre."""
+    """`x` and `y` are the rectangle's centre."""
     angle: float
-    """Of its top edge."""
+    """The angle of the rectangle's top edge."""
 
 
 def segment(image: Grey) -> Grey:

@@ -18,7 +18,7 @@ from edged.core.template import Floats
 from edged.core.vectors import aligned
 
 RIM = 2
-"""Of zeros around every layer's values: the widest padding that a layer has."""
+"""Width of the zeros around every layer's values: the widest padding that a layer has."""
 _IMAGE, _STEM, _FINE, _MIDDLE, _ONE, _OTHER, _SLOTS = range(7)
 _NOWHERE = -1
 # name: the slot that it reads, the one that it fills, and the finer one that its result is then added to.

@@ -13,7 +13,7 @@ SKIN = (576, 480)
 STEP = 1.6
 """Skin pixels to a grown pixel. Coarser is faster, until ridges are too few pixels apart to interpolate."""
 ROUNDS = 12
-"""More rounds straighten the ridges and heal close pairs of minutiae."""
+"""Rounds of growth. More straighten the ridges and heal close pairs of minutiae."""
 SPROUTS = (400, 700)
 """How many patches start. More give more minutiae."""
 PERIOD = (7.8, 9.2)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edged.index.cascade import RADII, Cascade, Reader
+from edged.index.cascade import RADII, Cascade, FeatureSource
 from edged.index.cascade_training import MOST_MATES, SPREAD_REACH, Recipe, Vectors, calibrated, fit_cascade
 from edged.pattern import bins
 from tools.data import MODEL
@@ -62,7 +62,7 @@ def evenly_by_sensor(prints: list[Indexed]) -> list[Indexed]:
     return chosen
 
 
-def rebuild(signature: Reader, seed: int) -> None:
+def rebuild(signature: FeatureSource, seed: int) -> None:
     dice = np.random.default_rng(seed)
     prints = indexed_prints()
     training = [each for each in prints if not each.sample.held_out]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from edged.core.template import Description, Floats, Template
 from edged.extraction.extractor import describe
 from edged.extraction.model import Model
-from edged.index.cascade import Reader, reliable
+from edged.index.cascade import FeatureSource, reliable
 from edged.index.cascade_training import Vectors
 from edged.pattern import Classifier
 from tools.data import THINNED, Sample
@@ -44,7 +44,7 @@ def indexed_prints() -> list[Indexed]:
     return prints
 
 
-def vectors_of(signature: Reader, prints: list[Indexed]) -> Vectors:
+def vectors_of(signature: FeatureSource, prints: list[Indexed]) -> Vectors:
     prints = [each for each in prints if reliable(each.template)]
     described = [(each.template, each.description) for each in prints]
     return Vectors.of(signature, described, [each.finger for each in prints])

@@ -6,7 +6,7 @@ from edged.api import replies
 from edged.api.errors import ExistsError
 from edged.api.requests import About, Adopt, validated
 from edged.engine.duplicates import refuse_duplicates, require_unique, search_then_lock
-from edged.engine.enrolment import Plan
+from edged.engine.enrolment import EnrolmentPlan
 from edged.engine.importing.following import follow
 from edged.engine.importing.source import cells_of, parsed_id, probe_of, reading_from, source_name
 from edged.engine.records import free_name, joined_groups
@@ -53,7 +53,7 @@ def adopt(request: Adopt, work: Work) -> replies.Adopted:
         refuse_duplicates(recheck(person, checked), work)
         if not request.dry_run:
             work.facts.subject = subject
-            work.commit(Plan(person, probes, [kept.group for kept in request.prints], []).change(work))
+            work.commit(EnrolmentPlan(person, probes, [kept.group for kept in request.prints], []).change(work))
             if former:
                 withdrawals.note_return(person, History() if request.reinstate else former, vouched=True)
             own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}

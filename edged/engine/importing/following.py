@@ -8,7 +8,7 @@ from edged.api import replies
 from edged.api.errors import DuplicateError, MismatchError, TooLargeError
 from edged.api.requests import Adopt, Kept
 from edged.engine.duplicates import require_unique
-from edged.engine.enrolment import Plan, require_room
+from edged.engine.enrolment import EnrolmentPlan, require_room
 from edged.engine.fingers import finger_groups
 from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_of, reading_from, source_name
 from edged.engine.reconciling import detail_key, reconciled
@@ -40,7 +40,7 @@ def follow(held: Person, request: Adopt, work: Work) -> replies.Adopted:
     removed = [each for each, stored in zip(columns.ids.tolist(), prints, strict=True) if print_key(stored) in dropped]
     reply = replies.Adopted(fate="here", before=outline(held, prints))
     reply["added_groups"] = [group for group in person.groups if group_hash(group) in earlier.get("added", ())]
-    plan = Plan(person, [], [], removed)
+    plan = EnrolmentPlan(person, [], [], removed)
     try:
         plan = plan if is_older else _with_prints(plan, staying, request, history, last, work)
     except (DuplicateError, MismatchError, TooLargeError) as error:
@@ -84,8 +84,8 @@ def _with_record(held: Person, request: Adopt, history: History, last: Mapping[s
 
 
 def _with_prints(
-    plan: Plan, staying: list[Stored], request: Adopt, history: History, last: Mapping[str, Any], work: Work
-) -> Plan:
+    plan: EnrolmentPlan, staying: list[Stored], request: Adopt, history: History, last: Mapping[str, Any], work: Work
+) -> EnrolmentPlan:
     """Adds the prints that are new at the source, and with `removed_too` all that are not here."""
     held = set(map(print_key, staying))
 

@@ -8,17 +8,15 @@ from edged.api.requests import Adopt, Kept
 from edged.core import record
 from edged.engine.probes import Probe
 from edged.engine.reconciling import reading_of
-from edged.engine.records import SETTABLE, stated
+from edged.engine.records import blank_fields, stated
 from edged.engine.work import Work
 from edged.gallery.history import hashed
-from edged.gallery.person import Person
 from edged.gallery.stored import Stored
 
 
 def cells_of(request: Adopt) -> dict[str, Any]:
     """Every field, since one that the source does not set is cleared there."""
-    blank = Person(0, "")
-    return {name: getattr(blank, name) for name in SETTABLE} | stated(request)
+    return blank_fields() | stated(request)
 
 
 def reading_from(request: Adopt, work: Work) -> dict[str, Any]:

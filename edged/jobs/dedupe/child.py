@@ -14,7 +14,7 @@ from edged.jobs.dedupe import DEFAULT_RATE
 
 LOWEST_PRIORITY = 19
 MOST_KEPT = 10_000
-"""Pairs. A further search finds the rest once these are settled."""
+"""Most pairs that a search keeps. A further search finds the rest once these are settled."""
 
 
 def _report(**news: object) -> None:

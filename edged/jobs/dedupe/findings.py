@@ -3,7 +3,7 @@
 from edged.gallery.person import Person
 
 FINDINGS = "duplicates.json"
-"""In the gallery's folder: the pairs of the daemon's last search, by id."""
+"""The file in the gallery's folder that holds the pairs of the daemon's last search, by id."""
 
 
 def settled(one: Person, other: Person) -> bool:

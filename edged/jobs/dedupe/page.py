@@ -7,7 +7,7 @@ from edged.jobs.dedupe.job import Duplicate, Outcome
 from edged.jobs.pair_picture import draw_pair
 
 MOST_PICTURES = 200
-"""Each takes about 100 KB. The pairs shown are those nearest the threshold, which most need a look."""
+"""Most pairs shown, at about 100 KB each. They are the pairs nearest the threshold, which most need a look."""
 
 _HEAD = """<!doctype html>
 <html lang="en">

@@ -55,7 +55,7 @@ def _from_zero(axes: Axes, errors: Any) -> None:
 
 
 def _tradeoff(axes: Axes, curve: Section, trials: int) -> None:
-    """No false match at all is drawn at the left edge, at half of one."""
+    """Draws misses against false matches. No false match at all is drawn at the left edge, at half of one."""
     least = 0.5 / trials
     false_matches = np.maximum([1, *curve["false_matches"]], least)
     axes.step(false_matches, [curve["missed"][0], *curve["missed"]], color=BLUE, where="pre")

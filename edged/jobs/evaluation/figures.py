@@ -56,7 +56,7 @@ def worst_pairs(genuine: Pairs, impostor: Pairs) -> dict[str, Pairs]:
 
 
 def quality(genuine: Pairs, samples: Sequence[Sample]) -> Section:
-    """Whether quality predicts misses: those left among mates as the pairs with the poorest print are set aside."""
+    """Whether quality predicts misses: the misses left among mates as pairs with the poorest print are set aside."""
     qualities = np.array([sample.probe.quality if sample.probe else -1 for sample in samples])
     poorer = np.minimum(qualities[genuine["first"]], qualities[genuine["second"]])
     missed = genuine["score"] < threshold(DEFAULT_FMR)

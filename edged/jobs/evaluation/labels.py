@@ -11,7 +11,7 @@ from edged.jobs.evaluation.pairs import Pairs
 from edged.matching.decision import threshold
 
 _LINK_RATE = 0.001
-"""Lenient, since one link is enough to keep a poor impression with its finger."""
+"""False match rate at which two prints are linked. It is lenient, since one link keeps a poor print with its finger."""
 _USUAL_STRAYS = 0.25
 """The share of subjects in which a poor sensor may leave a print that matches none of the others."""
 _DIGIT = "thumb|index|middle|ring|little"
@@ -34,10 +34,10 @@ def named_position(row: Row) -> int:
 
 
 def mixed_subjects(unplaced: dict[int, Row], genuine: Pairs) -> list[str]:
-    """Those whose prints fall into groups that do not match each other. `unplaced` are usable prints of no position.
+    """The subjects whose prints fall into clusters that do not match.
 
-    Scores cannot be allowed to choose the mates, or every miss would vanish. So a manifest is believed, and a folder
-    that plainly mixes fingers is refused.
+    `unplaced` are usable prints of no position. Scores cannot be allowed to choose the mates, or every miss would
+    vanish. So a manifest is believed, and a folder that plainly mixes fingers is refused.
     """
     leaders = {index: index for index in unplaced}
 

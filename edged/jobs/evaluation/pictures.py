@@ -21,7 +21,7 @@ ENDING: Colour = (213, 62, 0)
 BIFURCATION: Colour = (0, 102, 204)
 NEUTRAL: Colour = (90, 90, 90)
 DARKEST_GROUND = 100
-"""Pale enough for marks to stand out, and dark enough to judge the ridges under them."""
+"""Darkest grey under the marks: pale enough for them to stand out, and dark enough to judge the ridges."""
 RADIUS = 5
 TAIL = 15
 MARGIN = 24
@@ -30,7 +30,7 @@ TEXT_HEIGHT = 28
 LEAST_PANEL_WIDTH = 220
 STAGES_A_ROW = 3
 _FRACTION_BITS = 4
-"""OpenCV draws between pixels when given fixed-point coordinates."""
+"""Fractional bits of a coordinate. OpenCV draws between pixels when given fixed-point coordinates."""
 
 
 def stages_sheet(stages: dict[str, Grey], template: Template | None, caption: str) -> Image.Image:
@@ -125,7 +125,7 @@ def stroke(canvas: Canvas, centre: complex, half: complex, colour: Sequence[floa
 
 
 def _turned(canvas: Canvas, minutiae: Minutiae, angle: float) -> tuple[Canvas, Minutiae]:
-    """Both turned by `angle`, and cropped to the minutiae."""
+    """The canvas and the minutiae turned by `angle`, and cropped to the minutiae."""
     cosine, sine = np.cos(angle), np.sin(angle)
     rotation = np.array([[cosine, -sine], [sine, cosine]])
     places = minutiae[:, [X, Y]] @ rotation.T

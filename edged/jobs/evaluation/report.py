@@ -18,7 +18,7 @@ except ImportError as error:
 
 from edged.api.requests import Print
 from edged.core.template import Grey
-from edged.engine.probes import decoded
+from edged.engine.captures import decoded
 from edged.engine.stopwatch import Stopwatch
 from edged.formats.positions import FINGERS
 from edged.jobs.evaluation.pictures import pair_sheet
@@ -27,7 +27,7 @@ from edged.jobs.evaluation.study import Study
 from edged.jobs.loading import load
 
 LISTED_FILES = 200
-"""The page lists no more refused files than this. The JSON has them all."""
+"""Most refused files that the page lists. The JSON has them all."""
 
 
 def page(title: str, study: Study, pictures: dict[str, list[str]]) -> str:
@@ -51,7 +51,7 @@ def _pair(pair: tuple[Sample, Sample], defaults: dict[str, Any]) -> str:
 
 
 def _image(sample: Sample, defaults: dict[str, Any]) -> Grey | None:
-    """None for a file that has gone since it was extracted, whose ridges are then redrawn."""
+    """The sample's image, or None if its file has gone since it was extracted. Its ridges are then redrawn."""
     print_ = load(sample.row, defaults)
     return decoded(print_, Stopwatch())[sample.view].image if isinstance(print_, Print) else None
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from edged.api.errors import BadRequestError, EdgedError, PoorQualityError
 from edged.api.requests import Print
-from edged.engine.probes import Probe, decoded, template_of
+from edged.engine.captures import decoded, template_of
+from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
 from edged.formats.manifest import Row

@@ -35,11 +35,11 @@ class Outcome:
     rank: float = np.inf
     """The mate's place among the candidates of `identify`, from 1."""
     score: float = REFUSED
-    """The mate's, if it came first."""
+    """The mate's score, if it came first."""
     wrong_score: float = REFUSED
-    """That of somebody else who came first."""
+    """The score of somebody else who came first."""
     stranger_score: float = REFUSED
-    """The best in a search of the gallery without the mate."""
+    """The best score in a search of the gallery without the mate."""
     penetration: float = np.inf
     """The share of the gallery down to the mate, in the list of `candidates`."""
     by_hit_rate: Shares | None = None
@@ -126,7 +126,7 @@ def _kept(probe: Probe, mate: int, bench: Bench, hit_rate: float) -> tuple[bool,
 
 
 def _kept_by_stage(probe: Probe, mate: int, bench: Bench) -> Shares:
-    """By class and projections alone, as the papers count: finger positions drop nothing here."""
+    """What each stage keeps, by class and projections alone, as the papers count: finger positions drop nothing."""
     inside = bench.basis.cascade.inside(bench.columns.placement, probe.columns.placement, STAGED_HIT_RATE)
     binned = bins(bench.columns.posteriors, probe.columns.posteriors[0], STAGED_HIT_RATE)
     kept = np.logical_and.accumulate(np.column_stack((binned, inside)), axis=1)

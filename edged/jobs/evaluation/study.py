@@ -22,16 +22,16 @@ from edged.jobs.evaluation.samples import Sample, extract_rows
 from edged.jobs.evaluation.searches import Bench, Outcome, run_searches
 
 MOST_FILES = 100_000
-"""Every worker holds all the records, at about 10 KB each."""
+"""Most files in an evaluation. Every worker holds all the templates, at about 10 KB each."""
 MOST_GENUINE_PAIRS = 10_000_000
 MOST_SEARCHES = 5000
-"""Enough to see a miss rate of 0.1%. More probes are sampled down to this."""
+"""Most probes that are searched for: enough to see a miss rate of 0.1%. More are sampled down to this."""
 
 
 @dataclass(frozen=True)
 class Study:
     results: dict[str, Any]
-    """As the JSON holds them. A section that the prints cannot fill is None."""
+    """The results as the JSON holds them. A section that the prints cannot fill is None."""
     worst: dict[str, list[tuple[Sample, Sample]]]
     """The samples behind results["worst_pairs"]."""
 

@@ -18,9 +18,9 @@ from edged.matching.small.skin import skin_of
 from edged.model import load_arrays
 
 USUAL_OVERLAP = 100
-"""Cells. It keeps the sums over an overlap near unit size."""
+"""The usual overlap in cells, by which sums over an overlap are kept near unit size."""
 CURVES = ("narrow", "wide", "whole")
-"""By the target: of about the press's size, a larger press or mosaic, or a whole print."""
+"""The calibration curves, by the target: of about the press's size, a larger press or mosaic, or a whole print."""
 _WIDE = 1.4
 
 
@@ -62,7 +62,7 @@ class DenseMatcher:
         return fitted(press, target, self.gate)
 
     def verdict(self, fit: Fit | None) -> float:
-        """About the log of the odds that the two are one finger."""
+        """Roughly the log of the odds that the press and the target are one finger."""
         if fit is None:
             return -np.inf
         sums = self.by_cell(fit.cells).sum(axis=0)
@@ -74,7 +74,10 @@ class DenseMatcher:
 
 
 def curve_for(press: Press, target: Target, whole: bool) -> int:
-    """On a wide target strangers must agree over more skin. But a whole print offers them far more places to try."""
+    """Which of CURVES applies.
+
+    On a wide target strangers must agree over more skin, but a whole print offers them far more places to try.
+    """
     wide = len(target.anchors) * STRIDE**2 > _WIDE * len(press.anchors) / 2
     return CURVES.index("whole" if whole else "wide" if wide else "narrow")
 

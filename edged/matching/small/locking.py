@@ -20,7 +20,7 @@ _GIVE = np.array([10, 0.35, 0.35, 0.15, 0.15, 0.15] * 2)
 """How many cells the skin is expected to give, in each term. More would let strangers' ridges be bent to fit."""
 _LINK_WEIGHT = 6.0
 _FIRST_REACHES = (3.5, 6.0, 10.0)
-"""The lock spreads from the middle, in cells, so that it does not slip a ridge."""
+"""Radii in cells by which the lock spreads from the middle, so that it does not slip a ridge."""
 _LAST_REACHES = (16.0, 99.0, 99.0)
 
 
@@ -33,7 +33,7 @@ class Lock(NamedTuple):
     bend: Doubles
     """What is added to the rigid motion: _TERMS coefficients for x, and then for y."""
     polarity: float
-    """The phase between the two: pi if one print's ridges are light and the other's dark."""
+    """The phase between the press and the target: pi if one's ridges are light and the other's dark."""
 
 
 @kernel
@@ -56,7 +56,7 @@ def slopes(lock: Lock, x: float, y: float) -> tuple[complex, complex]:
 
 @kernel
 def lock_on(press: Floats, target: Floats, links: Floats) -> Lock:
-    """From the two sides' waves."""
+    """Bends the press onto the target, given the waves of both."""
     here, there, turn = rigid(links)
     prior = np.zeros((2 * _TERMS, 2 * _TERMS + 1))
     for term in range(2 * _TERMS):

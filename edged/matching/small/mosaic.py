@@ -15,7 +15,10 @@ from edged.matching.small.skin import DEPTH, Skin
 from edged.matching.small.waves import CONFIDENCE, PHASE, WAVE_X, WAVE_Y, trimmed, wave_at, wrapped
 
 _VERDICTS = (6.0, 1.0)
-"""What a press needs to join, sure ones first. A wrong join costs its owner some skin, and helps no stranger."""
+"""Verdicts that a press needs to join, sure ones first.
+
+A wrong join costs its owner some skin, and helps no stranger.
+"""
 _MASS = 4
 """The plane after the waves': how much the presses that were laid on a cell weigh."""
 _INVERSIONS = 6
@@ -24,12 +27,12 @@ _INVERSIONS = 6
 @dataclass(frozen=True)
 class Mosaic:
     members: list[int]
-    """Which presses it is made of."""
+    """Indices of the presses that the mosaic is made of."""
     target: Target
 
 
 def join(presses: Sequence[Floats], matcher: DenseMatcher) -> list[Mosaic]:
-    """From the presses' waves. Every press is in one mosaic, if only by itself."""
+    """The mosaics of a finger, from its presses' waves. Every press is in one mosaic, if only by itself."""
     prepared = [matcher.press(waves) for waves in presses]
     waiting = sorted(range(len(presses)), key=lambda index: -presses[index][..., CONFIDENCE].sum())
     mosaics = []

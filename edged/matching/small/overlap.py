@@ -20,7 +20,7 @@ from edged.matching.small.waves import CONFIDENCE, PHASE, WAVE_X, WAVE_Y, wave_a
 CELL_EVIDENCE = 37
 WHOLE_EVIDENCE = 10
 _AROUND, _DETAILS = 18, 27
-"""Where a cell's own measures end, and then those of its neighbourhood."""
+"""Indices at which a cell's own measures end, and then the measures of its neighbourhood."""
 
 # The planes that are blurred over a neighbourhood. The last three are two each: the press's, and the target's.
 _CELLS, _WEIGHT, _IN_PHASE, _SLIP_X, _SLIP_Y, _SHARED_SPIRAL, _SPIRALS, _SHARED_DETAIL, _MISFIT = range(9)
@@ -142,7 +142,7 @@ def _details(own: Floats, near: Floats, far: Floats, out: Floats) -> None:
 
 @kernel
 def _agreement(first: float, second: float) -> tuple[float, float]:
-    """Their product and their size. Detail counts mostly by its sign, or the minutiae would drown it."""
+    """The product of two details, and their size. Detail counts mostly by its sign, or the minutiae would drown it."""
     first, second = first / (abs(first) + 0.03), second / (abs(second) + 0.03)
     return 2 * first * second, first * first + second * second - 0.5
 

@@ -12,11 +12,11 @@ from edged.core.vectors import descending
 from edged.matching.small.patches import Press, Target
 
 _SEEDS = 10
-"""The most similar pairs of anchors, each of which proposes a placing."""
+"""Number of the most similar pairs of anchors, each of which proposes a placing."""
 _NEUTRAL = 0.45
 """The similarity that speaks neither for nor against a placing."""
 _LEVER = 3.0
-"""A link's headings fix the turn as well as two links this many cells apart."""
+"""Distance in cells at which two links fix the turn as well as one link's headings do."""
 
 
 class Placing(NamedTuple):

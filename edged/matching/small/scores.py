@@ -14,16 +14,16 @@ from edged.matching.small.patches import Press, Target
 from edged.matching.small.waves import rescaled, trimmed, waves_of
 
 ORDINARY_MINUTIAE = 16
-"""A small print with this many is matched with a whole one by them alone, which is far quicker."""
+"""Number of minutiae from which a small print is matched with a whole one by minutiae alone, which is far quicker."""
 _FIRST_CHANCES = 9
-"""For each second chance. The first then loses 0.5, and the second 10."""
+"""Weight of the first chance against a second chance's 1. The first then loses 0.5, and the second 10."""
 _TELLING_MINUTIAE = (12, 24)
 """What minutiae take to be a second chance, against a whole print and against a small one.
 
 They bear a change of scale, which the ridges do not. Fewer pair up too well by chance around a core.
 """
 _MOST_RESCALING = 1.5
-"""Prints that extraction resampled more differently than this are left to their minutiae."""
+"""Greatest ratio between two prints' resampling at which their ridges are compared. Beyond it only minutiae are."""
 
 
 def is_small(record: bytes) -> bool:
@@ -77,7 +77,7 @@ def with_mosaics(probes: Sequence[bytes], presses: Sequence[bytes], pairs: Float
 
 
 def mosaics(presses: Sequence[Template]) -> list[Mosaic]:
-    """At the first press's scale, leaving out any that cannot be brought to it."""
+    """The mosaics of the presses at the first one's scale, leaving out any press that cannot be brought to it."""
     usable = [index for index, press in enumerate(presses) if _comparable(press, presses[0])]
     joined = join([waves_at(presses[index], presses[0].scale) for index in usable], DenseMatcher.default())
     return [Mosaic([usable[member] for member in mosaic.members], mosaic.target) for mosaic in joined]

@@ -8,7 +8,8 @@ from edged.api import desk
 from edged.api.errors import NotFoundError, PoorQualityError
 from edged.api.requests import Print
 from edged.core.template import Grey
-from edged.engine.probes import Probe, blaming, decoded, template_of
+from edged.engine.captures import decoded, template_of
+from edged.engine.probes import Probe, blaming
 from edged.engine.work import Work
 from edged.gallery.person import Person
 from edged.matching.matcher import Matcher
