@@ -1,1 +1,1 @@
-"""Templates and records, kernels and intrinsics, and network inference."""
+"""Templates and their packed form, kernels and intrinsics, and network inference."""

@@ -39,7 +39,7 @@ _OUTLINE_SIGMA = 1.2
 
 
 class View(NamedTuple):
-    """A record's parts. The descriptors and cells are not copied."""
+    """A packed template's parts. The descriptors and cells are not copied."""
 
     minutiae: Floats
     descriptors: NDArray[np.int8]
@@ -61,27 +61,27 @@ def pack(template: Template, description: Description) -> bytes:
     return _packed(template.minutiae, description.descriptors, planes, *numbers).tobytes()
 
 
-def unpack(record: bytes) -> Template:
-    parts = view(np.frombuffer(record, np.uint8))
+def unpack(packed: bytes) -> Template:
+    parts = view(np.frombuffer(packed, np.uint8))
     field = RidgeField(*_planes(parts.packed_cells, parts.rows, parts.columns)) if parts.has_ridges else None
     return Template(parts.minutiae, field, parts.quality, parts.scale)
 
 
-def bounds(record: bytes) -> tuple[int, int, int]:
+def bounds(packed: bytes) -> tuple[int, int, int]:
     """Where its descriptors, its mask and its cells begin."""
-    count, length, rows, columns, flags = struct.unpack_from("<5H", record)
+    count, length, rows, columns, flags = struct.unpack_from("<5H", packed)
     descriptors_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0) + 10 * count
     mask_at = descriptors_at + count * length
     return descriptors_at, mask_at, mask_at + (rows * columns + 7) // 8
 
 
-def has_ridges(record: bytes) -> bool:
-    return bool(record[_FLAGS_AT] & _HAS_RIDGES)
+def has_ridges(packed: bytes) -> bool:
+    return bool(packed[_FLAGS_AT] & _HAS_RIDGES)
 
 
-def ridge_area(record: bytes) -> int:
+def ridge_area(packed: bytes) -> int:
     """The area of the ridges in pixels, and 0 for a minutiae record. It reads the header alone."""
-    return (len(record) - bounds(record)[-1]) // 4 * CELL**2 if has_ridges(record) else 0
+    return (len(packed) - bounds(packed)[-1]) // 4 * CELL**2 if has_ridges(packed) else 0
 
 
 def rounded(template: Template) -> Template:
@@ -128,13 +128,13 @@ def _packed(
         descriptors.copy().reshape(-1).view(np.uint8),
         _packed_cells(planes),
     )
-    record = np.empty(len(parts[0]) + len(parts[1]) + len(parts[2]) + len(parts[3]), np.uint8)
-    rest = record
+    packed = np.empty(len(parts[0]) + len(parts[1]) + len(parts[2]) + len(parts[3]), np.uint8)
+    rest = packed
     for part in parts:
         for at in range(len(part)):
             rest[at] = part[at]
         rest = rest[len(part) :]
-    return record
+    return packed
 
 
 @kernel
@@ -155,29 +155,29 @@ def _minutiae(levels: NDArray[np.int16]) -> Minutiae:
 
 
 @kernel
-def view(record: Bytes) -> View:
-    if len(record) < _HEADER:
-        raise ValueError("The record is cut short.")
-    count, length, rows, columns, flags, quality = record[:_HEADER].copy().view(np.uint16).astype(np.intp)
+def view(packed: Bytes) -> View:
+    if len(packed) < _HEADER:
+        raise ValueError("The template is cut short.")
+    count, length, rows, columns, flags, quality = packed[:_HEADER].copy().view(np.uint16).astype(np.intp)
     minutiae_at = _HEADER + (_TRAITS_BYTES if flags & _HAS_TRAITS else 0)
     descriptors_at = minutiae_at + 10 * count
     mask_at = descriptors_at + count * length
-    if len(record) < mask_at + (rows * columns + 7) // 8:
-        raise ValueError("The record is cut short.")
+    if len(packed) < mask_at + (rows * columns + 7) // 8:
+        raise ValueError("The template is cut short.")
     extras = np.zeros(2 + TRAITS, np.float32)
     extras[0], extras[1] = 1, USUAL_PERIOD
-    for at, level in enumerate(record[_HEADER:minutiae_at].copy().view(np.int16)):
+    for at, level in enumerate(packed[_HEADER:minutiae_at].copy().view(np.int16)):
         extras[at] = level * SCALE_UNIT
-    minutiae = _minutiae(record[minutiae_at:descriptors_at].copy().view(np.int16))
-    descriptors = record[descriptors_at:mask_at].view(np.int8).reshape(count, length)
+    minutiae = _minutiae(packed[minutiae_at:descriptors_at].copy().view(np.int16))
+    descriptors = packed[descriptors_at:mask_at].view(np.int8).reshape(count, length)
     ridged, scale, period = flags & _HAS_RIDGES > 0, float(extras[0]), float(extras[1])
-    return View(minutiae, descriptors, rows, columns, ridged, quality, record[mask_at:], scale, period, extras[2:])
+    return View(minutiae, descriptors, rows, columns, ridged, quality, packed[mask_at:], scale, period, extras[2:])
 
 
 @kernel
-def cells(record: View) -> Bytes:
+def cells(packed: View) -> Bytes:
     """(rows, columns, 4), zero outside the mask."""
-    return _cells(record.packed_cells, record.rows, record.columns)
+    return _cells(packed.packed_cells, packed.rows, packed.columns)
 
 
 @kernel
@@ -190,7 +190,7 @@ def _cells(packed: Bytes, rows: int, columns: int) -> Bytes:
     for byte in range(mask_bytes):
         bits = np.int64(packed[byte])
         if at + ones(bits) > len(present):
-            raise ValueError("The record is cut short.")
+            raise ValueError("The template is cut short.")
         while bits:
             levels[np.uintp(8 * byte + trailing_zeros(bits))] = present[np.uintp(at)]
             bits &= bits - 1

@@ -119,7 +119,7 @@ class Template:
 
     @property
     def pitch(self) -> float:
-        """A record says nothing of its ridges, so they are taken to be of the usual period."""
+        """A minutiae record says nothing of its ridges, so they are taken to be of the usual period."""
         return self.field.pitch if self.field else 1.0
 
     @property

@@ -19,20 +19,20 @@ ENOUGH_PRESSES = 3
 """Number of presses that is enough for a finger that is never good: a further one would be no better."""
 
 
-def seen(prints: Sequence[Print], columns: Columns, groups: Sequence[int]) -> list[Seen]:
-    """A record has no ridges to read a pattern from: its posterior is only the prior."""
+def seen(prints: Sequence[Print], columns: Columns, clusters: Sequence[int]) -> list[Seen]:
+    """What is shown of each print. A minutiae record gets no pattern, since its posterior is only the prior."""
     fingers: dict[int, list[Print]] = {}
-    for print_, group in zip(prints, groups, strict=True):
-        fingers.setdefault(group, []).append(print_)
-    again = {group: not _enough(own) for group, own in fingers.items()}
+    for print_, cluster in zip(prints, clusters, strict=True):
+        fingers.setdefault(cluster, []).append(print_)
+    again = {cluster: not _enough(own) for cluster, own in fingers.items()}
     return [
         Seen(
             finger=print_.finger,
             quality=print_.quality,
             pattern=CLASSES[likeliest] if record.view(np.frombuffer(print_.record, np.uint8)).has_ridges else None,
-            press_again=again[group],
+            press_again=again[cluster],
         )
-        for print_, group, likeliest in zip(prints, groups, columns.posteriors.argmax(axis=1).tolist(), strict=True)
+        for print_, cluster, likeliest in zip(prints, clusters, columns.posteriors.argmax(axis=1).tolist(), strict=True)
     ]
 
 

@@ -7,7 +7,7 @@ from edged.api.errors import EdgedError, MismatchError, PoorQualityError, Unread
 from edged.api.replies import Assessed, Assessment, Refusal
 from edged.api.requests import MOST_ENROLLED, Assess
 from edged.engine.advice import require_quality, seen
-from edged.engine.fingers import finger_groups
+from edged.engine.fingers import finger_clusters
 from edged.engine.probes import Probe, read_probes
 from edged.engine.work import Work
 from edged.index.columns import Columns
@@ -29,8 +29,8 @@ def assess(request: Assess, work: Work) -> Assessed:
         except (PoorQualityError, UnreadableError) as refusal:
             refusals[source] = refusal
     work.shared.recent_presses.note_enrolment(work.presses)
-    probes, groups = _agreeing(probes, refusals, work)
-    fingers = seen(probes, Columns.joined([probe.columns for probe in probes]), groups) if probes else []
+    probes, clusters = _agreeing(probes, refusals, work)
+    fingers = seen(probes, Columns.joined([probe.columns for probe in probes]), clusters) if probes else []
 
     def assessment(source: int) -> Assessment:
         if refusal := refusals.get(source):
@@ -54,7 +54,7 @@ def _agreeing(probes: list[Probe], refusals: dict[int, EdgedError], work: Work) 
     while probes:
         try:
             with work.watch("match"):
-                return probes, finger_groups([], probes)
+                return probes, finger_clusters([], probes)
         except MismatchError as refusal:
             refusals |= dict.fromkeys(refusal.details.get("prints") or [refusal.details["print"]], refusal)
             probes = [probe for probe in probes if probe.source not in refusals]

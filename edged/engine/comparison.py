@@ -31,11 +31,11 @@ class Candidate:
     """The enrolled print that scored highest."""
 
 
-def mutual_scores(records: Sequence[bytes], known: int = 0) -> Floats:
-    """The score of each pair of one person's records. The first `known` are not compared with each other."""
-    scores = np.zeros((len(records), len(records)), np.float32)
-    for index in range(max(known, 1), len(records)):
-        scores[index, :index] = Matcher.default().scores(records[index], records[:index])
+def mutual_scores(templates: Sequence[bytes], known: int = 0) -> Floats:
+    """The score of each pair of one person's templates. The first `known` are not compared with each other."""
+    scores = np.zeros((len(templates), len(templates)), np.float32)
+    for index in range(max(known, 1), len(templates)):
+        scores[index, :index] = Matcher.default().scores(templates[index], templates[:index])
     return scores + scores.T
 
 
@@ -71,12 +71,12 @@ class Comparison:
         self._scores: list[dict[int, float]] = [{} for _ in probes]
         self._small = [index for index, probe in enumerate(self.probes) if is_small(probe.record)]
         positions = [probe.finger for probe in probes]
-        groups = [0]
+        clusters = [0]
         if len(probes) > 1:
             with watch("match"):
                 links = mutual_scores([probe.record for probe in self.probes]) >= SAME_FINGER
-            groups = components(links | same_position(positions))
-        self._fingers = list(map(Finger, positions, groups))
+            clusters = components(links | same_position(positions))
+        self._fingers = list(map(Finger, positions, clusters))
 
     def scores(self, probe: int, ids: Sequence[int], aside: Callable[[], None] | None = None) -> Floats:
         """A print of another position scores 0, as does one that has been erased since the snapshot."""
@@ -86,8 +86,8 @@ class Comparison:
         new = [i for i in ids if i not in known and i in self._prints and may_be_same(position, self._prints[i].finger)]
         if new:
             with self.watch("match"):
-                records = [self._prints[print_id].record for print_id in new]
-                scores = Matcher.default().scores(self.probes[probe].record, records, aside)
+                templates = [self._prints[print_id].record for print_id in new]
+                scores = Matcher.default().scores(self.probes[probe].record, templates, aside)
             known.update(zip(new, scores.tolist(), strict=True))
         return np.array([known.get(print_id, 0) for print_id in ids], np.float32)
 
@@ -125,7 +125,7 @@ class Comparison:
         return [{self._prints[i].owner for i, score in known.items() if score >= least} for known in self._scores]
 
     def forget(self) -> None:
-        """Frees the records, of which an exhaustive search reads more than memory holds."""
+        """Frees the templates, of which an exhaustive search reads more than memory holds."""
         self._prints.clear()
         for known in self._scores:
             known.clear()

@@ -10,7 +10,7 @@ from edged.api.fields import MOST_DETAILS
 from edged.api.requests import Merge, Remove, Update
 from edged.engine.confinement import covers, not_covered
 from edged.engine.enrolment import require_room
-from edged.engine.fingers import finger_groups
+from edged.engine.fingers import finger_clusters
 from edged.engine.records import differences, free_name, joined_groups, note_read, with_fields
 from edged.engine.roster import subject_reply
 from edged.engine.work import Work
@@ -57,11 +57,13 @@ def merging(leaving: Person, staying: Person, work: Work) -> Change:
     moving = [offered[row] for row in rows]
     require_room(len(held) + len(moving))
     with work.watch("match"):
-        groups = finger_groups(held, moving, strict=False)
+        clusters = finger_clusters(held, moving, strict=False)
     return Change(
         people=[replace(_merged(leaving, staying), changed_at=work.clock.now())],
         gone=[leaving.id],
-        prints=[stored._replace(owner=staying.id, group=group) for stored, group in zip(moving, groups, strict=True)],
+        prints=[
+            stored._replace(owner=staying.id, group=cluster) for stored, cluster in zip(moving, clusters, strict=True)
+        ],
         columns=columns[rows] if rows else None,
         merged_into=staying.id,
     )

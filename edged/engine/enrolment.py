@@ -10,7 +10,7 @@ from edged.api.requests import MOST_ENROLLED, Enroll, Enrolment, Store
 from edged.api.wire import Mode
 from edged.engine.advice import require_quality
 from edged.engine.duplicates import refuse_duplicates, require_unique, search_then_lock
-from edged.engine.fingers import finger_groups
+from edged.engine.fingers import finger_clusters
 from edged.engine.grouping import require_one_person
 from edged.engine.probes import Probe, prepared_probe, read_probes
 from edged.engine.records import newcomer, note_read, with_fields
@@ -29,7 +29,8 @@ from edged.index.columns import Columns
 class EnrolmentPlan:
     person: Person
     probes: list[Probe]
-    groups: list[int]
+    clusters: list[int]
+    """For each probe, which of the subject's fingers it is of."""
     removed: list[int]
     former: History | None = None
     """The history of the removed subject who is coming back as this one."""
@@ -37,8 +38,8 @@ class EnrolmentPlan:
     def change(self, work: Work) -> Change:
         probes = [probe.under(work.basis, work.watch) for probe in self.probes]
         prints = [
-            Stored(self.person.id, p.finger, group, p.quality, p.digest, p.record, p.extractor, p.impression)
-            for p, group in zip(probes, self.groups, strict=True)
+            Stored(self.person.id, p.finger, cluster, p.quality, p.digest, p.record, p.extractor, p.impression)
+            for p, cluster in zip(probes, self.clusters, strict=True)
         ]
         columns = Columns.joined([probe.columns for probe in probes]) if probes else None
         return Change(people=[self.person], prints=prints, columns=columns, removed=self.removed)
@@ -108,7 +109,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
             person = returning(person, former.withdrawn)
         with work.watch("match"):
             require_one_person(request.grouping, [], probes)
-            return EnrolmentPlan(person, probes, finger_groups([], probes), [], former)
+            return EnrolmentPlan(person, probes, finger_clusters([], probes), [], former)
 
     work.facts.subject = before.id
     person = with_fields(before, request, work)
@@ -133,8 +134,8 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
     require_room(len(staying) + len(new))
     with work.watch("match"):
         require_one_person(request.grouping, staying, new)
-        groups = finger_groups(staying, new)
-    return EnrolmentPlan(replace(person, changed_at=work.clock.now()), new, groups, removed)
+        clusters = finger_clusters(staying, new)
+    return EnrolmentPlan(replace(person, changed_at=work.clock.now()), new, clusters, removed)
 
 
 def _refuse_removed(request: Enrolment, new: list[Probe], held: Person | None, work: Work) -> None:

@@ -24,8 +24,8 @@ It is well above SAME_FINGER, because a hand has many pairs of fingers, and neig
 Print: TypeAlias = Stored | Probe
 
 
-def finger_groups(held: Sequence[Stored], new: Sequence[Print], *, strict: bool = True) -> list[int]:
-    """Which of the subject's fingers each new print is of.
+def finger_clusters(held: Sequence[Stored], new: Sequence[Print], *, strict: bool = True) -> list[int]:
+    """The cluster of each new print: which of the subject's fingers it is of.
 
     Two fingers at one position are refused, and if `strict`, so is one finger at two positions.
     """

@@ -1,4 +1,4 @@
-"""From a request's prints to records and columns. Nothing here needs a gallery."""
+"""From a request's prints to packed templates and columns. Nothing here needs a gallery."""
 
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -67,7 +67,7 @@ class _Side:
 
 
 def draw_pair(first: bytes, second: bytes, image: Grey | None = None) -> Pair:
-    """The first record is turned to lie as the second. Without its `image`, its ridges too are redrawn."""
+    """The first template is turned to lie as the second. Without its `image`, its ridges too are redrawn."""
     templates = unpack(first), unpack(second)
     pairs = matcher.pairs(first, second)
     sides = _Side(templates[0], image, *_alignment(*templates, pairs)), _Side(templates[1], None)

@@ -62,11 +62,11 @@ class Scorer(NamedTuple):
 
 
 @kernel
-def profile_of(record: View) -> Floats:
+def profile_of(packed: View) -> Floats:
     profile = np.empty(PROFILE, np.float32)
     for trait in range(TRAITS):
-        profile[trait] = record.traits[trait]
-    profile[TRAITS] = 3 * math.log(record.period / record.scale / USUAL_PERIOD)
+        profile[trait] = packed.traits[trait]
+    profile[TRAITS] = 3 * math.log(packed.period / packed.scale / USUAL_PERIOD)
     return profile
 
 

@@ -26,8 +26,8 @@ class Finger:
 
     position: int
     """The ISO position, or 0 if unknown."""
-    group: int
-    """The cluster: a number shared by a person's prints of one finger, whatever positions were declared."""
+    cluster: int
+    """A number shared by a person's prints of one finger, whatever positions were declared."""
 
 
 def threshold(rate: float, comparisons: int = 1) -> float:
@@ -61,7 +61,7 @@ def fused(scores: Floats, probes: Sequence[Finger], enrolled: Sequence[Finger]) 
     for probe, row in zip(probes, scores.tolist(), strict=True):
         for other, score in zip(enrolled, row, strict=True):
             if may_be_same(probe.position, other.position):
-                by_fingers.setdefault((probe.group, other.group), []).append(score)
+                by_fingers.setdefault((probe.cluster, other.cluster), []).append(score)
     if not by_fingers:
         return None
     evidence = {fingers: pooled(tries) for fingers, tries in by_fingers.items()}

@@ -1,4 +1,4 @@
-"""Scores of one probe against stored records: pair the minutiae, verify the promising pairings, calibrate."""
+"""Scores of one probe against stored templates: pair the minutiae, verify the promising pairings, calibrate."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -37,54 +37,54 @@ class Matcher:
         of_kinds = ({name.removeprefix(f"{kind}."): array for name, array in arrays.items()} for kind in KINDS)
         return Matcher(tuple(map(Scorer.load, of_kinds)))
 
-    def scores(self, probe: bytes, records: Sequence[bytes], aside: Callable[[], None] | None = None) -> Floats:
+    def scores(self, probe: bytes, templates: Sequence[bytes], aside: Callable[[], None] | None = None) -> Floats:
         """Each is -10 log10 of the false match rate, and depends on its pair alone.
 
         Idle cores join in. This thread may meanwhile do `aside`, any number of times.
         """
-        found = np.empty((2, len(records)), np.float32)
-        for start in range(0, len(records), _CHUNK):
-            self._fill(probe, records[start : start + _CHUNK], found[:, start:], aside)
-        return with_small_pairs(probe, records, found[0], found[1])
+        found = np.empty((2, len(templates)), np.float32)
+        for start in range(0, len(templates), _CHUNK):
+            self._fill(probe, templates[start : start + _CHUNK], found[:, start:], aside)
+        return with_small_pairs(probe, templates, found[0], found[1])
 
-    def _fill(self, probe: bytes, records: Sequence[bytes], found: Floats, aside: Callable[[], None] | None) -> None:
-        own, (stored, bounds) = np.frombuffer(probe, np.uint8), joined(records)
-        for ridged in set(map(has_ridges, records)):
+    def _fill(self, probe: bytes, templates: Sequence[bytes], found: Floats, aside: Callable[[], None] | None) -> None:
+        own, (stored, bounds) = np.frombuffer(probe, np.uint8), joined(templates)
+        for ridged in set(map(has_ridges, templates)):
             scorer, turns = self.scorers[2 - has_ridges(probe) - ridged], np.zeros(1, np.int64)
             work = functools.partial(_score, scorer, own, stored, bounds, ridged, turns, found[0], found[1])
-            together(work, len(records) // _LEAST_SHARE, aside)
+            together(work, len(templates) // _LEAST_SHARE, aside)
 
 
-def pairs(probe: bytes, record: bytes) -> Indices:
-    """(count, 2): the paired minutiae, as indices into the probe's and the record's."""
-    first, second = view(np.frombuffer(probe, np.uint8)), view(np.frombuffer(record, np.uint8))
+def pairs(probe: bytes, packed: bytes) -> Indices:
+    """(count, 2): the paired minutiae, as indices into the probe's and the enrolled template's."""
+    first, second = view(np.frombuffer(probe, np.uint8)), view(np.frombuffer(packed, np.uint8))
     return align(first.minutiae, second.minutiae, *_paired(first, second))[0]
 
 
-def joined(records: Sequence[bytes]) -> tuple[Bytes, Indices]:
+def joined(templates: Sequence[bytes]) -> tuple[Bytes, Indices]:
     """The templates as one array for a kernel, with where each begins and the last ends."""
-    return np.frombuffer(b"".join(records), np.uint8), np.array([0, *accumulate(map(len, records))])
+    return np.frombuffer(b"".join(templates), np.uint8), np.array([0, *accumulate(map(len, templates))])
 
 
 @kernel
 def _score(
     scorer: Scorer,
     probe: Bytes,
-    records: Bytes,
+    templates: Bytes,
     bounds: Indices,
     ridged: bool,
     turns: Indices,
     scores: Floats,
     discounts: Floats,
 ) -> None:
-    """Takes records in turn with other threads, and fills in those that have ridges or lack them, as `ridged` says."""
+    """Takes templates in turn with other threads, and scores the ones with ridges or without, as `ridged` says."""
     for _ in range(len(bounds) - 1):
         index = add_atomically(turns, 0, 1)
         if index >= len(bounds) - 1:
             break
-        record = records[bounds[index] : bounds[index + 1]]
-        if view(record).has_ridges == ridged:
-            strength, evidence, profiles, same = examine(probe, record, scorer.verifier.gate)
+        packed = templates[bounds[index] : bounds[index + 1]]
+        if view(packed).has_ridges == ridged:
+            strength, evidence, profiles, same = examine(probe, packed, scorer.verifier.gate)
             score, discount = calibrated(scorer, strength, evidence, profiles)
             # The discount is for two captures that share a fault, and not for one that meets itself.
             discounts[index] = 1 if same else discount[0]
@@ -92,9 +92,9 @@ def _score(
 
 
 @kernel
-def examine(probe: Bytes, record: Bytes, gate: float) -> tuple[Floats, Floats, Floats, bool]:
+def examine(probe: Bytes, packed: Bytes, gate: float) -> tuple[Floats, Floats, Floats, bool]:
     """The pairing's strength, the evidence if that reaches the gate, the two profiles, and whether they are one."""
-    own, other, order = view(probe), view(record), _order(record, probe)
+    own, other, order = view(probe), view(packed), _order(packed, probe)
     profiles = np.empty((1, 2, PROFILE), np.float32)
     for side, profile in enumerate((profile_of(own), profile_of(other))):
         for at in range(PROFILE):
@@ -117,11 +117,11 @@ def _paired(first: View, second: View) -> tuple[Pairing, Floats]:
 
 
 @kernel
-def _order(record: Bytes, other: Bytes) -> int:
-    """Below 0 if `record` leads. With the smaller first, a pair scores the same whichever of the two is the probe."""
-    if len(record) != len(other):
-        return len(record) - len(other)
-    for at in range(len(record)):
-        if record[at] != other[at]:
-            return int(np.int64(record[at]) - np.int64(other[at]))
+def _order(packed: Bytes, other: Bytes) -> int:
+    """Below 0 if `packed` leads. With the smaller first, a pair scores the same whichever of the two is the probe."""
+    if len(packed) != len(other):
+        return len(packed) - len(other)
+    for at in range(len(packed)):
+        if packed[at] != other[at]:
+            return int(np.int64(packed[at]) - np.int64(other[at]))
     return 0

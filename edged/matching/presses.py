@@ -33,10 +33,10 @@ class Coverage:
     enough: bool
 
 
-def coverage(records: Sequence[bytes]) -> Coverage:
+def coverage(prints: Sequence[bytes]) -> Coverage:
     """How much of a finger its prints have seen. One from a full-size sensor, or a minutiae record, is enough alone."""
-    templates = [unpack(record) for record in records]
-    if not all(map(is_small, records)):
+    templates = [unpack(packed) for packed in prints]
+    if not all(map(is_small, prints)):
         return Coverage(
             _PIXEL_AREA * max(each.field.area / each.scale**2 if each.field else 0 for each in templates), True
         )
@@ -50,26 +50,26 @@ def contradict(first: Sequence[bytes], second: Sequence[bytes]) -> bool:
 
     Small presses may just not overlap. They must if each set has seen much of the finger, or each has seen its core.
     """
-    if all(_seen_widely(records) for records in (first, second)):
+    if all(_seen_widely(templates) for templates in (first, second)):
         return True
-    if not all(any(map(_shows_core, records)) for records in (first, second)):
+    if not all(any(map(_shows_core, templates)) for templates in (first, second)):
         return False
-    return pooled([score for record in first for score in Matcher.default().scores(record, second).tolist()]) < _UNLIKE
+    return pooled([score for packed in first for score in Matcher.default().scores(packed, second).tolist()]) < _UNLIKE
 
 
-def _seen_widely(records: Sequence[bytes]) -> bool:
-    return not all(map(_is_press, records)) or coverage(records).area > _PIXEL_AREA * SMALL_AREA
+def _seen_widely(templates: Sequence[bytes]) -> bool:
+    return not all(map(_is_press, templates)) or coverage(templates).area > _PIXEL_AREA * SMALL_AREA
 
 
-def _is_press(record: bytes) -> bool:
+def _is_press(packed: bytes) -> bool:
     """Whether it is small, and not just a light touch of a large sensor that shows plenty of minutiae."""
-    template = unpack(record)
+    template = unpack(packed)
     large_sensor = template.field is not None and template.field.confidence.size * CELL**2 > 2 * SMALL_AREA
-    return is_small(record) and not (large_sensor and len(template.minutiae) >= ORDINARY_MINUTIAE)
+    return is_small(packed) and not (large_sensor and len(template.minutiae) >= ORDINARY_MINUTIAE)
 
 
-def _shows_core(record: bytes) -> bool:
-    field = unpack(record).field
+def _shows_core(packed: bytes) -> bool:
+    field = unpack(packed).field
     return field is not None and bool(_cores(skin_of(waves_of(field))).any())
 
 

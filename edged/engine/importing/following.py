@@ -9,7 +9,7 @@ from edged.api.errors import DuplicateError, MismatchError, TooLargeError
 from edged.api.requests import Adopt, Kept
 from edged.engine.duplicates import require_unique
 from edged.engine.enrolment import EnrolmentPlan, require_room
-from edged.engine.fingers import finger_groups
+from edged.engine.fingers import finger_clusters
 from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_of, reading_from, source_name
 from edged.engine.reconciling import detail_key, reconciled
 from edged.engine.records import differences, joined_groups
@@ -104,4 +104,4 @@ def _with_prints(
     if not request.allow_duplicate:
         require_unique(plan.person, probes, work)
     with work.watch("match"):
-        return replace(plan, probes=probes, groups=finger_groups(staying, probes, strict=False))
+        return replace(plan, probes=probes, clusters=finger_clusters(staying, probes, strict=False))

@@ -49,10 +49,10 @@ def mixed_subjects(unplaced: dict[int, Row], genuine: Pairs) -> list[str]:
     for first, second, _ in genuine[genuine["score"] >= threshold(_LINK_RATE)].tolist():
         if first in leaders:
             leaders[second] = leaders[leader(second)] = leader(first)
-    groups: dict[str, Counter[int]] = defaultdict(Counter)
+    clusters: dict[str, Counter[int]] = defaultdict(Counter)
     for index, row in unplaced.items():
-        groups[row.subject][leader(index)] += 1
-    sizes = {subject: sorted(found.values()) for subject, found in groups.items() if found.total() > 1}
+        clusters[row.subject][leader(index)] += 1
+    sizes = {subject: sorted(found.values()) for subject, found in clusters.items() if found.total() > 1}
     mixed = [subject for subject, each in sizes.items() if len(each) > 1]
     plain = [subject for subject in mixed if sizes[subject][-2] > 1]
     guessed = any(row.named_by != "manifest" for row in unplaced.values())

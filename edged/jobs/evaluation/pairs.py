@@ -19,20 +19,20 @@ PROBES_A_TASK = 8
 
 @dataclass(frozen=True)
 class _Work:
-    records: Sequence[bytes | None]
+    templates: Sequence[bytes | None]
     fingers: Indices
     impostor_share: float
     model: Model
 
 
 def score_pairs(
-    records: Sequence[bytes | None], fingers: Indices, most_impostors: int, model: Model, jobs: Executor
+    templates: Sequence[bytes | None], fingers: Indices, most_impostors: int, model: Model, jobs: Executor
 ) -> Iterator[Pairs]:
-    """For each print, its pairs with later ones. `fingers` labels the prints, and a refused one has no record."""
+    """For each print, its pairs with later ones. `fingers` labels the prints, and a refused one has no template."""
     counts = np.bincount(fingers)
     impostors = (len(fingers) ** 2 - int(counts @ counts)) // 2
-    work = _Work(records, fingers, min(1, most_impostors / max(impostors, 1)), model)
-    return jobs.map(_score, range(len(records)), work, batch=PROBES_A_TASK)
+    work = _Work(templates, fingers, min(1, most_impostors / max(impostors, 1)), model)
+    return jobs.map(_score, range(len(templates)), work, batch=PROBES_A_TASK)
 
 
 def genuine_and_impostor(scored: Iterable[Pairs], fingers: Indices) -> tuple[Pairs, Pairs]:
@@ -49,8 +49,8 @@ def _score(first: int, work: _Work) -> Pairs:
     pairs["first"] = first
     pairs["second"] = later
     pairs["score"] = REFUSED
-    if probe := work.records[first]:
-        others = [work.records[index] for index in later.tolist()]
+    if probe := work.templates[first]:
+        others = [work.templates[index] for index in later.tolist()]
         usable = np.flatnonzero([other is not None for other in others])
         pairs["score"][usable] = Matcher.default().scores(probe, [other for other in others if other])
     return pairs

@@ -51,14 +51,12 @@ def marked(template: Template, image: Grey | None) -> Canvas:
     return canvas
 
 
-def pair_sheet(
-    records: Sequence[bytes], images: Sequence[Grey | None] = (None, None), caption: str = ""
-) -> Image.Image:
+def pair_sheet(prints: Sequence[bytes], images: Sequence[Grey | None] = (None, None), caption: str = "") -> Image.Image:
     """Two prints side by side, the second turned to lie as the first. Paired minutiae share a colour and a number."""
-    templates = [unpack(record) for record in records]
+    templates = [unpack(packed) for packed in prints]
     canvases = [_faded(template, image) for template, image in zip(templates, images, strict=True)]
     first, second = (template.minutiae for template in templates)
-    pairs = matcher.pairs(records[0], records[1])
+    pairs = matcher.pairs(prints[0], prints[1])
     pairs = pairs[np.argsort(first[pairs[:, 0], Y], kind="stable")]
     turn = np.angle(np.exp(1j * (first[pairs[:, 0], ANGLE] - second[pairs[:, 1], ANGLE])).sum())
     panels = []

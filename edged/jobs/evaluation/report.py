@@ -44,9 +44,9 @@ def worst_pictures(study: Study, defaults: dict[str, Any]) -> dict[str, list[str
 
 
 def _pair(pair: tuple[Sample, Sample], defaults: dict[str, Any]) -> str:
-    records = [sample.probe.record for sample in pair if sample.probe]
+    templates = [sample.probe.record for sample in pair if sample.probe]
     file = io.BytesIO()
-    pair_sheet(records, [_image(sample, defaults) for sample in pair]).save(file, "JPEG", quality=85)
+    pair_sheet(templates, [_image(sample, defaults) for sample in pair]).save(file, "JPEG", quality=85)
     return _address("image/jpeg", file.getvalue())
 
 

@@ -65,8 +65,10 @@ def evaluate(
     worst: dict[str, list[tuple[Sample, Sample]]] = {}
     outcomes: list[Outcome] = []
     if mates and len(numbers) > 1:
-        records = [sample.probe.record if sample.probe else None for sample in samples]
-        scored = progress(score_pairs(records, fingers, most_impostors, basis.model, jobs), len(records), "Matching")
+        templates = [sample.probe.record if sample.probe else None for sample in samples]
+        scored = progress(
+            score_pairs(templates, fingers, most_impostors, basis.model, jobs), len(templates), "Matching"
+        )
         genuine, impostor = genuine_and_impostor(scored, fingers)
         unplaced = {index: each.row for index, each in enumerate(samples) if each.probe and not each.position}
         results["mixed_subjects"] = mixed_subjects(unplaced, genuine)

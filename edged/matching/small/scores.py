@@ -26,25 +26,25 @@ _MOST_RESCALING = 1.5
 """Greatest ratio between two prints' resampling at which their ridges are compared. Beyond it only minutiae are."""
 
 
-def is_small(record: bytes) -> bool:
-    return 0 < ridge_area(record) <= SMALL_AREA
+def is_small(packed: bytes) -> bool:
+    return 0 < ridge_area(packed) <= SMALL_AREA
 
 
-def with_small_pairs(probe: bytes, records: Sequence[bytes], by_minutiae: Floats, discounts: Floats) -> Floats:
+def with_small_pairs(probe: bytes, templates: Sequence[bytes], by_minutiae: Floats, discounts: Floats) -> Floats:
     """The scores by minutiae, with those of small pairs replaced in place.
 
     A press's agreement with a whole print is discounted like any other. Two presses show too few traits for that.
     """
-    chosen = range(len(records)) if is_small(probe) else [i for i, record in enumerate(records) if is_small(record)]
+    chosen = range(len(templates)) if is_small(probe) else [i for i, packed in enumerate(templates) if is_small(packed)]
     if not chosen:
         return by_minutiae
     own = _Side(probe)
 
     def rescore(index: int) -> None:
-        other = _Side(records[index])
+        other = _Side(templates[index])
         # A fixed order, so that a pair scores the same whichever of the two is the probe.
-        smaller, larger = sorted((own, other), key=lambda side: (ridge_area(side.record), side.record))
-        minutiae, both_small = len(smaller.template.minutiae), is_small(larger.record)
+        smaller, larger = sorted((own, other), key=lambda side: (ridge_area(side.packed), side.packed))
+        minutiae, both_small = len(smaller.template.minutiae), is_small(larger.packed)
         if minutiae >= ORDINARY_MINUTIAE and not both_small:
             return
         if _comparable(own.template, other.template):
@@ -105,11 +105,11 @@ def _comparable(first: Template, second: Template) -> bool:
 
 
 class _Side:
-    """A record, prepared for dense matching at most once in each of its roles."""
+    """A packed template, prepared for dense matching at most once in each of its roles."""
 
-    def __init__(self, record: bytes) -> None:
-        self.record = record
-        self.template = unpack(record)
+    def __init__(self, packed: bytes) -> None:
+        self.packed = packed
+        self.template = unpack(packed)
         self._targets: dict[float, Target] = {}
 
     @cached_property
