@@ -90,7 +90,7 @@ class Print(Message):
 
 
 class Extracted(Message):
-    """One finger of a print, extracted elsewhere by `edged.engine.prepare`."""
+    """One finger of a print, extracted elsewhere by `edged.engine.probes.prepare`."""
 
     template: bytes = Field(repr=False)
     finger: Finger = 0

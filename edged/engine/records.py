@@ -18,7 +18,7 @@ from edged.engine.work import Work
 from edged.gallery.person import Person, new_id
 
 SETTABLE = tuple(name for name in Record.model_fields if name not in About.model_fields)
-"""The names of the fields that a request may set. Person and the replies have each under the same name."""
+"""The names of the fields that a request may set. `Person` and the replies use the same names."""
 
 
 def denial(person: Person, timeline: Timeline) -> Denial | None:
@@ -31,7 +31,7 @@ def denial(person: Person, timeline: Timeline) -> Denial | None:
 
 
 def free_name(asked: str, work: Work, owner: int | None = None) -> str:
-    """The spelling under which a new name is stored. Nobody but `owner` may have it, nor one a stray space away."""
+    """The spelling in which a new name is stored. Nobody but `owner` may have it, nor one a stray space away."""
     name = tidied(asked)
     if not name:
         raise BadRequestError("A subject's name cannot be blank.", reason="invalid_field")

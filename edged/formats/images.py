@@ -1,4 +1,4 @@
-"""Image files to grey pixels, mostly through Pillow. `edged.formats.decoders` chooses the process that this runs in."""
+"""Image files to grey pixels, mostly through Pillow. `decoders` chooses the process that this runs in."""
 
 import importlib
 import io

@@ -137,7 +137,7 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
     """Afterwards each of the entries is on disk or has its error."""
     fields = applicant.record
     while usable := [entry for entry in applicant.entries if entry.prints and not entry.error]:
-        owners = [entry for entry in usable for _ in entry.prints]
+        origins = [entry for entry in usable for _ in entry.prints]
         try:
             _send(gallery, applicant, usable, fields, options)
             applicant.is_held = True
@@ -147,7 +147,7 @@ def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
         except EdgedError as error:
             if not is_subject_fault(error):
                 raise
-            _blame(error, applicant, owners)
+            _blame(error, applicant, origins)
     if not applicant.is_held:  # the rows may be somebody else's, so a suspension is all that is taken from them
         fields = {"suspended": True} if fields.get("suspended") and applicant.mode != "new" else {}
     if fields and applicant.held:
@@ -207,16 +207,16 @@ def _request(usable: list[Entry], mode: Mode, fields: dict[str, Any], options: d
     }
 
 
-def _blame(error: EdgedError, applicant: Applicant, owners: list[Entry]) -> None:
+def _blame(error: EdgedError, applicant: Applicant, origins: list[Entry]) -> None:
     """A duplicate or a mismatch puts the person in doubt, not one file, so it refuses all the subject's new files."""
     index = error.details.pop("print", None)
     if strays := error.details.pop("strays", None):
-        error.message += " " + _ADVICE[owners[0].row.named_by]
+        error.message += " " + _ADVICE[origins[0].row.named_by]
         for stray in strays:
-            owners[stray].error = error
+            origins[stray].error = error
     elif index is not None and (isinstance(error, FILE_FAULTS) or error.reason in ("removed", "anothers")):
-        owners[index].error = error
+        origins[index].error = error
     else:
-        if index is not None and owners[0] is not owners[-1]:
-            error.message = f"{owners[index].row.path.name}: {error.message}"
+        if index is not None and origins[0] is not origins[-1]:
+            error.message = f"{origins[index].row.path.name}: {error.message}"
         applicant.refuse(error)
