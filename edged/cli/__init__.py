@@ -10,7 +10,7 @@ from edged.cli.failure import report
 from edged.cli.output import ERROR_EXIT
 
 YOUNG_OBJECTS = 20_000
-"""Between two collections. With Python's 700, collecting takes a tenth of a start."""
+"""Allocations between two garbage collections. With Python's 700, collecting takes a tenth of a start."""
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -11,11 +11,11 @@ from edged.api.operations import Operations
 from edged.api.settings import Settings
 
 TIMEOUT_SECONDS = 600
-"""An exhaustive search of a million prints takes about a minute. A daemon that dies is noticed at once."""
+"""Seconds to wait for a reply. An exhaustive search of a million takes a minute. A daemon's death shows at once."""
 
 
 def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_SECONDS) -> Operations:
-    """Without `create`, a mistyped folder is an error, not an empty gallery."""
+    """The gallery's daemon, or an Engine. Without `create`, a mistyped folder is an error, not an empty gallery."""
     from edged.api.client import Client
 
     if settings.connect or settings.key:
@@ -34,8 +34,13 @@ def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_
         raise
 
 
+def has_daemon(settings: Settings) -> bool:
+    """Whether `reach` would go through a daemon."""
+    return bool(settings.connect or settings.key or is_served(control_endpoint(settings.data)))
+
+
 def refuse_foreign(data: Path) -> None:
-    """Root could write another user's gallery, but would leave files there that its daemon cannot open."""
+    """Raises if root is about to write another user's gallery, and so leave files that its daemon cannot open."""
     if data.exists() and os.geteuid() == 0 and (owner := data.stat().st_uid) != 0:
         message = f"{data} belongs to another user. Run this as that user: sudo -u '#{owner}' edged ..."
         raise ForbiddenError(message, reason="owner")

@@ -22,7 +22,7 @@ from edged.formats.differences import Differences
 from edged.jobs.bulk import Entry, enroll_rows, extractors, refusals
 
 NAMED_FILES = 3
-"""Of those that one refusal struck."""
+"""Most files that are named in one refusal."""
 
 
 def listed(source: Path, order: Order | None, trust_subfolders: bool) -> list[manifest.Row]:
@@ -44,7 +44,7 @@ def enroll_all(
     terms: dict[str, Any],
     json: bool,
 ) -> None:
-    """`terms` are keywords of `enroll_rows`."""
+    """Enrols the rows and reports on them. `terms` are keywords of `enroll_rows`."""
     # A bad option is one error, not one for every file.
     validated(Print, {"data": b"", **defaults})
     validated(Record, {"subject": "anyone", **terms["record"]})

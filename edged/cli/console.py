@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from edged.api.control import control_endpoint, is_served
 from edged.api.errors import BadRequestError, NotFoundError, UnavailableError
 from edged.api.operations import Operations
 from edged.api.wire import Reply
 from edged.cli import options
-from edged.cli.access import reach
+from edged.cli.access import has_daemon, reach
 from edged.cli.output import complain, say, show_json
 
 USUAL_NAME = "console"
@@ -31,7 +30,7 @@ def console(
 ) -> None:
     """Print a link that signs one browser in to the console."""
     settings = target.settings()
-    if not (settings.connect or settings.key or is_served(control_endpoint(settings.data))):
+    if not has_daemon(settings):
         message = f"No daemon serves {settings.data}. Start one: edged serve --http 127.0.0.1:9748"
         raise UnavailableError(message, reason="unreachable")
     with reach(settings) as daemon:

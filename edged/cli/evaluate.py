@@ -12,7 +12,7 @@ from edged.cli.fitted import gallery_basis
 from edged.cli.output import complain, progress, say, show_json, show_table
 
 DEFAULT_IMPOSTORS = 1_000_000
-"""Enough to check a false match rate of 1 in 30,000, in about a minute of one core."""
+"""Pairs of strangers: enough to check a false match rate of 1 in 30,000, in about a minute of one core."""
 
 
 def evaluate(

@@ -10,12 +10,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from edged.api.control import control_endpoint, is_served
 from edged.api.errors import BadRequestError, BusyError, UnavailableError
 from edged.api.operations import Operations, given
 from edged.api.wire import ERRORS, Reply
 from edged.cli import options
-from edged.cli.access import reach
+from edged.cli.access import has_daemon, reach
 from edged.cli.output import complain, plain, say, show_json, show_table
 from edged.formats.dates import moment
 from edged.formats.events import COLUMNS, event_row, local_time
@@ -65,7 +64,7 @@ def events(
     It shows the latest events, or with --since, --after or --output the earliest.
     """
     fields, settings = filters.fields(), target.settings()
-    if follow and not (settings.connect or settings.key or is_served(control_endpoint(settings.data))):
+    if follow and not has_daemon(settings):
         raise UnavailableError(
             f"No daemon serves {settings.data}, so there is nothing to follow.", reason="unreachable"
         )

@@ -15,7 +15,7 @@ from edged.cli.output import progress, say, show_json
 Edition = Literal["iso2005", "iso2011", "ansi2004", "ansi2009"]
 Impression = Literal["live-plain", "live-rolled", "inked-plain", "inked-rolled", "swipe"]
 NAME_LETTERS = 40
-"""How much of a subject goes into its files' names. The manifest holds it whole."""
+"""How much of a subject's name goes into its files' names. The manifest holds it whole."""
 
 
 def export(

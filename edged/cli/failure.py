@@ -9,13 +9,13 @@ from edged.cli.output import complain, show_json
 
 
 class InterruptionError(EdgedError):
-    """Of the command line alone."""
+    """Ctrl-C. Only the command line has this error."""
 
     code = "interrupted"
 
 
 def report(failure: BaseException, json: bool) -> None:
-    """Either stream may be the very thing that is broken."""
+    """Prints the failure, as far as it can: either stream may be the very thing that is broken."""
     error = _described(failure)
     with suppress(OSError):
         if json:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def gallery_basis(settings: Settings) -> "Basis":
-    """With the gallery's classifier and cascade, which `edged train` may have replaced, or else the shipped ones."""
+    """The gallery's basis, in which `edged train` may have replaced parts. With no gallery, the shipped one."""
     from edged.extraction.model import Model
     from edged.index.columns import Basis
 

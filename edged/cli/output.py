@@ -13,7 +13,7 @@ Item = TypeVar("Item")
 
 NO_MATCH_EXIT = 1
 ERROR_EXIT = 2
-"""Every failure, a bug too, so that no script takes one for "no match"."""
+"""The exit status of every failure, a bug too, so that no script takes one for "no match"."""
 
 PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
 MOST_NAMED = 100

@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from edged.formats.fprint import UsbReader
 
 ANSWER_SECONDS = 10
-"""Nobody waits longer at a door, and one that opened later would open for whoever came next."""
+"""Seconds to wait for a decision. A door that opened later would open for whoever came next."""
 MOST_PRESSES = 20
-"""In one enrolment, refused ones included: enough to cover a finger with a small sensor."""
+"""Most presses in one enrolment, refused ones included: enough to cover a finger with a small sensor."""
 EXITS = {"match": 0, "no_match": NO_MATCH_EXIT, "denied": NO_MATCH_EXIT}
 
 Capture = Callable[[], dict[str, Any]]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from edged.jobs.tuning import SitePrint
 
 INSTALL_SECONDS = 4 * 3600
-"""Installing indexes every stored print again, at a few milliseconds each."""
+"""Seconds to wait for `install`, which indexes every stored print again, at a few milliseconds each."""
 FIGURES = {
     "error": "class error",
     "error_with_rejects": "class error, a tenth rejected",

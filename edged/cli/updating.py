@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from edged.formats.differences import Differences
 
 Moves = tuple[list[str], list[str]]
-"""The groups to join, and those to leave."""
+"""The groups to join, and the groups to leave."""
 
 
 def changed(
@@ -79,7 +79,7 @@ def update_listed(
 def _update_row(
     gallery: Operations, subject: str, cells: dict[str, Any], common: dict[str, Any], groups: Moves
 ) -> "Differences":
-    """The cells may be out of date. The options that fill their gaps are the operator's word of today."""
+    """Updates one subject. The cells may be out of date, but the options that fill their gaps are today's."""
     from edged.formats.differences import Differences
     from edged.jobs.storing import update_from_file, was_removed
 

@@ -48,7 +48,7 @@ def decoded(print_: Print, watch: Stopwatch, skipped: list[str] | None = None) -
 
 
 def _fingers(capture: Capture) -> list[Capture]:
-    """A container, which gives the impression type, is believed where it names a single finger."""
+    """The capture's single fingers. A container, which gives the impression type, is believed if it names one."""
     if capture.image is None or (capture.finger not in (0, *SLAPS) and capture.impression != UNKNOWN):
         return [capture]
     network = Model.default().flow
@@ -73,7 +73,7 @@ def only_capture(print_: Print, watch: Stopwatch) -> Capture:
 
 
 def template_of(capture: Capture, model: Model, watch: Stopwatch, pictures: dict[str, Grey] | None = None) -> Template:
-    """`pictures` collects the stages of extraction."""
+    """The capture's template. `pictures` collects the stages of extraction."""
     with watch("extract"):
         if capture.image is None:
             assert capture.minutiae is not None

@@ -46,7 +46,7 @@ def same_position(positions: Sequence[int]) -> NDArray[np.bool_]:
 
 
 class Comparison:
-    """Remembers each pair's score, so that a search that widens compares nothing twice."""
+    """Scores probes against a snapshot's prints. It remembers each score, so a wider search repeats nothing."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class Comparison:
         self._fingers = list(map(Finger, positions, clusters))
 
     def scores(self, probe: int, ids: Sequence[int], aside: Callable[[], None] | None = None) -> Floats:
-        """A print of another position scores 0, as does one that has been erased since the snapshot."""
+        """One probe's scores against the prints. A print of another position, or one erased since, scores 0."""
         known = self._scores[probe]
         self._fetch(ids)
         position = self.probes[probe].finger

@@ -18,7 +18,7 @@ from edged.index.columns import Basis
 
 
 class _Delegate(event.Listener):
-    """numba tells it only of a kernel that the cache lacks. That one is still compiled here."""
+    """Starts the children when numba reports a kernel that the cache lacks. That kernel is still compiled here."""
 
     def on_start(self, compilation: Any) -> None:
         kernel = compilation.data["dispatcher"]
@@ -36,7 +36,7 @@ def compiled_apart() -> AbstractContextManager[object]:
 
 @functools.cache
 def _fill_cache() -> None:
-    """The two begin at opposite ends of the trials. What they fail to compile is compiled here, with its error."""
+    """Runs two children from opposite ends of the trials. What they fail to compile fails here, with its error."""
     commands = [[sys.executable, "-P", "-m", __name__, step] for step in ("1", "-1")[:CORES]]
     children = [subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for command in commands]
     for child in children:

@@ -42,7 +42,7 @@ def _only_leaves_groups(old: Person, new: Person) -> bool:
 def _require_fingers_covered(
     person: Person, change: Change, groups: frozenset[str], gallery: Gallery, watch: Stopwatch
 ) -> None:
-    """A suspension follows the finger, so it reaches the groups of every record that has that finger."""
+    """Raises if another record outside the groups has a finger of the subject: a suspension follows the finger."""
     snapshot = gallery.snapshot
     added = as_probes(change.prints, change.columns, snapshot.basis) if change.columns else []
     for _, owner in Holders(person, gallery, snapshot, watch).anybody([*enrolled_probes(gallery, person.id), *added]):

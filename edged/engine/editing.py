@@ -48,7 +48,7 @@ def merge(request: Merge, work: Work) -> replies.Subject:
 
 
 def merging(leaving: Person, staying: Person, work: Work) -> Change:
-    """One finger may come at two positions: that slip is a common reason for two records."""
+    """The change that merges two subjects. One finger may come at two positions, a slip that often made the two."""
     held, _ = work.gallery.prints_of(staying.id)
     offered, columns = work.gallery.prints_of(leaving.id)
     work.require_sound(leaving.id)
@@ -70,7 +70,7 @@ def merging(leaving: Person, staying: Person, work: Work) -> Change:
 
 
 def _merged(leaving: Person, staying: Person) -> Person:
-    """The staying record's dates and details stand. A suspension of either is not lost."""
+    """The merged record. The staying one's dates and details stand, and a suspension of either is kept."""
     details = {**leaving.details, **staying.details}
     if len(details) > MOST_DETAILS:
         raise TooLargeError(f"Together they have over {MOST_DETAILS} details.", reason="too_many_details")
@@ -84,7 +84,7 @@ def _merged(leaving: Person, staying: Person) -> Person:
 
 
 def remove(request: Remove, work: Work) -> replies.Removed:
-    """A subject goes with the last of their prints."""
+    """Removes a subject, or one finger. A subject goes with the last of their prints."""
     with work.gallery.transaction():
         person = work.person(request.subject)
         work.facts.subject = person.id

@@ -86,7 +86,7 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], work: Work) -> re
 
 
 def usable(request: Enrolment, probes: Sequence[Probe], work: Work) -> list[Probe]:
-    """Each once, and indexed as the gallery is."""
+    """The probes without repeats, and under the gallery's basis. Raises if one is too poor."""
     require_quality(probes, request.min_quality)
     work.facts.quality = min(probe.quality for probe in probes)
     distinct: dict[tuple[str, int, bytes], Probe] = {}
@@ -139,7 +139,7 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Person | None, work
 
 
 def _refuse_removed(request: Enrolment, new: list[Probe], held: Person | None, work: Work) -> None:
-    """`removed_too` gives a subject back their own prints, and not those of a leaver whose name they have taken."""
+    """Raises if a file brings back a removed print. `removed_too` allows a subject's own, but never a leaver's."""
     withdrawals = work.gallery.withdrawals
     for probe in new if request.from_file else ():
         wanted = print_hash(probe.digest)

@@ -44,7 +44,7 @@ def finger_clusters(held: Sequence[Stored], new: Sequence[Print], *, strict: boo
 
 
 def _require_one_finger_a_position(everyone: list[Print], known: int, chains: list[int]) -> None:
-    """The stored prints are taken to be right, and then the most that agree. In a tie, no print is blamed alone."""
+    """Raises for two fingers at one position. Stored prints are trusted, then the majority. A tie blames both."""
     members: dict[int, list[Print]] = {}
     for print_, chain in zip(everyone, chains, strict=True):
         if print_.finger:

@@ -34,7 +34,7 @@ def require_one_person(grouping: Grouping, held: Sequence[Stored], new: Sequence
 
 
 def _require_matching(held: Sequence[Stored], new: Sequence[Probe]) -> None:
-    """The error's `strays` are the files that do not match the held prints, or else most of the others."""
+    """Raises unless all the files match. The error's `strays` do not match the held prints, or else the majority."""
     known = len(held)
     sources = np.array([-1] * known + [probe.source for probe in new])
     scores = mutual_scores([stored.record for stored in held] + [probe.record for probe in new], known)
@@ -50,7 +50,7 @@ def _require_matching(held: Sequence[Stored], new: Sequence[Probe]) -> None:
 
 
 def _require_two_hands(new: Sequence[Probe]) -> None:
-    """A poor or a small print may match no other of its finger, so it is not counted as a finger."""
+    """Raises if there are too many fingers. A poor or small print may match no other, so it is not counted."""
     least = threshold(CHANCE_LINK, math.comb(len(new), 2))
     chains = components(mutual_scores([probe.record for probe in new], 0) >= least)
     clear = [probe.quality >= GOOD_QUALITY and not is_small(probe.record) for probe in new]

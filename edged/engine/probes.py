@@ -125,7 +125,7 @@ def _extractions(
 def _usable(
     captures: list[Capture], model: Model, watch: Stopwatch, skipped: list[str]
 ) -> list[tuple[Template, Capture]]:
-    """One smudged finger does not spoil a ten-print card: it is skipped by name."""
+    """The captures that give a template. One smudged finger does not spoil a card: it is skipped by name."""
     templates = []
     refusals = []
     for capture in captures:

@@ -64,7 +64,7 @@ def reconciled(
 
 
 def _details(held: Person, changed: Mapping[str, str]) -> dict[str, str]:
-    """The others stay, and an empty one goes. A name is known whatever its case."""
+    """The held details with the changed ones laid over them. An empty one goes, and a name's case is ignored."""
     details = dict(held.details)
     spellings = {name.casefold(): name for name in details}
     for name, value in changed.items():

@@ -42,7 +42,7 @@ def free_name(asked: str, work: Work, owner: int | None = None) -> str:
 
 
 def newcomer(request: Enrolment, work: Work) -> Person:
-    """A key that is confined to one group enrols into it unasked."""
+    """The record of a new subject. A key that is confined to one group enrols into it unasked."""
     now = work.clock.now()
     groups = tuple(work.groups) if work.groups is not None and len(work.groups) == 1 and not request.groups else ()
     blank = Person(id=new_id(), name=free_name(request.subject, work), enrolled_at=now, changed_at=now)
@@ -75,7 +75,7 @@ def _stored(value: object) -> object:
 
 
 def with_fields(person: Person, request: Edit, work: Work) -> Person:
-    """A confined key sets only its own groups. The others, which it is not shown, stay."""
+    """The record with the request's fields. A confined key sets only its own groups, and the others stay."""
     fields = stated(request)
     work.within(fields.get("groups"))
     if request.from_file and fields:

@@ -93,7 +93,7 @@ class RecentPresses:
             yield extraction
 
     def note_enrolment(self, gathered: list[RecentPress], subject: int | None = None) -> None:
-        """A desk sends each press several times, and it keeps one place."""
+        """Remembers an enrolment's presses. A desk sends each several times, and each is kept once."""
         for new in gathered[-MOST_PRESSES:]:
             with self._lock:
                 earlier = self._devices.get(_ENROLMENT, [])
@@ -176,7 +176,7 @@ class RecentPresses:
                 self._keep(device, [recent for recent in recents if not goes(recent)])
 
     def _keep(self, device: str, recents: list[RecentPress]) -> None:
-        """The device becomes the last seen."""
+        """Sets a device's presses, and makes it the last seen."""
         self._bytes += _size(recents) - _size(self._devices.pop(device, []))
         if recents:
             self._devices[device] = recents

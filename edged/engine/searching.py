@@ -59,7 +59,7 @@ def search(
 
 
 def looks(prints: int, limit: int, probes: Sequence[Probe]) -> Iterator[list[Length]]:
-    """Each has a length for each probe. One will do if it votes on every print, and can match the probes' presses.
+    """The looks to make, each with a length for each probe. One will do if it votes on every print and press.
 
     A glance would lose too many mates of a minutiae record, so that gets the careful look at once.
     """
@@ -123,12 +123,12 @@ def _best(
 
 
 def _promising(shortlisted: Ranking, length: Length) -> bool:
-    """Whether it is worth matching before a further look. A small press's votes tell too little."""
+    """Whether a shortlist is worth matching before a further look. A small press's votes tell too little."""
     return length.faint or shortlisted.scores.max(initial=0) >= POLICY.promising_vote
 
 
 def _all_reach(candidates: list[Candidate], limit: int, threshold: float) -> bool:
-    """Then there may be more, and any of them may be suspended."""
+    """Whether a full list all reaches the threshold. Then there may be more, and any of them may be suspended."""
     return len(candidates) == limit < POLICY.most_reaching and candidates[-1].score >= threshold
 
 

@@ -11,7 +11,7 @@ STAGES: tuple[str, ...] = get_args(Stage)
 
 
 class Stopwatch:
-    """`pace` is called before every stage. For long work it gives way to decisions, and raises when it should stop."""
+    """Times stages. It calls `pace` before each, which makes long work give way to decisions, or raises to stop it."""
 
     def __init__(self, seconds: dict[str, float] | None = None, pace: Callable[[], None] = lambda: None) -> None:
         self.seconds = {} if seconds is None else seconds

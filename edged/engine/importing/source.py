@@ -15,12 +15,12 @@ from edged.gallery.stored import Stored
 
 
 def cells_of(request: Adopt) -> dict[str, Any]:
-    """Every field, since one that the source does not set is cleared there."""
+    """All the settable fields as the source has them. A field that it does not set is cleared there."""
     return blank_fields() | stated(request)
 
 
 def reading_from(request: Adopt, work: Work) -> dict[str, Any]:
-    """A time from a clock that was ahead would make every later file seem older, so it is cut short."""
+    """The source's reading. Its time is cut to now, or a clock that was ahead would make later files seem older."""
     reading = reading_of(cells_of(request)) | {"name": hashed(request.subject)}
     reading["changed_at"] = min(request.changed_at.timestamp(), work.clock.now())
     return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints else {})
