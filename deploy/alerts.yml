@@ -74,6 +74,12 @@ groups:
         annotations:
           summary: "The journal or the file of withdrawals was damaged or missing. Run edged check."
 
+      - alert: EdgedThreadDied
+        expr: edged_dead_threads > 0 or delta(edged_thread_deaths[1h]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "A thread of the daemon has died, which is a bug. Its log says where."
+
       - alert: EdgedClockJumped
         expr: edged_clock_jumped > 0
         labels: {severity: critical}

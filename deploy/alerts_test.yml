@@ -204,3 +204,18 @@ tests:
           - exp_labels: {instance: door, severity: critical}
             exp_annotations: {summary: "The clock has jumped, and people may be locked out. Run edged clock."}
       - {eval_time: 12m, alertname: EdgedClockJumped}
+
+  - name: a thread that has begun again is still told of
+    interval: 1m
+    input_series:
+      - series: 'edged_dead_threads{instance="door"}'
+        values: 0x15
+      - series: 'edged_thread_deaths{instance="door"}'
+        values: 0x10 1x5
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EdgedThreadDied}
+      - eval_time: 13m
+        alertname: EdgedThreadDied
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "A thread of the daemon has died, which is a bug. Its log says where."}

@@ -17,6 +17,7 @@ from edged.fleet import require_extra
 from edged.fleet.metrics import FleetCollector
 from edged.fleet.tasks import until_one_ends
 from edged.service.service import Service
+from edged.service.supervisor import Job, Stage
 
 if TYPE_CHECKING:
     from edged.fleet.door import Door
@@ -33,15 +34,13 @@ log = logging.getLogger("edged.fleet")
 @contextmanager
 def running(service: Service) -> Iterator[None]:
     supervisor = _Supervisor(service)
-    thread = threading.Thread(target=supervisor.run, name="edged-fleet", daemon=True)
     collector = FleetCollector(service.standing)
     service.metrics.registry.register(collector)
-    thread.start()
+    job = service.supervisor.start(Job("fleet", Stage.NETWORK, lambda _: supervisor.run(), supervisor.ending.set))
     try:
         yield
     finally:
-        supervisor.ending.set()
-        thread.join()
+        job.stop()
         service.metrics.registry.unregister(collector)
 
 

@@ -4,30 +4,35 @@ import gc
 import logging
 import os
 import signal
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from edged.api.errors import BadRequestError
+from edged.api.errors import BadRequestError, EdgedError
 from edged.api.fleet import head_folder
 from edged.api.settings import Settings
 from edged.core.memory import frugally
 from edged.engine.compiling import compiled_apart
 from edged.formats import decoders
+from edged.server.metrics import serving_metrics
 from edged.server.notify import Notifier
 from edged.server.zmq.sockets import Sockets
-from edged.server.zmq.transport import TICK_SECONDS, Transport
-from edged.service.lanes import Lanes
-from edged.service.log import Log
+from edged.server.zmq.transport import Transport
 from edged.service.principal import LOCAL
+from edged.service.reporting.log import Log
+from edged.service.scheduling.lanes import Lanes
 from edged.service.service import Service
+from edged.service.supervisor import Job, Stage, Supervisor
+
+LOOK_SECONDS = 0.1
+"""How often the main thread looks at the others, and for a signal to stop."""
 
 
 def serve(settings: Settings) -> None:
     """Serves a gallery until SIGTERM or SIGINT."""
     os.umask(0o077)
-    log = Log()
+    supervisor = Supervisor()
+    log = Log(supervisor)
     logging.basicConfig(handlers=[log])
     logging.getLogger("edged").setLevel(logging.INFO)
     logging.captureWarnings(True)
@@ -37,17 +42,19 @@ def serve(settings: Settings) -> None:
     )
     try:
         with compiled_apart(), frugally():
-            service = Service(settings)
+            service = Service(settings, supervisor=supervisor)
         with service, closing(Sockets(settings, service.keys)) as sockets:
             service.public_key = sockets.public_key
-            with service.metrics.served(settings.metrics):
+            with serving_metrics(service):
                 Daemon(service, sockets, log).run()
         log("stopped")
     finally:
-        log.finish()
+        supervisor.stop()
 
 
 class Daemon:
+    """The main thread's work: it starts the transports, tells systemd while all is well, and stops them."""
+
     def __init__(self, service: Service, sockets: Sockets, log: Log) -> None:
         self._service = service
         self._sockets = sockets
@@ -58,45 +65,44 @@ class Daemon:
 
     def run(self) -> None:
         service = self._service
-        with closing(Transport(service, self._sockets, self._log)) as transport:
-            decoders.warm_up()
-            with compiled_apart():
-                service.warm_up()
-            # Until here, which can take minutes, a signal ends the process at once. The gallery is safe from that.
-            stop = threading.Event()
-            for number in (signal.SIGTERM, signal.SIGINT):
-                signal.signal(number, lambda *_: stop.set())
-            lanes = service.start(self._log)
+        decoders.warm_up()
+        with compiled_apart():
+            service.warm_up()
+        # Until here, which can take minutes, a signal ends the process at once. The gallery is safe from that.
+        signals: list[int] = []
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda received, _: signals.append(received))
+        lanes = service.start(self._log)
+        with closing(Transport(service, lanes, self._sockets, self._log)) as transport, self._extras:
             try:
-                self._announce(lanes)
-                transport.run(stop, lambda: self._tick(lanes))
+                loop = self._open(lanes, transport)
+                while not signals:
+                    if loop.is_dead:
+                        raise EdgedError("The thread that owns the sockets has died, which is a bug.")
+                    self._feed_watchdog(lanes, transport)
+                    self._join_fleet()
+                    time.sleep(LOOK_SECONDS)
             finally:
                 self._notifier.send("STOPPING=1")
-                stopping = threading.Thread(target=self._stop, args=[lanes])
-                stopping.start()
-                while stopping.is_alive():
-                    stopping.join(TICK_SECONDS)
-                    transport.send_finished()
+                service.supervisor.stop(Stage.UPKEEP)
 
-    def _announce(self, lanes: Lanes) -> None:
-        settings = self._service.settings
+    def _open(self, lanes: Lanes, transport: Transport) -> Job:
+        service = self._service
         self._join_fleet()
-        web = {"http": self._serve_web()} if settings.http else {}
+        web = {"http": self._serve_web()} if service.settings.http else {}
         self._sockets.open_network()
         gc.freeze()  # a full collection would otherwise walk numba's heap in the middle of some request
-        info = self._service.call(LOCAL, {"op": "info"}).result()
+        # A death may leave a socket in the middle of a message, so only a new process can begin again.
+        loop = service.supervisor.start(Job("sockets", Stage.SOCKETS, transport.run, restarts=False))
+        info = service.call(LOCAL, {"op": "info"}).result()
         self._log("ready", listen=self._sockets.endpoints, workers=lanes.sizes["decision"], **web, **info)
         self._notifier.send("READY=1")
+        return loop
 
-    def _tick(self, lanes: Lanes) -> None:
-        lanes.expire()
-        if lanes.answering(self._notifier.period):
-            self._notifier.keep_alive(time.monotonic())
-        self._join_fleet()
-
-    def _stop(self, lanes: Lanes) -> None:
-        lanes.stop()
-        self._extras.close()
+    def _feed_watchdog(self, lanes: Lanes, transport: Transport) -> None:
+        now, period = time.monotonic(), self._notifier.period
+        if self._service.supervisor.is_healthy and lanes.answering(period) and now - transport.ticked < period:
+            self._notifier.keep_alive(now)
 
     def _serve_web(self) -> str:
         with _extra("web"):
@@ -104,7 +110,7 @@ class Daemon:
         return self._extras.enter_context(serving(self._service))
 
     def _join_fleet(self) -> None:
-        """Once the daemon has a part in one. `edged fleet init` may make it a head while it runs."""
+        """Joins the fleet once the daemon has a part in one. `edged fleet init` may give it one while it runs."""
         settings = self._service.settings
         if not self._joined and (settings.follow or head_folder(settings.data).exists()):
             from edged.fleet import serving

@@ -19,6 +19,6 @@ def serving(service: Service) -> Iterator[str]:
     intake = Intake()
     api = Api(service, intake, server.stopping)
     console = Console(service, intake, server.port, secure=server.url.startswith("https:"))
-    service.desk.links.url = server.url
-    with server.running(Starlette(routes=[*api.routes, *console.routes])):
+    service.links.url = server.url
+    with server.running(Starlette(routes=[*api.routes, *console.routes]), service.supervisor):
         yield server.url

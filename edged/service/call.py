@@ -1,26 +1,24 @@
 """One request on its way through the service."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
 from edged.api.requests import Request
 from edged.api.wire import Reply
 from edged.engine.work import Work
 from edged.service.operation import Operation
 from edged.service.principal import Principal
-
-if TYPE_CHECKING:
-    from edged.service.service import Service
+from edged.service.site import Site
 
 LONGEST_SECONDS = 3600.0
-"""For long work whose request states no timeout."""
+"""The time that is allowed to long work whose request states no timeout."""
 
 
 @dataclass(frozen=True)
-class Caller:
+class Delivery:
     """What a transport knows of a request beside its fields."""
 
     size: int = 0
@@ -29,11 +27,22 @@ class Caller:
     """Tells apart clients that have no key, so that they take turns."""
 
 
+@dataclass(frozen=True)
+class Pending:
+    """What a handler returns in place of a reply, in order to wait for an event without holding its thread."""
+
+    after: int
+    """The sequence number of the last event that the handler has seen."""
+    until: float
+    """When the wait is over, by `time.monotonic`."""
+    resume: Callable[[], "Mapping[str, Any] | Pending"]
+
+
 @dataclass(eq=False, kw_only=True)
 class Call(Work):
-    service: "Service"
+    site: Site
     principal: Principal
-    caller: Caller
+    delivery: Delivery
     operation: Operation | None = None
     request: Request = field(default_factory=Request.model_construct)
     arrived: float = field(default_factory=time.monotonic)
@@ -42,15 +51,15 @@ class Call(Work):
     @property
     def client(self) -> Hashable:
         """A device can open many connections, so it is known by its key."""
-        return self.principal.identity or self.caller.connection
+        return self.principal.identity or self.delivery.connection
 
     @property
     def size(self) -> int:
-        return self.caller.size
+        return self.delivery.size
 
     @property
     def deadline(self) -> float:
-        """By which it must have begun."""
+        """The time by which the call must have begun."""
         return self.arrived + self.request.timeout_ms / 1000
 
     @property

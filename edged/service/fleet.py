@@ -1,15 +1,11 @@
 """A gallery's part in a fleet, as far as requests meet it. It holds even where edged.fleet is not running."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from edged.api.errors import EdgedError, ForbiddenError
 from edged.api.fleet import NOT_SERVED, Fleet, Role, deposition, door_folder, head_folder
-from edged.api.requests import Request
 from edged.service.operation import Operation
-
-if TYPE_CHECKING:
-    from edged.service.call import Call
 
 
 class Part(Protocol):
@@ -61,21 +57,3 @@ class Standing:
         refusal = self.refusal()
         problem = self.failure or (refusal.message if refusal else NOT_SERVED if self.role == "head" else None)
         return Fleet(role=self.role, connected=False, ready=not refusal, problem=problem, doors=[], subscribers=[])
-
-
-def _fleet(request: Request, call: "Call") -> Fleet:
-    return call.service.standing.describe()
-
-
-OPERATIONS = [
-    Operation(
-        "fleet",
-        Request,
-        Fleet,
-        _fleet,
-        "read",
-        summary="Give each door's lag, and when it was last heard",
-        sitewide=True,
-        logged=False,
-    )
-]

@@ -9,8 +9,7 @@ import hashlib
 import os
 import secrets
 import socket
-import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -20,7 +19,7 @@ from pydantic import ValidationError
 from edged.api import endpoints
 from edged.api.client import DeviceKey
 from edged.api.curve import identity_of, new_key_pair, public_key_of
-from edged.api.durable import sync
+from edged.api.durable import hand_over, replace_file, sync
 from edged.api.errors import BadRequestError, ExistsError, NotFoundError, StorageError
 from edged.api.fields import DeviceName
 from edged.api.requests import Terms, validated
@@ -30,7 +29,7 @@ from edged.service.principal import LOCAL, Principal
 _EVERY_ADDRESS = ("*", "0.0.0.0", "[::]")
 DEFAULT_PORT = 9746
 TOKEN_PREFIX = "edged_"
-"""Lets a scanner for leaked secrets know one."""
+"""The start of every token, by which a scanner for leaked secrets knows one."""
 
 Credential: TypeAlias = Literal["key", "token"]
 
@@ -65,9 +64,11 @@ def public_endpoint(asked: str | None, listen: Sequence[str]) -> str:
 
 
 class Keys:
-    """Each change is journalled under the name `by`."""
+    """The files of a gallery's keys. Each change is journalled under the name `by`."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, record: Callable[[str, str, str], None] | None = None) -> None:
+        """`record` takes the operation, the device and the note of an event. The default leaves it for the owner."""
+        self._record = record or (lambda op, by, text: note(data, op, by, note=text))
         self.data = data
         self.folder = data / "keys"
 
@@ -77,7 +78,7 @@ class Keys:
         if not path.exists():
             with self._changing():
                 if not path.exists():
-                    self._write(path, new_key_pair()[1])
+                    replace_file(path, new_key_pair()[1])
         secret = path.read_bytes().strip()
         try:
             return public_key_of(secret), secret
@@ -93,7 +94,7 @@ class Keys:
             return None
 
     def devices(self) -> dict[str, Device]:
-        """By identity, in order of name."""
+        """The devices by identity, in order of name."""
         found = ((path.stem, self.device(path.stem)) for path in self.folder.glob("*.json"))
         return dict(sorted(((identity, device) for identity, device in found if device), key=lambda each: each[1].name))
 
@@ -112,8 +113,8 @@ class Keys:
         with self._changing():
             for identity, listed in self._named(name).items():
                 device = validated(Device, {**listed.model_dump(), **terms})
-                self._write(self._entry(identity), device.model_dump_json().encode())
-        note(self.data, "update_key", by, note=f"{name}: {', '.join(terms)}")
+                replace_file(self._entry(identity), device.model_dump_json().encode())
+        self._record("update_key", by, f"{name}: {', '.join(terms)}")
         return device
 
     def revoke(self, name: str, by: str = LOCAL.name) -> None:
@@ -121,7 +122,7 @@ class Keys:
         with self._changing():
             for identity in identities:
                 self._entry(identity).unlink(missing_ok=True)
-        note(self.data, "revoke_key", by, note=name)
+        self._record("revoke_key", by, name)
 
     def _add(self, identity: str, device: Device, by: str) -> None:
         with self._changing():
@@ -129,8 +130,8 @@ class Keys:
                 raise ExistsError(f"The journal calls this machine's commands {LOCAL.name}. Choose another name.")
             if any(listed.name == device.name for listed in self.devices().values()):
                 raise ExistsError(f"A device named {device.name} is listed. Revoke it first, or choose another name.")
-            self._write(self._entry(identity), device.model_dump_json().encode())
-        note(self.data, "add_key", by, note=f"{device.name}: {device.role} {device.kind}")
+            replace_file(self._entry(identity), device.model_dump_json().encode())
+        self._record("add_key", by, f"{device.name}: {device.role} {device.kind}")
 
     def _named(self, name: str) -> dict[str, Device]:
         found = {identity: device for identity, device in self.devices().items() if device.name == name}
@@ -147,6 +148,7 @@ class Keys:
         """Takes turns with other processes, or an update could bring back a device that was just revoked."""
         self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
+        hand_over(self.folder)
         descriptor = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
@@ -154,18 +156,3 @@ class Keys:
             sync(self.folder)
         finally:
             os.close(descriptor)
-
-    def _write(self, path: Path, content: bytes) -> None:
-        """Makes a private file, whole or not at all. What root makes goes to the gallery's owner, the daemon's user."""
-        with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
-            try:
-                file.write(content)
-                file.flush()
-                if os.geteuid() == 0:
-                    owner = self.data.stat()
-                    os.lchown(self.folder, owner.st_uid, owner.st_gid)
-                    os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
-                os.fsync(file.fileno())
-                Path(file.name).replace(path)
-            finally:
-                Path(file.name).unlink(missing_ok=True)

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from edged.api.requests import Request
 from edged.api.wire import Reply, Role
-
-if TYPE_CHECKING:
-    from edged.service.call import Call
 
 Lane: TypeAlias = Literal["decision", "change", "read", "long", "waiting"]
 Shown: TypeAlias = tuple[str, ...] | None
@@ -21,25 +18,28 @@ class Operation:
     name: str
     request: type[Request]
     reply: type[Any]
-    handler: Callable[[Any, "Call"], Mapping[str, Any]]
+    handler: Callable[[Any, Any], Any]
+    """Takes the request and its `Call`, and returns the reply or a `Pending`."""
     lane: Lane | Callable[[Any], Lane] | None
-    """None for one that is answered at once, whatever is queued, and is free of the rate."""
+    """The lane that runs it. With None it is answered at once, whatever is queued, and is free of the rate."""
     shown: Mapping[Role, Shown] = field(default_factory=dict)
     """The roles beside the operator's that may call it, and what each sees of the reply."""
     summary: str = ""
-    restrict: Callable[[Any, "Call"], Request] | None = None
+    restrict: Callable[[Any, Any], Request] | None = None
     """What those roles may ask of it: it returns the request as it will be run, or raises ForbiddenError."""
+    guard: Callable[[Any, Any], None] | None = None
+    """A check of those roles that reads the gallery, and so is made in the lane."""
     decides: bool = False
-    """A door may open on its answer."""
+    """Whether a door may open on its answer."""
     changes: bool = False
-    """Of the gallery. Its event is committed with the change."""
+    """Whether it changes the gallery. Its event is committed with the change."""
     journalled: bool = False
-    """It is a read that the journal records, as it does every decision, change and refusal."""
+    """Whether it is a read that the journal records, as it does every decision, change and refusal."""
     sitewide: bool = False
-    """It reaches beyond any group, so a key that is confined to groups may not call it."""
+    """Whether it reaches beyond any group, so that a key that is confined to groups may not call it."""
     logged: bool = True
     public: bool = True
-    """Otherwise it serves edged's own commands, and may change with any release."""
+    """Whether the protocol promises it. Otherwise it serves edged's own commands, and may change with any release."""
 
     @property
     def roles(self) -> tuple[Role, ...]:

@@ -4,15 +4,16 @@ A scanner is shown only the fields that are named here. With scores a thief coul
 roster.
 """
 
-from edged.api import replies, requests
+from edged.api import desk, replies, requests
 from edged.api.errors import NotFoundError, StorageError
-from edged.api.requests import Request
+from edged.api.fleet import Fleet
+from edged.api.requests import Named, Request
 from edged.api.wire import Role
 from edged.engine import assessment, batches, deciding, editing, enrolment, fitting, roster, single
 from edged.engine.importing import adoption, removal
-from edged.service import access, clock, devices, fleet, history, overview
+from edged.service.admission import access
 from edged.service.call import Call
-from edged.service.desk.operations import DESK_OPERATIONS
+from edged.service.handlers import clock, devices, duplicates, events, overview, pictures, presses, sign_in
 from edged.service.operation import EVERYTHING, Lane, Operation, Shown
 
 UNKNOWN_OP = "unknown"
@@ -44,6 +45,7 @@ def _verify(request: requests.Verify, call: Call) -> replies.Verified:
         return {"verified": False, "score": 0, "threshold": 0, "quality": []}
 
 
+_ENROLLERS: dict[Role, Shown] = {"enroller": EVERYTHING}
 _DESK: dict[Role, Shown] = {"examiner": EVERYTHING, "enroller": EVERYTHING}
 
 _TABLE = [
@@ -123,7 +125,7 @@ _TABLE = [
         replies.Assessed,
         assessment.assess,
         "read",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         summary="Judge prints for an enrolment, and store nothing",
     ),
     Operation(
@@ -132,9 +134,9 @@ _TABLE = [
         replies.Subject,
         enrolment.enroll,
         "change",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         summary="Store a subject's prints, all or none",
-        restrict=access.restrict_record,
+        guard=access.guard_record,
         changes=True,
     ),
     Operation(
@@ -143,7 +145,7 @@ _TABLE = [
         replies.Subject,
         roster.get,
         "read",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         summary="Give a subject's record and prints",
     ),
     Operation(
@@ -152,7 +154,7 @@ _TABLE = [
         replies.Listed,
         roster.list_,
         "read",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         summary="List or search the subjects, a page at a time",
     ),
     Operation(
@@ -161,9 +163,9 @@ _TABLE = [
         replies.Subject,
         editing.update,
         "change",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         summary="Change a subject's record or name",
-        restrict=access.restrict_record,
+        guard=access.guard_record,
         changes=True,
     ),
     Operation(
@@ -182,7 +184,7 @@ _TABLE = [
         "events",
         requests.Events,
         replies.Events,
-        history.events,
+        events.events,
         _events_lane,
         summary="Search or follow the journal",
         logged=False,
@@ -248,15 +250,49 @@ _TABLE = [
     ),
     Operation(
         "revoke_key",
-        requests.Named,
+        Named,
         replies.Revoked,
         devices.revoke_key,
         "read",
         summary="Shut a key or token out",
         sitewide=True,
     ),
-    *fleet.OPERATIONS,
-    *DESK_OPERATIONS,
+    Operation(
+        "fleet",
+        Request,
+        Fleet,
+        overview.fleet,
+        "read",
+        summary="Give each door's lag, and when it was last heard",
+        sitewide=True,
+        logged=False,
+    ),
+    Operation("sign_in", Request, replies.Nothing, sign_in.sign_in, "read", _ENROLLERS, journalled=True, public=False),
+    Operation(
+        "sign_in_link", Named, desk.Link, sign_in.sign_in_link, "read", journalled=True, sitewide=True, public=False
+    ),
+    Operation("picture", desk.Picture, desk.Pictured, pictures.picture, "read", _ENROLLERS, public=False),
+    Operation("compare", desk.Compare, desk.Compared, pictures.compare, "long", journalled=True, public=False),
+    Operation("scanners", Request, desk.Scanners, presses.scanners, "read", _ENROLLERS, logged=False, public=False),
+    Operation(
+        "take_presses", Named, desk.Borrowed, presses.take_presses, "read", _ENROLLERS, journalled=True, public=False
+    ),
+    Operation("presses", desk.Collect, desk.Collected, presses.presses, "read", _ENROLLERS, logged=False, public=False),
+    Operation(
+        "start_dedupe",
+        Request,
+        replies.Nothing,
+        duplicates.start_dedupe,
+        "read",
+        journalled=True,
+        sitewide=True,
+        public=False,
+    ),
+    Operation("stop_dedupe", Request, replies.Nothing, duplicates.stop_dedupe, "read", sitewide=True, public=False),
+    Operation(
+        "dedupe", desk.Suspects, desk.Dedupe, duplicates.dedupe, "read", sitewide=True, logged=False, public=False
+    ),
+    Operation("settle", desk.Settle, replies.Nothing, duplicates.settle, "change", changes=True, public=False),
     Operation("store", requests.Store, replies.Subject, enrolment.store, "change", changes=True, public=False),
     Operation(
         "store_many", batches.StoreMany, batches.StoredMany, batches.store_many, "change", changes=True, public=False
@@ -280,7 +316,7 @@ _TABLE = [
         replies.WasRemoved,
         roster.was_removed,
         "read",
-        {"enroller": EVERYTHING},
+        _ENROLLERS,
         logged=False,
         public=False,
     ),

@@ -12,7 +12,7 @@ from edged.api.operations import print_fields
 from edged.api.requests import Print
 from edged.api.settings import Settings
 from edged.server.zmq.decoding import decode
-from edged.service import access
+from edged.service.admission import access
 from edged.service.principal import LOCAL
 from edged.service.table import OPERATIONS
 

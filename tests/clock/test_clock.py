@@ -48,8 +48,8 @@ def outcomes(engine, impression):
 
 
 def tidy(engine):
-    engine.service._tidy()
-    engine.service._prune()
+    engine.service.upkeep.tidy()
+    engine.service.upkeep.prune(threading.Event())
 
 
 @pytest.mark.parametrize("lost", [None, "clock"])

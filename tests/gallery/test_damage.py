@@ -18,7 +18,7 @@ from edged.gallery.change import Change
 from edged.gallery.checking import check
 from edged.gallery.indexing import stamp_of
 from edged.gallery.tables import key_of
-from edged.service.conduct import ALLOWANCE
+from edged.service.admission.miss_budgets import ALLOWANCE
 from tests.support.galleries import Acting
 from tests.support.stores import commit, damage_print, enrol, everything, flip, opened, prints_for, stored_value
 
@@ -223,7 +223,7 @@ def test_a_damaged_print_stops_only_its_own_subject(data, populate, prepared, im
                 ask()
         door = Acting(engine, "scanner")
         assert door.verify("person-02", impression(9)) == door.verify("nobody", impression(9)) == {"verified": False}
-        assert engine.service.conducts.of("device").left == pytest.approx(ALLOWANCE - 2, abs=0.1)
+        assert engine.service.miss_budgets.of("device").left == pytest.approx(ALLOWANCE - 2, abs=0.1)
         populate(engine, [4])
     with Engine(data) as engine:
         assert engine.service.gallery.quarantined == 2

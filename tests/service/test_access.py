@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 from edged.api.client import Client, DeviceKey
 from edged.api.errors import BusyError, ForbiddenError, UnavailableError
 from edged.server.zmq.connections import MOST_HELD_BY_ONE
+from edged.service.admission.rates import RateLimits
 from edged.service.keys import token_identity
-from edged.service.rates import RateLimits
 
 
 def refusal(call, *arguments, **options):

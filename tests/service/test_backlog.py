@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edged.service.backlog import Backlog
+from edged.service.scheduling.backlog import Backlog
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from edged.api.errors import BusyError
-from edged.service.call import Caller
+from edged.service.call import Delivery
 from edged.service.principal import LOCAL, Principal
 from edged.service.table import OPERATIONS
 
@@ -53,7 +53,7 @@ def test_a_door_is_answered_while_changes_wait_for_the_gallery(service, impressi
 def test_long_work_keeps_to_its_lane_and_stops_when_its_client_goes(service, endless, impression):
     gone = threading.Event()
     searches = [
-        service.call(LOCAL, identify(impression, search="exhaustive"), Caller(gone=gone.is_set)) for _ in range(4)
+        service.call(LOCAL, identify(impression, search="exhaustive"), Delivery(gone=gone.is_set)) for _ in range(4)
     ]
     assert endless.acquire(timeout=60)
     assert service.call(LOCAL, identify(impression)).result(60)["match"]
@@ -73,13 +73,13 @@ def test_long_work_stops_when_its_time_is_up_or_the_service_stops(service, endle
 
 def test_a_real_exhaustive_search_looks_whether_its_client_is_there(service, impression):
     with pytest.raises(BusyError, match="gone"):
-        service.call(LOCAL, identify(impression, search="exhaustive"), Caller(gone=lambda: True)).result(60)
+        service.call(LOCAL, identify(impression, search="exhaustive"), Delivery(gone=lambda: True)).result(60)
 
 
 def test_long_work_gives_way_and_the_watchdog_starves_while_every_decision_is_stuck(service, impression, monkeypatch):
     entered, release = threading.Semaphore(0), threading.Event()
     service.intercepts.append(lambda *_: (entered.release(), release.wait(60)))
-    monkeypatch.setattr("edged.service.lanes.YIELD_SECONDS", 60)
+    monkeypatch.setattr("edged.service.scheduling.lanes.YIELD_SECONDS", 60)
     assert service.lanes.answering(0)
     doors = [service.call(LOCAL, identify(impression)) for _ in range(service.lanes.sizes["decision"])]
     assert all(entered.acquire(timeout=60) for _ in doors)

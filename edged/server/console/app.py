@@ -15,7 +15,7 @@ from edged.server.console import devices, duplicates, enrol, events, identify, o
 from edged.server.console.rendering import link, rendered
 from edged.server.console.sessions import Sessions
 from edged.server.console.visit import Page, Visit
-from edged.server.http.calls import Bearer, bug
+from edged.server.http.calls import Bearer, bug, recorded
 from edged.server.http.intake import Intake, read_form
 from edged.server.http.replies import status_of
 from edged.service.keys import token_identity
@@ -69,7 +69,7 @@ class Console:
                 return await page.handler(visit(await read_form(request, body)))
         except EdgedError as error:
             if error.reason == "origin":
-                self._service.refuse(principal, error)
+                await recorded(self._service, principal, error)
             return visit(FormData()).page("error", error, code=error.code)
         except Exception as error:
             return visit(FormData()).page("error", bug(self._service, page.path, error), code="internal")
@@ -101,7 +101,7 @@ class Console:
 
     def _identity(self, fields: dict[str, str]) -> str:
         if "code" in fields:
-            return self._service.desk.links.redeem(fields["code"])
+            return self._service.links.redeem(fields["code"])
         return token_identity(fields.get("token", ""))
 
     async def _sign_out(self, request: Request) -> Response:

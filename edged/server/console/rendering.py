@@ -11,7 +11,7 @@ from edged.api.wire import DEFAULT_FMR
 from edged.formats.positions import FINGERS, position_name
 from edged.matching.decision import threshold
 from edged.server.console import wording
-from edged.service.desk.presses import TAKING_SECONDS
+from edged.service.desk.loans import TAKING_SECONDS
 
 
 def link(path: str, **query: Any) -> str:

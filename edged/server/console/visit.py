@@ -16,7 +16,7 @@ from edged.server.console.wording import worded
 from edged.server.http.calls import Bearer
 from edged.server.http.intake import MOST_FORM_BYTES
 from edged.server.http.replies import status_of
-from edged.service.access import authorise
+from edged.service.admission.access import authorise
 from edged.service.principal import Principal
 from edged.service.table import OPERATIONS
 

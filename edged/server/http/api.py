@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError, NotFoundError, UnavailableError
 from edged.api.wire import check_size, echo_of
-from edged.server.http.calls import Bearer, bug
+from edged.server.http.calls import Bearer, bug, recorded
 from edged.server.http.decoding import form_message, json_message
 from edged.server.http.intake import MULTIPART, Intake, media_type, read_form
 from edged.server.http.openapi import description
@@ -46,9 +46,9 @@ class Api:
         bearer = Bearer.of(self._service, token_identity(token.strip()), request)
         return bearer, bearer.principal()
 
-    def _refused(self, principal: Principal | None, error: EdgedError, op: str) -> Response:
-        """For what never reached the service."""
-        return refusal(self._service.refuse(principal, error, op) if principal else error)
+    async def _refused(self, principal: Principal | None, error: EdgedError, op: str) -> Response:
+        """The refusal of a request that never reached the service."""
+        return refusal(await recorded(self._service, principal, error, op) if principal else error)
 
     async def _operation(self, request: Request) -> Response:
         op = request.path_params["op"]
@@ -70,7 +70,7 @@ class Api:
                     return refusal(error, **echoed)
                 return answer(reply | echoed)
         except EdgedError as error:
-            return self._refused(principal, error, op)
+            return await self._refused(principal, error, op)
         except Exception as error:
             return refusal(bug(self._service, "http", error))
 
@@ -80,7 +80,7 @@ class Api:
             bearer, principal = self._admit(request)
             filters = stream_filters(request)
         except EdgedError as error:
-            return self._refused(principal, error, "events")
+            return await self._refused(principal, error, "events")
         return EventStream(bearer, filters, self._intake, self._stopping)
 
     async def _description(self, request: Request) -> Response:

@@ -9,15 +9,25 @@ from starlette.requests import Request
 from edged.api.errors import BusyError, EdgedError, ForbiddenError
 from edged.api.wire import Reply
 from edged.server.http.connections import Connection
-from edged.service.call import Caller
+from edged.service.call import Delivery
 from edged.service.principal import Principal
 from edged.service.service import Service
+from edged.service.table import UNKNOWN_OP
 
 
 def bug(service: Service, place: str, error: Exception) -> EdgedError:
     """Logs where it happened, and returns what to answer. Left to uvicorn, its text would reach the log."""
     service.recorder.bug(place, error)
     return EdgedError("edged failed on this request, which is a bug. The daemon's log says where.")
+
+
+async def recorded(service: Service, principal: Principal, error: EdgedError, op: str = UNKNOWN_OP) -> EdgedError:
+    """Journals the refusal of a request that never reached the service, and returns what to answer."""
+    try:
+        await asyncio.wrap_future(service.refuse(principal, error, op))
+    except EdgedError as refusal:
+        return refusal
+    return error
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ class Bearer:
         return principal
 
     async def send(self, principal: Principal, message: dict[str, Any], size: int = 0) -> Reply:
-        return await asyncio.wrap_future(self.service.call(principal, message, Caller(size, self.connection.gone)))
+        return await asyncio.wrap_future(self.service.call(principal, message, Delivery(size, self.connection.gone)))
 
     async def call(self, op: str, size: int = 0, /, **fields: Any) -> Reply:
         """For the calls that pages and streams make for their reader: they wait for their turn under the rate."""

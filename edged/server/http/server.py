@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from edged.api.settings import Settings
 from edged.server.http.connections import Listener
 from edged.server.http.guard import IDLE_SECONDS, Guard
 from edged.server.http.tls import own_names, secured
+from edged.service.supervisor import Job, Stage, Supervisor
 
 STOP_SECONDS = 10
 """How long a stop waits for the requests in progress."""
@@ -22,7 +22,7 @@ BACKLOG = 128
 
 
 class Server:
-    """Binds at once, so that `url` is known and a mistake in the settings stops the daemon's start."""
+    """The HTTP port. It binds at once, so that `url` is known and a mistaken setting stops the daemon's start."""
 
     def __init__(self, settings: Settings, now: float) -> None:
         assert settings.http
@@ -43,7 +43,7 @@ class Server:
         """Streams end when it is set."""
 
     @contextmanager
-    def running(self, app: ASGIApp) -> Iterator[None]:
+    def running(self, app: ASGIApp, supervisor: Supervisor) -> Iterator[None]:
         config = uvicorn.Config(
             Guard(app, self._listener, self._hosts),
             http="h11",
@@ -61,23 +61,23 @@ class Server:
         config.load()
         config.ssl = self._tls
         server = uvicorn.Server(config)
-        loop = asyncio.SelectorEventLoop()  # it accepts through the listener's own method, which uvloop would not
+        # This loop accepts through the listener's own method, which uvloop would not.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            loop = runner.get_loop()
+            serving = loop.create_task(server.serve([self._listener]))
 
-        def run() -> None:
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
-                runner.run(self._serve(server))
+            def finish() -> None:
+                loop.call_soon_threadsafe(self.stopping.set)
+                server.should_exit = True
 
-        thread = threading.Thread(target=run, name="edged-http")
-        thread.start()
-        try:
-            yield
-        finally:
-            loop.call_soon_threadsafe(self.stopping.set)
-            server.should_exit = True
-            thread.join()
+            job = supervisor.start(Job("http", Stage.NETWORK, lambda _: runner.run(self._sweep(serving)), finish))
+            try:
+                yield
+            finally:
+                job.stop()
 
-    async def _serve(self, server: uvicorn.Server) -> None:
-        serving = asyncio.create_task(server.serve([self._listener]))
+    async def _sweep(self, serving: asyncio.Task[None]) -> None:
+        """Runs the loop for as long as uvicorn serves. Its connections outlast a restart of this."""
         while not serving.done():
             await asyncio.wait([serving], timeout=SWEEP_SECONDS)
             self._listener.sweep()

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgpack
@@ -16,9 +17,10 @@ from edged.api.errors import BadRequestError, EdgedError
 from edged.api.wire import Reply, echo_of, error_fields
 from edged.server.zmq.decoding import decode
 from edged.server.zmq.sockets import Origin, Sockets
-from edged.service.call import Caller
-from edged.service.log import Log
+from edged.service.call import Delivery
 from edged.service.principal import LOCAL
+from edged.service.reporting.log import Log
+from edged.service.scheduling.lanes import Lanes
 from edged.service.service import Service
 
 TICK_SECONDS = 0.05
@@ -26,7 +28,10 @@ TICK_SECONDS = 0.05
 
 
 class Transport:
-    def __init__(self, service: Service, sockets: Sockets, log: Log) -> None:
+    def __init__(self, service: Service, lanes: Lanes, sockets: Sockets, log: Log) -> None:
+        self.ticked = time.monotonic()
+        """When the loop last went round."""
+        self._lanes = lanes
         self._service = service
         self._sockets = sockets
         self._log = log
@@ -35,11 +40,11 @@ class Transport:
         for end in (self._bell, self._clapper):
             os.set_blocking(end, False)
 
-    def run(self, stop: threading.Event, tick: Callable[[], None]) -> None:
+    def run(self, stop: threading.Event) -> None:
         sockets = self._sockets
         handlers: dict[object, Callable[[], None]] = {
             **{connections.events: connections.follow_events for connections in sockets.connections.values()},
-            self._bell: self.send_finished,
+            self._bell: self._send_finished,
             sockets.gate.socket: lambda: sockets.gate.answer(lambda key: self._service.principal(key) is not None),
             sockets.local: lambda: self._accept(sockets.local),
             sockets.network: lambda: self._accept(sockets.network),
@@ -53,10 +58,11 @@ class Transport:
                 handlers[source]()
             if (now := time.monotonic()) >= next_tick:
                 next_tick = now + TICK_SECONDS
-                tick()
+                self.ticked = now
+                self._lanes.expire()
                 self._cut_hoarders()
 
-    def send_finished(self) -> None:
+    def _send_finished(self) -> None:
         with suppress(BlockingIOError):
             os.read(self._bell, 4096)
         while self._finished:
@@ -64,8 +70,8 @@ class Transport:
             origin.send(frame)
 
     def close(self) -> None:
-        """Once no worker is left to ring the bell."""
-        self.send_finished()
+        """Sends the last replies. Call it once the loop has ended, and no thread is left to ring the bell."""
+        self._send_finished()
         os.close(self._bell)
         os.close(self._clapper)
 
@@ -87,16 +93,14 @@ class Transport:
             if principal is None:
                 raise EdgedError("This key has been revoked.")
         except EdgedError as error:
-            origin.send(_packed(_failure(self._service.refuse(principal, error)) | echo_of(message)))
-            return
-        echo = echo_of(message)
-        caller = Caller(len(frame), lambda: not origin.connection.open, origin.connection)
-        self._service.call(principal, message, caller).add_done_callback(
-            lambda answer: self._finish(origin, echo, answer)
-        )
+            answer = self._service.refuse(principal, error)
+        else:
+            delivery = Delivery(len(frame), lambda: not origin.connection.open, origin.connection)
+            answer = self._service.call(principal, message, delivery)
+        answer.add_done_callback(partial(self._finish, origin, echo_of(message)))
 
     def _finish(self, origin: Origin, echo: Reply, answer: Future[Reply]) -> None:
-        """In whichever thread did the work."""
+        """Hands a reply to the loop, from whichever thread did the work."""
         error = answer.exception()
         reply = _failure(error) if isinstance(error, EdgedError) else {"ok": True, **answer.result()}
         self._finished.append((origin, _packed(reply | echo)))

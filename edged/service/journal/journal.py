@@ -41,16 +41,15 @@ from edged.service.principal import DAEMON
 
 SYNC_SECONDS = 0.5
 CHECKPOINT_WRITES = 1000
-"""Each adds about 16 KB to SQLite's log. Folding it in stops the writer for two syncs."""
+"""The number of writes between checkpoints. Each adds about 16 KB to the WAL, and a checkpoint stalls two syncs."""
 MOST_WAITING = 100_000
-"""Events kept in memory while the journal cannot be written."""
-POLL_SECONDS = 0.25
+"""The number of events that are kept in memory while the journal cannot be written."""
 INSPECT_SECONDS = DAY
-"""Between readings of the whole file, which find a bad page that no search has met."""
+"""The time between readings of the whole file, which find a bad page that no search has met."""
 
 
 class Journal:
-    """Any thread may use it. Recording never raises: a door must open even if nothing can be written."""
+    """The open journal, which any thread may use. Recording never raises: a door opens with nothing written."""
 
     def __init__(self, folder: Path, secret: bytes, bounds: Bounds) -> None:
         self._key = key_of(secret)
@@ -63,24 +62,21 @@ class Journal:
         self._waiting: deque[tuple[Kind, Event]] = deque()
         self._written = threading.Condition()
         self._writes = self._synced = self._checkpointed = 0
-        self._last = 0
-        """The sequence number of the last event written here."""
+        self.last = 0
+        """The sequence number of the newest event."""
+        self.on_written: Callable[[], None] = lambda: None
         self._files: list[tuple[int, int]] = []
         """The inode and the size of the journal and of its WAL, when they were last seen."""
         self._damaged = legacy.is_plaintext(folder / FILE)
         """Whether the file must be rebuilt before it is used."""
         self._mending = threading.Lock()
         self._inspect_at = time.monotonic()
-        self._closing = threading.Event()
+        self._is_closed = False
         self._mend_if_damaged()
         self._flush()
         self._take_notes()
-        self._syncer = threading.Thread(target=self._syncing, name="edged-journal", daemon=True)
-        self._syncer.start()
 
     def close(self) -> None:
-        self._closing.set()
-        self._syncer.join()
         self._mend_if_damaged()
         with self._written:
             if self._waiting:
@@ -90,14 +86,18 @@ class Journal:
             if self._writer:
                 self._writer.close()
                 self._writer = None
+            self._is_closed = True
+            self._written.notify_all()
 
-    def record(self, kind: Kind, event: Event) -> None:
+    def record(self, kind: Kind, *events: Event) -> None:
+        if not events:
+            return
         with self._written:
-            if len(self._waiting) == MOST_WAITING:
+            self._waiting.extend((kind, event) for event in events)
+            while len(self._waiting) > MOST_WAITING:
                 self._waiting.popleft()
                 self.lost += 1
-            self._waiting.append((kind, event))
-            if not self.failure:  # otherwise the syncing thread tries again, and no door waits for that
+            if not self.failure:  # otherwise `tidy` tries again, and no door waits for that
                 self._flush()
 
     def append(self, kind: Kind, events: Sequence[Event], marks: Mapping[str, object]) -> None:
@@ -156,7 +156,7 @@ class Journal:
             yield database
 
     def read(self, after: int, limit: int) -> list[Event]:
-        """Only events that are on disk, whose numbers a power cut cannot hand out again."""
+        """The events after a number, as far as they are on disk: a power cut cannot hand their numbers out again."""
         with self.reading() as database:
             events = queries.page(database, queries.Filter(), after, queries.last(database), limit, latest=False)
         self.sync()
@@ -164,20 +164,13 @@ class Journal:
 
     def wait(self, after: int, seconds: float) -> bool:
         """Whether an event follows `after`, or comes within that time."""
-        deadline = time.monotonic() + seconds
         with self._written:
-            while not self._closing.is_set():
-                with self._guarded() as database:
-                    if queries.last(database) > after:
-                        return True
-                if (left := deadline - time.monotonic()) <= 0:
-                    break
-                self._written.wait(min(left, POLL_SECONDS))
-        return False
+            self._written.wait_for(lambda: self.last > after or self._is_closed, seconds)
+        return self.last > after
 
     def sync(self) -> None:
         with self._written:
-            writes, last = self._writes, self._last
+            writes, last = self._writes, self.last
         if writes > self._synced:
             try:
                 sync(self.folder / f"{FILE}-wal")
@@ -185,6 +178,18 @@ class Journal:
                 raise storage_error(error) from error
             self._synced = writes
             damage.note_last(self.folder, last)
+
+    def tidy(self) -> None:
+        """Syncs the journal, and mends it or writes to it again after a failure. Call it every SYNC_SECONDS."""
+        self._mend_if_damaged()
+        if self.failure:
+            self._checkpoint()  # the log's own room can then be used again
+            self._flush()
+        self._take_notes()
+        with suppress(StorageError):
+            self.sync()
+        if self._writes >= self._checkpointed + CHECKPOINT_WRITES:
+            self._checkpoint()
 
     def prune(self, now: float, stop: threading.Event) -> None:
         """Deletes the events that are beyond the bounds at the time `now`, and once a day looks for damage."""
@@ -232,12 +237,15 @@ class Journal:
                 notes.insert_new(database, notes.waiting(self.folder).values())  # so that events stay in order
                 yield database
                 last = queries.last(database)
-            self._writes, self._last = self._writes + 1, last
+            self._writes, self.last = self._writes + 1, last
             self._written.notify_all()
+        self.on_written()
 
     @contextmanager
     def _guarded(self) -> Iterator[apsw.Connection]:
         """The writer's connection, for a caller that holds the lock."""
+        if self._is_closed:
+            raise StorageError("The gallery is closed.", reason="closed")
         if self._damaged:
             raise StorageError(self.failure or "", reason="damaged")
         try:
@@ -290,7 +298,7 @@ class Journal:
     def _mend_if_damaged(self) -> None:
         with self._mending:
             self._look_at_files()
-            if not self._damaged:
+            if not self._damaged or self._is_closed:
                 return
             with self._written:
                 opened, self._writer = self._writer, None
@@ -308,20 +316,8 @@ class Journal:
                     self.record(Kind.CHANGE, Event("repair", DAEMON, reason="journal"))
                 self._flush()
 
-    def _syncing(self) -> None:
-        while not self._closing.wait(SYNC_SECONDS):
-            self._mend_if_damaged()
-            if self.failure:
-                self._checkpoint()  # the log's own room can then be used again
-                self._flush()
-            self._take_notes()
-            with suppress(StorageError):
-                self.sync()
-            if self._writes >= self._checkpointed + CHECKPOINT_WRITES:
-                self._checkpoint()
-
     def _checkpoint(self) -> None:
-        """Most of it happens beside the writer. The log starts afresh only if the last of it does not."""
+        """Folds the WAL in, mostly beside the writer. The WAL starts afresh only if the last of it is done alone."""
         self._checkpointed = self._writes
         with suppress(StorageError), self._connected() as database:
             database.pragma("wal_checkpoint", "PASSIVE")

@@ -171,7 +171,7 @@ def test_a_borrowed_scanner_opens_no_door_until_the_loan_ends(web, impression, m
     assert web.call("presses", ticket=ticket)["prints"] == []
     assert desk.post("/v1/presses", json={"ticket": ticket}).json()["prints"][0]["data"] == press["prints"][0]["data"]
     with monkeypatch.context() as later:
-        later.setattr("edged.service.desk.presses.TAKING_SECONDS", 0)
+        later.setattr("edged.service.desk.loans.TAKING_SECONDS", 0)
         assert opens(door)
     assert not opens(door)
     web.call("revoke_key", name="borrower")
@@ -179,7 +179,7 @@ def test_a_borrowed_scanner_opens_no_door_until_the_loan_ends(web, impression, m
 
 
 def test_presses_that_nobody_collects_are_forgotten(web, monkeypatch, eventually):
-    monkeypatch.setattr("edged.service.desk.presses.KEPT_SECONDS", 0.05)
+    monkeypatch.setattr("edged.service.desk.loans.KEPT_SECONDS", 0.05)
     web.token("scanner", "forgotten")
     web.call("take_presses", name="forgotten")
     eventually(lambda: {"name": "forgotten", "borrower": None} in web.call("scanners")["scanners"], 30)

@@ -2,74 +2,78 @@
 
 import time
 import traceback
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from edged.api.errors import BusyError, EdgedError, NotFoundError
 from edged.api.events import Event, Facts
 from edged.api.fields import shown_id
-from edged.clock import Clock
+from edged.clock import Timeline
 from edged.service.call import Call
-from edged.service.journal import Journal, Kind
-from edged.service.log import Log
+from edged.service.journal import Kind
 from edged.service.principal import DAEMON
+from edged.service.reporting.clock import clock_problem
+from edged.service.reporting.log import Log
+from edged.service.site import Site
 
 if TYPE_CHECKING:
-    from edged.service.metrics import Metrics
+    from edged.service.reporting.metrics import Metrics
 
 SECONDS_BETWEEN_REPEATS = 1.0
-"""For refusals that cost their sender nothing, so that a flood of them cannot busy the disk. Metrics count them all."""
-TIMED_DECISIONS = 1000
+"""The least time between events of refusals that cost their sender nothing. Metrics count them all."""
 ABANDONED = ("gone", "stopping")
-"""Not refusals of anything: every follower of the journal ends with one."""
+"""The reasons for `busy` that are no event: every follower of the journal ends with one."""
 STRANGER = "unknown"
 ASKED = ("mode", "finger", "fpir", "fmr")
 
 
 class Recorder:
-    def __init__(self, journal: Journal, clock: Clock) -> None:
-        self.journal = journal
-        self._clock = clock
+    def __init__(self, site: Site) -> None:
+        self._site = site
         self.log: Log | None = None
         self.metrics: Metrics | None = None
-        self.latest_seconds: deque[float] = deque(maxlen=TIMED_DECISIONS)
         self._quiet_until: dict[str | None, float] = {}
 
     def answered(self, call: Call, reply: Mapping[str, Any]) -> None:
         operation = call.operation
         assert operation
         if operation.decides or operation.journalled:
-            self._record(Kind.DECISION, call.facts)
+            self._site.journal.record(Kind.DECISION, self._event(call.facts))
         if operation.decides:
-            self.latest_seconds.append(time.monotonic() - call.arrived)
+            self._site.decision_seconds.append(time.monotonic() - call.arrived)
         self._count(call, reply)
         if operation.logged:
             self._log(call, {"removed": reply.get("removed")})
 
-    def refused(self, call: Call, error: EdgedError) -> None:
+    def refused(self, call: Call, error: EdgedError, then: Callable[[], None]) -> None:
+        """Never waits for the journal of a daemon. It calls `then` once the event, if there is one, is written."""
         call.facts.outcome, call.facts.reason = error.code, error.reason
         self._count(call, {})
-        operation = call.operation
-        if not isinstance(error, BusyError):
+        if isinstance(error, BusyError):
+            is_event = error.reason not in ABANDONED and not self._repeated(call.principal.name)
+        else:
             self._log(call, {})
-        elif error.reason in ABANDONED or self._repeated(call.principal.name):
-            return
-        # That a read finds nobody is its answer.
-        if not (isinstance(error, NotFoundError) and operation and not (operation.decides or operation.changes)):
-            self._record(Kind.REFUSAL, call.facts)
+            is_read = call.operation and not (call.operation.decides or call.operation.changes)
+            is_event = not (is_read and isinstance(error, NotFoundError))  # that a read finds nobody is its answer
+        if is_event:
+            self._site.refusals.record(self._event(call.facts), then)
+        else:
+            then()
 
     def unknown_key(self, identity: str | None) -> None:
         if self.metrics:
             self.metrics.refused_keys.inc()
         if not self._repeated(None):
-            self._record(Kind.REFUSAL, Facts(STRANGER, STRANGER, "forbidden", reason="unknown_key"))
+            self._site.refusals.record(self._event(Facts(STRANGER, STRANGER, "forbidden", reason="unknown_key")))
             if self.log:
                 self.log("key_refused", key=identity)
 
-    def clock_changed(self, jump: str | None, problem: str | None) -> None:
-        self._record(Kind.CHANGE, Facts("clock", DAEMON, reason=jump or "steady"))
-        if problem and self.log:
+    def clock_changed(self, timeline: Timeline) -> None:
+        self._site.journal.record(Kind.CHANGE, self._event(Facts("clock", DAEMON, reason=timeline.jump or "steady")))
+        self.warn_of(timeline)
+
+    def warn_of(self, timeline: Timeline) -> None:
+        if self.log and (problem := clock_problem(timeline)):
             self.log("warning", source="edged.clock", message=problem)
 
     def bug(self, op: str, error: Exception) -> None:
@@ -77,8 +81,8 @@ class Recorder:
         if self.log:
             self.log("bug", op=op, type=type(error).__name__, traceback=traceback.format_tb(error.__traceback__))
 
-    def _record(self, kind: Kind, facts: Facts) -> None:
-        self.journal.record(kind, Event(**vars(facts), time=self._clock.now()))
+    def _event(self, facts: Facts) -> Event:
+        return Event(**vars(facts), time=self._site.clock.now())
 
     def _repeated(self, device: str | None) -> bool:
         now = time.monotonic()

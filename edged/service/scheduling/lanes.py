@@ -3,12 +3,15 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 
 from edged.api.errors import BusyError
 from edged.core.cores import Occupying
-from edged.service.backlog import Backlog
 from edged.service.call import Call
 from edged.service.operation import Lane
+from edged.service.scheduling.backlog import Backlog
+from edged.service.supervisor import Job, Stage, Supervisor
 
 RETRY_AFTER_MS = 200
 YIELD_SECONDS = 0.1
@@ -17,9 +20,13 @@ BUSY = {
     "queue_full": "The daemon has too many requests waiting.",
     "timeout": "No worker was free within timeout_ms.",
     "stopping": "The daemon is stopping.",
+    "followers": "Too many clients are following the journal.",
+    "gone": "The client has gone.",
 }
-OTHER_WORKERS: dict[Lane, int] = {"read": 2, "long": 2, "waiting": 32}
-"""Decisions and changes have the configured number each. A waiting worker follows the journal for one client."""
+MOST_FOLLOWERS = 400
+"""The number of calls that may wait for an event. They may all come back at once, so their lane has room for that."""
+OTHER_WORKERS: dict[Lane, int] = {"read": 2, "long": 2, "waiting": 2}
+"""Decisions and changes have the configured number each. A waiting worker reads a follower's first page."""
 
 
 def busy(reason: str) -> BusyError:
@@ -31,38 +38,36 @@ class Lanes:
         self, workers: int, capacity: int, perform: Callable[[Call], None], refuse: Callable[[Call, BusyError], None]
     ) -> None:
         self.sizes: dict[Lane, int] = {"decision": workers, "change": workers, **OTHER_WORKERS}
-        self.backlogs = {lane: Backlog[Call](capacity) for lane in self.sizes}
+        self.backlogs = {lane: Backlog[Call](capacity + MOST_FOLLOWERS * (lane == "waiting")) for lane in self.sizes}
         self._perform = perform
         self._refuse = refuse
-        self._threads: list[threading.Thread] = []
         self._stopping = False
         self._deciding = 0
         self._decided = time.monotonic()
         self._quiet = threading.Condition()
 
-    def start(self, warm_up: Callable[[], None]) -> None:
+    def start(self, supervisor: Supervisor, warm_up: Callable[[], None]) -> None:
         """Returns once each worker for decisions has run `warm_up`: FFT plans and their buffers belong to a thread."""
-        warm = threading.Barrier(self.sizes["decision"] + 1)
 
-        def work(lane: Lane) -> None:
-            if lane == "decision":
+        def work(lane: Lane, warmed: Future[None], stopping: threading.Event) -> None:
+            if not warmed.done():
                 try:
-                    warm_up()
-                except BaseException:
-                    warm.abort()
-                    raise
-                warm.wait()
+                    if lane == "decision":
+                        warm_up()
+                    warmed.set_result(None)
+                except BaseException as error:
+                    warmed.set_exception(error)
             self._work(lane)
 
-        for lane, count in self.sizes.items():
-            for _ in range(count):
-                self._threads.append(threading.Thread(target=work, args=(lane,), name=f"edged-{lane}"))
-                self._threads[-1].start()
-        warm.wait()
+        workers = [(lane, Future[None]()) for lane, count in self.sizes.items() for _ in range(count)]
+        for lane, warmed in workers:
+            supervisor.start(Job(lane, Stage.LANES, partial(work, lane, warmed), self._close))
+        for _, warmed in workers:
+            warmed.result()
 
     def put(self, lane: Lane, call: Call) -> None:
-        if lane in ("long", "waiting"):
-            call.watch.pace = lambda: self._pace(call, lane)
+        if lane == "long":
+            call.watch.pace = lambda: self._pace(call)
         for dropped in self.backlogs[lane].put(call):
             self._refuse(dropped, busy("stopping" if self._stopping else "queue_full"))
 
@@ -71,6 +76,11 @@ class Lanes:
         for backlog in self.backlogs.values():
             for call in backlog.expired(now):
                 self._refuse(call, busy("timeout"))
+
+    @property
+    def depth(self) -> int:
+        """The number of calls that wait in the fullest lane."""
+        return max(backlog.depth for lane, backlog in self.backlogs.items() if lane != "waiting")
 
     def answering(self, within: float) -> bool:
         """Whether a worker for decisions is free, or has finished one within these seconds."""
@@ -81,14 +91,12 @@ class Lanes:
         with self._quiet:
             self._quiet.wait_for(lambda: not (self._deciding or self.backlogs["decision"].depth), YIELD_SECONDS)
 
-    def stop(self) -> None:
-        """Turns away what is waiting, and returns once what had begun is answered."""
+    def _close(self) -> None:
+        """Turns away what is waiting. Each worker ends once it has answered what it has begun."""
         self._stopping = True
         for backlog in self.backlogs.values():
             for call in backlog.close():
                 self._refuse(call, busy("stopping"))
-        for thread in self._threads:
-            thread.join()
 
     def _work(self, lane: Lane) -> None:
         while call := self.backlogs[lane].take():
@@ -112,12 +120,11 @@ class Lanes:
                 self._decided = time.monotonic()
                 self._quiet.notify_all()
 
-    def _pace(self, call: Call, lane: Lane) -> None:
-        if lane == "long":
-            self.give_way()
+    def _pace(self, call: Call) -> None:
+        self.give_way()
         if self._stopping:
             raise busy("stopping")
-        if call.caller.gone():
-            raise BusyError("The client has gone.", reason="gone")
-        if lane == "long" and call.overdue:
+        if call.delivery.gone():
+            raise busy("gone")
+        if call.overdue:
             raise BusyError("The work was not finished within twice timeout_ms.", reason="timeout", retry_after_ms=0)

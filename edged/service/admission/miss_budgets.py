@@ -28,7 +28,7 @@ MARK = "conduct"
 
 
 @dataclass
-class Conduct:
+class MissBudget:
     heard: float | None = None
     quality: float | None = None
     left: float = ALLOWANCE
@@ -55,20 +55,20 @@ class Conduct:
             self.refunds.clear()
 
 
-class Conducts:
+class MissBudgets:
     """Kept in the journal's file, so that a restart forgives nothing. Only running time refills an allowance."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._lock = threading.Lock()
-        self._devices: dict[str, Conduct] = {}
+        self._devices: dict[str, MissBudget] = {}
         self._changed = False
         self._rested = time.monotonic()
         with suppress(StorageError, TypeError):
-            self._devices = {identity: Conduct(*fields) for identity, fields in (journal.mark(MARK) or {}).items()}
+            self._devices = {identity: MissBudget(*fields) for identity, fields in (journal.mark(MARK) or {}).items()}
 
-    def of(self, identity: str) -> Conduct:
-        return self._devices.get(identity) or Conduct()
+    def of(self, identity: str) -> MissBudget:
+        return self._devices.get(identity) or MissBudget()
 
     def strictness(self, principal: Principal) -> float:
         return self.of(principal.identity).strictness if principal.identity and _guarded(principal) else 1.0
@@ -79,27 +79,27 @@ class Conducts:
             return
         with self._lock:
             self._changed = True
-            conduct = self._devices.setdefault(principal.identity, Conduct())
-            conduct.heard = time.time()
+            budget = self._devices.setdefault(principal.identity, MissBudget())
+            budget.heard = time.time()
             quality = 0 if facts.outcome == "poor_quality" else facts.quality
             if quality is not None:
-                before = quality if conduct.quality is None else conduct.quality
-                conduct.quality = before + (quality - before) / QUALITY_MEMORY
+                before = quality if budget.quality is None else budget.quality
+                budget.quality = before + (quality - before) / QUALITY_MEMORY
             if _guarded(principal) and work.missed:
-                conduct.miss()
+                budget.miss()
             if facts.outcome == "match" and facts.subject is not None:
-                conduct.match(facts.subject)
+                budget.match(facts.subject)
 
     def save(self) -> None:
         now = time.monotonic()
         with self._lock:
-            for conduct in self._devices.values():
-                conduct.rest(now - self._rested)
+            for budget in self._devices.values():
+                budget.rest(now - self._rested)
             self._rested = now
             if not self._changed:
                 return
             self._changed = False
-            saved = {identity: astuple(conduct) for identity, conduct in self._devices.items()}
+            saved = {identity: astuple(budget) for identity, budget in self._devices.items()}
         try:
             self._journal.append(Kind.CHANGE, [], {MARK: saved})
         except StorageError:

@@ -13,16 +13,15 @@ from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import Events
 from edged.engine.work import belongs
 from edged.gallery.person import Person
-from edged.service.call import Call
+from edged.service.call import Call, Pending
+from edged.service.handlers.reach import Reach
 from edged.service.journal import Event, Filter, queries
-from edged.service.journal.journal import POLL_SECONDS
-from edged.service.reach import Reach
 
 SIFTED_AT_A_TIME = 1000
-"""For a key that is confined to groups, whose events the journal cannot pick out by itself."""
+"""The number of events that are read at a time for a key that is confined to groups."""
 
 
-def events(request: Events, call: Call) -> replies.Events:
+def events(request: Events, call: Call) -> replies.Events | Pending:
     wanted = Filter(
         subject=None if request.subject is None else call.person(request.subject).id,
         device=request.device,
@@ -32,26 +31,23 @@ def events(request: Events, call: Call) -> replies.Events:
         since=request.since.timestamp() if request.since else None,
         until=request.until.timestamp() if request.until else None,
     )
-    journal = call.service.journal
-    deadline = time.monotonic() + request.wait_ms / 1000
-    after = request.after
-    while True:
-        with journal.reading() as database:
+    until = time.monotonic() + request.wait_ms / 1000
+
+    def look(after: int) -> replies.Events | Pending:
+        with call.site.journal.reading() as database:
             page = _page(database, wanted, after, request, call)
-        if page["events"] or time.monotonic() >= deadline:
+        if page["events"] or time.monotonic() >= until:
             return page
-        after = page["next"]
-        while not journal.wait(page["last"], min(deadline - time.monotonic(), POLL_SECONDS)):
-            call.watch.pace()
-            if time.monotonic() >= deadline:
-                return page
-        call.watch.pace()
+        return Pending(page["last"], until, functools.partial(look, page["next"]))
+
+    call.site.refusals.flush()
+    return look(request.after)
 
 
 def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
     @functools.cache
     def person(subject: int | None) -> Person | None:
-        """Unless they are erased, or beyond the caller's groups."""
+        """The subject, unless they are erased, or beyond the caller's groups."""
         if subject is None:
             return None
         found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))

@@ -56,12 +56,12 @@ def restrict_identify(request: Identify, call: Call) -> Identify:
     """Candidates that a role is never shown are not worked out."""
     if request.search == "exhaustive":
         raise ForbiddenError("Only an operator can ask for an exhaustive search.", reason="exhaustive")
-    _require_strict("fpir", request.fpir, call.service.settings.fpir)
+    _require_strict("fpir", request.fpir, call.site.settings.fpir)
     return request.model_copy(update={"limit": 1}) if call.principal.role == "scanner" else request
 
 
 def restrict_verify(request: Verify, call: Call) -> Verify:
-    _require_strict("fmr", request.fmr, call.service.settings.fmr)
+    _require_strict("fmr", request.fmr, call.site.settings.fmr)
     return request
 
 
@@ -70,7 +70,7 @@ def _require_strict(name: str, asked: float, configured: float) -> None:
         raise ForbiddenError(f"Only an operator can set {name} above {configured:g}.", reason="threshold")
 
 
-def restrict_record(request: Record, call: Call) -> Record:
+def guard_record(request: Record, call: Call) -> None:
     """A date of erasure would remove a subject, and a second name would get round a suspension."""
     if isinstance(request, Enrolment) and request.allow_duplicate:
         raise ForbiddenError("Only an operator can allow a duplicate.", reason="role")
@@ -78,4 +78,3 @@ def restrict_record(request: Record, call: Call) -> Record:
         person = call.find(request.subject)
         if person and belongs(person, call.groups) and person.erase_at != stated(request)["erase_at"]:
             raise ForbiddenError("Only an operator can change when a subject is erased.", reason="role")
-    return request

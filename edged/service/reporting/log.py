@@ -11,7 +11,10 @@ import threading
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
+
+from edged.service.supervisor import Job, Stage, Supervisor
 
 MOST_WAITING = 10_000
 DELAY_SECONDS = 0.02
@@ -21,14 +24,14 @@ STANDARD_ERROR = 2
 
 
 class Log(logging.Handler):
-    """As a handler, it puts what the gallery and the libraries report through `logging` into the same form."""
+    """The log. As a handler, it puts what the gallery and libraries report through `logging` into the same form."""
 
-    def __init__(self) -> None:
+    def __init__(self, supervisor: Supervisor) -> None:
         super().__init__()
         self.dropped = 0
         self._lines: queue.SimpleQueue[tuple[float, str, dict[str, Any]] | None] = queue.SimpleQueue()
-        self._writer = threading.Thread(target=self._write, name="edged-log", daemon=True)
-        self._writer.start()
+        finish = partial(self._lines.put, None)
+        supervisor.start(Job("log", Stage.LOG, self._write, finish, essential=False, patience=FAREWELL_SECONDS))
 
     def __call__(self, event: str, **fields: Any) -> None:
         if self._lines.qsize() < MOST_WAITING:
@@ -39,11 +42,7 @@ class Log(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self(record.levelname.lower(), source=record.name, message=record.getMessage())
 
-    def finish(self) -> None:
-        self._lines.put(None)
-        self._writer.join(FAREWELL_SECONDS)
-
-    def _write(self) -> None:
+    def _write(self, stopping: threading.Event) -> None:
         for seconds, event, fields in iter(self._lines.get, None):
             if 0 <= time.time() - seconds < DELAY_SECONDS:
                 time.sleep(2 * DELAY_SECONDS)

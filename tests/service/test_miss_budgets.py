@@ -5,19 +5,19 @@ import random
 from edged import Engine
 from edged.api.fields import DAY
 from edged.api.wire import DEFAULT_FPIR, DEFAULT_RATE
-from edged.service.conduct import ALLOWANCE, Conduct
+from edged.service.admission.miss_budgets import ALLOWANCE, MissBudget
 from tests.support.galleries import Acting
 
 
 def false_matches_in_a_day(pause, own_finger=False):
-    conduct = Conduct()
+    budget = MissBudget()
     expected = 0
     for _ in range(round(DAY / pause)):
-        expected += DEFAULT_FPIR * conduct.strictness
-        conduct.miss()
+        expected += DEFAULT_FPIR * budget.strictness
+        budget.miss()
         if own_finger:
-            conduct.match(1)
-        conduct.rest(pause)
+            budget.match(1)
+        budget.rest(pause)
     return expected
 
 
@@ -28,10 +28,10 @@ def test_a_thief_expects_less_than_one_false_match_a_day_at_any_pace():
 
 
 def test_a_door_that_misses_one_press_in_twenty_is_never_tightened():
-    dice, conduct = random.Random(0), Conduct()
+    dice, budget = random.Random(0), MissBudget()
     for _ in range(100_000):
-        conduct.miss() if dice.random() < 0.05 else conduct.match(dice.randrange(50))
-        assert conduct.strictness == 1
+        budget.miss() if dice.random() < 0.05 else budget.match(dice.randrange(50))
+        assert budget.strictness == 1
 
 
 def thresholds(engine, device):
@@ -53,10 +53,10 @@ def test_misses_raise_one_keys_threshold_across_a_restart(engine, acting, data, 
 
 
 def test_a_strangers_print_beside_an_enrolled_one_counts_as_a_miss(engine, acting, impression, monkeypatch):
-    monkeypatch.setattr("edged.service.conduct.REFUNDS_A_DAY", 0)
+    monkeypatch.setattr("edged.service.admission.miss_budgets.REFUNDS_A_DAY", 0)
     engine.enroll("ada", impression(1))
     door = acting("scanner")
     door.identify([impression(1, 1), impression(1, 2)])
-    assert engine.service.conducts.of("device").left == ALLOWANCE
+    assert engine.service.miss_budgets.of("device").left == ALLOWANCE
     door.identify([impression(1, 1), impression(2)])
-    assert engine.service.conducts.of("device").left < ALLOWANCE - 0.9
+    assert engine.service.miss_budgets.of("device").left < ALLOWANCE - 0.9

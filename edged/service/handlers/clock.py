@@ -1,4 +1,4 @@
-"""The operations on the daemon's clock, and what is said of a jump."""
+"""The operations on the daemon's clock."""
 
 from edged.api import replies
 from edged.api.errors import StorageError
@@ -6,8 +6,7 @@ from edged.api.fields import rfc3339
 from edged.api.requests import Request
 from edged.clock import Timeline
 from edged.engine.work import Work
-
-_ADVICE = "Set the clock, or if it is right run `edged clock --confirm`."
+from edged.service.reporting.clock import clock_problem
 
 
 def clock(request: Request, work: Work) -> replies.Clock:
@@ -22,22 +21,11 @@ def confirm_clock(request: Request, work: Work) -> replies.Clock:
         raise StorageError(f"The clock's state cannot be saved: {error.strerror}.", reason="io") from error
 
 
-def problem(timeline: Timeline) -> str | None:
-    if timeline.jump is None:
-        return None
-    shown, passed = (rfc3339(round(seconds)) for seconds in (timeline.at.wall, max(timeline.passed, timeline.heard)))
-    if timeline.jump == "behind":
-        return f"The clock shows {shown}, but {passed} has passed, so that time is counted on instead. {_ADVICE}"
-    return (
-        f"The clock has jumped from {passed} to {shown}. End dates follow it; start dates and erasure wait. {_ADVICE}"
-    )
-
-
 def _described(timeline: Timeline, work: Work) -> replies.Clock:
     return {
         "time": rfc3339(round(timeline.at.wall, 3)),
         "passed": rfc3339(round(max(timeline.passed, timeline.heard), 3)),
         "due": len(work.gallery.due(timeline.at.wall)),
         "jump": timeline.jump,
-        "problem": problem(timeline),
+        "problem": clock_problem(timeline),
     }

@@ -6,17 +6,15 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from edged.api import desk
-from edged.api.errors import ExistsError, ForbiddenError, NotFoundError
-from edged.api.requests import Identify, Named, Print, Request, Verify
+from edged.api.errors import ExistsError, ForbiddenError
+from edged.api.requests import Identify, Print, Request, Verify
 from edged.api.wire import MOST_REQUEST_BYTES
-from edged.service.call import Call
-from edged.service.keys import Device, Keys
+from edged.service.keys import Keys
 from edged.service.principal import Principal
 
 TAKING_SECONDS = 55.0
 KEPT_SECONDS = 60.0
-"""From the loan's start, after which presses that were not collected are forgotten."""
+"""The time from a loan's start after which presses that were not collected are forgotten."""
 MOST_PRESSES = 20
 
 
@@ -36,7 +34,7 @@ class Loans:
     def __init__(self, keys: Keys) -> None:
         self._keys = keys
         self._loans: dict[str, Loan] = {}
-        """By the scanner's identity."""
+        """The loans, by the scanner's identity."""
         self._lock = threading.RLock()
 
     def current(self, scanner: str | None) -> Loan | None:
@@ -63,9 +61,6 @@ class Loans:
                 message = f"{held.borrower.name} is enrolling on that scanner, for up to {held.seconds} more seconds."
                 raise ExistsError(message, reason="borrowed")
             loan = self._loans[scanner] = Loan(borrower)
-        forgetting = threading.Timer(KEPT_SECONDS, self._end, (loan,))
-        forgetting.daemon = True
-        forgetting.start()
         return loan
 
     def collect(self, ticket: str, borrower: Principal, release: bool) -> tuple[list[Print], int]:
@@ -79,37 +74,11 @@ class Loans:
                 self._end(loan)
         return presses, 0 if release else loan.seconds
 
+    def forget_old(self) -> None:
+        with self._lock:
+            began = time.monotonic() - KEPT_SECONDS
+            self._loans = {scanner: loan for scanner, loan in self._loans.items() if loan.began > began}
+
     def _end(self, loan: Loan) -> None:
         with self._lock:
             self._loans = {scanner: each for scanner, each in self._loans.items() if each is not loan}
-
-
-def _within_reach(call: Call) -> dict[str, Device]:
-    """A caller that is confined to groups cannot stop a door that anybody else uses."""
-    return {
-        identity: device
-        for identity, device in call.service.keys.devices().items()
-        if device.role == "scanner"
-        and (call.groups is None or (device.groups and call.groups.issuperset(device.groups)))
-    }
-
-
-def scanners(request: Request, call: Call) -> desk.Scanners:
-    loans = ((device, call.service.desk.loans.current(identity)) for identity, device in _within_reach(call).items())
-    return {
-        "scanners": [{"name": device.name, "borrower": loan.borrower.name if loan else None} for device, loan in loans]
-    }
-
-
-def take_presses(request: Named, call: Call) -> desk.Borrowed:
-    for identity, device in _within_reach(call).items():
-        if device.name == request.name:
-            call.facts.note = device.name
-            loan = call.service.desk.loans.lend(identity, call.principal)
-            return {"ticket": loan.ticket, "seconds": loan.seconds}
-    raise NotFoundError(f"There is no scanner named {request.name} for this token to use.", reason="no_device")
-
-
-def presses(request: desk.Collect, call: Call) -> desk.Collected:
-    taken, seconds = call.service.desk.loans.collect(request.ticket, call.principal, request.release)
-    return {"prints": [press.model_dump() for press in taken], "seconds": seconds}

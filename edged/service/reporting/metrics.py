@@ -5,9 +5,8 @@ import shutil
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
 
 from prometheus_client import (
     CollectorRegistry,
@@ -18,21 +17,16 @@ from prometheus_client import (
     Metric,
     ProcessCollector,
     disable_created_metrics,
-    start_http_server,
 )
 
 from edged import __version__
-from edged.api.endpoints import host_and_port
-from edged.api.errors import BadRequestError
 from edged.api.events import Facts
 from edged.api.wire import ERRORS
 from edged.engine import STAGES
 from edged.gallery import files
 from edged.service.call import Call
+from edged.service.site import Site
 from edged.service.table import OPERATIONS, UNKNOWN_OP
-
-if TYPE_CHECKING:
-    from edged.service.service import Service
 
 SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1)
@@ -47,6 +41,14 @@ class _Answer(NamedTuple):
     stages: Mapping[str, float]
     tightened: bool
     kept: Mapping[str, int] | None
+
+
+class Load(NamedTuple):
+    """The readings of the parts that a request passes through."""
+
+    queue_depth: Callable[[], int]
+    followers: Callable[[], int]
+    dropped_lines: Callable[[], int]
 
 
 class _Registry(CollectorRegistry):
@@ -66,8 +68,8 @@ class _Registry(CollectorRegistry):
 class Metrics:
     """Answers are counted in batches, and before each scrape. One by one that would lengthen every request."""
 
-    def __init__(self, service: "Service") -> None:
-        gallery, journal, settings = service.gallery, service.journal, service.settings
+    def __init__(self, site: Site, load: Load) -> None:
+        gallery, journal, settings = site.gallery, site.journal, site.settings
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = _Registry(self._catch_up)
         self._uncounted: deque[_Answer] = deque()
@@ -89,17 +91,14 @@ class Metrics:
         def gauge(name: str, meaning: str, read: Callable[[], float]) -> None:
             Gauge(f"edged_{name}", meaning, registry=registry).set_function(read)
 
-        def queue_depth() -> int:
-            return max(backlog.depth for backlog in service.lanes.backlogs.values()) if service.lanes else 0
-
         def tightened_keys() -> int:
-            listed = service.keys.devices().items()
-            return sum(service.conducts.strictness(device.principal(identity)) < 1 for identity, device in listed)
+            listed = site.keys.devices().items()
+            return sum(site.miss_budgets.strictness(device.principal(identity)) < 1 for identity, device in listed)
 
-        def dropped_lines() -> int:
-            return service.recorder.log.dropped if service.recorder.log else 0
-
-        gauge("queue_depth", "Requests waiting for a worker, in the fullest lane.", queue_depth)
+        gauge("queue_depth", "Requests waiting for a worker, in the fullest lane.", load.queue_depth)
+        gauge("followers", "Clients that wait for an event.", load.followers)
+        gauge("dead_threads", "Threads that have died and not yet recovered.", lambda: len(site.supervisor.dead()))
+        gauge("thread_deaths", "Deaths of threads since the start.", lambda: site.supervisor.deaths)
         gauge("queue_capacity", "The most requests that can wait in a lane.", lambda: settings.queue)
         gauge("gallery_subjects", "Enrolled subjects.", lambda: gallery.snapshot.subjects)
         gauge("gallery_prints", "Enrolled prints.", lambda: gallery.snapshot.prints)
@@ -110,8 +109,8 @@ class Metrics:
         gauge("journal_failing", "1 while the journal cannot be written.", lambda: journal.failure is not None)
         gauge("journal_lost_events", "Events given up since the start, for want of room.", lambda: journal.lost)
         gauge("set_aside_files", "Damaged files that wait for an operator.", lambda: len(files.losses(settings.data)))
-        gauge("clock_jumped", "1 while the clock is in doubt.", lambda: service.clock.read().jump is not None)
-        gauge("log_dropped_lines", "Log lines given up since the start, as nobody read them.", dropped_lines)
+        gauge("clock_jumped", "1 while the clock is in doubt.", lambda: site.clock.read().jump is not None)
+        gauge("log_dropped_lines", "Log lines given up since the start, as nobody read them.", load.dropped_lines)
         gauge("tightened_keys", "Keys whose misses have raised their threshold.", tightened_keys)
         gauge("disk_free_bytes", "Free space under the gallery.", lambda: shutil.disk_usage(settings.data).free)
         model = gallery.snapshot.basis.model.name
@@ -156,20 +155,3 @@ class Metrics:
         if kept and kept["gallery"]:
             for stage in FILTERS:
                 self.penetration.labels(stage).observe(kept[stage] / kept["gallery"])
-
-    @contextmanager
-    def served(self, address: str) -> Iterator[None]:
-        if address == "off":
-            yield
-            return
-        host, port = host_and_port(address, listening=True)
-        try:
-            server, _ = start_http_server(port, host, self.registry)
-        except OSError as error:
-            message = f"Cannot serve metrics on {address}: {error.strerror}. Give --metrics another address, or off."
-            raise BadRequestError(message, reason="settings") from None
-        with server:
-            try:
-                yield
-            finally:
-                server.shutdown()

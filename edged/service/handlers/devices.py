@@ -13,34 +13,34 @@ def add_key(request: AddKey, call: Call) -> replies.Issued:
     terms = request.model_dump(include=set(Terms.model_fields))
     device = Device(name=request.name, kind="token" if request.token else "key", **terms)
     issued = cast(replies.Issued, device.model_dump())
-    keys = call.service.keys
+    keys = call.site.keys
     if request.token:
         return {**issued, "token": keys.add_token(device, call.principal.name)}
-    key = keys.add_key(device, public_endpoint(request.endpoint, call.service.settings.listen), call.principal.name)
+    key = keys.add_key(device, public_endpoint(request.endpoint, call.site.settings.listen), call.principal.name)
     return {**issued, "key_file": key.text(), "endpoint": key.endpoint, "public_key": key.public_key}
 
 
 def update_key(request: UpdateKey, call: Call) -> replies.Device:
     terms = request.model_dump(include=set(Terms.model_fields), exclude_unset=True)
-    return cast(replies.Device, call.service.keys.update(request.name, terms, call.principal.name).model_dump())
+    return cast(replies.Device, call.site.keys.update(request.name, terms, call.principal.name).model_dump())
 
 
 def revoke_key(request: Named, call: Call) -> replies.Revoked:
-    call.service.keys.revoke(request.name, call.principal.name)
+    call.site.keys.revoke(request.name, call.principal.name)
     return {"revoked": request.name}
 
 
 def keys(request: Request, call: Call) -> replies.Devices:
-    conducts = call.service.conducts
+    miss_budgets = call.site.miss_budgets
     listed: list[replies.ListedDevice] = []
-    for identity, device in call.service.keys.devices().items():
-        conduct = conducts.of(identity)
+    for identity, device in call.site.keys.devices().items():
+        budget = miss_budgets.of(identity)
         listed.append(
             {
                 **cast(replies.Device, device.model_dump()),
-                "last_heard": None if conduct.heard is None else rfc3339(round(conduct.heard)),
-                "quality": None if conduct.quality is None else round(conduct.quality),
-                "tightened": conducts.strictness(device.principal(identity)) < 1,
+                "last_heard": None if budget.heard is None else rfc3339(round(budget.heard)),
+                "quality": None if budget.quality is None else round(budget.quality),
+                "tightened": miss_budgets.strictness(device.principal(identity)) < 1,
             }
         )
     return {"devices": listed}

@@ -10,12 +10,14 @@ from datetime import datetime
 from edged import __version__
 from edged.api import replies
 from edged.api.fields import rfc3339
+from edged.api.fleet import Fleet
 from edged.api.requests import Request, Summary
 from edged.engine.roster import group_sizes
 from edged.gallery import files
-from edged.service import clock, devices
 from edged.service.call import Call
+from edged.service.handlers import devices
 from edged.service.journal import queries
+from edged.service.reporting.clock import clock_problem
 
 LOW_DISK_BYTES = 500e6
 POOR_QUALITY = 35
@@ -37,18 +39,18 @@ def info(request: Request, call: Call) -> replies.Info:
         role=call.principal.role,
         groups=None if call.groups is None else sorted(call.groups),
     )
-    if call.service.public_key:
-        reply["public_key"] = call.service.public_key
+    if call.site.public_key:
+        reply["public_key"] = call.site.public_key
     return reply
 
 
 def summary(request: Summary, call: Call) -> replies.Summary:
     since = (request.since or datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)).timestamp()
-    deciding = [name for name, operation in call.service.operations.items() if operation.decides]
-    with call.service.journal.reading() as database:
+    deciding = [name for name, operation in call.site.operations.items() if operation.decides]
+    with call.site.journal.reading() as database:
         hours = queries.outcomes(database, deciding, since)
     passed = min(int((time.time() - since) / queries.HOUR) + 1, MOST_HOURS)
-    seconds = sorted(call.service.recorder.latest_seconds)
+    seconds = sorted(call.site.decision_seconds)
     snapshot = call.gallery.snapshot
     return {
         "since": rfc3339(since),
@@ -63,21 +65,27 @@ def summary(request: Summary, call: Call) -> replies.Summary:
     }
 
 
+def fleet(request: Request, call: Call) -> Fleet:
+    return call.site.standing.describe()
+
+
 def _concerns(call: Call) -> Iterator[tuple[str, str]]:
-    service = call.service
-    if jumped := clock.problem(call.clock.read()):
+    site = call.site
+    for name in sorted({job.name for job in site.supervisor.dead()}):
+        yield "thread", f"The daemon's thread {name} has died, which is a bug. The log says where."
+    if jumped := clock_problem(call.clock.read()):
         yield "clock", jumped
-    if service.journal.failure:
-        yield "journal", f"{service.journal.failure} Doors still open, but their events may be lost."
+    if site.journal.failure:
+        yield "journal", f"{site.journal.failure} Doors still open, but their events may be lost."
     if failure := call.gallery.withdrawals.failure:
         yield "withdrawals", f"{failure} Until it can be written, a restart forgets the latest withdrawals."
-    for path, message in files.losses(service.settings.data).items():
+    for path, message in files.losses(site.settings.data).items():
         yield path.stem, message
     if damaged := call.gallery.quarantined:
         yield "quarantined", f"Damaged records are set aside: {damaged:,}. Run `edged check --repair`."
-    if shutil.disk_usage(service.settings.data).free < LOW_DISK_BYTES:
+    if shutil.disk_usage(site.settings.data).free < LOW_DISK_BYTES:
         yield "disk_low", "The disk is nearly full. Enrolment stops when it is."
-    fleet = service.standing.describe()
+    fleet = site.standing.describe()
     if fleet["problem"]:
         yield "fleet", fleet["problem"]
     for door in fleet["doors"]:

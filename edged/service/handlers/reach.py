@@ -13,9 +13,9 @@ class Reach:
     def __init__(self, call: Call, groups: frozenset[str]) -> None:
         self._groups = groups
         self._own = call.principal.name
-        listed = {device.name: device.groups for device in call.service.keys.devices().values()}
+        listed = {device.name: device.groups for device in call.site.keys.devices().values()}
         self._devices = listed | {LOCAL.name: None, DAEMON: None}
-        self._doors = {door["name"]: door["groups"] for door in call.service.standing.describe()["doors"]}
+        self._doors = {door["name"]: door["groups"] for door in call.site.standing.describe()["doors"]}
 
     def includes(self, event: Event, subject: Person | None) -> bool:
         """`subject` is the event's, if the key can see them."""

@@ -1,0 +1,1 @@
+"""What becomes known of requests: their events, the log and the metrics."""

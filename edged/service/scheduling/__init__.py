@@ -1,0 +1,1 @@
+"""Where a call waits, and which thread runs it."""

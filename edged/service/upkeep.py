@@ -1,0 +1,72 @@
+"""The chores that a site does by itself, and the threads that do them."""
+
+import threading
+from contextlib import suppress
+
+from edged.api.errors import EdgedError
+from edged.api.events import Facts
+from edged.engine.editing import erase_due
+from edged.engine.work import Work
+from edged.service.journal import queries
+from edged.service.journal.changes import ChangeCopier
+from edged.service.journal.journal import SYNC_SECONDS
+from edged.service.principal import DAEMON
+from edged.service.reporting.recorder import Recorder
+from edged.service.site import Site
+from edged.service.supervisor import Job, Stage
+
+TIDY_SECONDS = 1.0
+PRUNE_SECONDS = 10.0
+
+
+class Upkeep:
+    """Chores that can take long have a thread each, so that none holds up the journal's sync."""
+
+    def __init__(self, site: Site, recorder: Recorder) -> None:
+        self._site = site
+        self._recorder = recorder
+        self._changes = ChangeCopier(site.gallery, site.journal)
+        site.gallery.withdrawals.take_in(self._departures)
+        self._watch_clock()
+        self._erase_due()
+
+    def start(self) -> None:
+        site, supervisor = self._site, self._site.supervisor
+        supervisor.repeat("journal", {site.journal.tidy: SYNC_SECONDS, site.miss_budgets.save: TIDY_SECONDS})
+        supervisor.repeat("keeper", {self.tidy: TIDY_SECONDS})
+        supervisor.start(Job("pruner", Stage.UPKEEP, self._keep_pruning, essential=False))
+
+    def finish(self) -> None:
+        """Saves what the stopped threads would have saved next."""
+        self._site.miss_budgets.save()
+        self._changes.settle()
+
+    def tidy(self) -> None:
+        site = self._site
+        site.shared.recent_presses.forget_old()
+        site.loans.forget_old()
+        self._watch_clock()
+        self._erase_due()
+        self._changes.settle()
+        site.gallery.withdrawals.save({})
+
+    def prune(self, stopping: threading.Event) -> None:
+        self._site.journal.prune(self._site.clock.read().certain, stopping)
+
+    def _keep_pruning(self, stopping: threading.Event) -> None:
+        while not stopping.wait(PRUNE_SECONDS):
+            self.prune(stopping)
+
+    def _departures(self) -> dict[int, int | None]:
+        with self._site.journal.reading() as database:
+            gone = queries.departures(database)
+        return {subject: into for subject, into in gone.items() if not self._site.gallery.person(subject)}
+
+    def _watch_clock(self) -> None:
+        if timeline := self._site.clock.tick():
+            self._recorder.clock_changed(timeline)
+
+    def _erase_due(self) -> None:
+        """If erasure fails, as on a full disk, the subject is denied as expired until it succeeds."""
+        with suppress(EdgedError):
+            erase_due(Work(self._site.shared, Facts("remove", DAEMON)))
