@@ -2,6 +2,7 @@
 
 import asyncio
 import ipaddress
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -62,19 +63,24 @@ class Server:
         config.ssl = self._tls
         server = uvicorn.Server(config)
         # This loop accepts through the listener's own method, which uvloop would not.
-        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
-            loop = runner.get_loop()
-            serving = loop.create_task(server.serve([self._listener]))
+        runner = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
+        loop = runner.get_loop()
+        serving = loop.create_task(server.serve([self._listener]))
 
-            def finish() -> None:
-                loop.call_soon_threadsafe(self.stopping.set)
-                server.should_exit = True
+        def run(stopping: threading.Event) -> None:
+            runner.run(self._sweep(serving))
+            if stopping.is_set():
+                runner.close()
 
-            job = supervisor.start(Job("http", Stage.NETWORK, lambda _: runner.run(self._sweep(serving)), finish))
-            try:
-                yield
-            finally:
-                job.stop()
+        def finish() -> None:
+            loop.call_soon_threadsafe(self.stopping.set)
+            server.should_exit = True
+
+        job = supervisor.start(Job("http", Stage.NETWORK, run, finish))
+        try:
+            yield
+        finally:
+            job.stop()
 
     async def _sweep(self, serving: asyncio.Task[None]) -> None:
         """Runs the loop for as long as uvicorn serves. Its connections outlast a restart of this."""

@@ -75,7 +75,7 @@ def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events
 
 
 def _fields(event: Event, person: Callable[[int | None], Person | None], call: Call) -> replies.Event:
-    fields: dict[str, Any] = vars(event) | {"time": rfc3339(round(event.time, 3))}
+    fields: dict[str, Any] = dict.fromkeys(("sequence", "time")) | vars(event) | {"time": rfc3339(round(event.time, 3))}
     for role in PEOPLE:
         known = person(subject := fields[role])
         fields[role] = known and known.name

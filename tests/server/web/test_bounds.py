@@ -14,6 +14,7 @@ from edged.api.errors import BadRequestError
 from edged.api.settings import Settings
 from edged.server.http.intake import MOST_BODY_BYTES
 from edged.server.http.server import Server
+from edged.service.supervisor import Supervisor
 
 
 @pytest.fixture
@@ -158,7 +159,7 @@ def test_beyond_loopback_there_is_only_tls(start_web, tmp_path):
 def test_a_certificate_is_kept_until_it_lacks_a_name_and_a_sites_own_is_used(tmp_path):
     def url(**settings):
         server = Server(Settings(data=tmp_path, **settings), time.time())
-        with server.running(None):
+        with server.running(None, Supervisor()):
             return server.url
 
     certificate, key = tmp_path / "http/certificate.pem", tmp_path / "http/key.pem"
