@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from itertools import dropwhile
 
+import httpx
 import msgpack
 import pytest
 import zmq
@@ -178,6 +179,54 @@ def test_systemd_hears_ready_the_watchdog_and_stopping(start_daemon, tmp_path_fa
         assert cli("info", "--data", deep).code == 0  # a path too long for a socket's address is still found
         daemon.process.terminate()
         assert next(state for state in iter(lambda: systemd.recv(100), None) if state != b"WATCHDOG=1") == b"STOPPING=1"
+
+
+def dying(place, trigger):
+    """A daemon in which a method raises for as long as a file exists."""
+    module, kind, method = place.rsplit(".", 2)
+    script = f"""
+import os
+from edged.cli import main
+from edged.service import supervisor
+from {module} import {kind}
+
+def broken(*arguments, real={kind}.{method}):
+    return 1 / 0 if os.path.exists({str(trigger)!r}) else real(*arguments)
+
+{kind}.{method} = broken
+supervisor.RESTART_SECONDS, supervisor.RECOVERY_SECONDS = 0.01, 3600
+main()
+"""
+    return sys.executable, "-c", script
+
+
+def test_the_watchdog_starves_while_the_http_thread_is_dead(start_daemon, tmp_path_factory, eventually):
+    folder = tmp_path_factory.mktemp("run")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(folder / "notify"))
+        systemd.settimeout(60)
+        daemon = start_daemon(
+            *("--http", "127.0.0.1:0"),
+            environment={"NOTIFY_SOCKET": str(folder / "notify"), "WATCHDOG_USEC": "600000"},
+            program=dying("edged.server.http.connections.Listener.sweep", folder / "broken"),
+        )
+        assert [systemd.recv(100) for _ in range(2)] == [b"READY=1", b"WATCHDOG=1"]
+        (folder / "broken").touch()
+        eventually(lambda: any("thread http died" in event.get("message", "") for event in daemon.events()))
+        (folder / "broken").unlink()
+        assert httpx.get(f"{daemon.ready['http']}/healthz", timeout=60, trust_env=False).status_code == 200
+        assert "thread" in [concern["reason"] for concern in daemon.client.summary()["attention"]]
+        systemd.settimeout(1)
+        with pytest.raises(TimeoutError):  # after those that were sent before the death
+            [systemd.recv(100) for _ in range(50)]
+        assert daemon.stop() == 0
+
+
+def test_the_daemon_ends_if_the_socket_thread_dies(start_daemon, tmp_path):
+    daemon = start_daemon(program=dying("edged.server.zmq.transport.Transport._cut_hoarders", tmp_path / "broken"))
+    (tmp_path / "broken").touch()
+    assert daemon.process.wait(60) != 0
+    assert any("thread sockets died" in event.get("message", "") for event in daemon.events())
 
 
 def test_a_client_carries_on_through_a_kill_and_a_restart(start_daemon, impression, cli):
