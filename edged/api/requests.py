@@ -98,7 +98,7 @@ class Extracted(Message):
     """The digest of the Print that it was extracted from."""
 
 
-class Kept(Message):
+class AdoptedPrint(Message):
     """A print as another gallery keeps it."""
 
     record: bytes = Field(repr=False)
@@ -169,7 +169,7 @@ class Adopt(Record):
     enrolled_at: Time
     changed_at: Time
     distinct: Annotated[list[SubjectId], Field(max_length=1000)] = []
-    prints: Annotated[list[Kept], Field(max_length=MOST_ENROLLED)] = []
+    prints: Annotated[list[AdoptedPrint], Field(max_length=MOST_ENROLLED)] = []
     suffix: Annotated[str, Field(max_length=MOST_SUBJECT_BYTES)] = ""
     also_groups: Groups = []
     """Further groups for a subject who is new here."""

@@ -30,14 +30,14 @@ def dedupe(
     """Find the subjects who share a finger. It changes nothing, and goes on where it stopped if run again."""
     from edged.formats.spreadsheet import write_csv
     from edged.jobs import open_executor
+    from edged.jobs.dedupe.checkpoints import Checkpoints
     from edged.jobs.dedupe.job import find_duplicates
-    from edged.jobs.dedupe.journal import Journal
 
     _refuse_early(output, html, fpir)
     folder, key = local.files()
-    journal = Journal(resume or Path(f"{output or 'edged-dedupe'}.progress"))
+    checkpoints = Checkpoints(resume or Path(f"{output or 'edged-dedupe'}.progress"))
     with open_executor(scheduler) as jobs:
-        outcome = find_duplicates(folder, jobs, journal, fpir, progress, key)
+        outcome = find_duplicates(folder, jobs, checkpoints, fpir, progress, key)
     rows = [
         (
             pair.first.subject,
@@ -65,7 +65,7 @@ def dedupe(
         from edged.jobs.dedupe.page import page
 
         html.write_text(page(outcome), encoding="utf-8")
-    journal.path.unlink(missing_ok=True)
+    checkpoints.path.unlink(missing_ok=True)
     if json:
         show_json(result)
         return

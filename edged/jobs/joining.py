@@ -16,7 +16,7 @@ from edged.api.fields import rfc3339, shown_id
 from edged.api.fleet import door_folder, head_folder
 from edged.api.names import tidied
 from edged.api.operations import Operations
-from edged.api.requests import Kept
+from edged.api.requests import AdoptedPrint
 from edged.api.wire import Reply
 from edged.engine.roster import outline
 from edged.formats.dates import RECORD_DATES
@@ -119,7 +119,7 @@ class Joiner:
             "enrolled_at": rfc3339(person.enrolled_at),
             "changed_at": rfc3339(person.changed_at),
             "distinct": list(map(shown_id, person.distinct)),
-            "prints": [{name: getattr(stored, name) for name in Kept.model_fields} for stored in whole.prints],
+            "prints": [{name: getattr(stored, name) for name in AdoptedPrint.model_fields} for stored in whole.prints],
             **self._terms,
         }
 

@@ -15,7 +15,7 @@ from edged.api.control import control_endpoint
 from edged.api.errors import UnavailableError
 
 START_SECONDS = 600
-"""A slow board may compile the kernels for minutes on its first run."""
+"""The wait for a start. A slow board may compile the kernels for minutes on its first run."""
 STOP_SECONDS = 300
 
 

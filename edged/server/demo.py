@@ -30,7 +30,7 @@ TWICE = {"A. King": 0, "Jay Wright": 11}
 POSITIONS = (2, 7, 1)
 DOORS = {"main-entrance": None, "lab-door": ["lab"], "loading-bay": ["warehouse"]}
 DESK = "front-desk"
-"""Pressed only while the console has borrowed it."""
+"""The scanner that is pressed only while the console has borrowed it."""
 STRANGERS = 1000
 """The seed of the first finger that is not enrolled."""
 PRESSES_A_LOAN = 2
@@ -61,7 +61,7 @@ class DemoSite:
             self._tokens[name] = self._daemon.add_key(name, token=True, groups=groups, rate=100, exempt=True)["token"]
 
     def write_samples(self, folder: Path) -> None:
-        """Files to drop on Identify, Enrol and Upload."""
+        """Writes files to drop on Identify, Enrol and Upload."""
         samples = {"bao-nguyen.png": (20, 5), "ada-king.png": (0, 5), "stranger.png": (STRANGERS, 0)}
         for number, name in enumerate(("Maya Cohen", "Omar Aziz", "Lena Fischer"), 1):
             samples |= {f"new starters/{name}/press-{press}.png": (STRANGERS + number, press) for press in (1, 2)}
@@ -70,7 +70,7 @@ class DemoSite:
             (folder / name).write_bytes(png(seed, impression))
 
     def press_a_door(self) -> None:
-        """Mostly by somebody who belongs there, and now and then by a stranger or with a smudge."""
+        """Presses a scanner, mostly as somebody who belongs there, and at times as a stranger or with a smudge."""
         door = self._dice.choice(list(DOORS))
         members = [each for each in range(len(NAMES)) if set(DOORS[door] or ()) <= set(_record(each)["groups"])]
         luck = self._dice.random()
@@ -79,7 +79,7 @@ class DemoSite:
         self.press(door, smudge if luck > 0.96 else png(seed, self._dice.randrange(2, 1000)))
 
     def live(self) -> None:
-        """Runs until it is interrupted."""
+        """Keeps pressing scanners until it is interrupted."""
         newcomers = itertools.count(STRANGERS + 100)
         newcomer, presses = next(newcomers), 0
         while True:

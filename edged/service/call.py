@@ -24,7 +24,7 @@ class Delivery:
     size: int = 0
     gone: Callable[[], bool] = lambda: False
     connection: Hashable = None
-    """Tells apart clients that have no key, so that they take turns."""
+    """What tells apart clients that have no key, so that they take turns."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Call(Work):
 
     @property
     def client(self) -> Hashable:
-        """A device can open many connections, so it is known by its key."""
+        """Whose turn the call takes. A device can open many connections, so it is known by its key."""
         return self.principal.identity or self.delivery.connection
 
     @property
@@ -64,6 +64,6 @@ class Call(Work):
 
     @property
     def overdue(self) -> bool:
-        """Long work that has begun gets as long again as it was allowed to wait."""
+        """Whether long work must stop. Once begun, it gets as long again as it was allowed to wait."""
         stated = "timeout_ms" in self.request.model_fields_set
         return time.monotonic() > self.arrived + (self.request.timeout_ms / 500 if stated else LONGEST_SECONDS)

@@ -44,7 +44,7 @@ class Device(Terms):
 
 
 def token_identity(token: str) -> str:
-    """A token has 256 random bits, so a fast hash hides it as well as a slow one."""
+    """A token's hash. It has 256 random bits, so a fast hash hides it as well as a slow one."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
@@ -87,7 +87,7 @@ class Keys:
             raise StorageError(message, reason="server_key") from None
 
     def device(self, identity: str) -> Device | None:
-        """A damaged entry admits nobody."""
+        """The device with a key or token. A damaged entry admits nobody."""
         try:
             return Device.model_validate_json(self._entry(identity).read_bytes())
         except (OSError, ValidationError):

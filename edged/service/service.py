@@ -120,7 +120,7 @@ class Service(Site):
         return device.principal(identity)
 
     def call(self, principal: Principal, message: Mapping[str, Any], delivery: Delivery = NEARBY) -> Future[Reply]:
-        """The answer is what the principal may see of the reply, or an EdgedError. A started service never blocks."""
+        """Answers with what the principal may see of the reply, or an EdgedError. A started service never blocks."""
         try:
             self.gallery.require_open()
         except EdgedError as error:  # after a fork or a close, the journal is not ours to write either

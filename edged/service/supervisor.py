@@ -40,7 +40,7 @@ class Job:
     essential: bool = True
     """Whether the daemon should be restarted if the thread stays dead."""
     restarts: bool = True
-    """Otherwise `run` is called once, and may return when its work is done."""
+    """Whether `run` is called again after it ends. Otherwise it may return when its work is done."""
     patience: float | None = None
     """The most seconds that a stop waits for the thread."""
     _stopping: threading.Event = field(init=False, default_factory=threading.Event)

@@ -18,7 +18,7 @@ from edged.service.operation import EVERYTHING, Lane, Operation, Shown
 
 UNKNOWN_OP = "unknown"
 MOST_PROMPT_MATCHES = 1000
-"""A search that lists more than this, over all its prints, is long work."""
+"""The most matches that a search may list, over all its prints, without being long work."""
 
 
 def _search_lane(request: requests.Identify) -> Lane:
@@ -35,7 +35,7 @@ def _events_lane(request: requests.Events) -> Lane:
 
 
 def _verify(request: requests.Verify, call: Call) -> replies.Verified:
-    """A scanner is not told that a name is unknown or its print damaged, or a stolen one could test names."""
+    """Verifies, but tells no scanner that a name is unknown or its print damaged: a stolen one could test names."""
     try:
         return deciding.verify(request, call)
     except (NotFoundError, StorageError) as error:

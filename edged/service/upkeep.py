@@ -20,7 +20,7 @@ PRUNE_SECONDS = 10.0
 
 
 class Upkeep:
-    """Chores that can take long have a thread each, so that none holds up the journal's sync."""
+    """A site's chores. Those that can take long have a thread each, so that none holds up the journal's sync."""
 
     def __init__(self, site: Site, recorder: Recorder) -> None:
         self._site = site
@@ -67,6 +67,6 @@ class Upkeep:
             self._recorder.clock_changed(timeline)
 
     def _erase_due(self) -> None:
-        """If erasure fails, as on a full disk, the subject is denied as expired until it succeeds."""
+        """Erases those whose date has come. While that fails, as on a full disk, they are denied as expired."""
         with suppress(EdgedError):
             erase_due(Work(self._site.shared, Facts("remove", DAEMON)))

@@ -5,7 +5,7 @@ import pytest
 
 from edged import Engine
 from edged.jobs.dedupe import job
-from edged.jobs.dedupe.journal import Journal
+from edged.jobs.dedupe.checkpoints import Checkpoints
 
 pytestmark = pytest.mark.usefixtures("small_segments")
 
@@ -61,18 +61,18 @@ def test_names_stay_text_in_every_output(planted, cli, tmp_path):
 def test_goes_on_after_an_interruption(planted, cli, tmp_path, monkeypatch):
     whole = cli("dedupe", "--data", planted, "--json").json
     monkeypatch.setattr(job, "CROWD_PRINTS", 1)
-    real = Journal.record
+    real = Checkpoints.record
     recorded = []
 
-    def record(journal, key, matches):
+    def record(checkpoints, key, matches):
         recorded.append(key)
         if len(recorded) == 6:
-            with journal.path.open("a") as file:
+            with checkpoints.path.open("a") as file:
                 file.write('["half a li')
             raise OSError("interrupted")
-        real(journal, key, matches)
+        real(checkpoints, key, matches)
 
-    monkeypatch.setattr(Journal, "record", record)
+    monkeypatch.setattr(Checkpoints, "record", record)
     assert cli("dedupe", "--data", planted).code == 2
     assert cli("dedupe", "--data", planted, "--json").json == whole
     assert len(recorded) == 10 + 1

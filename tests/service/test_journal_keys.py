@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -104,6 +104,19 @@ damage.rebuild(pathlib.Path({str(tmp_path)!r}), {damage.sqlite.key_for(SECRET, "
     assert subprocess.run([sys.executable, "-c", script]).returncode == 9
     assert [event.sequence for event in events_in(tmp_path)] == list(range(1, 1001))
     assert not has_plaintext(tmp_path)
+
+
+def test_with_no_room_for_a_copy_the_plaintext_journal_waits_and_so_do_events(small_disk):
+    put_plaintext(small_disk)
+    with suppress(OSError), (small_disk / "filler").open("wb", buffering=0) as filler:
+        while True:
+            filler.write(bytes(PAGE))
+    with closing(Journal(small_disk, SECRET, BOUNDS)) as journal:
+        journal.record(Kind.DECISION, Event("verify", "gate"))
+        assert journal.failure
+        (small_disk / "filler").unlink()
+        journal.tidy()
+        assert [(event.sequence, event.op) for event in journal.read(999, 10)] == [(1000, "identify"), (1001, "verify")]
 
 
 def test_an_old_backups_journal_is_restored_and_the_backup_stays_as_it_is(data, cli, tmp_path):

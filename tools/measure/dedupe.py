@@ -17,8 +17,8 @@ from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
 from edged.jobs import open_executor
 from edged.jobs.dedupe import DEFAULT_RATE
+from edged.jobs.dedupe.checkpoints import Checkpoints
 from edged.jobs.dedupe.job import find_duplicates
-from edged.jobs.dedupe.journal import Journal
 from edged.matching.matcher import Matcher
 from tools.data import samples
 from tools.fill.donors import extracted
@@ -39,7 +39,7 @@ def main() -> None:
     try:
         with tempfile.TemporaryDirectory() as scratch, open_executor() as jobs:
             start = time.perf_counter()
-            outcome = find_duplicates(data, jobs, Journal(Path(scratch, "progress")), DEFAULT_RATE, progress)
+            outcome = find_duplicates(data, jobs, Checkpoints(Path(scratch, "progress")), DEFAULT_RATE, progress)
             minutes = (time.perf_counter() - start) / 60
     finally:
         with closing(Gallery(data, model)) as gallery:

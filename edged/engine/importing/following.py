@@ -6,7 +6,7 @@ from typing import Any
 
 from edged.api import replies
 from edged.api.errors import DuplicateError, MismatchError, TooLargeError
-from edged.api.requests import Adopt, Kept
+from edged.api.requests import Adopt, AdoptedPrint
 from edged.engine.duplicates import require_unique
 from edged.engine.enrolment import EnrolmentPlan, require_room
 from edged.engine.fingers import finger_clusters
@@ -89,7 +89,7 @@ def _with_prints(
     """Adds the prints that are new at the source, and with `removed_too` all that are not here."""
     held = set(map(print_key, staying))
 
-    def is_new(kept: Kept) -> bool:
+    def is_new(kept: AdoptedPrint) -> bool:
         was_here = print_key(kept) in last["prints"] if "prints" in last else history.unknown
         return not (was_here or work.gallery.withdrawals.who_gave_up([print_hash(kept.digest)]))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from edged.api.errors import BadRequestError
-from edged.api.requests import Adopt, Kept
+from edged.api.requests import Adopt, AdoptedPrint
 from edged.core import record
 from edged.engine.probes import Probe
 from edged.engine.reconciling import reading_of
@@ -30,7 +30,7 @@ def source_name(subject: int) -> str:
     return f"import {subject:x}"
 
 
-def print_key(print_: Stored | Kept) -> bytes:
+def print_key(print_: Stored | AdoptedPrint) -> bytes:
     return hashed(print_.digest, print_.finger)
 
 
@@ -40,7 +40,7 @@ def parsed_id(shown: str) -> int:
     return subject
 
 
-def probe_of(kept: Kept, source: int, work: Work) -> Probe:
+def probe_of(kept: AdoptedPrint, source: int, work: Work) -> Probe:
     try:
         template = record.unpack(kept.record)
     except ValueError:

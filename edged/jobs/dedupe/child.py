@@ -37,15 +37,15 @@ def main(folder: Path, key: Path | None = None) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
     from edged.jobs import open_executor
+    from edged.jobs.dedupe.checkpoints import Checkpoints
     from edged.jobs.dedupe.findings import FINDINGS
     from edged.jobs.dedupe.job import find_duplicates
-    from edged.jobs.dedupe.journal import Journal
 
     findings = folder / FINDINGS
     try:
-        journal = Journal(findings.with_suffix(".progress"))
+        checkpoints = Checkpoints(findings.with_suffix(".progress"))
         with open_executor() as jobs:
-            outcome = find_duplicates(folder, jobs, journal, DEFAULT_RATE, _progress, key)
+            outcome = find_duplicates(folder, jobs, checkpoints, DEFAULT_RATE, _progress, key)
         pairs = [
             (
                 *(part for side in (pair.first, pair.second) for part in (side.person.id, side.stored.finger)),
@@ -54,8 +54,8 @@ def main(folder: Path, key: Path | None = None) -> None:
             )
             for pair in outcome.duplicates[:MOST_KEPT]
         ]
-        journal.path.write_text(json.dumps({"finished": time.time(), "prints": outcome.prints, "pairs": pairs}))
-        journal.path.replace(findings)
+        checkpoints.path.write_text(json.dumps({"finished": time.time(), "prints": outcome.prints, "pairs": pairs}))
+        checkpoints.path.replace(findings)
     except (EdgedError, OSError) as error:
         _report(failure=str(error))
         sys.exit(1)

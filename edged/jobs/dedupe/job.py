@@ -18,8 +18,8 @@ from edged.index.columns import Columns, Indices
 from edged.index.postings import NUMBERS
 from edged.index.ranking import Effort
 from edged.jobs import Executor
+from edged.jobs.dedupe.checkpoints import Checkpoints, Match
 from edged.jobs.dedupe.findings import settled
-from edged.jobs.dedupe.journal import Journal, Match
 from edged.jobs.dedupe.suspects import Block, Crowd, suspects
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
@@ -60,7 +60,12 @@ class Outcome:
 
 
 def find_duplicates(
-    folder: Path, jobs: Executor, journal: Journal, rate: float, progress: Progress = quietly, key: Path | None = None
+    folder: Path,
+    jobs: Executor,
+    checkpoints: Checkpoints,
+    rate: float,
+    progress: Progress = quietly,
+    key: Path | None = None,
 ) -> Outcome:
     """`rate` is the chance that the whole job reports any pair of strangers. The gallery may be in use."""
     reader = Reader(folder, key)
@@ -88,7 +93,7 @@ def find_duplicates(
     }
     names = [name for own in keys.values() for name in own.values()]
 
-    done = set(journal.done)
+    done = set(checkpoints.done)
 
     def blocks() -> Iterator[Block]:
         for numbers, own in keys.items():
@@ -103,8 +108,8 @@ def find_duplicates(
     steps = progress(range(left), left, "Comparing")
     found = jobs.map(suspects, blocks(), basis.centroids, basis.cascade.scales)
     for _, (name, pairs) in zip(steps, found, strict=True):
-        journal.record(name, list(_matches(reader, pairs, kept_from, patience)))
-    matches = [match for name in names for match in journal.done[name] if match[2] >= least]
+        checkpoints.record(name, list(_matches(reader, pairs, kept_from, patience)))
+    matches = [match for name in names for match in checkpoints.done[name] if match[2] >= least]
     return Outcome(_by_subjects(reader, matches), prints, comparisons, least)
 
 

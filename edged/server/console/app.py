@@ -11,7 +11,7 @@ from starlette.staticfiles import StaticFiles
 
 from edged.api.errors import EdgedError, ForbiddenError, NotFoundError
 from edged.clock.reading import uptime
-from edged.server.console import devices, duplicates, enrol, events, identify, overview, people, upload
+from edged.server.console.pages import devices, duplicates, enrol, events, identify, overview, people, upload
 from edged.server.console.rendering import link, rendered
 from edged.server.console.sessions import Sessions
 from edged.server.console.visit import Page, Visit
@@ -75,7 +75,7 @@ class Console:
             return visit(FormData()).page("error", bug(self._service, page.path, error), code="internal")
 
     async def _welcome(self, request: Request) -> Response:
-        """Fetching a link does not spend it, since mail and chat programs fetch every link that they see."""
+        """The sign-in page. Fetching it spends no link, since mail and chat programs fetch all that they see."""
         asked = request.query_params
         ended = [("plain", "You have been signed out. Sign in to carry on.")] if "ended" in asked else []
         return rendered("sign_in", notices=ended, code=asked.get("code"), next=asked.get("next", ""))
@@ -113,7 +113,7 @@ class Console:
 
 
 def _is_own_origin(request: Request) -> bool:
-    """A browser says where every POST comes from, and no page can alter that. The scheme may differ behind a proxy."""
+    """Whether a POST is from this site, by a header that no page can alter. The scheme may differ behind a proxy."""
     return request.headers.get("origin", "").partition("://")[2] == request.headers["host"]
 
 

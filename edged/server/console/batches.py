@@ -14,12 +14,12 @@ from edged.server.console.wording import worded
 
 MOST_FILES = 50_000
 FILES_A_BATCH = 24
-"""Half a second's work: enough to hide a request's cost, and often enough for the bar to move."""
+"""The files in a batch: half a second's work, which hides a request's cost and keeps the bar moving."""
 BYTES_A_BATCH = 8 * 2**20
 BYTES_A_PERSON = MOST_REQUEST_BYTES - 2**20
-"""Leaves room for the form around their files."""
+"""The most bytes of one person's files, which leaves room for the form around them."""
 BYTES_A_ROW = 1000
-"""Roughly, in memory."""
+"""The rough size of a row in memory."""
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class Upload:
     people: dict[str, list[Row]]
     notices: list[str]
     batches: list[list[Row]] = field(default_factory=list)
-    """Every row in them names a file that the browser has, so none is ever looked for on this machine."""
+    """The rows to enrol. Each names a file that the browser has, so none is looked for on this machine."""
     sent: int = 0
     counts: Counter[str] = field(default_factory=Counter)
     problems: dict[tuple[str, str], list[Path]] = field(default_factory=dict)

@@ -11,7 +11,7 @@ from edged.api.wire import MOST_REQUEST_BYTES
 from edged.server.console.visit import Visit
 
 MOST_PRINTS = 40
-"""Four presses of ten fingers. Every change assesses them all again."""
+"""The most prints in a draft: four presses of ten fingers. Every change assesses them all again."""
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class Offered:
     """A file's name or a scanner's."""
     print: dict[str, Any]
     picture: str | None
-    """As a `data:` URL. A minutiae record has none."""
+    """The print's picture as a `data:` URL. A minutiae record has none."""
     assessment: dict[str, Any] = field(default_factory=dict)
     key: str = field(default_factory=lambda: secrets.token_hex(4))
 
@@ -33,7 +33,7 @@ class Draft:
     enough: bool = False
     advice: str = ""
     finger: int = 0
-    """Of the prints that come next."""
+    """The finger of the prints that come next."""
     scanner: str = ""
     ticket: str | None = None
     seconds_left: int = 0
@@ -49,7 +49,7 @@ class Draft:
 
     @property
     def in_doubt(self) -> bool:
-        """Where prints disagree, only the person at the desk knows which is the passer-by's."""
+        """Whether prints disagree. Only the person at the desk knows which is the passer-by's."""
         return any((each.assessment["refusal"] or {}).get("code") == "mismatch" for each in self.offered)
 
     async def add(self, visit: Visit, prints: list[tuple[str, dict[str, Any]]]) -> None:
@@ -69,7 +69,7 @@ class Draft:
         await self.become(visit, [*self.offered, *added])
 
     async def become(self, visit: Visit, offered: list[Offered]) -> None:
-        """Nothing changes unless the prints can be assessed."""
+        """Makes these the draft's prints, if they can be assessed."""
         if offered:
             reply = await visit.call("assess", prints=[each.print for each in offered])
             for each, assessment in zip(offered, reply["prints"], strict=True):

@@ -15,7 +15,7 @@ DATES = {"valid_from": False, "valid_until": True, "erase_at": True}
 
 @dataclass(frozen=True)
 class Typed:
-    """As it stands in the form, so that a refusal loses none of it."""
+    """A record as it stands in the form, so that a refusal loses none of it."""
 
     name: str = ""
     groups: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ class Typed:
         return cls(visit.text("name"), chosen_groups(visit), details, {name: visit.text(name) for name in DATES})
 
     def fields(self, before: "Typed") -> dict[str, Any]:
-        """Only those that the person changed."""
+        """The fields that the person changed."""
         fields: dict[str, Any] = {}
         if set(self.groups) != set(before.groups):
             fields["groups"] = self.groups
@@ -58,5 +58,5 @@ async def known_groups(visit: Visit) -> dict[str, int]:
 
 
 def best_qualities(prints: list[dict[str, Any]]) -> dict[int, int]:
-    """By position, for the drawing of the hands."""
+    """The best quality at each position, for the drawing of the hands."""
     return {each["finger"]: each["quality"] for each in sorted(prints, key=lambda each: each["quality"])}

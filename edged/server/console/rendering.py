@@ -15,7 +15,7 @@ from edged.service.desk.loans import TAKING_SECONDS
 
 
 def link(path: str, **query: Any) -> str:
-    """Names travel in the query, where no slash or dot in one can change the path."""
+    """A page's URL. Names travel in the query, where no slash or dot in one can change the path."""
     given = urlencode({name: value for name, value in query.items() if value not in (None, "")}, doseq=True)
     return f"{path}?{given}" if given else path
 

@@ -10,12 +10,12 @@ from edged.clock.reading import uptime
 
 IDLE_SECONDS = 3600
 LIFE_SECONDS = 12 * 3600
-"""A long shift."""
+"""A session's life: a long shift."""
 SESSIONS_A_TOKEN = 20
 WORK_A_SESSION = 6
 WORK_SECONDS = 15 * 60
 MOST_WORK_BYTES = 128 * 2**20
-"""Of all sessions together."""
+"""The bytes of unfinished work that all sessions may hold together."""
 
 
 class Work(Protocol):
@@ -29,7 +29,7 @@ Kind = TypeVar("Kind", bound=Work)
 @dataclass(eq=False)
 class Session:
     identity: str
-    """Of its token."""
+    """The identity of the session's token."""
     began: float = field(default_factory=uptime)
     used: float = field(default_factory=uptime)
     notices: list[tuple[str, str]] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Session:
         return uptime() > min(self.began + LIFE_SECONDS, self.used + IDLE_SECONDS)
 
     def keep(self, work: Work, key: str | None = None) -> str:
-        """Under a key of its own, so that prints left in one tab can never join the next person's."""
+        """Keeps work under a key of its own, so that prints left in one tab can never join the next person's."""
         key = key or secrets.token_urlsafe(9)
         self.drop(key)
         if len(self.work) >= WORK_A_SESSION:
@@ -62,13 +62,13 @@ class Session:
 
 
 class Sessions:
-    """Only the event loop's thread uses it."""
+    """The open sessions. Only the event loop's thread uses it."""
 
     def __init__(self) -> None:
         self._sessions: dict[str, Session] = {}
 
     def begin(self, identity: str) -> str:
-        """The cookie's value."""
+        """Begins a session, and returns its cookie's value."""
         own = [key for key, session in self._sessions.items() if session.identity == identity]
         for key in [*own[: 1 - SESSIONS_A_TOKEN], *(key for key, each in self._sessions.items() if each.expired)]:
             self.end(key)

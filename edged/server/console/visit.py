@@ -21,7 +21,7 @@ from edged.service.principal import Principal
 from edged.service.table import OPERATIONS
 
 PATIENCE_MS = 30_000
-"""A person waits longer than a door does."""
+"""The timeout of a page's calls. A person waits longer than a door does."""
 
 
 class Page(NamedTuple):
@@ -45,7 +45,7 @@ class Visit:
         return await self.bearer.call(op, size, timeout_ms=PATIENCE_MS, **fields)
 
     def may(self, op: str) -> bool:
-        """Only to leave out what would be refused. The service decides."""
+        """Whether to offer an operation on a page. The service decides whether it is allowed."""
         try:
             authorise(OPERATIONS[op], self.principal)
         except (KeyError, ForbiddenError):
@@ -53,7 +53,7 @@ class Visit:
         return True
 
     def text(self, name: str) -> str:
-        """From the form, or else from the URL."""
+        """A field from the form, or else from the URL."""
         value = self.form.get(name, self.request.query_params.get(name))
         return value if isinstance(value, str) else ""
 

@@ -77,7 +77,7 @@ _CAUSES = {
     "no_subject": "no such person",
 }
 _ADVICE = re.compile(r" (Use (--)?mode|To erase the subject now, use) .*")
-"""Speaks of options that the pages offer as buttons."""
+"""The part of a message about options that the pages offer as buttons."""
 FAIR_QUALITY = 20
 _UNITS = (("day", DAY), ("hour", 3600), ("minute", 60), ("second", 1))
 
@@ -153,7 +153,7 @@ def zone() -> str:
 
 
 def day(rfc3339: str, timed: bool = False) -> str:
-    """With `timed`, the time too, unless it is the day's first or last minute."""
+    """A date in words. With `timed` it has the time too, unless it is the day's first or last minute."""
     when = _local(rfc3339)
     time = f", {when:%H:%M}" if timed and f"{when:%H:%M}" not in ("00:00", "23:59") else ""
     return f"{when.day} {when:%b %Y}{time}"

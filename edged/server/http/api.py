@@ -37,7 +37,7 @@ class Api:
         ]
 
     def _admit(self, request: Request) -> tuple[Bearer, Principal]:
-        """Only the header counts, never the console's cookie, so no other site's page can make a browser call here."""
+        """Who sent a request, by its header and never a cookie, so that no other site's page can call here."""
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not token.strip():
             self._service.recorder.unknown_key(None)
@@ -91,7 +91,7 @@ class Api:
         return Response(await asyncio.to_thread(_description_text), media_type="application/json")
 
     async def _health(self, request: Request) -> Response:
-        """It needs no token, and tells only whether a decision could be had."""
+        """The health check, which needs no token and tells only whether a decision could be had."""
         if unready := self._service.standing.refusal():
             return refusal(UnavailableError("This door cannot decide at present.", reason=unready.reason))
         return answer({})

@@ -53,7 +53,7 @@ class Bearer:
         return await asyncio.wrap_future(self.service.call(principal, message, Delivery(size, self.connection.gone)))
 
     async def call(self, op: str, size: int = 0, /, **fields: Any) -> Reply:
-        """For the calls that pages and streams make for their reader: they wait for their turn under the rate."""
+        """Makes a call for the reader of a page or a stream, waiting for its turn under the rate."""
         while True:
             try:
                 return await self.send(self.principal(), {"op": op, **fields}, size)

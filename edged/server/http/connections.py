@@ -15,7 +15,7 @@ from edged.api.errors import BadRequestError
 
 MOST_CONNECTIONS = 256
 PATIENCE_SECONDS = 10
-"""For a handshake and a request's head, and for each further piece of a body."""
+"""The wait for a handshake and a request's head, and for each further piece of a body."""
 
 
 @dataclass(eq=False)
@@ -23,7 +23,7 @@ class Connection:
     socket: socket.socket
     host: str
     deadline: float = math.inf
-    """Finite whenever it is the peer that is waited for."""
+    """When the connection is cut. It is finite whenever it is the peer that is waited for."""
     trusted: bool = False
     """Whether a request on it has shown a token or a session."""
 
@@ -38,7 +38,7 @@ class Connection:
         return self.socket.fileno() < 0
 
     def cut(self) -> None:
-        """The event loop sees the end of the stream, and does the closing."""
+        """Shuts the connection down. The event loop sees the end of the stream, and closes it."""
         with suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
 
@@ -68,7 +68,7 @@ class Listener(socket.socket):
         return accepted, peer
 
     def connection(self, scope: Scope) -> Connection | None:
-        """None once it has been cut."""
+        """A request's connection, or None once it has been cut."""
         return self._open.get((scope["client"], scope["server"]))
 
     def sweep(self) -> None:
@@ -78,7 +78,7 @@ class Listener(socket.socket):
                 self._open.pop(ends).cut()
 
     def _most_dispensable(self) -> tuple[Any, Any]:
-        """An idle one of the host that holds most, so that a flood with no token displaces only itself."""
+        """An idle connection of the host that holds most, so that a flood with no token displaces only itself."""
         held = Counter(connection.host for connection in self._open.values() if not connection.trusted)
 
         def worth(ends: tuple[Any, Any]) -> tuple[bool, int, float]:

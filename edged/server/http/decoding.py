@@ -1,4 +1,4 @@
-"""From a JSON body or a multipart form to the wire's message. The request's own schema says what each field holds."""
+"""Turns a JSON body or a multipart form into the wire's message. The request's schema says what each field holds."""
 
 import functools
 from typing import Any
@@ -13,7 +13,7 @@ from edged.api.requests import Print, Request
 Schema = dict[str, Any]
 
 MOST_VALUES = 5000
-"""As on the wire. Unbounded, a megabyte of empty maps would parse to 24 MB."""
+"""The most values in a body, as on the wire. Unbounded, a megabyte of empty maps would parse to 24 MB."""
 
 
 @functools.cache
@@ -49,7 +49,7 @@ def parsed(text: bytes) -> Any:
 
 
 def _require_few_values(text: bytes) -> None:
-    """Every value follows one of these marks. `find` passes over base64 several times as fast as `count`."""
+    """Counts the marks that values follow. `find` passes over base64 several times as fast as `count`."""
     values = 0
     for mark in b",[{":
         at = 0
@@ -68,7 +68,7 @@ def json_message(kind: type[Request], body: bytes) -> dict[str, Any]:
 
 
 def _with_bytes(value: Any, schema: Schema, place: str) -> Any:
-    """Whatever does not fit the schema is left for validation to name."""
+    """A value with its base64 decoded. What does not fit the schema is left for validation to name."""
     match value, schema:
         case str(), {"format": "binary"}:
             return _unbase64(value, place)
@@ -92,7 +92,7 @@ def _unbase64(text: str, place: str) -> bytes:
 
 
 def form_message(kind: type[Request], form: FormData) -> dict[str, Any]:
-    """A list is a field repeated. A print is a file, and its other fields stand beside it: once, or once a file."""
+    """A form's message. A list is a field repeated. A print is a file, with its fields given once or once a file."""
     fields = fields_of(kind)
     parts = {
         name: [part if isinstance(part, str) else part.file.read() for part in form.getlist(name)] for name in form
@@ -139,7 +139,7 @@ def _only(name: str, values: list[Any]) -> Any:
 
 
 def _typed(value: str | bytes, schema: Schema) -> Any:
-    """A form has only text. Where the field is not text, it is read as JSON."""
+    """A form's value, read as JSON where its field is not text."""
     if isinstance(value, bytes) or schema.get("type", "string") == "string":
         return value
     try:

@@ -13,7 +13,7 @@ from edged.server.http.connections import PATIENCE_SECONDS, Listener
 from edged.server.http.replies import refusal
 
 IDLE_SECONDS = 60
-"""For a trusted connection's next request, and for any reply to be read."""
+"""The wait for a trusted connection's next request, and for any reply to be read."""
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self';"
@@ -74,7 +74,7 @@ class Guard:
         await app(scope, receiving, sending)
 
     def _is_ours(self, authority: str) -> bool:
-        """A hostile page can point its own name at this machine. It cannot do so with an address."""
+        """Whether a `Host` is this server. A hostile page can point its own name here, but not an address."""
         host = authority[1:].partition("]")[0] if authority.startswith("[") else authority.partition(":")[0]
         return is_address(host) or any(fnmatchcase(host.lower().rstrip("."), name) for name in self._hosts)
 

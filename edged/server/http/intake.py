@@ -16,20 +16,20 @@ from edged.server.http.connections import PATIENCE_SECONDS
 MOST_BODY_BYTES = MOST_REQUEST_BYTES * 4 // 3
 """The largest request, in base64."""
 MOST_HELD_BYTES = 128 * 2**20
-"""By all requests together. One caller may hold half."""
+"""The bytes that all requests may hold together. One caller may hold half."""
 MOST_AT_ONCE = 64
-"""Requests and streams of one caller: a quarter of the connections."""
+"""The most requests and streams of one caller: a quarter of the connections."""
 LEAST_BYTES_A_SECOND = 8 * 1024
 MOST_PARTS = 500
 MOST_FORM_BYTES = 256 * 1024
-"""Of a form with no files."""
+"""The largest form with no files."""
 PARSED_AT_A_TIME = 128 * 1024
-"""Other requests get their turn in between."""
+"""The bytes of a form that are parsed before other requests get their turn."""
 MULTIPART = "multipart/form-data"
 
 
 class Intake:
-    """Only the event loop's thread uses it."""
+    """What each caller's requests hold. Only the event loop's thread uses it."""
 
     def __init__(self) -> None:
         self._requests: Counter[str] = Counter()
@@ -50,7 +50,7 @@ class Intake:
 
     @asynccontextmanager
     async def body(self, request: Request, caller: str, most: int = MOST_BODY_BYTES) -> AsyncIterator[bytes]:
-        """The body counts against the caller until the block ends."""
+        """A request's body, which counts against the caller until the block ends."""
         size = 0
         chunks = []
         with self.place(caller):
@@ -95,7 +95,7 @@ async def _steadily(request: Request) -> AsyncIterator[bytes]:
 
 class _InMemory(MultiPartParser):
     spool_max_size = MOST_BODY_BYTES
-    """Or a large print would pass through a temporary file."""
+    """The size up to which a part stays in memory, so that no print passes through a temporary file."""
 
 
 def media_type(request: Request) -> str:

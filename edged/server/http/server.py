@@ -41,7 +41,7 @@ class Server:
         host = (usable or own)[0] if self._tls else address
         self.url = f"{'https' if self._tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
         self.stopping = asyncio.Event()
-        """Streams end when it is set."""
+        """The event that ends the streams."""
 
     @contextmanager
     def running(self, app: ASGIApp, supervisor: Supervisor) -> Iterator[None]:

@@ -19,10 +19,10 @@ from edged.server.http.replies import as_json, refusal
 
 FILTERS = ("after", "subject", "device", "door", "operation", "outcome", "since")
 QUIET_MS = 15_000
-"""After this long with no event a line is sent anyway, so that proxies keep the stream open."""
+"""The time with no event after which a line is sent anyway, so that proxies keep the stream open."""
 PAGE = 1000
 SHARE_OF_RATE = 0.25
-"""A stream leaves the rest of its token's rate to that token's other requests."""
+"""The share of a token's rate that a stream uses. The rest is for its other requests."""
 
 
 def stream_filters(request: Request) -> dict[str, Any]:
@@ -51,7 +51,7 @@ class EventStream(Response):
             await refusal(error)(scope, receive, send)
 
     async def _first_page(self) -> Reply:
-        """Asked for before the stream begins, so that a refusal has its status. With no `after` it starts from now."""
+        """The first page, read before the stream begins so that a refusal has its status. It defaults to now."""
         if "after" not in self._filters:
             self._filters["after"] = (
                 0 if "since" in self._filters else (await self._bearer.call("events", limit=1))["last"]

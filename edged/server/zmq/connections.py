@@ -20,11 +20,11 @@ from edged.api.client import monitor
 from edged.api.wire import MOST_REQUEST_BYTES
 
 MOST_FRAME_BYTES = MOST_REQUEST_BYTES * 3 // 2
-"""ZeroMQ hangs up on a longer frame. Between the two limits we can answer `too_large`."""
+"""The longest frame on which ZeroMQ does not hang up. Between the two limits we can answer `too_large`."""
 MOST_HELD_BY_ONE = 2 * MOST_REQUEST_BYTES
 MOST_HELD_BY_ALL = 4 * MOST_REQUEST_BYTES
 MOST_CONNECTIONS = 512
-"""Every one takes a file descriptor, which the gallery needs too."""
+"""The most TCP connections. Each takes a file descriptor, which the gallery needs too."""
 
 TCP_INFO = struct.Struct("=120xQQ")
 """Linux's `struct tcp_info`, up to tcpi_bytes_acked and tcpi_bytes_received."""

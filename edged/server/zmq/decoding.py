@@ -1,4 +1,4 @@
-"""From a frame to a message, in memory that the frame's size bounds."""
+"""Turns a frame into a message, in memory that the frame's size bounds."""
 
 from collections.abc import Sized
 from typing import Any
@@ -9,7 +9,7 @@ from edged.api.errors import BadRequestError
 from edged.api.wire import check_size
 
 MOST_VALUES = 5000
-"""Several times the largest enrolment. Unbounded, a megabyte of empty maps would unpack to 72 MB."""
+"""The most values in a request, several times the largest enrolment. A megabyte of empty maps unpacks to 72 MB."""
 
 
 def decode(frame: bytes | memoryview) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Gate:
             self._await_handshake_thread()
 
     def answer(self, is_listed: Callable[[str], bool]) -> None:
-        """The key becomes each frame's User-Id."""
+        """Answers one handshake. The key becomes each frame's User-Id."""
         version, sequence, _domain, _address, _routing_id, mechanism, *credentials = self.socket.recv_multipart()
         identity = credentials[0].hex() if mechanism == b"CURVE" else ""
         status = b"200" if is_listed(identity) else b"400"

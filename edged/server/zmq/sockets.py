@@ -13,7 +13,7 @@ from edged.server.zmq.gate import Gate, is_routed
 from edged.service.keys import Keys
 
 MOST_ENVELOPE_FRAMES = 8
-"""A REQ socket adds up to three frames before the request, and each proxy one more."""
+"""The most frames before a request. A REQ socket adds up to three, and each proxy one more."""
 MOST_ENVELOPE_FRAME_BYTES = 255
 HANDSHAKE_MS = 10_000
 FAREWELL_MS = 1000
@@ -64,7 +64,7 @@ class Sockets:
             raise
 
     def open_network(self) -> None:
-        """Call it once warm: a handshake that nobody answers times out, which a client takes for a wrong key."""
+        """Binds the TCP endpoints. Call it once warm: a client takes an unanswered handshake for a wrong key."""
         for endpoint in self._tcp:
             self._bind(endpoint)
 
@@ -107,7 +107,7 @@ class Sockets:
         return self.local
 
     def receive(self, router: zmq.Socket[bytes]) -> tuple[Origin, memoryview | None] | None:
-        """None if a reply could reach another key. The request is None if it came in too many frames."""
+        """The next request, or None if a reply could reach another key. Its frame is None if it came in too many."""
         envelope: list[bytes] = []
         well_framed = True
         frame = router.recv(copy=False)

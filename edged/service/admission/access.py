@@ -15,7 +15,7 @@ from edged.service.operation import Operation
 from edged.service.principal import Principal
 
 CONFIGURED = ("fpir", "fmr")
-"""Fields that take the setting of the same name where a request leaves them out."""
+"""The fields that take the setting of the same name where a request leaves them out."""
 
 
 def parse(operation: Operation, message: Mapping[str, Any], settings: Settings, principal: Principal) -> Request:
@@ -47,13 +47,13 @@ def authorise(operation: Operation, principal: Principal) -> None:
 
 
 def floor_rate(message: Mapping[str, Any], settings: Settings, principal: Principal) -> float | None:
-    """`identify` accepts no less than `verify` would, unless an operator states `fpir` or the site sets a lax one."""
+    """The rate of `verify`, which binds `identify` too unless an operator states `fpir` or the site's is lax."""
     stated_by_operator = "fpir" in message and principal.role == "operator"
     return None if stated_by_operator or settings.fpir > DEFAULT_FPIR else settings.fmr
 
 
 def restrict_identify(request: Identify, call: Call) -> Identify:
-    """Candidates that a role is never shown are not worked out."""
+    """Refuses a lax or exhaustive search, and leaves out the candidates that a role is never shown."""
     if request.search == "exhaustive":
         raise ForbiddenError("Only an operator can ask for an exhaustive search.", reason="exhaustive")
     _require_strict("fpir", request.fpir, call.site.settings.fpir)
@@ -71,7 +71,7 @@ def _require_strict(name: str, asked: float, configured: float) -> None:
 
 
 def guard_record(request: Record, call: Call) -> None:
-    """A date of erasure would remove a subject, and a second name would get round a suspension."""
+    """Refuses a date of erasure, which would remove a subject, and a second name, which would evade a suspension."""
     if isinstance(request, Enrolment) and request.allow_duplicate:
         raise ForbiddenError("Only an operator can allow a duplicate.", reason="role")
     if "erase_at" in request.model_fields_set:

@@ -17,10 +17,10 @@ from edged.service.journal import Journal, Kind
 from edged.service.principal import Principal
 
 ALLOWANCE = 60.0
-"""So 30 misses in a row change nothing."""
+"""The misses in a full budget, so that 30 in a row change nothing."""
 REFILL_A_DAY = 240.0
 REFUNDS_A_DAY = 400
-"""A match gives back one miss, this often for each subject: a thief who has one enrolled finger gains no more."""
+"""The misses that one subject's matches can give back in a day. A thief with one enrolled finger gains no more."""
 LEAST_LEFT = 0.01
 QUALITY_MEMORY = 20
 """The number of prints that the mean quality mostly rests on."""
@@ -33,7 +33,7 @@ class MissBudget:
     quality: float | None = None
     left: float = ALLOWANCE
     day: float = 0
-    """Seconds of the daemon's running since the refunds were last cleared."""
+    """The seconds of the daemon's running since the refunds were last cleared."""
     refunds: dict[int, int] = field(default_factory=dict)
 
     @property
@@ -56,7 +56,7 @@ class MissBudget:
 
 
 class MissBudgets:
-    """Kept in the journal's file, so that a restart forgives nothing. Only running time refills an allowance."""
+    """The devices' budgets, kept in the journal so that a restart forgives nothing. Running time refills them."""
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
@@ -107,5 +107,5 @@ class MissBudgets:
 
 
 def _guarded(principal: Principal) -> bool:
-    """The other roles are shown names without a match."""
+    """Whether a principal has a budget. Roles other than the scanner are shown names without a match."""
     return principal.role == "scanner" and not principal.exempt

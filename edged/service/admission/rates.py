@@ -6,7 +6,7 @@ import threading
 from edged.api.errors import BusyError
 
 BURST_SECONDS = 2
-"""A quiet device saves up this many seconds of its rate."""
+"""The seconds of its rate that a quiet device saves up."""
 
 
 class RateLimits:

@@ -38,7 +38,7 @@ class Loans:
         self._lock = threading.RLock()
 
     def current(self, scanner: str | None) -> Loan | None:
-        """A loan ends with its borrower's token too."""
+        """The loan of a scanner. It ends with its time, and with its borrower's token."""
         loan = self._loans.get(scanner or "")
         if not loan or not loan.seconds or (loan.borrower.identity and not self._keys.device(loan.borrower.identity)):
             return None

@@ -59,7 +59,7 @@ def dedupe(request: desk.Suspects, call: Call) -> desk.Dedupe:
 
 
 def settle(request: desk.Settle, work: Work) -> replies.Nothing:
-    """Each record names the other, so the verdict outlives the merging of either."""
+    """Marks two subjects as distinct. Each record names the other, so the verdict outlives the merging of either."""
     with work.gallery.transaction():
         one, other = work.person(request.subject), work.person(request.other)
         if one.id == other.id:

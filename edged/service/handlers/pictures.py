@@ -16,9 +16,9 @@ from edged.matching.matcher import Matcher
 
 THUMBNAIL_PIXELS = 320
 MOST_PICTURED = 4
-"""Of one file's fingers, side by side."""
+"""The number of one file's fingers that are shown side by side."""
 MOST_COMPARED = 20
-"""Of one file's fingers."""
+"""The number of one file's fingers that are compared."""
 
 
 class _Shown(NamedTuple):
@@ -43,7 +43,7 @@ def picture(request: desk.Picture, work: Work) -> desk.Pictured:
 
 
 def compare(request: desk.Compare, work: Work) -> desk.Compared:
-    """Positions are ignored: a second record of one finger often has it at another."""
+    """Draws the best pair of prints. Positions are ignored: a second record of one finger often has it at another."""
     from edged.jobs.pair_picture import draw_pair
 
     person = work.person(request.subject)

@@ -8,7 +8,7 @@ from edged.service.keys import Device
 
 
 def _within_reach(call: Call) -> dict[str, Device]:
-    """A caller that is confined to groups cannot stop a door that anybody else uses."""
+    """The scanners that a caller may borrow. One that is confined to groups cannot stop a door that others use."""
     return {
         identity: device
         for identity, device in call.site.keys.devices().items()

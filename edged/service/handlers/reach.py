@@ -8,7 +8,7 @@ from edged.service.principal import DAEMON, LOCAL
 
 
 class Reach:
-    """An event is judged by where it happened, so that a member's presses at other groups' doors stay unseen."""
+    """The events that a key may read, judged by where they happened: presses at other groups' doors stay unseen."""
 
     def __init__(self, call: Call, groups: frozenset[str]) -> None:
         self._groups = groups
@@ -18,7 +18,7 @@ class Reach:
         self._doors = {door["name"]: door["groups"] for door in call.site.standing.describe()["doors"]}
 
     def includes(self, event: Event, subject: Person | None) -> bool:
-        """`subject` is the event's, if the key can see them."""
+        """Whether the key may read an event. `subject` is the event's, if the key can see them."""
         if event.door is None and event.device == self._own:
             return event.subject is None or subject is not None
         places, place = (self._devices, event.device) if event.door is None else (self._doors, event.door)

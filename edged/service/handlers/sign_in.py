@@ -23,5 +23,5 @@ def sign_in_link(request: Named, call: Call) -> desk.Link:
 
 
 def sign_in(request: Request, call: Call) -> replies.Nothing:
-    """The table says who may, and the journal that they did."""
+    """Does nothing: the table says who may sign in, and the journal that they did."""
     return {}

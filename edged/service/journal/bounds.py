@@ -10,11 +10,11 @@ from edged.api.fields import DAY
 from edged.service.journal.database import Kind
 
 SHARES = {Kind.CHANGE: 0.25, Kind.DECISION: 0.65, Kind.REFUSAL: 0.1}
-"""A kind loses events to size only while it holds more than its share, so no flood of one pushes out another."""
+"""Each kind's share of the size. A kind loses events only while it holds more, so no flood pushes out another."""
 BATCH = 200
-"""Events deleted at a time: about a millisecond for which a door's event would wait."""
+"""The number of events that are deleted at a time: about a millisecond for which a door's event would wait."""
 SLACK = 0.01
-"""Of the events, freed beyond the need, so that they are not counted again at once."""
+"""The share of the events that is freed beyond the need, so that they are not counted again at once."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,6 @@ def _oldest(database: apsw.Connection, kind: Kind, before_time: float, before_se
 
 
 def _size(database: apsw.Connection) -> int:
-    """Without the free pages, which new events fill before the file grows."""
+    """The journal's bytes without the free pages, which new events fill before the file grows."""
     pages, free, size = (int(database.pragma(name)) for name in ("page_count", "freelist_count", "page_size"))
     return (pages - free) * size

@@ -45,7 +45,7 @@ class ChangeCopier:
             self._copied = self._gallery.sequence
 
     def _unknown(self, events: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
-        """A backup may hold changes that the journal has from before the restore."""
+        """The events that the journal lacks. A backup may hold changes that it has from before the restore."""
         with self._journal.reading() as database:
             return [event for event in events if not queries.holds(database, Event(**event))]
 

@@ -26,7 +26,7 @@ def secrets_of(folder: Path, *keys: Path | None) -> list[bytes]:
 
 
 def back_up_journal(folder: Path, backup: Path, secret: bytes) -> list[str]:
-    """Returns what was wrong with the journal: a damaged one must not cost the gallery its backup."""
+    """Copies the journal, and returns what was wrong with it. Damage must not cost the gallery its backup."""
     waiting = notes.waiting(folder)
     problems = []
     with _storage_errors():
@@ -53,7 +53,7 @@ def carry_journal(folder: Path, secrets: Sequence[bytes], new: Path, secret: byt
 
 
 def restore_journal(backup: Path, folder: Path, secrets: Sequence[bytes], new: Path, secret: bytes) -> None:
-    """The present journal knows what happened after the backup, so the backup's is taken only where there is none."""
+    """Gives `new` the present journal, which knows what happened after the backup, or else the backup's."""
     if not (folder / FILE).exists() or _last(folder, secrets) == 0:  # a new site's daemon has made an empty one
         carry_journal(backup if (backup / FILE).exists() else folder, secrets, new, secret)
     elif legacy.is_plaintext(folder / FILE) or _last(folder, [secret]) is None:
@@ -81,7 +81,7 @@ def journal_fault(folder: Path, secrets: Sequence[bytes]) -> str | None:
 
 
 def repair_journal(folder: Path, secret: bytes) -> None:
-    """For the gallery's owner: replaces a damaged journal by its sound events."""
+    """Replaces a damaged journal by its sound events. The caller must own the gallery."""
     if journal_fault(folder, [secret]):
         with _storage_errors():
             damage.rebuild(folder, key_of(secret))

@@ -28,7 +28,7 @@ def noted_last(folder: Path) -> int:
 
 
 def note_last(folder: Path, sequence: int) -> None:
-    """The note needs no sync: one that is behind raises no false alarm."""
+    """Notes the last sequence number, with no sync: a note that is behind raises no false alarm."""
     with suppress(OSError):
         write_note(folder / LAST_EVENT, sequence, synced=False)
 
@@ -90,7 +90,7 @@ def rebuild(folder: Path, key: bytes, opened: apsw.Connection | None = None) -> 
 
 
 def _convert(folder: Path, draft: Path, key: bytes) -> Path | None:
-    """Nothing of the old file is kept, so it is only replaced by a copy of all that can be read."""
+    """Encrypts a plaintext journal. None of the old file is kept, so only a copy of all that is readable will do."""
     path = folder / FILE
     legacy.fold_in_log(path)
     if shutil.disk_usage(folder).free < path.stat().st_size:  # trying would take the room that changes need

@@ -84,7 +84,7 @@ def columns(database: apsw.Connection, table: str) -> list[str]:
 
 @contextmanager
 def transaction(database: apsw.Connection) -> Iterator[None]:
-    """After a bad page every later statement of a transaction may fail, so none goes on after an error."""
+    """A transaction that any error rolls back, since after a bad page its every later statement may fail."""
     database.execute("BEGIN IMMEDIATE")
     try:
         yield

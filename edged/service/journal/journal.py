@@ -130,7 +130,7 @@ class Journal:
 
     @property
     def identity(self) -> str:
-        """Tells this journal's sequence numbers from those of one that replaces it."""
+        """A name that tells this journal's sequence numbers from those of one that replaces it."""
         with self._written:
             if not (identity := self.mark("identity")):
                 identity = os.urandom(8).hex()
@@ -288,7 +288,7 @@ class Journal:
             raise (self.condemn(str(error)) if refusal.reason == "damaged" else refusal) from error
 
     def _look_at_files(self) -> None:
-        """SQLite goes on writing to a file that was deleted or truncated, and says nothing. It never shortens one."""
+        """Notices a deleted or truncated file, to which SQLite would go on writing. It never shortens one itself."""
         with self._written:
             if self._writer and not self._damaged:
                 seen, self._files = self._files, [_inode_and_size(self.folder / f"{FILE}{end}") for end in ("", "-wal")]

@@ -27,7 +27,7 @@ _KINDS = frozenset(Kind)
 
 
 def is_plaintext(path: Path) -> bool:
-    """Not for a process that has the file open in SQLite, whose locks this would drop."""
+    """Whether a file is a plaintext journal. Asking drops the locks of a process that has it open in SQLite."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         return file.read(len(_HEADER)) == _HEADER
     return False
@@ -62,7 +62,7 @@ def fold_in_log(path: Path) -> None:
 
 
 def retrace_merges(copy: apsw.Connection) -> None:
-    """The old table leads straight to the last of several merges, of which a restore may undo only some."""
+    """Lists each merge singly. The old table leads straight to the last of several, and a restore may undo some."""
     copy.execute(f"""
         UPDATE merged SET staying = subject FROM (
             SELECT subject, other, max(sequence) FROM events

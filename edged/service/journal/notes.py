@@ -39,7 +39,7 @@ def waiting(folder: Path) -> dict[Path, Event]:
 
 
 def insert_new(database: apsw.Connection, events: Iterable[Event]) -> None:
-    """A note is deleted after its event is on disk, so after a crash the journal may have it already."""
+    """Inserts those of the notes' events that the journal lacks. A note is deleted only after its event is on disk."""
     insert(database, [(Kind.CHANGE, event) for event in events if not queries.holds(database, event)])
 
 

@@ -13,7 +13,7 @@ HOUR = 3600
 
 @dataclass(frozen=True)
 class Filter:
-    """A field that is None asks nothing."""
+    """The events that a search wants. A field that is None asks nothing."""
 
     subject: int | None = None
     device: str | None = None
@@ -57,7 +57,7 @@ def page(database: apsw.Connection, wanted: Filter, after: int, through: int, li
 
 
 def _last_before(database: apsw.Connection, since: float, otherwise: int) -> int:
-    """Events are only roughly in order of time: clocks get set, and doors report late."""
+    """The number before the first event from a time on. Clocks get set and doors report late, so order is rough."""
     kinds = ", ".join(str(int(kind)) for kind in Kind)
     query = f"SELECT min(sequence) FROM events INDEXED BY by_time WHERE kind IN ({kinds}) AND time >= ?"
     first = database.execute(query, (since,)).get
@@ -88,7 +88,7 @@ def merges(database: apsw.Connection) -> dict[int, int]:
 
 
 def departures(database: apsw.Connection) -> dict[int, int | None]:
-    """Those who were removed and not brought back, and whom each merged one went on as."""
+    """The subjects who were removed and not brought back, and whom each merged one went on as."""
     gone: dict[int, int | None] = dict(merges(database))
     query = f"""
         SELECT op, subject, other FROM events WHERE kind = {Kind.CHANGE:d} AND subject IS NOT NULL
@@ -105,7 +105,7 @@ def departures(database: apsw.Connection) -> dict[int, int | None]:
 
 
 def changes(database: apsw.Connection) -> dict[int, list[tuple[float, bool]]]:
-    """For those who were changed after enrolment: when, and whether each change may have withdrawn something."""
+    """The times of the changes to each subject after enrolment, and whether each may have withdrawn something."""
     query = f"""
         SELECT subject, time, op IN ('update', 'enroll', 'store', 'remove', 'merge', 'amend')
             AND coalesce(note, '') NOT IN ('new', 'name', 'details', 'name, details')
@@ -125,7 +125,7 @@ def holds(database: apsw.Connection, change: Event) -> bool:
 
 
 def outcomes(database: apsw.Connection, ops: list[str], since: float) -> dict[int, Counter[str]]:
-    """Of these operations, by the hour from `since`."""
+    """The counts of the outcomes of these operations, by the hour from `since`."""
     query = f"""
         SELECT CAST((time - ?) / {HOUR} AS INTEGER) AS hour, outcome, count(*) FROM events
         WHERE kind IN ({Kind.DECISION:d}, {Kind.REFUSAL:d}) AND time >= ? AND op IN ({", ".join("?" * len(ops))})

@@ -18,7 +18,7 @@ from edged.service.supervisor import Job, Stage, Supervisor
 
 MOST_WAITING = 10_000
 DELAY_SECONDS = 0.02
-"""A line waits at least this long, so that writing it does not take the GIL from the reply that it tells of."""
+"""The least time that a line waits, so that writing it does not take the GIL from the reply that it tells of."""
 FAREWELL_SECONDS = 2.0
 STANDARD_ERROR = 2
 

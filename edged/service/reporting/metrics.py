@@ -66,7 +66,7 @@ class _Registry(CollectorRegistry):
 
 
 class Metrics:
-    """Answers are counted in batches, and before each scrape. One by one that would lengthen every request."""
+    """A site's metrics. Answers are counted in batches and before each scrape, which lengthens no request."""
 
     def __init__(self, site: Site, load: Load) -> None:
         gallery, journal, settings = site.gallery, site.journal, site.settings
@@ -119,7 +119,7 @@ class Metrics:
         self._start_at_zero()
 
     def _start_at_zero(self) -> None:
-        """Prometheus sees no increase in a series that first appears at 1, and an alert would miss that event."""
+        """Makes every series. Prometheus sees no increase in one that first appears at 1, which an alert needs."""
         for op in (*OPERATIONS, UNKNOWN_OP):
             decides = op in OPERATIONS and OPERATIONS[op].decides
             self.latency.labels(op)

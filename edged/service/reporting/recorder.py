@@ -46,7 +46,7 @@ class Recorder:
             self._log(call, {"removed": reply.get("removed")})
 
     def refused(self, call: Call, error: EdgedError, then: Callable[[], None]) -> None:
-        """Never waits for the journal of a daemon. It calls `then` once the event, if there is one, is written."""
+        """Records a refusal, and calls `then` once any event is written. In a daemon it does not wait for that."""
         call.facts.outcome, call.facts.reason = error.code, error.reason
         self._count(call, {})
         if isinstance(error, BusyError):
@@ -77,7 +77,7 @@ class Recorder:
             self.log("warning", source="edged.clock", message=problem)
 
     def bug(self, op: str, error: Exception) -> None:
-        """The exception's own text may quote a template, so the log gets its type and place."""
+        """Logs an exception's type and place. Its own text may quote a template."""
         if self.log:
             self.log("bug", op=op, type=type(error).__name__, traceback=traceback.format_tb(error.__traceback__))
 

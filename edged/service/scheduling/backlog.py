@@ -32,7 +32,7 @@ class Backlog(Generic[Item]):
         self._closed = False
         self._lock = threading.RLock()
         self._idle: list[threading.Condition] = []
-        """One for each waiting worker. The latest is woken first, since what it works with is still in the cache."""
+        """A condition for each idle worker. The latest is woken first, since its data is still in the cache."""
 
     def put(self, item: Item) -> list[Item]:
         """Returns what no longer fits, which may be the item itself."""

@@ -13,7 +13,7 @@ from edged.service.supervisor import Job, Stage, Supervisor
 LOOK_SECONDS = 0.25
 """How soon a follower whose client has gone gives up its place."""
 REST_FACTOR = 3
-"""The thread rests this many times as long as it has worked, so that hundreds of followers slow no door."""
+"""The thread's rest as a multiple of its work, so that hundreds of followers slow no door."""
 
 
 class Followers:
@@ -36,7 +36,7 @@ class Followers:
         supervisor.start(Job("followers", Stage.LANES, self._run, self._bell.set))
 
     def add(self, call: Call, pending: Pending) -> None:
-        """A call that has been resumed and must wait again keeps its place."""
+        """Lets a call wait, or refuses it. One that has been resumed and must wait again keeps its place."""
         with self._lock:
             has_place = self._is_open and (call in self._waiting or len(self._waiting) < MOST_FOLLOWERS)
             if has_place:

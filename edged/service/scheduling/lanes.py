@@ -26,7 +26,7 @@ BUSY = {
 MOST_FOLLOWERS = 400
 """The number of calls that may wait for an event. They may all come back at once, so their lane has room for that."""
 OTHER_WORKERS: dict[Lane, int] = {"read": 2, "long": 2, "waiting": 2}
-"""Decisions and changes have the configured number each. A waiting worker reads a follower's first page."""
+"""The workers of the lanes whose number is not configured. A `waiting` one reads a follower's first page."""
 
 
 def busy(reason: str) -> BusyError:

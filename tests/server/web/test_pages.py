@@ -100,7 +100,7 @@ def test_overview_and_events_follow_the_doors(page, web, impression):
 
 
 def test_people_are_found_edited_suspended_merged_and_erased(page, web, impression, monkeypatch):
-    monkeypatch.setattr("edged.server.console.people.ROWS", 1)
+    monkeypatch.setattr("edged.server.console.pages.people.ROWS", 1)
     names = page.locator("tbody a")
     page.goto("/people")
     for button, name in (("Next", "bao"), ("Next", "chidi"), ("Previous", "bao"), ("First", "ada")):

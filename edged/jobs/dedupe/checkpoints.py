@@ -13,7 +13,7 @@ Match: TypeAlias = tuple[int, int, float]
 _HEADING = b"edged dedupe progress\n"
 
 
-class Journal:
+class Checkpoints:
     def __init__(self, path: Path) -> None:
         self.path = path
         written = path.read_bytes() if path.exists() else b""

@@ -15,7 +15,7 @@ CANDIDATES = 5
 
 
 def _probe(visit: Visit) -> tuple[str, dict[str, Any]]:
-    """The browser sends the file again for each candidate, so the server never keeps it."""
+    """The uploaded print. The browser sends it again for each candidate, so the server never keeps it."""
     files = visit.files("file")
     if len(files) != 1:
         raise BadRequestError("Choose one file.")

@@ -14,7 +14,7 @@ from edged.api.requests import Print, Record, validated
 from edged.api.wire import MOST_REQUEST_BYTES, Mode, Reply
 from edged.jobs.bulk import enroll_rows
 from edged.server.console.batches import MOST_FILES, Upload, planned, too_many
-from edged.server.console.events import as_csv, attached
+from edged.server.console.pages.events import as_csv, attached
 from edged.server.console.records import chosen_groups, known_groups
 from edged.server.console.visit import Page, Visit
 
@@ -64,7 +64,7 @@ async def plan(visit: Visit) -> Response:
 
 
 async def batch(visit: Visit) -> Response:
-    """One that arrives twice does no harm: the gallery knows the files that it holds."""
+    """Enrols a batch. One that arrives twice does no harm: the gallery knows the files that it holds."""
     key, number = visit.text("upload"), visit.whole("batch")
     upload = visit.session.kept(key, Upload)
     visit.session.keep(upload, key)

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from edged.api.errors import BadRequestError, DuplicateError, EdgedError, ExistsError, MismatchError
 from edged.api.wire import MOST_REQUEST_BYTES
 from edged.server.console.drafts import Draft
-from edged.server.console.people import shown
+from edged.server.console.pages.people import shown
 from edged.server.console.records import Typed, best_qualities, known_groups
 from edged.server.console.visit import Page, Visit
 from edged.server.console.wording import counted
@@ -21,7 +21,7 @@ USUAL_FINGERS = (2, 7, 1, 6, 3, 8)
 
 @asynccontextmanager
 async def _editing(visit: Visit) -> AsyncIterator[Draft]:
-    """One that has lapsed begins again, empty, so that what was typed beside it is not lost."""
+    """The page's draft. One that has lapsed begins again, empty, so that what was typed beside it is not lost."""
     key = visit.text("draft")
     draft = visit.session.kept(key, Draft) if key in visit.session.work else Draft(visit.text("subject") or None)
     visit.session.keep(draft, key)
@@ -73,7 +73,7 @@ async def add_files(visit: Visit) -> Response:
 
 
 async def choose_finger(visit: Visit) -> Response:
-    """Of one print, or with none named, of those that come next."""
+    """Sets the finger of one print, or with none named, of those that come next."""
     async with _editing(visit) as draft:
         finger, key = visit.whole("finger") or 0, visit.text("print")
         if key:

@@ -64,7 +64,7 @@ async def revoke(visit: Visit) -> Response:
 
 
 async def invite(visit: Visit) -> Response:
-    """The link is at the address by which this browser came, which a proxy or a tunnel may hide from the daemon."""
+    """Shows a sign-in link at the address by which this browser came, which a proxy may hide from the daemon."""
     made = await visit.call("sign_in_link", name=visit.text("name"))
     url = urlsplit(visit.request.headers["origin"])._replace(path="/sign-in", query=urlsplit(made["url"]).query)
     return visit.page("invitation", name=visit.text("name"), made=made, url=url.geturl())
