@@ -91,6 +91,16 @@ def test_a_damaged_plaintext_journal_converts_as_far_as_it_is_sound(tmp_path, ha
     assert list(tmp_path.glob("journal.damaged-*"))
 
 
+@pytest.mark.parametrize("spoilt", [b"SQLite format", b"CREATE TABLE events"])
+def test_a_plaintext_journal_of_which_nothing_can_be_read_is_kept(tmp_path, spoilt):
+    put_plaintext(tmp_path)
+    (tmp_path / f"{FILE}-wal").unlink()
+    overwrite(tmp_path / FILE, spoilt, b"X")
+    stored = (tmp_path / FILE).read_bytes()
+    assert [event.op for event in events_in(tmp_path)] == ["repair"]
+    assert [path.read_bytes() for path in tmp_path.glob("journal.damaged-*[0-9]")] == [stored]
+
+
 @pytest.mark.parametrize("step", ["salvage", "sync", "delete_side_files", "publish"])
 def test_a_kill_during_the_conversion_leaves_the_old_or_the_new(tmp_path, step):
     put_plaintext(tmp_path)

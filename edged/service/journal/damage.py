@@ -60,12 +60,18 @@ def fault(folder: Path, keys: Sequence[bytes]) -> str | None:
         with closing(connect_to_read(folder, keys, lambda: changed.append(True))) as database:
             if queries.last(database) < noted:
                 return "its latest events are missing"
-            if database.execute("PRAGMA integrity_check(1)").get != "ok":
+            if not _is_well_formed(database):
                 return "one of its pages is malformed"
             database.execute("SELECT count(*) FROM events").fetchall()
     except (apsw.Error, *UNREADABLE) as error:
         return str(error)
     return f"{len(changed):,} of its events fail their checksum" if changed else None
+
+
+def _is_well_formed(database: apsw.Connection) -> bool:
+    with suppress(*UNREADABLE):
+        return bool(database.execute("PRAGMA main.integrity_check(1)").get == "ok")
+    return False
 
 
 def rebuild(folder: Path, key: bytes, opened: apsw.Connection | None = None) -> Path | None:
@@ -90,13 +96,16 @@ def rebuild(folder: Path, key: bytes, opened: apsw.Connection | None = None) -> 
 
 
 def _convert(folder: Path, draft: Path, key: bytes) -> Path | None:
-    """Encrypts a plaintext journal. None of the old file is kept, so only a copy of all that is readable will do."""
+    """Encrypts a plaintext journal. The old file is kept only if it is damaged and no event could be read."""
     path = folder / FILE
     legacy.fold_in_log(path)
     if shutil.disk_usage(folder).free < path.stat().st_size:  # trying would take the room that changes need
         raise OSError(errno.ENOSPC, f"{os.strerror(errno.ENOSPC)} to encrypt it")
-    kept = None if copy(folder, [], draft, key) else tell_of_loss(folder)
+    is_whole = copy(folder, [], draft, key)
+    with closing(sqlite.connect(draft, key)) as sound:
+        is_ruined = not sound.execute("SELECT count(*) FROM (SELECT 1 FROM events LIMIT 1)").get
     sync(draft)
+    kept = None if is_whole else files.set_aside(path) if is_ruined else tell_of_loss(folder)
     delete_side_files(path)
     sync(folder)
     publish(draft, path)
@@ -117,7 +126,7 @@ def copy(folder: Path, keys: Sequence[bytes], path: Path, key: bytes) -> bool:
         if not is_plaintext and _copy_pages(source, path, key, noted):
             return True
         path.unlink(missing_ok=True)
-        is_whole = salvage(source, path, key, noted)
+        is_whole = salvage(source, path, key, noted) and (not is_plaintext or _is_well_formed(source))
     if is_plaintext:
         with closing(connect(path, key, "MEMORY")) as sound:
             legacy.retrace_merges(sound)
