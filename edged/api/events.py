@@ -41,6 +41,8 @@ class Event(Facts):
     time: float = field(default_factory=time.time)
     door: str | None = None
     """The door of a fleet that reported the event."""
+    origin: str | None = None
+    """The identity of that door's journal and the event's sequence there, with a colon between."""
 
 
 FIELDS: dict[str, Any] = {each.name: (*get_args(each.type), each.type)[0] for each in fields(Event)}

@@ -10,9 +10,9 @@ Role = Literal["none", "head", "door", "deposed"]
 DoorState = Literal["new", "loading", "current", "behind", "silent", "lapsed"]
 NOT_SERVED = "No daemon is serving the fleet."
 WAY_BACK = "Put a backup in its place with `edged restore`, or run `edged fleet promote` on the standby."
-"""For a head that has lost its gallery, or part of it."""
+"""Advice for a head that has lost its gallery, or part of it."""
 MARK = "fleet"
-"""The gallery's mark that holds a head's Kept, or a door's Place. A promotion replaces the one with the other."""
+"""The gallery's mark that says that it is a head's, or holds a replica's state."""
 
 
 def head_folder(data: Path) -> Path:
@@ -24,7 +24,7 @@ def door_folder(data: Path) -> Path:
 
 
 def recovery_key(data: Path) -> Path:
-    """Where `edged fleet init` leaves it, for the operator to take away."""
+    """The file in which `edged fleet init` leaves the recovery key, for the operator to take away."""
     return head_folder(data) / "recovery.key"
 
 
@@ -38,7 +38,7 @@ def binding_file(data: Path) -> Path:
 
 
 def bound_galleries(data: Path) -> dict[str, int] | None:
-    """The epoch of each gallery that a head may publish, with a sequence that it is known to have reached.
+    """The epoch of each gallery that a head may give its doors, with a sequence that it is known to have reached.
 
     It is empty if the head is to take the next gallery that it serves, and None if the file is missing or damaged.
     """
@@ -56,7 +56,7 @@ def is_bound(data: Path) -> bool:
 class Door(TypedDict):
     name: str
     groups: list[str] | None
-    """None is everybody."""
+    """The groups that the door holds. None is everybody."""
     state: DoorState
     last_heard: str | None
     lag_seconds: float | None
@@ -70,10 +70,10 @@ class Door(TypedDict):
 class Fleet(TypedDict):
     role: Role
     connected: bool
-    """To the broker."""
+    """Whether the broker is reached."""
     ready: bool
-    """To decide."""
+    """Whether this daemon may decide."""
     problem: str | None
     doors: list[Door]
-    """A head's, or a door itself."""
+    """A head's doors, or a door itself."""
     subscribers: list[str]

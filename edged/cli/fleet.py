@@ -11,12 +11,14 @@ from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
 
 if TYPE_CHECKING:
-    from edged.fleet.registry import Estate
+    from edged.fleet.head.registry import Setup
 
 DEFAULT_LISTEN = "0.0.0.0:9749"
 OFFLINE_DAYS = 7.0
-"""Outlasts a holiday's outage, and bounds how long a removed person can open a door that is cut off."""
+"""The default lease. It outlasts a holiday's outage, and bounds a removal's delay at a door that is cut off."""
 Name = Annotated[str, Argument(metavar="NAME", help="The door's name in the journal.")]
+Groups = Annotated[list[str] | None, Option(metavar="NAME", help="A group that it holds. Repeatable.")]
+Everybody = Annotated[bool, Option("--everybody", help="It holds everybody, and so can be promoted.")]
 Listen = Annotated[
     str | None, Option(metavar="HOST:PORT", help=f"Where the broker here listens; at first {DEFAULT_LISTEN}.")
 ]
@@ -41,19 +43,18 @@ def init(
     json: options.Json = False,
 ) -> None:
     """Make this gallery the head of a fleet, and write the broker's configuration."""
-    from edged.fleet import administration, require_extra
+    from edged.fleet import require_extra
+    from edged.fleet.admin import heads
+    from edged.fleet.admin.broker import own_broker, site_broker
 
     require_extra()
     if (listen or address) if server else (ca or replicas):
         raise BadRequestError("Give --listen and --address for a broker here, or --server, --ca and --replicas.")
-    if server:
-        broker = administration.site_broker(server, ca, replicas)
-    else:
-        broker = administration.own_broker(listen or DEFAULT_LISTEN, address or ())
+    broker = site_broker(server, ca, replicas) if server else own_broker(listen or DEFAULT_LISTEN, address or ())
     data, _ = local.files()
-    estate = administration.found(data, broker)
+    setup = heads.found(data, broker)
     recovery = recovery_key(data.absolute())
-    _done(data, estate, "init", None, json, f"Doors will connect to {', '.join(broker.servers)}.", recovery=recovery)
+    _done(data, setup, "init", None, json, f"Doors will connect to {', '.join(broker.servers)}.", recovery=recovery)
     complain(f"Move {recovery} off this machine. Promoting a door needs it, and whoever has it can take the fleet.")
 
 
@@ -61,8 +62,8 @@ def init(
 @options.ungrouped
 def add(
     name: Name,
-    group: Annotated[list[str] | None, Option(metavar="NAME", help="A group that it holds. Repeatable.")] = None,
-    everybody: Annotated[bool, Option("--everybody", help="It holds everybody, and so can be promoted.")] = False,
+    group: Groups = None,
+    everybody: Everybody = False,
     subscriber: Annotated[bool, Option("--subscriber", help="It is no door, but a program that reads events.")] = False,
     offline_days: Annotated[float, Option(help="How long it decides with no word from the head.")] = OFFLINE_DAYS,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="By default NAME.fleet.")] = None,
@@ -72,30 +73,56 @@ def add(
 ) -> None:
     """Write the one file that a door needs."""
     from edged.api.requests import validated
-    from edged.fleet import administration
+    from edged.fleet.admin import members
 
     if bool(group) + everybody + subscriber != 1:
         raise BadRequestError("Say what it may read: --group NAME, --everybody or --subscriber.")
-    joiner = validated(administration.Joiner, {"name": name, "groups": group or None, "offline_days": offline_days})
+    door = validated(members.DoorOptions, {"name": name, "groups": group or None, "offline_days": offline_days})
     data, _ = local.files()
     output = output or Path(f"{name}.fleet")
     if subscriber:
-        estate = administration.add_subscriber(data, name, output)
+        setup = members.add_subscriber(data, name, output)
         told = f"Wrote {output}, with which {name} reads the head's events."
     else:
-        estate = administration.add_door(data, joiner, output)
+        setup = members.add_door(data, door, output)
         told = f"Wrote {output}. Move it to the door, and there run: edged serve --follow {output.name}"
-    _done(data, estate, "add", name, json, told, file=output)
+    _done(data, setup, "add", name, json, told, file=output)
+
+
+@app.command()
+@options.ungrouped
+def update(
+    name: Name,
+    group: Groups = None,
+    everybody: Everybody = False,
+    offline_days: Annotated[float | None, Option(help="How long it decides with no word from the head.")] = None,
+    *,
+    local: options.Local,
+    json: options.Json = False,
+) -> None:
+    """Replace a door's groups or its days offline. It needs no new file and no restart."""
+    from edged.fleet.admin import members
+
+    changes: dict[str, object] = {"groups": group or None} if group or everybody else {}
+    changes |= {} if offline_days is None else {"offline_days": offline_days}
+    if not changes or (group and everybody):
+        raise BadRequestError("Say what changes: either --group NAME or --everybody, or --offline-days.")
+    data, _ = local.files()
+    setup = members.update_door(data, name, **changes)
+    terms = setup.doors[name].terms
+    held = "everybody" if terms.groups is None else ", ".join(terms.groups)
+    told = f"Once it hears from the head, {name} holds {held}, and decides for {terms.offline_days:g} days alone."
+    _done(data, setup, "update", name, json, told, **dict(terms))
 
 
 @app.command()
 @options.ungrouped
 def revoke(name: Name, local: options.Local, json: options.Json = False) -> None:
-    """Cut a door off, and change the key that it knew."""
-    from edged.fleet import administration
+    """Cut a door or a subscriber off."""
+    from edged.fleet.admin import members
 
     data, _ = local.files()
-    _done(data, administration.revoke(data, name), "revoke", name, json, f"Revoked {name}.", revoked=name)
+    _done(data, members.revoke(data, name), "revoke", name, json, f"Revoked {name}.", revoked=name)
 
 
 @app.command()
@@ -108,13 +135,13 @@ def promote(
     json: options.Json = False,
 ) -> None:
     """Make this door the head, in place of one that is lost."""
-    from edged.fleet import administration
-    from edged.fleet.charter import Recovery
+    from edged.fleet.admin import heads
+    from edged.fleet.protocol.charter import RecoveryKey
 
     data, _ = local.files()
-    estate = administration.promote(data, Recovery.read(recovery, "a fleet's recovery key"), listen)
-    doors = ", ".join(sorted(estate.doors)) or "no doors"
-    _done(data, estate, "promote", None, json, f"This is now the head of {doors}.", doors=sorted(estate.doors))
+    setup = heads.promote(data, RecoveryKey.read(recovery, "a fleet's recovery key"), listen)
+    doors = ", ".join(sorted(setup.doors)) or "no doors"
+    _done(data, setup, "promote", None, json, f"This is now the head of {doors}.", doors=sorted(setup.doors))
     complain("Changes that the old head had not passed on are missing here, removals and revocations included.")
     complain("It does not know who was removed before it joined, so an old sheet could enrol them again.")
 
@@ -123,27 +150,27 @@ def promote(
 @options.ungrouped
 def adopt(local: options.Local, json: options.Json = False) -> None:
     """Have the doors follow the gallery that is here, though it is not the one that they have followed."""
-    from edged.fleet import administration
+    from edged.fleet.admin import heads
 
     data, _ = local.files()
-    _done(data, administration.adopt(data), "adopt", None, json, "The doors will follow the gallery next served here.")
+    _done(data, heads.adopt(data), "adopt", None, json, "The doors will follow the gallery next served here.")
     complain(
         "They will erase whoever it lacks, and admit whoever it holds. Back up a standby before the daemon starts."
     )
 
 
-def _done(data: Path, estate: "Estate", verb: str, name: str | None, json: bool, told: str, **fields: object) -> None:
-    from edged.fleet.broker import configuration_of
+def _done(data: Path, setup: "Setup", verb: str, name: str | None, json: bool, told: str, **fields: object) -> None:
+    from edged.fleet.admin.broker import configuration_of
     from edged.service.journal import note
 
     note(data, f"fleet_{verb}", note=name)
-    configuration = configuration_of(data, estate)
+    configuration = configuration_of(data, setup)
     if json:
         shown = {key: str(value) if isinstance(value, Path) else value for key, value in fields.items()}
-        show_json({"config": str(configuration), "servers": estate.broker.servers, **shown})
+        show_json({"config": str(configuration), "servers": setup.broker.servers, **shown})
     else:
         say(told)
-    if not estate.broker.listen:
+    if not setup.broker.listen and verb not in ("update", "adopt"):
         complain(f"Copy {configuration} to each node, include it in `accounts`, and reload the node.")
     elif verb in ("init", "promote") and not json:
         say(f"Start the broker: systemctl enable --now edged-broker, or nats-server -c {configuration}")
@@ -184,7 +211,7 @@ def _local_time(time: str | None) -> str:
 def _fleet(target: options.Target) -> Fleet:
     from edged.api.control import control_endpoint, is_served
     from edged.cli.access import reach
-    from edged.fleet.sightings import at_rest
+    from edged.fleet.head.door_status import at_rest
 
     settings = target.settings()
     is_remote = settings.connect or settings.key

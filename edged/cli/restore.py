@@ -30,7 +30,7 @@ def restore(
 ) -> None:
     """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
     from edged.clock.clock import restore_clock, saved_time
-    from edged.fleet.binding import allow_restored
+    from edged.fleet.head.binding import allow_restored
     from edged.gallery import checking, restoring
     from edged.gallery.roll import Roll
     from edged.gallery.root import secret_of

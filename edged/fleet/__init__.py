@@ -1,4 +1,4 @@
-"""A head, and doors that follow it through NATS JetStream. docs/fleet.md describes the protocol."""
+"""A head, and replicas that pull its changes through NATS. docs/fleet.md describes the protocol."""
 
 from contextlib import AbstractContextManager
 from importlib.util import find_spec

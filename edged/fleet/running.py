@@ -15,18 +15,18 @@ from edged.api.errors import EdgedError
 from edged.api.fleet import head_folder
 from edged.fleet import require_extra
 from edged.fleet.metrics import FleetCollector
-from edged.fleet.tasks import until_one_ends
+from edged.fleet.protocol.tasks import until_one_ends
 from edged.service.service import Service
 from edged.service.supervisor import Job, Stage
 
 if TYPE_CHECKING:
-    from edged.fleet.door import Door
-    from edged.fleet.head import Head
-    from edged.fleet.ticket import Ticket
+    from edged.fleet.head.head import Head
+    from edged.fleet.protocol.ticket import Ticket
+    from edged.fleet.replica.replica import Replica
 
 LOOK_SECONDS = 0.25
 RESTART_SECONDS = 5.0
-"""Before work that failed begins again. It must then last as long before the fault counts as over."""
+"""Time before work that failed begins again. It must then last as long before the fault counts as over."""
 
 log = logging.getLogger("edged.fleet")
 
@@ -74,7 +74,7 @@ class _Supervisor:
                 self._report(error)
                 self.ending.wait(RESTART_SECONDS)
 
-    def _begin(self) -> "Head | Door | None":
+    def _begin(self) -> "Head | Replica | None":
         standing = self._service.standing
         if standing.role != "deposed":
             standing.look()
@@ -96,7 +96,7 @@ class _Supervisor:
                 self._service.recorder.bug("fleet", error)
 
     async def _until_outgrown(self) -> None:
-        """Until the daemon stops, or a door is promoted."""
+        """Returns when the daemon stops, or a door is promoted."""
         standing, folder = self._service.standing, head_folder(self._service.settings.data)
         began = time.monotonic()
         while not self.ending.is_set() and not (standing.role == "door" and folder.exists()):

@@ -4,26 +4,34 @@ import asyncio
 import os
 import ssl
 from contextlib import ExitStack, contextmanager, suppress
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import nats
 import pytest
 
 from edged import Engine
-from edged.api.errors import EdgedError
+from edged.api.errors import EdgedError, StorageError
 from edged.api.settings import Settings
-from edged.fleet import administration, broker, door, head, herald, liaison, link, publisher, running, serving, subjects
-from edged.fleet.administration import Joiner
-from edged.fleet.registry import Registry
-from edged.fleet.ticket import Ticket
+from edged.fleet import running, serving
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.admin.members import DoorOptions
+from edged.fleet.head import head, old_heads
+from edged.fleet.head.registry import Registry
+from edged.fleet.protocol import link, topics
+from edged.fleet.protocol.ticket import Ticket
+from edged.fleet.replica import replica
+from edged.fleet.replica.head_session import HeadSession
+from edged.gallery.change import Change
+from edged.gallery.person import Person, new_id
+from tests.support.stores import commit
 from tools.fleet.brokers import Server, until
 
 HASTE = {
-    door: {"IDLE_SECONDS": 0.3, "BUSY_SECONDS": 0.1, "HASTY_SECONDS": 0.02},
-    head: {"LOOK_SECONDS": 0.05, "PROCLAIM_SECONDS": 0.1, "REST_SECONDS": 0.01},
-    herald: {"ROUND_SECONDS": 0.2},
-    liaison: {"LATE_SECONDS": 0.3},
+    replica: {"IDLE_SECONDS": 0.3, "BUSY_SECONDS": 0.1},
+    head: {"LOOK_SECONDS": 0.05, "CHARTER_SECONDS": 0.1, "REST_SECONDS": 0.005},
+    old_heads: {"ROUND_SECONDS": 0.2},
     link: {"RETRY_SECONDS": 0.05},
-    publisher: {"CHECK_SECONDS": 0.3},
     running: {"LOOK_SECONDS": 0.02, "RESTART_SECONDS": 0.3},
 }
 
@@ -72,8 +80,8 @@ class Site:
         self.folder, self.template, self.eventually = folder, template, eventually
         self.stack = ExitStack()
         self.head = self.node("head")
-        estate = administration.found(self.head.data, through)
-        self.broker = Server(broker.configuration_of(self.head.data, estate))
+        setup = heads.found(self.head.data, through)
+        self.broker = Server(broker.configuration_of(self.head.data, setup))
         self.stack.callback(self.broker.kill)
 
     def node(self, name, *arguments):
@@ -83,7 +91,7 @@ class Site:
 
     def add(self, name, *groups, model=None):
         file = self.folder / f"{name}.fleet"
-        administration.add_door(self.head.data, Joiner(name=name, groups=list(groups) or None, offline_days=7), file)
+        members.add_door(self.head.data, DoorOptions(name=name, groups=list(groups) or None, offline_days=7), file)
         return self.node(name, file, model)
 
     def door(self, name, *groups, **options):
@@ -113,7 +121,7 @@ class Site:
 
         tls = ssl.create_default_context(cadata=access.certificate)
         options = {"user": access.user, "password": access.password, "tls": tls, "tls_hostname": access.tls_name}
-        options |= {"inbox_prefix": subjects.inbox(access.user), "error_cb": note, "allow_reconnect": False}
+        options |= {"inbox_prefix": topics.inbox(access.user), "error_cb": note, "allow_reconnect": False}
         with asyncio.Runner() as runner:
 
             def connect():
@@ -128,17 +136,70 @@ class Site:
             finally:
                 runner.run(client.close())
 
-    def messages(self, feed):
-        """All in a feed's stream."""
+    def add_people(self, count, group, prints=1):
+        """Commits many people at once, named after their group and a number."""
+        self.enrol("pattern")
+        gallery = self.head.gallery
+        pattern = gallery.named("pattern").id
+        (stored,), rows = gallery.prints_of(pattern)
+        people = [Person(new_id(), f"{group}-{number:03}", (group,)) for number in range(count)]
+        copies = [stored._replace(owner=each.id, digest=f"{n:032x}") for each in people for n in range(prints)]
+        commit(gallery, Change(people, gone=[pattern], prints=copies, columns=rows[[0] * len(copies)]))
 
-        async def read(streams, name):
-            found, last = [], (await streams.stream_info(name)).state.last_seq
-            while (position := found[-1].seq if found else 0) < last:
-                found.append(await streams.get_msg(name, position + 1, ">", next=True))
-            return found
+    @contextmanager
+    def failing(self, node, fails):
+        """The node's disk is full for the changes that `fails` picks."""
+        transaction = node.gallery.transaction
 
-        with self.client() as client:
-            return client.run(read(client.jetstream(), subjects.roster_stream(feed)))
+        def commit(change):
+            if fails(change):
+                raise StorageError("The disk is full.", reason="disk_full")
+            with transaction() as real:
+                return real.commit(change)
+
+        @contextmanager
+        def failing_transaction():
+            with transaction():
+                yield SimpleNamespace(commit=commit)
+
+        with patch.object(node.gallery, "transaction", failing_transaction):
+            yield
+
+    def equal(self, door, name):
+        """Waits until the door has the head's record and prints of somebody."""
+
+        def state(gallery):
+            person = gallery.named(name)
+            return person and (person.id, person.changed_at, sorted(gallery.prints_of(person.id)[0]))
+
+        self.eventually(lambda: state(door.gallery) == state(self.head.gallery))
+
+
+@pytest.fixture
+def replies(monkeypatch):
+    """Every reply that a door opens, in order. Functions in `replies.hooks` see each one before the door does."""
+
+    class Replies(list):
+        def prints(self):
+            return sum(len(copy.prints) for reply in self for copy in reply.copies)
+
+    seen, open_reply = Replies(), HeadSession._open
+    seen.hooks = []
+
+    def noting(session, answer):
+        if reply := open_reply(session, answer):
+            seen.append(reply)
+            for hook in list(seen.hooks):
+                hook(reply)
+        return reply
+
+    monkeypatch.setattr(HeadSession, "_open", noting)
+    return seen
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    monkeypatch.setattr(replica, "MOST_PAGE_BYTES", replica.LEAST_PAGE_BYTES)
 
 
 @pytest.fixture
@@ -160,7 +221,7 @@ def lay_out(tmp_path, program, prepared, eventually, monkeypatch):
 
 @pytest.fixture
 def fleet(lay_out, free_port, eventually):
-    site = lay_out(administration.own_broker(f"127.0.0.1:{free_port()}"))
+    site = lay_out(broker.own_broker(f"127.0.0.1:{free_port()}"))
     site.broker.start()
     site.head.start()
     eventually(lambda: site.head("fleet")["connected"])

@@ -9,8 +9,10 @@ from nats.js.errors import NotFoundError
 
 from edged.api.fields import DAY
 from edged.api.fleet import recovery_key
-from edged.fleet import administration, sightings, subjects
-from edged.fleet.charter import Recovery
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.head import door_status
+from edged.fleet.protocol import topics
+from edged.fleet.protocol.charter import RecoveryKey
 from edged.service.journal import Event, Kind
 
 
@@ -41,7 +43,7 @@ def test_a_door_last_heard_while_the_clock_was_ahead_counts_as_silent(fleet, clo
     fleet.head.start()
     assert fleet.row("lab")["state"] == "silent"
     registry = fleet.head.engine.service.metrics.registry
-    assert registry.get_sample_value("edged_fleet_door_silence_seconds", {"door": "lab"}) > sightings.SILENT_SECONDS
+    assert registry.get_sample_value("edged_fleet_door_silence_seconds", {"door": "lab"}) > door_status.SILENT_SECONDS
 
 
 @pytest.mark.parametrize("days", [3000, -9000])
@@ -63,31 +65,31 @@ def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by,
     with clock_off_by(days):
         if not sent:
             fleet.head("confirm_clock")
-        administration.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
+        members.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
         journal.record(Kind.CHANGE, Event("remove", "local"))
         with fleet.client() as client:
 
             def first_message():
                 with suppress(NotFoundError):
-                    return client.run(client.jetstream().get_msg(subjects.EVENT_STREAM, 1))
+                    return client.run(client.jetstream().get_msg(topics.EVENT_STREAM, 1))
 
             assert (json.loads(eventually(first_message).data)["op"] == "store") == sent
 
 
 def test_a_later_promotion_prevails_over_those_under_a_clock_ahead(lay_out, free_port, clock_off_by):
     with clock_off_by(3000):
-        fleet = lay_out(administration.own_broker(f"127.0.0.1:{free_port()}"))
+        fleet = lay_out(broker.own_broker(f"127.0.0.1:{free_port()}"))
     first, second = fleet.add("first").start(), fleet.add("second").start()
     fleet.broker.start()
     fleet.head.start()
     fleet.eventually(lambda: first("fleet")["ready"] and second("fleet")["ready"])
     first.stop()
     second.stop()
-    recovery = Recovery.read(recovery_key(fleet.head.data), "a key")
+    recovery = RecoveryKey.read(recovery_key(fleet.head.data), "a key")
     with clock_off_by(3000):
-        earlier = administration.promote(first.data, recovery).term
+        earlier = heads.promote(first.data, recovery).term
     with clock_off_by(1):
-        assert administration.promote(second.data, recovery).term > earlier
+        assert heads.promote(second.data, recovery).term > earlier
 
 
 def test_a_door_whose_clock_was_never_set_goes_by_its_heads_time(fleet, clock_off_by, eventually):

@@ -2,10 +2,14 @@
 
 import json
 
-from edged.fleet import administration, caller
-from edged.fleet.calls import Visit
-from edged.fleet.ticket import Subscription
+from edged.api.fleet import recovery_key
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.protocol.messages import DoorEvent
+from edged.fleet.protocol.ticket import Subscription
+from edged.fleet.replica import head_session
 from edged.service.journal import Event
+from tools.fleet.brokers import Server
 
 
 def visits(node, **wanted):
@@ -13,7 +17,7 @@ def visits(node, **wanted):
 
 
 def test_events_arrive_once_through_lost_answers_and_a_restored_journal(fleet, impression, monkeypatch, eventually):
-    monkeypatch.setattr(caller, "MOST_EVENTS", 2)
+    monkeypatch.setattr(head_session, "MOST_EVENTS", 2)
     head = fleet.head
     fleet.enrol("ada", "lab")
     door = fleet.door("lab-door", "lab")
@@ -21,15 +25,15 @@ def test_events_arrive_once_through_lost_answers_and_a_restored_journal(fleet, i
     journal = (head.data / "journal.db").read_bytes()
     for _ in range(5):
         door.engine.identify(impression(0, 1))
-    hear, lost = door.part._caller.hear, []
+    take, lost = door.part._session.take, []
 
     def losing(answer):
-        if door.part._caller._pending[0].events and len(lost) < 3:
+        if door.part._session._asked[0].events and len(lost) < 3:
             lost.append(answer)
-            raise caller.UnheardError("lost")
-        return hear(answer)
+            raise head_session.BadReplyError("lost")
+        return take(answer)
 
-    monkeypatch.setattr(door.part._caller, "hear", losing)
+    monkeypatch.setattr(door.part._session, "take", losing)
     head.start()
     eventually(lambda: len(visits(head)) >= 5)
     assert visits(head, door="lab-door") == visits(door)
@@ -45,7 +49,7 @@ def test_events_arrive_once_through_lost_answers_and_a_restored_journal(fleet, i
 
 def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tmp_path, eventually):
     file = tmp_path / "payroll.fleet"
-    administration.add_subscriber(fleet.head.data, "payroll", file)
+    members.add_subscriber(fleet.head.data, "payroll", file)
     access = Subscription.read(file, "a subscription")
     ada = fleet.enrol("ada-king", "lab")["id"]
     fleet.door("lab-door", "lab").engine.identify(impression(0, 1))
@@ -68,8 +72,45 @@ def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tm
     assert not client.errors
 
 
+def test_an_event_keeps_its_identity_and_its_door_through_a_promotion(lay_out, free_port, impression, eventually):
+    first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
+    fleet = lay_out(broker.own_broker(first, [first, second]))
+    file = fleet.folder / "payroll.fleet"
+    members.add_subscriber(fleet.head.data, "payroll", file)
+    access = Subscription.read(file, "a subscription")
+    fleet.broker.start()
+    fleet.head.start()
+    fleet.enrol("ada", "lab")
+    doors = _, standby = fleet.door("lab", "lab"), fleet.door("standby")
+
+    def presses(server, store, count):
+        eventually(lambda: list(store.rglob(access.stream)))
+        found = []
+        with fleet.client(access.but(servers=[server])) as client:
+            events = client.run(client.jetstream().pull_subscribe(access.subject, "payroll", access.stream))
+            while len(found) < count:
+                (message,) = client.run(events.fetch(1, 60))
+                found += [event] if (event := json.loads(message.data))["op"] == "identify" else []
+        return sorted(found, key=lambda event: event["time"])
+
+    for door in doors * 2:
+        door.engine.identify(impression(0, 1))
+    before = presses(first, fleet.broker.store, 4)
+    assert [event["door"] for event in before] == ["lab", "standby"] * 2
+    assert len({(event["journal"], event["sequence"]) for event in before}) == 4
+    fleet.head.stop()
+    fleet.broker.kill()
+    setup = heads.promote(standby.data, RecoveryKey.read(recovery_key(fleet.head.data), "a key"), second)
+    with Server(broker.configuration_of(standby.data, setup)) as server:
+        eventually(lambda: standby("fleet")["role"] == "head" and standby("fleet")["connected"])
+        standby.engine.identify(impression(0, 1))
+        *again, new = presses(second, server.store, 5)
+    assert (again, "door" in new) == (before, False)
+    assert len(visits(standby, door="standby")) == 2
+
+
 def test_every_field_of_an_event_travels_and_a_strange_one_blocks_nothing():
-    assert {*Visit.model_fields, "door"} == set(vars(Event("identify", "gate")))
+    assert {*DoorEvent.model_fields, "door", "origin"} == set(vars(Event("identify", "gate")))
     event = Event("identify", "gate", "match", 7, sequence=5, note="x" * 1000)
-    assert Visit.of(vars(event)).subject == 7
-    assert Visit.of(vars(event) | {"time": 1e300}).outcome == "damaged"
+    assert DoorEvent.of(vars(event)).subject == 7
+    assert DoorEvent.of(vars(event) | {"time": 1e300}).outcome == "damaged"

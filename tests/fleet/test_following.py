@@ -1,21 +1,20 @@
 """A door comes to hold what its head holds for it, whatever happened meanwhile."""
 
 import time
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import lmdb
 import pytest
 from nats.aio.client import Client
 
 from edged import Engine
-from edged.api.errors import BadRequestError, ForbiddenError, StorageError
+from edged.api.errors import BadRequestError, ForbiddenError
+from edged.api.fleet import recovery_key
 from edged.extraction.model import Model
-from edged.fleet import administration, caller, liaison, office, postings, publisher, reader
-from edged.fleet.postings import Label
-from edged.fleet.replica import Replica
+from edged.fleet.admin import heads, members
+from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.replica import head_session, sync
 from edged.gallery.change import Change
-from edged.gallery.person import Person
-from edged.gallery.stored import Stored
 from tests.support.stores import commit
 
 
@@ -44,36 +43,15 @@ def test_a_door_holds_its_groups_and_follows_every_kind_of_change(fleet, impress
     assert (fleet.row("wing")["state"], fleet.row("wing")["subjects"]) == ("current", 2)
 
 
-def test_removal_erases_on_the_door_and_in_the_brokers_files(fleet, holding, eventually):
+def test_removal_erases_on_the_door_and_the_broker_stores_nothing(fleet, holding):
     fleet.enrol("ada-king", "lab", details={"badge": "B-70714"})
     fleet.enrol("bob", "lab")
     door = fleet.door("lab", "lab")
-    hers = f".{fleet.head.gallery.named('ada-king').id:x}."
-    (sealed,) = (message.data[-64:] for message in fleet.messages(door.ticket.feed) if hers in message.subject)
-    eventually(lambda: holding(fleet.broker.store, sealed))
-    assert not holding(fleet.broker.store, b"ada-king")
     fleet.head("remove", subject="ada-king")
     fleet.holds(door, "bob")
-    eventually(lambda: not holding(fleet.broker.store, sealed))
     door.stop()
     assert holding(door.data, b"ada-king") == holding(door.data, b"B-70714") == []
-
-
-def test_a_person_larger_than_a_message_arrives_whole(fleet, monkeypatch):
-    monkeypatch.setattr(reader, "LANES", 2)
-    monkeypatch.setattr(reader, "SPAN", 2)
-    door = fleet.door("lab", "lab")
-    fleet.enrol("ada", "lab")
-    gallery = fleet.head.gallery
-    ada = gallery.named("ada")
-    (stored,), columns = gallery.prints_of(ada.id)
-    count = 5 * postings.PART_BYTES // len(stored.record)
-    many = [stored._replace(digest=f"{number:032x}") for number in range(count)]
-    commit(gallery, Change([replace(ada, changed_at=time.time())], prints=many, columns=columns[[0] * count]))
-    fleet.enrol("bob", "lab")
-    fleet.holds(door, "ada", "bob")
-    assert door.gallery.prints_of(ada.id)[0] == [stored, *many]
-    assert max(Label.of(message.subject).parts for message in fleet.messages(door.ticket.feed)) > 4
+    assert not [path for path in fleet.broker.store.rglob("*") if path.is_file()]
 
 
 def test_a_door_is_not_ready_until_it_has_loaded_and_lapses_when_cut_off(fleet, impression, eventually):
@@ -93,33 +71,48 @@ def test_a_door_is_not_ready_until_it_has_loaded_and_lapses_when_cut_off(fleet, 
     door.start()
     assert door("identify", **probe)["match"]["subject"] == "ada"
 
+    members.update_door(fleet.head.data, "lab", offline_days=1e-9)
+    fleet.broker.start()
+    eventually(lambda: not door("fleet")["ready"])
+    fleet.broker.kill()
     door.stop()
-    door.ticket.but(offline_days=1e-9).write(door.file)
     door.start()
     assert door.refusal("identify", **probe) == ("forbidden", "stale")
     assert door("fleet")["doors"][0]["state"] == "lapsed"
 
 
-@pytest.mark.parametrize("broker_loses_disk", [False, True])
-def test_a_door_that_was_away_applies_what_it_missed(fleet, broker_loses_disk):
+@pytest.mark.parametrize("head_restarts", [False, True])
+def test_a_door_that_was_away_applies_what_it_missed(fleet, replies, head_restarts):
     for name in ("ada", "bob", "cy"):
         fleet.enrol(name, "lab")
-    door, witness = fleet.door("lab", "lab"), fleet.door("witness", "lab")
+    door = fleet.door("lab", "lab")
     door.stop()
     fleet.head("remove", subject="cy")
     for old, new in (("ada", "x"), ("bob", "ada"), ("x", "bob")):
         fleet.head("update", subject=old, rename=new)
-    if broker_loses_disk:
-        fleet.holds(witness, "ada", "bob")
-        fleet.broker.lose_disk()
-        fleet.broker.start()
     fleet.enrol("dee", "lab")
-    fleet.holds(witness, "ada", "bob", "dee")
-    ada = fleet.head.engine.get("ada")
-    if not broker_loses_disk:
-        fleet.head.stop()  # the stream is enough
-    fleet.holds(door.start(), "ada", "bob", "dee")
-    fleet.eventually(lambda: door.engine.get("ada") == ada)
+    if head_restarts:
+        fleet.head.stop()
+        fleet.head.start()
+    replies.clear()
+    door.start()
+    for name in ("ada", "bob", "cy", "dee"):
+        fleet.equal(door, name)
+    assert replies.prints() == 1
+    assert head_restarts or not any(reply.changes and reply.changes.from_start for reply in replies)
+
+
+def test_a_name_that_comes_before_the_change_that_frees_it(fleet, small_pages):
+    fleet.add_people(60, "lab")
+    door = fleet.door("lab", "lab")
+    door.stop()
+    fleet.head("update", subject="lab-000", rename="ada")
+    for number in range(2, 60):
+        fleet.head("update", subject=f"lab-{number:03}", details={"badge": "7"})
+    fleet.head("update", subject="lab-001", rename="lab-000")
+    door.start()
+    for name in ("lab-000", "ada", "lab-001"):
+        fleet.equal(door, name)
 
 
 def test_a_link_that_breaks_with_bytes_unsent_is_made_again(fleet, monkeypatch):
@@ -151,48 +144,68 @@ def test_a_door_takes_other_groups_with_a_new_ticket(fleet):
     fleet.enrol("bob", "lab", "office")
     door = fleet.door("side", "lab")
     door.stop()
-    administration.revoke(fleet.head.data, "side")
+    members.revoke(fleet.head.data, "side")
     door.file.unlink()
     door = fleet.door("side", "office")
     assert (door.names(), door.engine.get("bob")["groups"]) == (["bob"], ["office"])
 
 
-def test_notices_of_removal_do_not_pile_up(fleet, monkeypatch, eventually):
-    monkeypatch.setattr(publisher, "SPARE_MESSAGES", 1)
-    names = ["a", "b", "c", "d"]
-    for name in names:
+def test_an_update_changes_a_doors_groups_in_place_and_sends_no_print_again(fleet, replies, eventually):
+    fleet.enrol("ada", "lab")
+    fleet.enrol("bob", "lab", "office")
+    fleet.enrol("cy", "office")
+    fleet.enrol("dee")
+    door = fleet.door("side", "lab")
+    members.update_door(fleet.head.data, "side", groups=["office"])
+    fleet.holds(door, "bob", "cy")
+    eventually(lambda: door.engine.get("bob")["groups"] == ["office"])
+    assert replies.prints() == 3
+    eventually(lambda: (fleet.row("side")["groups"], fleet.row("side")["state"]) == (["office"], "current"))
+
+    members.update_door(fleet.head.data, "side", groups=None)
+    eventually(lambda: door.part.lease.record().escrow)
+    assert (door.names(), replies.prints()) == (["ada", "bob", "cy", "dee"], 5)
+
+    members.update_door(fleet.head.data, "side", groups=["lab"])
+    fleet.holds(door, "ada", "bob")
+    door.stop()
+    fleet.broker.kill()
+    assert door.start()("fleet")["doors"][0]["groups"] == ["lab"]
+    with pytest.raises(ForbiddenError, match="every group"):
+        heads.promote(door.data, RecoveryKey.read(recovery_key(fleet.head.data), "a key"))
+
+
+def test_a_restored_head_brings_doors_to_its_state_and_sends_only_what_they_lack(fleet, cli, tmp_path, replies):
+    head = fleet.head
+    for name in ("ada", "bob", "dee"):
         fleet.enrol(name, "lab")
     door = fleet.door("lab", "lab")
-    door.stop()
-    fleet.head.stop()
-    with Engine(fleet.head.data) as alone:
-        for name in names[1:]:
-            alone.remove(name)
-    fleet.head.start()
-    fleet.holds(door.start(), "a")
-    eventually(lambda: fleet.head.part._feeds[door.ticket.feed].in_step and len(fleet.messages(door.ticket.feed)) == 1)
-
-
-def test_a_restored_head_brings_doors_back_even_with_its_clock_set_back(fleet, cli, tmp_path, monkeypatch, eventually):
-    head = fleet.head
-    fleet.enrol("ada", "lab")
-    fleet.enrol("bob", "lab")
-    door = fleet.door("lab", "lab")
     assert cli("backup", tmp_path / "backup", "--data", head.data).code == 0
-    head.stop()
-    monkeypatch.setattr(office, "time_ns", lambda: 2**62)
-    head.start()
     head("remove", subject="bob")
     head("update", subject="ada", details={"after": "the backup"})
+    fleet.enrol("ada", "lab", mode="replace_all")
     fleet.enrol("cy", "lab")
-    fleet.holds(door, "ada", "cy")
+    for name in ("ada", "bob", "cy"):
+        fleet.equal(door, name)
     head.stop()
-    monkeypatch.setattr(office, "time_ns", lambda: 1)
     assert cli("restore", tmp_path / "backup", "--overwrite", "--removed-too", "--data", head.data).code == 0
+    replies.clear()
     head.start()
-    fleet.holds(door, "ada", "bob")
-    eventually(lambda: door.engine.get("ada")["details"] == {})
-    assert fleet.door("new", "lab").names() == ["ada", "bob"]
+    for name in ("ada", "bob", "cy", "dee"):
+        fleet.equal(door, name)
+    assert (door.engine.get("ada")["details"], replies.prints()) == ({}, 2)
+
+
+def test_a_print_that_is_replaced_under_the_same_digest_is_replaced_at_the_door(fleet, prepared):
+    fleet.head("store", subject="ada", groups=["lab"], prints=[prepared(0)])
+    door = fleet.door("lab", "lab")
+    gallery = fleet.head.gallery
+    fleet.head("store", subject="bob", prints=[prepared(1)])
+    ada, bob = gallery.named("ada"), gallery.named("bob")
+    ((old,), old_rows), ((new,), rows) = gallery.prints_of(ada.id), gallery.prints_of(bob.id)
+    prints, removed = [old._replace(record=new.record)], old_rows.ids.tolist()
+    commit(gallery, Change([replace(ada, changed_at=time.time())], prints=prints, columns=rows, removed=removed))
+    fleet.equal(door, "ada")
 
 
 def test_a_door_on_another_model_describes_prints_itself(fleet, impression):
@@ -210,50 +223,46 @@ def test_a_door_on_another_model_describes_prints_itself(fleet, impression):
 
 
 def test_a_door_on_another_protocol_says_so_and_so_does_the_head(fleet, monkeypatch, eventually):
-    monkeypatch.setattr(caller, "PROTOCOL", 99)
+    monkeypatch.setattr(head_session, "PROTOCOL", 99)
     door = fleet.add("lab", "lab").start()
-    eventually(lambda: "protocol 1 and this door 99" in (door("fleet")["problem"] or ""))
+    eventually(lambda: "protocol 2 and this door 99" in (door("fleet")["problem"] or ""))
     eventually(lambda: "99" in (fleet.row("lab")["problem"] or ""))
     assert not door("fleet")["ready"]
-
-
-def test_the_protocol_must_rise_when_a_record_changes():
-    person = "id name groups details valid_from valid_until erase_at suspended enrolled_at changed_at distinct sequence"
-    stored = "owner finger group quality digest record extractor impression"
-    found = (caller.PROTOCOL, [field.name for field in fields(Person)], list(Stored._fields))
-    assert found == (1, person.split(), stored.split())
 
 
 def test_a_door_with_a_full_disk_still_shuts_people_out(fleet, monkeypatch, eventually):
     fleet.enrol("ada", "lab")
     fleet.enrol("bob", "lab")
     door = fleet.door("lab", "lab")
-    commit = door.gallery._commit
-
-    def full(change):
-        if change.prints:
-            raise StorageError("The disk is full.", reason="disk_full")
-        return commit(change)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(door.gallery, "_commit", full)
-        fleet.enrol("cy", "lab")
-        fleet.head("remove", subject="bob")
-        fleet.holds(door, "ada")
+    fleet.enrol("dee", "lab")
+    fleet.equal(door, "dee")
+    with fleet.failing(door, lambda change: change.prints):
+        with fleet.head.gallery.transaction():
+            fleet.enrol("cy", "lab")
+            fleet.head("remove", subject="bob")
+            fleet.enrol("dee", "lab", mode="replace_all")
         eventually(lambda: fleet.row("lab")["problem"] == "The disk is full.")
-    monkeypatch.setattr("edged.fleet.replica.RETRY_SECONDS", 0)
-    fleet.holds(door, "ada", "cy")
+        assert (door.names(), door.gallery.snapshot.prints) in ((["ada", "dee"], 1), (["ada", "cy", "dee"], 1))
+        assert door("fleet")["ready"]
+    monkeypatch.setattr(sync, "RETRY_SECONDS", 0)
+    for name in ("cy", "dee"):
+        fleet.equal(door, name)
 
 
-def test_a_new_door_is_not_loaded_by_holding_what_the_head_once_held(fleet, monkeypatch, eventually):
-    monkeypatch.setattr(liaison, "LATE_SECONDS", 0)
-    first = fleet.door("first", "lab")
+@pytest.mark.parametrize(
+    ("op", "fields"),
+    [("remove", {}), ("update", {"suspended": True}), ("update", {"valid_until": "2020-01-01T00:00:00Z"})],
+)
+def test_a_door_that_can_write_nothing_refuses_until_it_has_the_withdrawal(fleet, impression, eventually, op, fields):
     fleet.enrol("ada", "lab")
-    fleet.holds(first, "ada")
-    monkeypatch.setattr(Replica, "take", lambda *_: True)
-    door = fleet.add("lab", "lab").start()
-    eventually(lambda: fleet.row("lab")["state"] == "loading" and door.part._caller._absorbed)
-    assert not door("fleet")["ready"]
+    door = fleet.door("lab", "lab")
+    probe = {"prints": [{"data": impression(0, 1)}]}
+    with fleet.failing(door, lambda change: True):
+        fleet.head(op, subject="ada", **fields)
+        eventually(lambda: not door("fleet")["ready"])
+        assert door.refusal("identify", **probe) == ("forbidden", "stale")
+    eventually(lambda: door("fleet")["ready"])
+    assert door("identify", **probe)["match"] is None
 
 
 def test_a_print_that_is_damaged_on_a_door_is_fetched_again(fleet, impression, eventually):

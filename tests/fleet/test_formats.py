@@ -1,62 +1,82 @@
-"""Seeded properties of the digests and the postings."""
+"""Properties of versions, digests, messages and page sizes."""
 
 import random
+from dataclasses import dataclass, fields, replace
 
 import pytest
 
-from edged.fleet import postings, sealing
-from edged.fleet.charter import Recovery
-from edged.fleet.holdings import BUCKETS, Holdings
-from edged.fleet.postings import Label
+from edged.fleet.protocol import keys, records
+from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.protocol.messages import LEAST_PAGE_BYTES, MOST_PAGE_BYTES, Reply, Terms
+from edged.fleet.protocol.rosters import Roster
+from edged.fleet.replica.replica import PAGE_SECONDS, next_page_bytes
+from edged.gallery.person import Person
 
-
-def holdings_of(versions):
-    holdings = Holdings()
-    for person, version in versions:
-        holdings.set(person, version)
-        holdings.digest()
-    return holdings
+ADA = Person(7, "ada", ("lab",), {"b": "1", "a": "2"}, 1.0, 2.0, 3.0, True, 4.0, 5.0, (8,))
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_digests_are_equal_just_when_rosters_are_and_listings_name_the_difference(seed):
+def test_digests_are_equal_just_when_rosters_are(seed):
     dice = random.Random(seed)
-    people = [dice.getrandbits(63) for _ in range(400)]
-    steps = [(dice.choice(people), dice.choice([None, b"a" * 16, b"b" * 16])) for _ in range(1000)]
-    head = holdings_of(steps)
-    final = {person: version for person, version in dict(steps).items() if version}
-    door = holdings_of(dice.sample(list(final.items()), len(final)))
+    steps = [(dice.randrange(400), dice.choice([None, dice.randbytes(16)])) for _ in range(1000)]
+    head = Roster()
+    for subject, version in steps:
+        head.set(subject, version)
+    final = {subject: version for subject, version in dict(steps).items() if version}
+    door = Roster(dict(dice.sample(list(final.items()), len(final))))
     assert door.digest() == head.digest()
     missing, outdated = dice.sample(list(final), 2)
-    for person, version in ((missing, None), (outdated, b"c" * 16), (5, b"a" * 16)):
+    for subject, version in ((missing, None), (outdated, b"c" * 16), (500, b"a" * 16)):
         before = door.digest()
-        door.set(person, version)
+        door.set(subject, version)
         assert door.digest() not in (before, head.digest())
-    compared = [head.compare(number, door.listing(number)) for number in range(BUCKETS)]
-    assert {person for lacking, _ in compared for person in lacking} == {missing, outdated}
-    assert [person for _, strays in compared for person in strays] == [5]
+    differing = {missing, outdated, 500}
+    assert door.digest(without=differing) == head.digest(without=differing)
 
 
-def test_any_change_to_a_posting_or_its_label_is_refused(monkeypatch):
-    monkeypatch.setattr(postings, "PART_BYTES", 50)
-    secret, key = sealing.new_secret(), sealing.new_secret()
-    trusted = {postings.key_name(key): key}, sealing.verifying_key(secret)
-    label, parts = postings.posted(Label("feed", 7, b"v" * 16, 9, 1), b"plain" * 9, key, sealing.signer(secret))
-    whole = b"".join(parts)
-    assert Label.of(label.subject) == label._replace(parts=len(parts))
-    assert postings.opened(label, whole, *trusted) == b"plain" * 9
-    cases = [(label, whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]) for at in range(len(whole))]
-    cases += [(label, whole[:at]) for at in range(len(whole))]
-    others = {"feed": "other", "person": 8, "version": None, "serial": 10, "parts": 1}
-    cases += [(label._replace(**{name: value}), whole) for name, value in others.items()]
-    for case in cases:
-        with pytest.raises(sealing.ForgedError):
-            postings.opened(*case, *trusted)
+def test_every_field_of_a_record_travels_and_counts_in_its_version():
+    assert records.person_of(records.fields_of(ADA)) == ADA
+    assert records.version_of(replace(ADA, sequence=9, details={"a": "2", "b": "1"})) == records.version_of(ADA)
+    other = Person(6, "bob")
+    names = {field.name for field in fields(Person)} - {"sequence"}
+    versions = {records.version_of(replace(ADA, **{name: getattr(other, name)})) for name in names}
+    assert len(versions - {records.version_of(ADA)}) == len(names)
+
+
+def test_a_new_field_changes_no_version_until_it_is_set():
+    @dataclass(frozen=True)
+    class Later(Person):
+        cards: tuple[str, ...] = ()
+
+    later = Later(**vars(ADA))
+    assert records.version_of(later) == records.version_of(ADA) != records.version_of(replace(later, cards=("A1",)))
+
+
+def test_any_change_to_a_message_is_refused():
+    key, reply = keys.new_secret(), Reply(nonce=b"n", token=b"t", terms=Terms(groups=None, offline_days=7))
+    whole = reply.encrypted(key)
+    assert Reply.decrypted(key, whole) == reply
+    cases = [(key, whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]) for at in range(len(whole))]
+    cases += [(key, whole[:at]) for at in range(len(whole))]
+    for case in [*cases, (keys.new_secret(), whole)]:
+        with pytest.raises(ValueError):
+            Reply.decrypted(*case)
+
+
+@pytest.mark.parametrize("start", [LEAST_PAGE_BYTES, MOST_PAGE_BYTES])
+@pytest.mark.parametrize(("bytes_a_second", "round_trip"), [(32_000, 0.6), (600_000, 0.05), (10**8, 0.001), (500, 3)])
+def test_pages_come_to_fit_the_link(start, bytes_a_second, round_trip):
+    size = start
+    for _ in range(20):
+        size = next_page_bytes(size, size, round_trip + size / bytes_a_second)
+    best = min(max((PAGE_SECONDS - round_trip) * bytes_a_second, LEAST_PAGE_BYTES), MOST_PAGE_BYTES)
+    assert size == pytest.approx(best, rel=0.05)
+    assert next_page_bytes(size, 500, 0.01) == size
 
 
 def test_only_the_recovery_key_appoints_a_head():
-    recovery, secret = Recovery.new(), sealing.new_secret()
+    recovery, secret = RecoveryKey.new(), keys.new_secret()
     first, second = recovery.appoint(secret, 1), recovery.appoint(secret, 2)
     assert second.supersedes(first, recovery.root)
-    for claim in (first, first.but(term=3), Recovery.new().appoint(secret, 3)):
+    for claim in (first, first.but(term=3), RecoveryKey.new().appoint(secret, 3)):
         assert not claim.supersedes(second, recovery.root)

@@ -8,8 +8,8 @@ from edged.api.fields import DAY
 from edged.api.fleet import door_folder
 from edged.clock import reading
 from edged.clock.reading import Reading
-from edged.fleet import lease
-from edged.fleet.lease import Lease
+from edged.fleet.replica import lease
+from edged.fleet.replica.lease import Lease
 
 
 class Machine:
@@ -35,8 +35,8 @@ class Machine:
 
     @property
     def decides(self):
-        term = self.lease.term()
-        return bool(term) and not self.lease.has_lapsed(term)
+        record = self.lease.record()
+        return bool(record) and not self.lease.has_lapsed(record)
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def machine(tmp_path, monkeypatch):
     monkeypatch.setattr(reading, "read", lambda: machine.now)
     machine.start()
     assert not machine.decides
-    machine.lease.renew(machine.now, 0, None)
+    machine.lease.renew(machine.now, None, None)
     machine.lease.save()
     return machine
 
@@ -74,7 +74,7 @@ def test_time_switched_off_counts_and_a_lapse_is_not_undone(machine):
     machine.set_clock(-8)
     machine.start()
     assert not machine.decides
-    machine.lease.renew(machine.now, 0, None)
+    machine.lease.renew(machine.now, None, None)
     assert machine.decides
 
 
@@ -90,19 +90,19 @@ def test_a_clock_that_wakes_in_the_past_is_not_believed_until_it_is_put_right(ma
     assert not machine.decides
 
 
-def test_a_lease_runs_from_the_question_and_the_state_that_was_proved(machine):
+def test_a_lease_runs_from_the_question(machine):
     asked = machine.now
     machine.run(6)
-    machine.lease.renew(asked, 0.5 * DAY, None)
-    machine.run(0.6)
+    machine.lease.renew(asked, None, None)
+    machine.run(1.1)
     assert not machine.decides
 
 
 def test_a_restored_gallery_or_a_damaged_lease_must_be_proved_again(machine):
-    saved = lease.Term.path(machine.data).read_text()
+    saved = lease.LeaseRecord.path(machine.data).read_text()
     machine.start("another")
     assert not machine.decides
-    lease.Term.path(machine.data).write_text(saved[:-20])
+    lease.LeaseRecord.path(machine.data).write_text(saved[:-20])
     machine.start()
     assert not machine.decides
 
@@ -152,7 +152,7 @@ def test_a_clock_that_wakes_years_ahead_is_not_believed_until_it_is_put_right(ma
 @pytest.mark.parametrize("after", RESTARTS)
 def test_a_proof_under_a_wrong_clock_outlasts_the_correction(machine, error, after):
     machine.set_clock(error)
-    machine.lease.renew(machine.now, 0, None)
+    machine.lease.renew(machine.now, None, None)
     machine.set_clock(-error)
     machine.run(1)
     after(machine)
@@ -185,6 +185,6 @@ def test_a_clock_that_was_set_back_still_counts_time_switched_off(machine):
 def test_a_lease_of_an_earlier_version_holds_if_the_clock_fits_it(machine, days, decides):
     machine.set_clock(days)
     saved = {"door": "door", "epoch": "epoch", "at": machine.now, "age": 0, "proved": 1.8e9, "not_before": 0}
-    lease.Term.path(machine.data).write_text(json.dumps(saved))
+    lease.LeaseRecord.path(machine.data).write_text(json.dumps(saved))
     machine.start()
     assert machine.decides == decides

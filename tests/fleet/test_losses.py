@@ -11,10 +11,11 @@ from edged import Engine
 from edged.api.errors import NotFoundError, StorageError, UnavailableError
 from edged.api.fleet import binding_file, head_folder, recovery_key
 from edged.extraction.model import Model
-from edged.fleet import administration
-from edged.fleet.charter import Recovery
-from edged.fleet.registry import Registry
+from edged.fleet.admin import heads
+from edged.fleet.head.registry import Registry
+from edged.fleet.protocol.charter import RecoveryKey
 from edged.gallery import files
+from edged.gallery.gallery import Gallery
 from edged.gallery.tables import key_of
 
 WAY_BACK = r"edged restore.*edged fleet promote"
@@ -138,18 +139,53 @@ def test_a_registry_that_is_put_beside_a_running_empty_gallery_wipes_no_door(fle
 
 
 def test_a_standby_that_lost_its_gallery_cannot_lead_and_loads_again(fleet, standby):
-    recovery = Recovery.read(recovery_key(fleet.head.data), "a key")
+    recovery = RecoveryKey.read(recovery_key(fleet.head.data), "a key")
     standby.stop()
     delete_gallery(standby.data)
     with pytest.raises(NotFoundError, match="no gallery"):
-        administration.promote(standby.data, recovery)
+        heads.promote(standby.data, recovery)
     Engine(standby.data).close()
-    administration.promote(standby.data, recovery)
+    heads.promote(standby.data, recovery)
     with pytest.raises(StorageError, match=WAY_BACK):
         standby.start()
     shutil.rmtree(head_folder(standby.data))
     fleet.head.start()
     fleet.holds(standby.start(), "ada", "bob")
+
+
+@pytest.mark.parametrize("head_restarts", [False, True])
+def test_an_unreadable_record_is_no_removal_and_holds_up_nobody(fleet, monkeypatch, eventually, head_restarts):
+    """The door misses a change to bob, which may have shut him out, and none to ada."""
+    head = fleet.head
+    for name in ("ada", "bob", "cy"):
+        fleet.enrol(name, "lab")
+    door = fleet.door("lab", "lab")
+    door.stop()
+    head("update", subject="bob", valid_until="2020-01-01T00:00:00Z")
+    bad, person = {head.gallery.named(name).id for name in ("ada", "bob")}, Gallery.person
+
+    def reading(gallery, subject):
+        if gallery.folder == head.data and subject in bad:
+            raise StorageError("A page is damaged.", reason="damaged")
+        return person(gallery, subject)
+
+    monkeypatch.setattr(Gallery, "person", reading)
+    if head_restarts:
+        head.stop()
+        head.start()
+    head("remove", subject="cy")
+    fleet.enrol("dee", "lab")
+    before = door.start().part.lease.record().proved
+    eventually(lambda: door.part.lease.record().proved > before)
+    assert {each.name: each.suspended for each in door.gallery.people()} == {"ada": False, "bob": True, "dee": False}
+    assert door.gallery.snapshot.prints == 3
+    eventually(lambda: fleet.row("lab")["state"] == "current" and fleet.row("lab")["lag_seconds"] == 0)
+    assert fleet.door("new", "lab").names() == ["dee"]
+
+    bad.clear()
+    head("update", subject="bob", details={"mended": "yes"})
+    fleet.equal(door, "bob")
+    assert not door.gallery.named("bob").suspended
 
 
 def damage(node, name, position):
@@ -191,8 +227,6 @@ def test_a_door_keeps_no_print_that_was_replaced_by_one_now_damaged(fleet, prepa
     door.stop()
     fleet.head("store", subject="ada", mode="replace_all", prints=[prepared(1)])
     damage(fleet.head, "ada", 0)
-    fleet.broker.lose_disk()
-    fleet.broker.start()
     ada = fleet.head.gallery.named("ada")
     door.start()
     eventually(lambda: door.gallery.named("ada").changed_at == ada.changed_at)

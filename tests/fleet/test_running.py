@@ -4,16 +4,16 @@ import asyncio
 
 import pytest
 
-from edged.fleet import administration
-from edged.fleet.head import Head
-from edged.fleet.lease import Lease
-from edged.fleet.registry import Registry
+from edged.fleet.admin import broker
+from edged.fleet.head.head import Head
+from edged.fleet.head.registry import Registry
+from edged.fleet.replica.lease import Lease
 
 
 def test_a_daemon_whose_fleet_cannot_start_says_so_and_tries_again(
     lay_out, start_daemon, cli, free_port, scrape, eventually
 ):
-    fleet = lay_out(administration.own_broker(f"127.0.0.1:{free_port()}"))
+    fleet = lay_out(broker.own_broker(f"127.0.0.1:{free_port()}"))
     door = fleet.add("lab", "lab")
     fleet.broker.start()
     registry = Registry.path(fleet.head.data)
@@ -50,7 +50,7 @@ def test_a_head_that_lacks_the_extra_says_so_until_it_is_installed(fleet, monkey
 @pytest.mark.parametrize("role", ["head", "door"])
 def test_work_that_dies_later_is_reported_and_begun_again(fleet, monkeypatch, eventually, role, fault):
     door = fleet.door("lab", "lab")
-    node, method = (fleet.head, (Head, "_sight")) if role == "head" else (door, (Lease, "save"))
+    node, method = (fleet.head, (Head, "_follow_registry")) if role == "head" else (door, (Lease, "save"))
     reported = f"The fleet's work has stopped, and is tried again: a bug, {type(fault).__name__}."
 
     def fail(*_, **__):

@@ -3,16 +3,13 @@
 import re
 import signal
 import subprocess
-import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from prometheus_client import generate_latest
 
-from edged.api.fields import DAY
-from edged.fleet import administration, broker, publisher
-from edged.fleet.ticket import Ticket
+from edged.fleet.admin import broker
+from edged.fleet.protocol.ticket import Ticket
 from tools.fleet.brokers import Cluster
 from tools.fleet.relay import HOST, Network
 
@@ -43,6 +40,11 @@ def test_the_commands_work_with_nothing_running(command, program, tmp_path):
     assert (ticket.groups, ticket.servers, ticket.offline_days) == (["lab", "store"], ["head.example:9749"], 7)
     assert "lab" not in Path(config).with_name(broker.ACCOUNT).read_text()
     assert {path.stat().st_mode & 0o077 for path in (file, *Path(config).parents[1].rglob("*"))} == {0}
+    assert command("update", "spare", "--group", "vault").code == 0
+    updated = command("update", "spare", "--everybody", "--json").json
+    assert (updated["groups"], updated["offline_days"]) == (None, 30)
+    updated = command("update", "lab-1", "--offline-days", "2", "--json").json
+    assert (updated["groups"], updated["offline_days"]) == (["lab", "store"], 2)
     listed = command("list")
     assert re.search(r"lab-1 +lab, store +new +never", listed.out)
     assert "recovery.key is still on the head" in listed.err
@@ -70,6 +72,10 @@ def test_mistakes_are_named_and_change_nothing(command, tmp_path):
     refused("add other --group lab --offline-days 0", "offline_days")
     refused("add door --group lab -o again.fleet", "Revoke it first")
     refused("add other --group lab -o door.fleet", "exists")
+    refused("update door", "Say what changes")
+    refused("update door --group lab --everybody", "Say what changes")
+    refused("update door --offline-days 0", "offline_days")
+    refused("update other --everybody", "No door named other")
     refused("revoke other", "Nothing named other")
     refused("promote --recovery door.fleet", "recovery key")
     assert [door["name"] for door in command("list", "--json").json["doors"]] == ["door"]
@@ -108,7 +114,7 @@ def clustered(lay_out, tmp_path, eventually):
     """A head on three nodes, with ada enrolled, and a door that was added while they ran."""
     with Network() as network:
         cluster = Cluster(tmp_path, network)
-        fleet = lay_out(administration.site_broker([f"{HOST}:{port}" for port in cluster.ports], cluster.authority))
+        fleet = lay_out(broker.site_broker([f"{HOST}:{port}" for port in cluster.ports], cluster.authority))
         cluster.install(fleet.broker.configuration)
         for node in cluster.nodes:
             fleet.stack.enter_context(node)
@@ -130,22 +136,3 @@ def test_a_sites_cluster_takes_a_new_door_and_outlives_a_node(clustered):
     fleet.enrol("bob", "lab")
     fleet.head("remove", subject="ada")
     fleet.holds(door, "bob")
-
-
-def test_the_weekly_stream_rids_every_node_of_a_removed_person(clustered, holding, eventually, monkeypatch):
-    fleet, nodes, door = clustered
-    (sealed,) = (message.data[-64:] for message in fleet.messages(door.ticket.feed))
-    eventually(lambda: all(holding(node.store, sealed) for node in nodes))
-    nodes[0].kill()
-    fleet.enrol("bob", "lab")
-    fleet.head("remove", subject="ada")
-    fleet.holds(door, "bob")
-    nodes[0].start()
-    eventually(lambda: nodes[0].log.read_text().count("Server is ready") == 2)
-    assert any(holding(node.store, sealed) for node in nodes)
-
-    next_week = SimpleNamespace(time=lambda: time.time() + 7 * DAY, monotonic=time.monotonic)
-    monkeypatch.setattr(publisher, "time", next_week)
-    eventually(lambda: not any(holding(node.store, sealed) for node in nodes))
-    fleet.enrol("chidi", "lab")
-    fleet.holds(door, "bob", "chidi")

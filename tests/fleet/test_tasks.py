@@ -4,36 +4,34 @@ import asyncio
 
 import pytest
 
-from edged.fleet import link
-from edged.fleet.tasks import Crew, all_of, stop, until_one_ends
+from edged.fleet.protocol.tasks import NamedTasks, stop, until_one_ends
 
 
-async def in_a_crew(work):
-    crew = Crew()
+async def as_a_named_task(work):
+    tasks = NamedTasks()
     try:
-        await crew.employ({"job": lambda: work})
+        await tasks.keep({"job": lambda: work})
         await asyncio.Event().wait()
     finally:
-        await crew.employ({})
+        await tasks.keep({})
 
 
-@pytest.mark.parametrize("parent_of", [until_one_ends, lambda work: all_of([asyncio.sleep(3600), work]), in_a_crew])
-def test_a_stop_that_is_cancelled_still_ends_a_child_that_retries(parent_of, monkeypatch):
-    monkeypatch.setattr(link, "RETRY_SECONDS", 0)
-
+@pytest.mark.parametrize("parent_of", [until_one_ends, as_a_named_task])
+def test_a_stop_that_is_cancelled_still_ends_a_child_that_retries(parent_of):
     async def main():
         waiting, faults = asyncio.Event(), []
 
-        async def attempt():
-            waiting.set()
-            try:
-                await asyncio.Event().wait()
-            except asyncio.CancelledError:
-                if len(faults) < 3:
-                    raise TimeoutError from None
-                raise
+        async def retrying():
+            while True:
+                waiting.set()
+                try:
+                    await asyncio.Event().wait()
+                except asyncio.CancelledError as fault:
+                    faults.append(fault)
+                    if len(faults) > 3:
+                        raise
 
-        parent = asyncio.create_task(parent_of(link.persistently(attempt, faults.append)))
+        parent = asyncio.create_task(parent_of(retrying()))
         await waiting.wait()
         for _ in range(2):
             waiting.clear()

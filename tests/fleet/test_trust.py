@@ -5,159 +5,108 @@ import asyncio
 import pytest
 
 from edged.api.errors import ForbiddenError
-from edged.fleet import administration, broker, postings, sealing, subjects
-from edged.fleet.caller import UnheardError
-from edged.fleet.calls import Envelope
-from edged.fleet.charter import Recovery
-from edged.fleet.postings import Label
-from edged.fleet.reader import Posting
-from edged.fleet.registry import Registry
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.head.registry import Registry
+from edged.fleet.protocol import topics
+from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.protocol.messages import Envelope, Reply, Request, SubjectCopy, Want
+from edged.fleet.replica.head_session import BadReplyError
 from tools.fleet.brokers import Server
 
 
-def keys_of(door):
-    return {postings.key_name(key): key for key in door.part._replica.place.keys}
-
-
-def test_a_doors_user_may_only_read_its_feed_and_call(fleet):
+def test_a_doors_user_may_only_ask_the_head(fleet):
     own, other = fleet.door("lab", "lab").ticket, fleet.door("office", "office").ticket
-    stream = subjects.roster_stream
-    writes = [
-        f"$JS.API.STREAM.MSG.GET.{stream(other.feed)}",
-        f"$JS.API.STREAM.INFO.{stream(other.feed)}",
-        f"$JS.API.STREAM.MSG.DELETE.{stream(own.feed)}",
-        f"$JS.API.CONSUMER.CREATE.{stream(own.feed)}",
-        f"{subjects.roster(own.feed)}.x",
-        subjects.call(other.user),
-        subjects.EVENTS,
-    ]
-    reads = [f"{subjects.roster(other.feed)}.>", f"{subjects.inbox(other.user)}.>", subjects.EVENTS, "edged.call.*"]
-    fleet.eventually(lambda: list(fleet.broker.store.rglob(stream(own.feed))))
+    writes = ["$JS.API.STREAM.LIST", topics.requests(other.user), topics.news(other.user), topics.EVENTS]
+    reads = [f"{topics.inbox(other.user)}.>", topics.EVENTS, "edged.call.*"]
     with fleet.client(own) as client:
-        for subject in writes:
-            client.run(client.publish(subject, b"{}"))
-        for subject in reads:
-            client.run(client.subscribe(subject))
-        client.run(client.jetstream().stream_info(stream(own.feed)))
+        for topic in writes:
+            client.run(client.publish(topic, b"{}"))
+        for topic in reads:
+            client.run(client.subscribe(topic))
+        client.run(client.request(topics.requests(own.user), Envelope(charter=own.charter).packed(), 60))
     assert sum("permissions violation" in error for error in client.errors) == len(writes) + len(reads)
 
 
-def test_replayed_and_unsigned_postings_change_nothing(fleet, eventually):
-    fleet.enrol("ada", "lab")
+def test_a_door_gets_nobody_outside_its_groups_by_asking(fleet, replies, monkeypatch, eventually):
+    fleet.enrol("ada", "lab", "board")
+    fleet.enrol("bob", "office")
     door = fleet.door("lab", "lab")
-    feed, (key,) = door.ticket.feed, keys_of(door).values()
-    (old,) = fleet.messages(feed)
-    plain = postings.opened(Label.of(old.subject), old.data, keys_of(door), door.ticket.charter.signing)
-    fleet.head("remove", subject="ada")
-    fleet.holds(door)
-    later = Label.of(old.subject)._replace(serial=2**63 - 1)
-    _, (own_making,) = postings.posted(later, plain, key, sealing.signer(door.ticket.secret))
-    arrivals = []
-    door.gallery.listeners.append(lambda _, change: arrivals.extend(person.name for person in change.people))
-    fleet.head.stop()  # or it would erase them first
-    replica = door.part._replica
-    eventually(lambda: door.part._problem)  # a door that keeps calling an absent head must still read
-    position = replica.place.position
-    with fleet.client() as client:
-        for subject, data in ((old.subject, old.data), (later.subject, own_making), (later.subject, old.data)):
-            client.run(client.jetstream().publish(subject, data))
-    eventually(lambda: replica.place.position > position)
-    fleet.head.start()
-    fleet.enrol("bob", "lab")
-    fleet.holds(door, "bob")
-    assert arrivals == ["bob"]
+    wanted = [Want(fleet.head.gallery.named(name).id, []) for name in ("bob", "ada")]
+    monkeypatch.setattr(door.part._session.sync, "wanted", lambda _: wanted)
+    bob, ada = eventually(lambda: next((reply.copies for reply in replies if len(reply.copies) == 2), None))
+    assert (bob, ada.record["groups"]) == (SubjectCopy(id=bob.id), ["lab"])
 
 
-def test_a_withheld_removal_earns_no_lease_and_is_made_good(fleet, monkeypatch, eventually):
+def test_a_removal_that_the_changes_lack_earns_no_lease_and_is_made_good(fleet, replies, monkeypatch, eventually):
     fleet.enrol("ada", "lab")
     fleet.enrol("bob", "lab")
-    door = fleet.door("lab", "lab")
-    take, renew = door.part._replica.take, door.part.lease.renew
-    renewals = []
+    door, gallery = fleet.door("lab", "lab"), fleet.head.gallery
+    bob, changed_since, renew, renewals = gallery.named("bob").id, gallery.changed_since, door.part.lease.renew, []
 
-    def withholding(edition, read, excused):
-        return take(edition, [each if each.label.version else Posting(None, b"", each.end) for each in read], excused)
+    def lacking(after, limit):
+        return [pair for pair in changed_since(after, limit + 1) if pair[1] != bob or gallery.person(bob)][:limit]
 
-    def renewing(asked, behind, escrow):
-        renewals.append((behind, door.names()))
-        renew(asked, behind, escrow)
+    def renewing(*arguments):
+        renewals.append(door.names())
+        renew(*arguments)
 
-    monkeypatch.setattr(door.part._replica, "take", withholding)
+    monkeypatch.setattr(gallery, "changed_since", lacking)
     monkeypatch.setattr(door.part.lease, "renew", renewing)
-    fleet.head("remove", subject="bob")
-    fleet.enrol("cy", "lab")
-    eventually(lambda: (0, ["ada", "cy"]) in renewals)
-    assert not any("cy" in names and "bob" in names for _, names in renewals)
+    with gallery.transaction():
+        fleet.head("remove", subject="bob")
+        fleet.enrol("cy", "lab")
+    eventually(lambda: ["ada", "cy"] in renewals)
+    assert not any("cy" in names and "bob" in names for names in renewals)
+    assert replies.prints() == 3
 
 
-def test_a_proof_shuts_out_postings_that_were_withheld_before_it(fleet, monkeypatch, eventually):
-    """An enrolment and its removal cancel out, so a door that saw neither is current. It must not take the first."""
-    door = fleet.door("lab", "lab")
-    replica = door.part._replica
-    take, withheld = replica.take, []
-    monkeypatch.setattr(replica, "take", lambda edition, read, excused: withheld.extend(read) or True)
-    fleet.enrol("ada", "lab")
-    eventually(lambda: withheld)
-    fleet.head("remove", subject="ada")
-    eventually(lambda: replica.place.serial.number > withheld[0].label.serial)
-    fleet.broker.kill()
-    take("", withheld[:1], 0)
-    assert door.names() == []
-
-
-def test_old_calls_and_answers_count_for_nothing(fleet):
+def test_old_requests_and_replies_count_for_nothing(fleet):
     door, other = fleet.door("lab", "lab"), fleet.add("other", "lab").ticket
-    subject = subjects.call(door.ticket.user)
+    topic, key = topics.requests(door.ticket.user), door.part._session._key
     with fleet.client() as client:
-        answers = client.run(client.subscribe(f"{subjects.inbox(door.ticket.user)}.>"))
-        calls = client.run(client.subscribe(subject))
-        call = client.run(calls.next_msg(60))
-        while (answer := client.run(answers.next_msg(60))).subject != call.reply:
+        answers = client.run(client.subscribe(f"{topics.inbox(door.ticket.user)}.>"))
+        requests = client.run(client.subscribe(topic))
+        request = client.run(requests.next_msg(60))
+        while (answer := client.run(answers.next_msg(60))).subject != request.reply:
             pass
+    assert Request.decrypted(key, Envelope.unpacked(request.data).sealed).token
     door.stop()
-    liaisons = fleet.head.part._liaisons
     with fleet.client(door.ticket) as client:
-        client.run(client.request(subject, call.data, 60))  # whatever was under way has been answered by now
-        heard = liaisons[door.ticket.user].sighting().heard
-        client.run(client.request(subject, call.data, 60))
-        assert liaisons[door.ticket.user].sighting().heard == heard
+        again = client.run(client.request(topic, request.data, 60))
+        heard = fleet.row("lab")["last_heard"]
+        client.run(client.request(topic, request.data, 60))
+        assert fleet.row("lab")["last_heard"] == heard
+        assert Reply.decrypted(key, Envelope.unpacked(again.data).sealed).changes is None
     with fleet.client(other) as client:
-        reply = client.run(client.request(subjects.call(other.user), call.data, 60))
+        reply = client.run(client.request(topics.requests(other.user), request.data, 60))
         assert Envelope.unpacked(reply.data).sealed == b""
     fleet.broker.kill()
-    caller = door.start().part._caller
-    caller.report(True)
-    with pytest.raises(UnheardError, match="old one"):
-        caller.hear(answer.data)
+    session = door.start().part._session
+    fleet.eventually(lambda: session.sync)
+    session.request(4096)
+    with pytest.raises(BadReplyError, match="old one"):
+        session.take(answer.data)
 
 
 @pytest.mark.parametrize("broker_reloads", [True, False])
-def test_revoking_cuts_a_door_off_and_changes_the_key(fleet, monkeypatch, eventually, broker_reloads):
+def test_revoking_cuts_a_door_off(fleet, monkeypatch, eventually, broker_reloads):
+    monkeypatch.setattr("edged.fleet.replica.replica.REPLY_SECONDS", 2)
     fleet.enrol("ada", "lab")
     stolen, sound = fleet.door("stolen", "lab"), fleet.door("sound", "lab")
     if not broker_reloads:
         monkeypatch.setattr(broker, "reload", lambda data: None)
-    administration.revoke(fleet.head.data, "stolen")
+    members.revoke(fleet.head.data, "stolen")
     fleet.enrol("bob", "lab")
     fleet.holds(sound, "ada", "bob")
-    last = fleet.messages(sound.ticket.feed)[-1]
-    with pytest.raises(sealing.ForgedError):
-        postings.opened(Label.of(last.subject), last.data, keys_of(stolen), stolen.ticket.charter.signing)
     cause = "revoked" if broker_reloads else "No word"
     eventually(lambda: cause in (stolen("fleet")["problem"] or ""))
     assert stolen.names() == ["ada"]
-    if broker_reloads:
-        assert fleet.door("new", "lab").names() == ["ada", "bob"]
-        for name in ("sound", "new"):
-            administration.revoke(fleet.head.data, name)
-        (streams,) = fleet.broker.store.glob("jetstream/EDGED_*")
-        eventually(lambda: not (streams / "streams" / subjects.roster_stream(sound.ticket.feed)).exists())
 
 
 @pytest.mark.parametrize("teller", ["head", "door"])
 def test_a_promoted_door_takes_over_and_the_old_head_is_fenced(lay_out, free_port, impression, eventually, teller):
     first, second = (f"127.0.0.1:{free_port()}" for _ in range(2))
-    fleet = lay_out(administration.own_broker(first, [first, second]))
+    fleet = lay_out(broker.own_broker(first, [first, second]))
     door, standby = fleet.add("lab", "lab"), fleet.add("standby")
     fleet.broker.start()
     old = fleet.head.start()
@@ -165,18 +114,18 @@ def test_a_promoted_door_takes_over_and_the_old_head_is_fenced(lay_out, free_por
     fleet.enrol("bob", "office")
     for node in (door.start(), standby.start()):
         eventually(lambda: node("fleet")["ready"])  # noqa: B023
-    recovery = Recovery.read(old.data / "fleet/recovery.key", "a key")
+    recovery = RecoveryKey.read(old.data / "fleet/recovery.key", "a key")
     with pytest.raises(ForbiddenError, match="every group"):
-        administration.promote(door.data, recovery)
+        heads.promote(door.data, recovery)
     with pytest.raises(ForbiddenError, match="another fleet"):
-        administration.promote(standby.data, Recovery.new())
+        heads.promote(standby.data, RecoveryKey.new())
     old.stop()
     fleet.broker.kill()
 
-    estate = administration.promote(standby.data, recovery, second)
-    assert list(estate.doors) == ["lab"]
+    setup = heads.promote(standby.data, recovery, second)
+    assert list(setup.doors) == ["lab"]
     eventually(lambda: standby("fleet")["role"] == "head")
-    with Server(broker.configuration_of(standby.data, estate)):
+    with Server(broker.configuration_of(standby.data, setup)):
         fleet.enrol("cy", "lab", at=standby)
         standby("remove", subject="ada")
         fleet.holds(door, "cy")
@@ -201,7 +150,7 @@ def test_on_a_shared_broker_the_old_head_loses_its_rights_and_learns_why(fleet, 
     fleet.enrol("ada", "lab")
     door, standby = fleet.door("lab", "lab"), fleet.door("standby")
     former = Registry.of(fleet.head.data).own_access()
-    administration.promote(standby.data, Recovery.read(fleet.head.data / "fleet/recovery.key", "a key"))
+    heads.promote(standby.data, RecoveryKey.read(fleet.head.data / "fleet/recovery.key", "a key"))
     account = (broker.folder_of(standby.data) / broker.ACCOUNT).read_text()
     (broker.folder_of(fleet.head.data) / broker.ACCOUNT).write_text(account)
     broker.reload(fleet.head.data)
@@ -209,7 +158,7 @@ def test_on_a_shared_broker_the_old_head_loses_its_rights_and_learns_why(fleet, 
     fleet.enrol("bob", "lab", at=standby)
     fleet.holds(door, "ada", "bob")
     with fleet.client(former) as client:
-        client.run(client.publish(f"{subjects.roster(door.ticket.feed)}.x"))
+        client.run(client.publish(topics.news(door.ticket.user)))
         eventually(lambda: client.run(asyncio.sleep(0.01)) or client.errors)
     assert "permissions violation" in client.errors[0]
 
@@ -220,7 +169,7 @@ def test_a_sheet_widens_nothing_that_a_promoted_door_cannot_vouch_for(fleet, eve
     fleet.head("update", subject="bob", groups=["lab"])
     standby = fleet.door("standby")
     fleet.head.stop()
-    administration.promote(standby.data, Recovery.read(fleet.head.data / "fleet/recovery.key", "a key"))
+    heads.promote(standby.data, RecoveryKey.read(fleet.head.data / "fleet/recovery.key", "a key"))
     eventually(lambda: standby("fleet")["role"] == "head")
     listed = [
         standby("update", subject=name, groups=["lab", "shop", "vault"], from_file=True) for name in ("ada", "bob")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self, TypeVar
 
-from edged.fleet.broker import ACCOUNT, self_signed
+from edged.fleet.admin.broker import ACCOUNT, new_certificate
 from tools.fleet.relay import HOST, Network, Relay
 
 Found = TypeVar("Found")
@@ -34,9 +34,9 @@ class Server:
         self.log = configuration.with_name("log")
         self.process: subprocess.Popen[bytes] | None = None
 
-    def start(self) -> None:
+    def start(self, *wrapper: str) -> None:
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(["nats-server", "-c", self.configuration], stderr=log)
+            self.process = subprocess.Popen([*wrapper, "nats-server", "-c", self.configuration], stderr=log)
 
     def kill(self) -> None:
         if self.process:
@@ -63,7 +63,7 @@ class Cluster:
         self.nodes: list[Server] = []
         self.routes: list[list[Relay]] = [[] for _ in range(size)]
         """Those from and to each node."""
-        certificate, key = self_signed([HOST])
+        certificate, key = new_certificate([HOST])
         self.authority = folder / "certificate.pem"
         self.authority.write_text(certificate)
         (folder / "key.pem").write_text(key)

@@ -1,6 +1,7 @@
-"""Measures a fleet on loopback, with a real head and broker. The people have one synthetic print each.
+"""Measures a fleet on loopback, with a real head and broker. The people have synthetic prints.
 
 python -m tools.fleet.measure load     # a new door's first roster, and then how soon changes reach it
+python -m tools.fleet.measure slow     # the same over a slow link, and how soon a removal overtakes a long load
 python -m tools.fleet.measure doors    # what simulated doors cost the head
 """
 
@@ -13,18 +14,20 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
+from edged.api.errors import NotFoundError
 from edged.api.operations import print_fields
 from edged.api.requests import Print
 from edged.core import record
 from edged.engine import prepare
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
-from edged.fleet import administration, broker
-from edged.fleet.administration import Joiner
-from edged.fleet.tasks import stop
-from edged.fleet.ticket import Ticket
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.admin.members import DoorOptions
+from edged.fleet.protocol.tasks import stop
+from edged.fleet.protocol.ticket import Ticket
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed
@@ -34,7 +37,7 @@ from edged.index.columns import Columns
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 from tools.fleet.brokers import Server, free_port, until
-from tools.fleet.relay import HOST
+from tools.fleet.relay import HOST, Network, Quality
 from tools.fleet.simulated import SimulatedDoor
 
 FINGERS = 32
@@ -42,9 +45,11 @@ BATCH = 1024
 CHANGES = 30
 PHASE_SECONDS = 20
 PATIENCE_SECONDS = 900
+SLOW_LINK = Quality(bits_a_second=256_000, delay_seconds=0.3, loss=0.01)
+SLOW_PRINTS = 6
 
 
-def fill(data: Path, people: int, groups: int) -> None:
+def fill(data: Path, people: int, groups: int, each: int) -> None:
     model = Model.default()
     with closing(Gallery(data, model)) as gallery:
         templates = [extract(Finger(finger).impression(0), model) for finger in range(FINGERS)]
@@ -55,8 +60,8 @@ def fill(data: Path, people: int, groups: int) -> None:
         for start in range(0, people, BATCH):
             numbers = range(start, min(start + BATCH, people))
             added = [Person(new_id(), f"person-{number}", (f"group-{number % groups}",)) for number in numbers]
-            chosen = [number % FINGERS for number in numbers]
-            prints = [made[finger][0]._replace(owner=person.id) for finger, person in zip(chosen, added, strict=True)]
+            chosen = [(number + finger) % FINGERS for number in numbers for finger in range(each)]
+            prints = [made[finger][0]._replace(owner=added[row // each].id) for row, finger in enumerate(chosen)]
             with gallery.transaction() as transaction:
                 transaction.commit(Change(added, prints=prints, columns=rows[chosen]))
 
@@ -88,30 +93,67 @@ def show_delays(what: str, seconds: list[float]) -> None:
 
 
 @contextmanager
-def site(folder: Path, people: int, groups: int) -> Iterator[tuple[ChildDaemon, dict[str, int]]]:
-    fill(folder / "head", people, groups)
-    estate = administration.found(folder / "head", administration.own_broker(f"{HOST}:{free_port()}"))
-    with Server(broker.configuration_of(folder / "head", estate)) as server, ChildDaemon(folder / "head") as head:
+def site(folder: Path, people: int, groups: int, each: int = 1) -> Iterator[tuple[ChildDaemon, dict[str, int]]]:
+    fill(folder / "head", people, groups, each)
+    setup = heads.found(folder / "head", broker.own_broker(f"{HOST}:{free_port()}"))
+    with Server(broker.configuration_of(folder / "head", setup)) as server, ChildDaemon(folder / "head") as head:
         assert server.process
         yield head, {"head": head.process.pid, "broker": server.process.pid}
 
 
 def add(head: ChildDaemon, name: str, group: int) -> Path:
     file = head.data.with_name(f"{name}.fleet")
-    administration.add_door(head.data, Joiner(name=name, groups=[f"group-{group}"], offline_days=7), file)
+    members.add_door(head.data, DoorOptions(name=name, groups=[f"group-{group}"], offline_days=7), file)
     return file
 
 
 def load(folder: Path, people: int) -> None:
-    with site(folder, people, 1) as (head, processes):
-        # The first door of a feed waits for the head to fill the stream. Later ones find it full.
-        for name in ("first", "second"):
-            with ChildDaemon(folder / name, "--follow", str(add(head, name, 0))) as door:
-                with costed(f"The {name} door loads", door=door.process.pid, **processes):
-                    until(lambda: door.client.call("fleet")["ready"], PATIENCE_SECONDS, pause=0.5)
-                assert door.client.info()["subjects"] == people
-                if name == "second":
-                    show_delays("From the head's answer until the door has the change", list(_delays(head, door)))
+    with (
+        site(folder, people, 1) as (head, processes),
+        ChildDaemon(folder / "door", "--follow", str(add(head, "door", 0))) as door,
+    ):
+        with costed("The door loads", door=door.process.pid, **processes):
+            until(lambda: door.client.call("fleet")["ready"], PATIENCE_SECONDS, pause=0.5)
+        assert door.client.info()["subjects"] == people
+        show_delays("From the head's answer until the door has the change", list(_delays(head, door)))
+
+
+def slow(folder: Path, people: int) -> None:
+    """The door loads half the people. It is then given the other half, and meanwhile loses some of the first."""
+    with site(folder, people, 2, SLOW_PRINTS) as (head, _), Network() as network:
+        file = add(head, "door", 0)
+        ticket = Ticket.read(file, "a ticket")
+        relay = network.relay(int(ticket.servers[0].rpartition(":")[2]), SLOW_LINK)
+        ticket.but(servers=[f"{HOST}:{relay.port}"]).write(file)
+        with ChildDaemon(folder / "door", "--follow", str(file)) as door:
+            began = time.monotonic()
+            assert until(lambda: door.client.call("fleet")["ready"], PATIENCE_SECONDS, pause=0.5)
+            seconds, held = time.monotonic() - began, door.client.info()
+            used = 8 * relay.passed_bytes / seconds / SLOW_LINK.bits_a_second
+            print(f"{held['subjects']} people and {held['prints']} prints load in {seconds:.0f} s.")
+            print(f"That took {relay.passed_bytes:,} bytes, or {used:.0%} of the link.", flush=True)
+            members.update_door(head.data, "door", groups=["group-0", "group-1"])
+            until(lambda: door.client.info()["subjects"] > held["subjects"] + 2, PATIENCE_SECONDS)
+            show_delays("A removal or suspension during a load", list(_withdrawal_delays(head, door)))
+            assert door.client.info()["subjects"] < people - CHANGES // 6, "the load ended too soon"
+
+
+def _withdrawal_delays(head: ChildDaemon, door: ChildDaemon) -> Iterator[float]:
+    def is_shut_out(name: str) -> bool:
+        try:
+            return bool(door.client.call("get", subject=name)["suspended"])
+        except NotFoundError:
+            return True
+
+    dice = random.Random(0)
+    for number in range(CHANGES // 3):
+        name = f"person-{2 * number}"
+        time.sleep(dice.uniform(0, 2))
+        op, fields = ("remove", {}) if number % 2 else ("update", {"suspended": True})
+        head.client.call(op, subject=name, **fields)
+        answered = time.monotonic()
+        until(partial(is_shut_out, name), PATIENCE_SECONDS, pause=0.02)
+        yield time.monotonic() - answered
 
 
 def _delays(head: ChildDaemon, door: ChildDaemon) -> Iterator[float]:
@@ -170,14 +212,16 @@ def doors(folder: Path, people: int, count: int, groups: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["load", "doors"])
-    parser.add_argument("--people", type=int, help="by default 100,000 for load, and 5,000 for doors")
+    parser.add_argument("what", choices=["load", "slow", "doors"])
+    parser.add_argument("--people", type=int, help="by default 10,000 for load, 100 for slow, and 5,000 for doors")
     parser.add_argument("--doors", type=int, default=200)
     parser.add_argument("--groups", type=int, default=20, help="the people and the doors are spread over them")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.what == "load":
-            load(Path(folder), arguments.people or 100_000)
+            load(Path(folder), arguments.people or 10_000)
+        elif arguments.what == "slow":
+            slow(Path(folder), arguments.people or 100)
         else:
             doors(Path(folder), arguments.people or 5_000, arguments.doors, arguments.groups)
 

@@ -16,8 +16,9 @@ from pathlib import Path
 
 from edged import Engine
 from edged.api.settings import Settings
-from edged.fleet import administration, broker, serving
-from edged.fleet.administration import Joiner
+from edged.fleet import serving
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.admin.members import DoorOptions
 from edged.gallery.change import Change
 from edged.gallery.person import Person
 from tools.fleet.brokers import Server, free_port, until
@@ -25,7 +26,7 @@ from tools.fleet.relay import HOST
 
 HUNG_SECONDS = 30
 MOST_RUN_SECONDS = 1.5
-"""Stops come at any point of connecting, publishing, loading and calling."""
+"""Stops come at any point of connecting, loading and asking."""
 GROUPS = [f"group-{number}" for number in range(8)]
 PEOPLE = 50
 CHANGE_SECONDS = 0.05
@@ -67,14 +68,14 @@ def stop_once(engines: list[Engine], dice: random.Random) -> list[float]:
 def run(folder: Path, rounds: int, dice: random.Random) -> bool:
     """Whether every stop ended. The first that hangs ends the trial."""
     head = folder / "head"
-    administration.found(head, administration.own_broker(f"{HOST}:{free_port()}"))
-    administration.add_subscriber(head, "payroll", folder / "payroll.fleet")
+    heads.found(head, broker.own_broker(f"{HOST}:{free_port()}"))
+    members.add_subscriber(head, "payroll", folder / "payroll.fleet")
     for group in GROUPS:
         ticket = folder / f"{group}.fleet"
-        estate = administration.add_door(head, Joiner(name=group, groups=[group], offline_days=7), ticket)
+        setup = members.add_door(head, DoorOptions(name=group, groups=[group], offline_days=7), ticket)
     engines = [Engine(head), Engine(Settings(folder / "door", follow=ticket))]
     seconds: list[float] = []
-    with Server(broker.configuration_of(head, estate)):
+    with Server(broker.configuration_of(head, setup)):
         for number in range(1, rounds + 1):
             seconds += stop_once(engines, dice)
             if max(seconds) >= HUNG_SECONDS:

@@ -27,9 +27,9 @@ from edged.api.operations import print_fields
 from edged.api.requests import Print
 from edged.engine import prepare
 from edged.extraction.model import Model
-from edged.fleet import administration, broker
-from edged.fleet.administration import Joiner
-from edged.fleet.ticket import Ticket
+from edged.fleet.admin import broker, heads, members
+from edged.fleet.admin.members import DoorOptions
+from edged.fleet.protocol.ticket import Ticket
 from edged.gallery.gallery import Gallery
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
@@ -90,15 +90,15 @@ class Trial:
         self._template = prepare(Print(**self._image))[0].template
         self.cluster = Cluster(folder, network)
         self.head = Daemon(folder / "head", self._links())
-        through = administration.site_broker(_addresses(self.head.links), self.cluster.authority)
-        estate = administration.found(self.head.data, through)
+        through = broker.site_broker(_addresses(self.head.links), self.cluster.authority)
+        setup = heads.found(self.head.data, through)
         self.doors = {}
         for name, groups in DOORS.items():
             file = folder / f"{name}.fleet"
-            estate = administration.add_door(self.head.data, Joiner(name=name, groups=groups, offline_days=7), file)
+            setup = members.add_door(self.head.data, DoorOptions(name=name, groups=groups, offline_days=7), file)
             self.doors[name] = door = Daemon(folder / name, self._links(), "--follow", str(file))
             Ticket.read(file, "a ticket").but(servers=_addresses(door.links)).write(file)
-        self.cluster.install(broker.configuration_of(self.head.data, estate))
+        self.cluster.install(broker.configuration_of(self.head.data, setup))
         self._answered: Counter[str] = Counter()
 
     def _links(self) -> list[Relay]:
@@ -194,7 +194,9 @@ def _addresses(links: list[Relay]) -> list[str]:
 
 def _roster(data: Path) -> dict[int, Any]:
     with closing(Gallery(data, Model.default(), create=False)) as gallery:
-        return {each.id: (replace(each, sequence=0), gallery.prints_of(each.id)[0]) for each in gallery.people()}
+        return {
+            each.id: (replace(each, sequence=0), sorted(gallery.prints_of(each.id)[0])) for each in gallery.people()
+        }
 
 
 def _steadily(act: Callable[[random.Random], None], seconds: float, seed: int, ending: threading.Event) -> None:

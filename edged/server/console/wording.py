@@ -60,6 +60,7 @@ _DONE = {
     "amend": "Amended",
     "fleet_init": "Fleet started",
     "fleet_add": "Door added",
+    "fleet_update": "Door updated",
     "fleet_revoke": "Door revoked",
     "confirm_clock": "Clock confirmed",
     "sign_in": "Signed in",

@@ -1,6 +1,5 @@
 """The names that the server answers to, and its certificate: the site's, or else one that it signs itself."""
 
-import ipaddress
 import logging
 import socket
 import ssl
@@ -9,13 +8,12 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from cryptography.hazmat.primitives import hashes
 
+from edged.api.durable import replace_file
 from edged.api.errors import BadRequestError
 from edged.api.settings import Settings
-from edged.server.http.guard import is_address
+from edged.core.certificates import alternative_name, self_signed
 
 LIFETIME = timedelta(days=3650)
 """Clients hold a copy of the certificate itself, so each new one means a visit to every client."""
@@ -60,38 +58,18 @@ def _own_pair(folder: Path, names: Sequence[str], now: datetime) -> tuple[Path, 
     certificate, key = folder / "certificate.pem", folder / "key.pem"
     try:
         present = x509.load_pem_x509_certificate(certificate.read_bytes())
-        wanted = {str(_alternative(name).value) for name in names}
+        wanted = {str(alternative_name(name).value) for name in names}
         in_date = present.not_valid_before_utc <= now < present.not_valid_after_utc
         if key.exists() and wanted <= set(_names_in(present)) and in_date:
             return certificate, key
     except (FileNotFoundError, ValueError):
         pass
-    secret = ec.generate_private_key(ec.SECP256R1())
-    made = _self_signed(secret, names, now)
+    start = now - timedelta(days=1)
+    made, secret = self_signed(f"edged at {names[0]}", names, start, start + LIFETIME)
     folder.mkdir(mode=0o700, exist_ok=True)
     certificate.unlink(missing_ok=True)  # so that an interruption leaves no certificate beside another's key
-    key.touch(mode=0o600)
-    pem = serialization.Encoding.PEM
-    key.write_bytes(secret.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()))
-    certificate.write_bytes(made.public_bytes(pem))
-    digest = made.fingerprint(hashes.SHA256()).hex()
+    replace_file(key, secret)
+    certificate.write_bytes(made)
+    digest = x509.load_pem_x509_certificate(made).fingerprint(hashes.SHA256()).hex()
     logging.getLogger(__name__).info("Made %s for %s. Its SHA-256 is %s.", certificate, ", ".join(names), digest)
     return certificate, key
-
-
-def _alternative(name: str) -> x509.GeneralName:
-    return x509.IPAddress(ipaddress.ip_address(name)) if is_address(name) else x509.DNSName(name)
-
-
-def _self_signed(secret: ec.EllipticCurvePrivateKey, names: Sequence[str], now: datetime) -> x509.Certificate:
-    public = secret.public_key()
-    title = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"edged at {names[0]}"[:64])])
-    start = now - timedelta(days=1)
-    return (
-        x509.CertificateBuilder(title, title, public, x509.random_serial_number(), start, start + LIFETIME)
-        .add_extension(x509.SubjectAlternativeName(map(_alternative, dict.fromkeys(names))), critical=False)
-        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
-        .sign(secret, hashes.SHA256())
-    )

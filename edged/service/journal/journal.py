@@ -115,10 +115,20 @@ class Journal:
         name = f"door {door} {origin}"
         with self._written:
             cursor = int(self.mark(name) or 0)
-            if new := [replace(event, door=door) for event in events if event.sequence > cursor]:
+            if new := [event for event in events if event.sequence > cursor]:
                 cursor = max(event.sequence for event in new)
+                new = [replace(event, door=door, origin=f"{origin}:{event.sequence}") for event in new]
                 self.append(Kind.DECISION, new, {name: cursor})
         return cursor
+
+    def note_promotion(self, door: str) -> None:
+        """Once, gives the events from before a door's promotion that door's name, as the old head showed them."""
+        with self._writing() as database:
+            if not mark(database, "promoted"):
+                promotion = "SELECT min(sequence) FROM events WHERE op = 'fleet_promote'"
+                before = database.execute(promotion).get or queries.last(database) + 1
+                database.execute("UPDATE events SET door = ? WHERE door IS NULL AND sequence < ?", (door, before))
+                set_mark(database, "promoted", door)
 
     def unmerge(self, is_enrolled: Callable[[int], bool]) -> None:
         """Forgets the merges that a restore has undone. Raises StorageError."""

@@ -1,0 +1,1 @@
+"""The daemon that takes every change, and answers its doors."""

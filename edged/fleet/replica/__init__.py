@@ -1,0 +1,1 @@
+"""The daemon at a door, which copies its groups from the head."""
