@@ -33,10 +33,10 @@ log = logging.getLogger("edged.fleet")
 
 @contextmanager
 def running(service: Service) -> Iterator[None]:
-    supervisor = _Supervisor(service)
+    runner = _RoleRunner(service)
     collector = FleetCollector(service.standing)
     service.metrics.registry.register(collector)
-    job = service.supervisor.start(Job("fleet", Stage.NETWORK, lambda _: supervisor.run(), supervisor.ending.set))
+    job = service.supervisor.start(Job("fleet", Stage.NETWORK, lambda _: runner.run(), runner.ending.set))
     try:
         yield
     finally:
@@ -44,7 +44,7 @@ def running(service: Service) -> Iterator[None]:
         service.metrics.registry.unregister(collector)
 
 
-class _Supervisor:
+class _RoleRunner:
     def __init__(self, service: Service) -> None:
         """A door can decide as soon as this returns, or it raises what the operator must put right.
 

@@ -8,7 +8,7 @@ from edged.api.fleet import NOT_SERVED, Fleet, Role, deposition, door_folder, he
 from edged.service.operation import Operation
 
 
-class Part(Protocol):
+class HeadOrReplica(Protocol):
     def refusal(self) -> EdgedError | None:
         """Why no decision may be made now."""
 
@@ -16,10 +16,12 @@ class Part(Protocol):
 
 
 class Standing:
+    """The daemon's role in its fleet, and the requests that the role forbids."""
+
     def __init__(self, data: Path) -> None:
         self._data = data
-        self.part: Part | None = None
-        """Set by edged.fleet while it runs."""
+        self.part: HeadOrReplica | None = None
+        """The running head or replica, which edged.fleet sets."""
         self.failure: str | None = None
         """Why edged.fleet could not start, or has stopped. It is trying again."""
         self.look()

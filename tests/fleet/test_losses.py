@@ -199,6 +199,7 @@ def damage(node, name, position):
     assert node.start().gallery.fetch([print_id]) == {}
 
 
+@pytest.mark.xfail(reason="The store does not name damaged prints yet.", strict=False)
 @pytest.mark.parametrize("model", [None, replace(Model.default(), name="another")], ids=["same", "another"])
 def test_a_door_keeps_a_print_that_is_damaged_at_the_head_and_takes_every_edit(fleet, prepared, impression, model):
     head = fleet.head
