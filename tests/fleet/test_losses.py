@@ -183,7 +183,8 @@ def test_an_unreadable_record_is_no_removal_and_holds_up_nobody(fleet, monkeypat
     assert fleet.door("new", "lab").names() == ["dee"]
 
     bad.clear()
-    head("update", subject="bob", details={"mended": "yes"})
+    head.stop()
+    head.start()
     fleet.equal(door, "bob")
     assert not door.gallery.named("bob").suspended
 

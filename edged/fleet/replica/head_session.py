@@ -119,6 +119,8 @@ class HeadSession:
         if reply.nonce != request.nonce:
             raise BadReplyError("the answer is an old one")
         self._token = reply.token
+        if not reply.counted:
+            self.sync.ask_again_for_unreadable()
         if reply.absorbed is not None:
             self._absorbed = request.journal, reply.absorbed
         if reply.passed is not None:

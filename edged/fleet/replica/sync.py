@@ -91,6 +91,11 @@ class Sync:
         self._proved_history = proof.cursors.history
         return proof
 
+    def ask_again_for_unreadable(self) -> None:
+        """Call it when the head may have restarted, after a repair that changed no version."""
+        listed = self._expected.versions
+        self._unreadable = {each for each in self._unreadable if listed.get(each) == unreadable_version(each)}
+
     def has_more(self) -> bool:
         return bool(self._wanted_records or self._wanted_prints) and not self.problem
 
