@@ -19,8 +19,8 @@ from edged.api.errors import UnavailableError
 from edged.api.operations import print_fields
 from edged.api.requests import Print
 from edged.engine import prepare
-from edged.gallery.checking import check
-from edged.gallery.sealing import make_key
+from edged.gallery.maintenance.checking import check
+from edged.gallery.store.keyring import make_key
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 
@@ -132,7 +132,6 @@ def crash(data: Path, rounds: int, seed: int) -> Counter[str]:
             daemon.process.kill()
             for client in clients:
                 client.result()
-        tally["killed while rewriting"] += any(data.glob("segments/*.new"))
         tally["damaged"] += len(check(data, key).problems)
     for ledger in ledgers:
         tally.update(ledger.acknowledged, acknowledged=ledger.acknowledged.total())

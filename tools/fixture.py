@@ -1,6 +1,6 @@
 """Builds the small synthetic gallery that pins the stored format, with its key beside it.
 
-    python -m tools.fixture tests/fixtures/format-2.tar.xz
+    python -m tools.fixture tests/fixtures/format-3.tar.xz
 
 Run it once for each format. Later versions must go on opening the file as it is.
 """
@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from edged import Engine
-from edged.gallery import backups
-from edged.gallery.sealing import make_key
+from edged.gallery.maintenance import backups
+from edged.gallery.store.keyring import make_key
 from edged.synthetic import Finger
 
 SUBJECTS = {"ada": {2: 1, 7: 2}, "Zoë/李": {0: 3}, "007": {1: 4}}

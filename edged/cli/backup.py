@@ -20,8 +20,8 @@ def backup(
 ) -> None:
     """Copy the gallery and its journal, also while it is served, and check the copy. Keys are not copied."""
     from edged.clock.clock import back_up_clock
-    from edged.gallery.backups import back_up
-    from edged.gallery.root import secret_of
+    from edged.gallery.folder import secret_of
+    from edged.gallery.maintenance.backups import back_up
     from edged.service.journal import note
     from edged.service.journal.copies import back_up_journal
 
@@ -38,7 +38,7 @@ def backup(
     problems = [*report.problems, *left_out]
     if json:
         counts = {"subjects": report.subjects, "prints": report.prints, "encrypted": report.encrypted}
-        found = {"problems": problems, "damaged_subjects": report.damaged_subjects}
+        found = {"problems": problems, "damaged_subjects": report.damaged_subjects, "lost_records": report.lost_records}
         show_json({"backup": str(made.path), **counts, **found, "deleted": list(map(str, made.deleted))})
     else:
         say(f"Backed up {report.subjects:,} subjects with {report.prints:,} prints to {made.path}.")

@@ -1,5 +1,6 @@
 """`edged check`."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,9 +14,9 @@ from edged.cli.access import refuse_foreign
 from edged.cli.output import ERROR_EXIT, complain, name_subjects, progress, say, show_json
 
 if TYPE_CHECKING:
-    from edged.gallery.repairing import Repair
+    from edged.gallery.maintenance.repairing import Repair
 
-_REPORTED = ("subjects", "prints", "unerased", "encrypted", "problems", "damaged_subjects")
+_REPORTED = ("subjects", "prints", "unerased", "encrypted", "problems", "damaged_subjects", "lost_records")
 
 
 def check(
@@ -23,17 +24,19 @@ def check(
         bool, Option("--repair", help="Mend the files, and delete damaged prints. Stop the daemon first.")
     ] = False,
     backup: Annotated[
-        Path | None, Option("--from", metavar="BACKUP", help="With --repair: take damaged prints from this backup.")
+        Path | None,
+        Option("--from", metavar="BACKUP", help="With --repair: take damaged prints and records from this backup."),
     ] = None,
     accept_loss: Annotated[
-        bool, Option("--accept-loss", help="With --repair: go on without a file that cannot be mended.")
+        bool, Option("--accept-loss", help="With --repair: go on without what cannot be mended.")
     ] = False,
     *,
     local: options.Local,
     json: options.Json = False,
 ) -> None:
     """Verify a gallery or a backup, with its journal, also while it is served. Exits 2 if it is damaged."""
-    from edged.gallery import checking, files
+    from edged.gallery import files
+    from edged.gallery.maintenance import checking
     from edged.service.journal.copies import journal_fault, secrets_of
 
     if (backup or accept_loss) and not repair:
@@ -52,29 +55,30 @@ def check(
         if done:
             _tell(done)
         name_subjects("A print is damaged for", report.damaged_subjects)
+        name_subjects("The record is damaged for", report.lost_records)
         if not report.problems:
             state = "sound and encrypted" if report.encrypted else "sound"
-            waiting = f" {report.unerased:,} removed prints and records await erasure." if report.unerased else ""
+            waiting = f" {report.unerased:,} removed prints await erasure." if report.unerased else ""
             say(f"The gallery is {state}: {report.subjects:,} subjects with {report.prints:,} prints.{waiting}")
     for problem in report.problems:
         complain(f"edged: {problem}")
     if repairable:
-        complain("edged: `edged check --repair` deletes damaged prints, or with --from BACKUP takes them from there.")
+        complain("edged: `edged check --repair` mends the gallery. Add --from BACKUP, or it gives up what is damaged.")
     if report.problems:
         raise typer.Exit(ERROR_EXIT)
 
 
 def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bool) -> "Repair":
-    from edged.gallery import files, format1, locks
+    from edged.gallery import files
+    from edged.gallery.maintenance.repairing import repair
     from edged.gallery.reader import Reader
-    from edged.gallery.repairing import repair
+    from edged.gallery.store import locks
     from edged.service.journal import note
     from edged.service.journal.copies import repair_journal, secrets_of
 
     refuse_foreign(folder)
-    if backup and format1.holds(backup):
-        raise BadRequestError(f"{backup} is a backup by edged 0.1.0, whose prints have other ids. Use a later one.")
-    done = repair(folder, key, Reader(backup, key) if backup else None, accept_loss=accept_loss, progress=progress)
+    with Reader(backup, key, progress) if backup else nullcontext() as saved:
+        done = repair(folder, key, saved, accept_loss=accept_loss, progress=progress)
     with files.storage_errors(folder), locks.own(folder):
         for secret in secrets_of(folder, key):
             repair_journal(folder, secret)
@@ -90,5 +94,7 @@ def _tell(done: "Repair") -> None:
         say(f"Went on without what was lost of {path}.")
     if done.given_up:
         say("People may be missing, and a late removal or suspension may be undone. Compare with `edged events`.")
+    name_subjects("Took the record from the backup for", sorted(done.records_restored))
+    name_subjects("Suspended, until you have put their details and dates right,", sorted(done.suspended))
     name_subjects("Took a print from the backup for", sorted(set(done.restored)))
     name_subjects("Deleted a print, which must be enrolled again, of", sorted(set(done.dropped)))

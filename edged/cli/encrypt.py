@@ -23,8 +23,8 @@ def encrypt(
     json: options.Json = False,
 ) -> None:
     """Encrypt the gallery for the key file that gallery_key names, or change its keys. Stop the daemon first."""
-    from edged.gallery import encrypting
-    from edged.gallery.root import exists, secret_of
+    from edged.gallery.folder import exists, secret_of
+    from edged.gallery.maintenance import encrypting
     from edged.service.journal import note
     from edged.service.journal.copies import carry_journal, secrets_of
 

@@ -45,15 +45,16 @@ def import_(
     A subject whose name or finger is here already is reported and left out. Run it again after an
     interruption, or to take the source's later changes and removals.
     """
-    from edged.gallery.reader import everybody
+    from edged.gallery.reader import Reader
     from edged.jobs.joining import Joiner, departures
     from edged.service.journal.copies import journalled, secrets_of
 
     settings = target.settings()
     if not (settings.connect or settings.key) and source.resolve() == settings.data.resolve():
         raise BadRequestError(f"{source} is this very gallery. --data names the one to import into.")
+    key = source_key or settings.gallery_key
     try:
-        total, people = everybody(source, source_key or settings.gallery_key)
+        reader = Reader(source, key, progress)
     except StorageError as error:
         if error.reason in ("key_needed", "wrong_key") and not source_key:
             error.message = f"The gallery in {source} is encrypted. Give its key or recovery key with --source-key."
@@ -61,7 +62,8 @@ def import_(
     counts = Counter(imported=0, already_here=0, due_for_erasure=0, left_out=0)
     clashes: list[dict[str, Any]] = []
     differences, departed, returned = [], [], []
-    with any_gallery(settings) if dry_run else reach(settings, create=True) as gallery:
+    total, people = reader.state.subjects, reader.everybody()
+    with reader, any_gallery(settings) if dry_run else reach(settings, create=True) as gallery:
         groups = options.group_names(add_group) or []
         joiner = Joiner(
             gallery,
@@ -72,8 +74,7 @@ def import_(
             groups=groups,
             dry_run=dry_run,
         )
-        key = source_key or settings.gallery_key
-        gone = departures(source, key, journalled(source, secrets_of(source, key)).departures)
+        gone = departures(reader, journalled(source, secrets_of(source, key)).departures)
         for name, deed in filter(None, map(joiner.withdraw, gone)):
             departed.append({"subject": name, "done": deed})
             if not json:

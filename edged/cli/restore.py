@@ -1,6 +1,7 @@
 """`edged restore`."""
 
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,52 +32,56 @@ def restore(
     """Verify a backup and make it the gallery. What was withdrawn since stays withdrawn. Stop the daemon first."""
     from edged.clock.clock import restore_clock, saved_time
     from edged.fleet.head.binding import allow_restored
-    from edged.gallery import checking, restoring
-    from edged.gallery.roll import Roll
-    from edged.gallery.root import secret_of
+    from edged.gallery.contents import Contents
+    from edged.gallery.folder import secret_of
+    from edged.gallery.maintenance import checking, restoring
+    from edged.gallery.reader import Reader
     from edged.jobs.restoring.amending import amend
-    from edged.jobs.restoring.planning import Planner
+    from edged.jobs.restoring.planning import plan_restore
     from edged.service.journal.copies import journalled, last_time, restore_journal, secrets_of
 
     folder, key = local.files()
     refuse_foreign(folder)
     backup_key = restoring.backup_key(backup, key, recovery_key)
-    report = checking.verified(backup, backup_key, progress)
-    if not json:
-        state = "usable" if report.problems else "sound"
-        say(f"The backup is {state}: {report.subjects:,} subjects with {report.prints:,} prints.")
-        name_subjects("It has a damaged print of", report.damaged_subjects)
-    plans: list[RestorePlan] = []
 
     def secrets() -> list[bytes]:
         return [*secrets_of(folder, key, recovery_key), *secrets_of(backup, backup_key)]
 
+    @cache
     def plan() -> "RestorePlan":
-        if not plans:
-            planner = Planner(Roll(backup, backup_key), folder, key, journalled(folder, secrets()))
-            plans.append(planner.plan(removed_too=removed_too, reinstate=reinstate))
-        return plans[0]
+        journal = journalled(folder, secrets())
+        return plan_restore(saved, folder, key, journal, removed_too=removed_too, reinstate=reinstate)
 
     def complete(new: Path) -> None:
         """The plan is made here, where no daemon can change the gallery any more."""
-        amend(new, key, plan())
-        saved, present = (saved_time(each) or last_time(each, secrets()) for each in (backup, folder))
-        restore_clock(saved, present, new)
+        amend(new, key, saved, plan())
+        then, now = (saved_time(each) or last_time(each, secrets()) for each in (backup, folder))
+        restore_clock(then, now, new)
         restore_journal(backup, folder, secrets(), new, secret_of(new, key))
         allow_restored(folder, new, key)
 
-    if not dry_run:
+    with Reader(backup, backup_key, progress) as reader, reader.one_moment():
+        saved = Contents(reader)
+        report = checking.verified(saved, progress)
+        if not json:
+            state = "usable" if report.problems else "sound"
+            say(f"The backup is {state}: {report.subjects:,} subjects with {report.prints:,} prints.")
+            name_subjects("It has a damaged print of", report.damaged_subjects)
+            name_subjects("It has lost the record, and so suspends", report.lost_records)
         try:
-            restoring.restore(backup, folder, key, recovery_key, overwrite=overwrite, also=complete, progress=progress)
+            if not dry_run:
+                restoring.restore(
+                    saved, folder, key, recovery_key, overwrite=overwrite, also=complete, progress=progress
+                )
         except EdgedError as error:
             error.details |= _fields(plan())
             if not json:
                 _tell(plan())
             raise
-    fields = _fields(plan())
+        fields = _fields(plan())
     if json:
         counts = {"subjects": report.subjects, "prints": report.prints, "damaged_subjects": report.damaged_subjects}
-        show_json({"restored": not dry_run, **counts, **fields})
+        show_json({"restored": not dry_run, **counts, "lost_records": report.lost_records, **fields})
     else:
         _tell(plan())
         say("Nothing was changed." if dry_run else f"Restored to {folder}.")

@@ -9,7 +9,7 @@ from typing import Any
 
 import apsw
 
-CIPHER = "chacha20"
+CIPHER = "aegis"
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 """What SQLite raises for a page that was changed, and for a file with another key."""
 LAST_ID = 2**63 - 1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edged.core.template import Floats
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.gallery.snapshot import Members, Snapshot
+from edged.gallery.memory.snapshot import Members, Snapshot
 from edged.gallery.stored import Stored
 from edged.index.policy import POLICY
 from edged.matching.decision import SAME_FINGER, Finger, components, fused, may_be_same

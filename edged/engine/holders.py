@@ -10,8 +10,8 @@ from edged.engine.probes import Probe
 from edged.engine.searching import closest
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.gallery import Gallery
+from edged.gallery.memory.snapshot import Members, Snapshot
 from edged.gallery.person import Person
-from edged.gallery.snapshot import Members, Snapshot
 from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
 from edged.index.policy import POLICY

@@ -11,7 +11,7 @@ from edged.core.record import has_ridges
 from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.memory.snapshot import Snapshot
 from edged.index.columns import Indices
 from edged.index.lists import Mask
 from edged.index.narrowing import Narrowed, Sieve, possible

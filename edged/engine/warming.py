@@ -12,7 +12,7 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
 from edged.extraction.model import Model
-from edged.gallery.parts import Part
+from edged.gallery.memory.parts import Part
 from edged.gallery.stored import Stored
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis

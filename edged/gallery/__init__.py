@@ -1,1 +1,1 @@
-"""Enrolled prints: LMDB segments on disk, and their searched columns in memory. See docs/format.md."""
+"""Enrolled subjects and their prints: stored in SQLite, and searched in memory. See docs/format.md."""

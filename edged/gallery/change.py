@@ -28,6 +28,8 @@ class Change:
     """A sheet or another gallery asked for it."""
     copied: bool = False
     """The people come from a fleet's head, without their histories."""
+    mends: bool = False
+    """A repair makes it, and names every damaged print that it replaces."""
     marks: Mapping[str, bytes] = field(default_factory=dict)
     """A few small values that must change in step with the gallery, such as a follower's place."""
 

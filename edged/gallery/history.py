@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from edged.api.names import tidied
-from edged.gallery import cards
-from edged.gallery.person import Person
+from edged.gallery.person import Person, folded
 
 LIMITS = ("suspended", "valid_from", "valid_until", "erase_at")
 """The fields beside `groups` that keep a person out."""
@@ -77,7 +76,7 @@ def hashed(*parts: object) -> bytes:
 
 def name_hash(name: str) -> bytes:
     """Whatever its case, accents and spaces, which a sheet may have changed."""
-    return hashed("name", b"".join(cards.folded(tidied(name)).split()))
+    return hashed("name", b"".join(folded(tidied(name)).split()))
 
 
 def print_hash(digest: str) -> bytes:

@@ -1,36 +1,29 @@
-"""Works out descriptors and columns again from the stored templates, when what they depend on has changed."""
+"""The stored columns. Those that are missing are worked out from the templates, with the templates' descriptors."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from functools import cache
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from edged.api.errors import StorageError
 from edged.core import record
-from edged.core.arrays import digest
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
 from edged.gallery.meter import Meter
-from edged.gallery.segment import Segment, segment_of
-from edged.gallery.store import Store
+from edged.gallery.projections import Projections
+from edged.gallery.stamps import stamp_of
+from edged.gallery.store import prints
+from edged.gallery.store.prints import Holdings
+from edged.gallery.store.schema import Database
+from edged.gallery.store.store import Store
+from edged.gallery.store.templates import Templates
 from edged.gallery.stored import Stored
-from edged.index.columns import Basis, Columns, row_type
+from edged.index.columns import Basis, Columns
+
+INDEXED_AT_ONCE = 128
+"""Prints in one transaction, for which a change may be waiting."""
+CLEARED_AT_ONCE = 1024
 
 log = logging.getLogger("edged.gallery")
-
-
-def stamp_of(basis: Basis) -> str:
-    """Names all that a stored row depends on, its layout included."""
-    return _stamp(basis.stamp, basis.cascade.stages)
-
-
-@cache
-def _stamp(basis: str, stages: int) -> str:
-    return digest({"basis": basis, "row": str(row_type(stages))})
 
 
 def indexed(stored: Stored, basis: Basis) -> tuple[Stored, Columns]:
@@ -41,111 +34,74 @@ def indexed(stored: Stored, basis: Basis) -> tuple[Stored, Columns]:
     return stored._replace(record=record.pack(template, description)), row
 
 
-def columns_of(store: Store, prints: dict[int, Stored], basis: Basis) -> Columns:
-    """The stored rows of these prints, or new ones where those cannot be read."""
-    size = row_type(basis.cascade.stages).itemsize
-    rows = []
-    for print_id, stored in prints.items():
-        row = store.segments[segment_of(print_id)].row(stamp_of(basis), print_id, size)
-        if row is None:
-            _, columns = indexed(stored, basis)
-            columns.ids[0], columns.owners[0] = print_id, stored.owner
-            row = columns.to_bytes()
-        rows.append(row)
-    return Columns.from_bytes(b"".join(rows), basis.cascade.stages)
-
-
-def live_columns(store: Store, basis: Basis) -> Iterator[Columns]:
-    """Each segment's. One that has none under `basis` is rewritten first, so an interrupted run continues."""
-    stamp = stamp_of(basis)
-    stale = sum(segment.header.prints for segment in store.segments if stamp not in segment.header.stamps)
-    if stale:
-        log.warning("%d prints must be re-indexed for model %s before the gallery opens.", stale, basis.model.name)
-    meter = Meter("Re-indexing", stale)
-    for segment in store.segments:
-        rows = segment.columns(stamp)
-        if rows is None:
-            if segment.flawed:
-                log.warning("%s was damaged, and is being mended from its prints.", segment.path)
-            yield _rewritten(store, segment, basis, meter)
-        else:
-            columns = Columns.from_bytes(rows, basis.cascade.stages)
-            yield without(columns, store.unerased)
-
-
-def without(columns: Columns, ids: frozenset[int]) -> Columns:
-    gone = np.isin(columns.ids, np.fromiter(ids, np.int64)) if ids else None
-    return columns[~gone] if gone is not None and gone.any() else columns
-
-
-def _rewritten(store: Store, segment: Segment, basis: Basis, meter: Meter) -> Columns:
-    contents = store.contents(segment)
-    columns = _blank(contents.holdings, basis)
-    ids = columns.ids.tolist()
-    prints = dict(contents.prints)
-
-    def index(row: int) -> None:
-        if ids[row] in prints:
-            stored, found = indexed(Stored.from_bytes(prints[ids[row]]), basis)
-            prints[ids[row]] = stored.to_bytes()
-            _place(columns, row, found)
-        meter.count()
-
-    spread(index, range(len(ids)))
-    contents = replace(contents, prints=prints, columns={stamp_of(basis): columns.to_bytes()})
-    if segment.header.model == basis.model.name:
-        # The stored descriptors are right, so the gallery can be searched even if there is no room to write.
-        with suppress(StorageError):
-            store.rewrite(segment, contents)
-    else:
-        store.rewrite(segment, contents, basis.model.name)
-    return columns
-
-
 class Generation:
-    """Columns under another classifier or cascade, worked out in memory while the gallery is searched and changed."""
+    """The columns under one basis, which are in one of the two tables of columns."""
 
-    def __init__(self, store: Store, basis: Basis) -> None:
+    def __init__(self, store: Store, templates: Templates, basis: Basis, number: int) -> None:
+        self.basis = basis
+        self.number = number
         self._store = store
-        self._basis = basis
-        self._columns: dict[int, Columns] = {}
-        self._meter = Meter("Re-indexing", sum(segment.header.prints for segment in store.segments), logging.INFO)
+        self._templates = templates
+        self._table = prints.columns_table(number)
 
-    def catch_up(self, pause: Callable[[], None]) -> int:
-        """Returns how many prints it had not seen before. `pause` comes before each."""
-        return sum(self._catch_up(segment, pause) for segment in list(self._store.segments))
+    def rows(self, found: Mapping[int, Stored]) -> Columns:
+        """The rows of these prints. It writes nothing."""
+        rows = self._stored(list(found))
+        if self._store.state.stamp != stamp_of(self.basis):  # the table may have been given to another basis
+            rows = {}
+        rows |= {each: indexed(found[each], self.basis)[1].to_bytes() for each in found.keys() - rows.keys()}
+        holdings = prints.as_holdings((each, stored.owner, stored.finger) for each, stored in found.items())
+        return prints.columns_of(holdings, rows, self.basis.cascade.stages)
 
-    def stored(self) -> Iterator[Columns]:
-        """Writes each segment's columns beside its present ones, and yields the live rows. Nothing may change."""
-        for segment in self._store.segments:
-            self._catch_up(segment, lambda: None)
-            columns = self._columns.pop(segment.number)
-            self._store.add_columns(segment, stamp_of(self._basis), columns.to_bytes())
-            yield without(columns, self._store.unerased)
+    def blocks(self, projections: Projections) -> Iterator[bytes]:
+        """Every print's row. Only a block that the projections file lacks is read from SQLite."""
+        meter = Meter("Re-indexing", self._store.state.prints)
 
-    def _catch_up(self, segment: Segment, pause: Callable[[], None]) -> int:
-        holdings = segment.holdings()
-        known = self._columns.get(segment.number) or _blank(holdings[:0], self._basis)
-        if np.array_equal(known.ids, holdings["id"]):
-            self._columns[segment.number] = known
-            return 0
-        new = _blank(holdings[~np.isin(holdings["id"], known.ids)], self._basis)
-        for row, print_id in enumerate(new.ids.tolist()):
+        def gathered(block: int) -> bytes:
+            holdings = self._store.read(prints.holdings, *prints.ids_in(block))
+            return self.completed(holdings, meter).to_bytes()
+
+        for block, key in self._store.read(prints.block_keys).items():
+            yield projections.get(f"block {block}", key, stamp_of(self.basis), partial(gathered, block))
+
+    def completed(self, holdings: Holdings, meter: Meter, pause: Callable[[], None] | None = None) -> Columns:
+        """The prints' rows, once the table has them. With `pause`, which comes before each print, it uses one core."""
+        ids = holdings["id"].tolist()
+        rows = self._stored(ids)
+        missing = [each for each in ids if each not in rows]
+        for start in range(0, len(missing), INDEXED_AT_ONCE):
+            rows |= self._index(self._templates.fetch(missing[start : start + INDEXED_AT_ONCE]), meter, pause)
+        return prints.columns_of(holdings, rows, self.basis.cascade.stages)
+
+    def clear(self, pause: Callable[[], None] = lambda: None) -> None:
+        query = f"DELETE FROM {self._table} WHERE id IN (SELECT id FROM {self._table} LIMIT {CLEARED_AT_ONCE})"
+        while self._store.read(lambda database: database.execute(f"SELECT 1 FROM {self._table} LIMIT 1").get):
             pause()
-            for stored in self._store.fetch([print_id]).values():
-                _place(new, row, indexed(stored, self._basis)[1])
-            self._meter.count()
-        self._columns[segment.number] = Columns.joined([known[np.isin(known.ids, holdings["id"])], new])
-        return len(new)
+            self._store.write(lambda database: database.execute(query))
 
+    def _stored(self, ids: list[int]) -> dict[int, bytes]:
+        return self._store.read(prints.values, self._table, ids, self._store.note_fault)
 
-def _blank(holdings: NDArray[np.void], basis: Basis) -> Columns:
-    """A quarantined print's row stays like this: it has no codes, so no search asks for it."""
-    columns = Columns.zeros(len(holdings), basis.cascade.stages)
-    columns.ids[:], columns.owners[:], columns.fingers[:] = holdings["id"], holdings["owner"], holdings["finger"]
-    return columns
+    def _index(self, found: dict[int, Stored], meter: Meter, pause: Callable[[], None] | None) -> dict[int, bytes]:
+        def index(stored: Stored) -> tuple[Stored, Columns]:
+            if pause:
+                pause()
+            meter.count()
+            return indexed(stored, self.basis)
 
+        made = dict(zip(found, (map if pause else spread)(index, list(found.values())), strict=True))
+        rows = {each: row.to_bytes() for each, (_, row) in made.items()}
+        changed = {each: prints.value_of(new.to_bytes()) for each, (new, _) in made.items() if new != found[each]}
 
-def _place(columns: Columns, row: int, found: Columns) -> None:
-    here = slice(row, row + 1)
-    columns[here] = replace(found, ids=columns.ids[here], owners=columns.owners[here])
+        def write(database: Database) -> None:
+            prints.put_values(database, "templates", changed.items())
+            prints.put_values(database, self._table, rows.items())
+
+        try:
+            self._store.write(write, adds=sum(map(len, rows.values())))
+        except StorageError:
+            if changed or pause:  # otherwise the gallery can be searched even if there is no room to write
+                raise
+        if changed:
+            self._templates.forget()
+        return rows

@@ -2,13 +2,14 @@
 
 import secrets
 import time
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class Person:
-    """Times are Unix seconds."""
+    """Times are Unix seconds. Fields are stored by name, so a new one with a default needs no new format."""
 
     id: int
     name: str
@@ -28,3 +29,10 @@ class Person:
 
 def new_id() -> int:
     return secrets.randbelow(2**63 - 1) + 1
+
+
+def folded(text: str) -> bytes:
+    """Without case or accents, so that "zoe" finds "Zoë"."""
+    if not text.isascii():
+        text = "".join(letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return text.casefold().replace("\0", " ").encode(errors="surrogatepass")

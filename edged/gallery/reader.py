@@ -1,122 +1,28 @@
-"""Reads a gallery's files without owning them, whether or not a daemon is changing them."""
+"""Reads a gallery or a backup from any process, without holding up its owner."""
 
+import os
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple, Self
 
 from edged.api.errors import StorageError
+from edged.core import sqlite
+from edged.core.cipher import KEY_BYTES
+from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
-from edged.gallery import cards, files, format1, locks
-from edged.gallery.history import hashed
-from edged.gallery.indexing import stamp_of, without
+from edged.gallery import files
+from edged.gallery.folder import require, require_settled
+from edged.gallery.history import History
+from edged.gallery.legacy import converting
 from edged.gallery.person import Person
-from edged.gallery.root import Root, require
-from edged.gallery.sealing import Seal
-from edged.gallery.segment import Segment, by_segment
-from edged.gallery.stored import Stored, unpacked
-from edged.gallery.tables import HOLDING
-from edged.gallery.witness import Witness
+from edged.gallery.stamps import stamp_of
+from edged.gallery.store import building, histories, prints, records, schema
+from edged.gallery.store.header import Header
+from edged.gallery.store.schema import Database, Fitted, State
+from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
-
-PEOPLE_AT_ONCE = 512
-
-
-@dataclass(frozen=True)
-class Listing:
-    """Who is there, and whose each print is, as of one moment."""
-
-    cards: list[bytes]
-    holdings: NDArray[np.void]
-
-
-class Reader:
-    """Each segment is read whole as of one moment, but not all as of the same one."""
-
-    def __init__(self, folder: Path, key: Path | None = None) -> None:
-        self.folder = folder
-        self._key = key
-        self._sound: set[int] = set()
-        with files.storage_errors(folder), locks.at_rest(folder):
-            if format1.holds(folder):
-                message = f"The gallery in {folder} has format 1. `edged info` or `edged serve` converts it."
-                raise StorageError(message, reason="older_format")
-            self.root = Root.read(folder, key)
-        self.seal = Seal(self.root.keyring.secret)
-        self.witness = Witness(folder, self.seal)
-
-    @property
-    def numbers(self) -> range:
-        return range(self.root.segments)
-
-    @contextmanager
-    def segment(self, number: int, *, witnessed: bool = True) -> Iterator[Segment]:
-        """The gallery's owner cannot write until this ends, so be brief."""
-        with (
-            files.storage_errors(files.segment_path(self.folder, number)),
-            locks.at_rest(self.folder),
-            closing(Segment(self.folder, number, self.seal, readonly=True, wary=number not in self._sound)) as segment,
-        ):
-            if not segment.isolated:
-                self._sound.add(number)
-            if witnessed:
-                self.witness.require(number, segment.header.version, segment.path)
-            yield segment
-
-    def removed(self) -> frozenset[int]:
-        removed: set[int] = set()
-        for number in self.numbers:
-            with self.segment(number) as segment:
-                removed.update(segment.header.removed)
-        return frozenset(removed)
-
-    def listing(self) -> Listing:
-        found, pieces = [], [np.empty(0, HOLDING)]
-        self.removed()  # a first look walks the pages, which is too slow to keep the owner waiting for
-        with files.storage_errors(self.folder), locks.at_rest(self.folder):
-            self.root = Root.read(self.folder, self._key)
-            removed = self.removed()
-            for number in self.numbers:
-                with self.segment(number) as segment:
-                    found += cards.current(*segment.cards(), removed)[0]
-                    pieces.append(segment.holdings())
-        holdings = np.concatenate(pieces)
-        return Listing(found, holdings[~np.isin(holdings["id"], np.fromiter(removed, np.int64))])
-
-    def people(self, ids: Iterable[int]) -> dict[int, Person]:
-        """Those of them who are there."""
-        found = self.listing().cards
-        rows = np.flatnonzero(np.isin(cards.trailers(found)["id"], np.fromiter(ids, np.int64)))
-        return {person.id: person for person in (cards.person_of(found[row]) for row in rows)}
-
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
-        """Without those that are erased or damaged."""
-        found: dict[int, Stored] = {}
-        for number, in_segment in by_segment(ids).items():
-            if number in self.numbers:
-                with self.segment(number) as segment:
-                    found |= unpacked(segment.packed(in_segment)[0])
-        return found
-
-    def basis(self, model: Model) -> Basis:
-        if self.root.model != model.name:
-            raise self._not_indexed()
-        return Basis.of(model, self.root.classifier, self.root.cascade)
-
-    def columns(self, number: int, basis: Basis, removed: frozenset[int]) -> Columns:
-        with self.segment(number) as segment:
-            rows = segment.columns(stamp_of(basis))
-        if rows is None:
-            raise self._not_indexed()
-        return without(Columns.from_bytes(rows, basis.cascade.stages), removed)
-
-    def _not_indexed(self) -> StorageError:
-        message = f"The gallery in {self.folder} must be re-indexed first. `edged info` or `edged serve` does it."
-        return StorageError(message, reason="other_model")
 
 
 class Whole(NamedTuple):
@@ -127,34 +33,132 @@ class Whole(NamedTuple):
     """How many more prints are damaged, or were erased while the gallery was being read."""
 
 
-def everybody(folder: Path, key: Path | None = None) -> tuple[int, Iterator[Whole]]:
-    """The number of people in a gallery or backup of either format, and each with their prints."""
-    with files.storage_errors(folder):
-        require(folder)
-    if format1.holds(folder):
-        old = format1.Old(folder)
-        return len(old.prints), (_whole(_lasting(person, prints), prints) for person, prints in old.people())
-    reader = Reader(folder, key)
-    listing = reader.listing()
-    return len(listing.cards), _with_prints(reader, listing)
+class Reader:
+    """For one thread. A gallery of an earlier format is first converted into a temporary file."""
 
+    def __init__(
+        self, folder: Path, key: Path | None = None, progress: Progress = quietly, *, accept_loss: bool = False
+    ) -> None:
+        """With `accept_loss`, it reads also a file that has lost commits, its end or its state."""
+        self.folder = folder
+        self.path = folder / files.DATABASE
+        self.unsound_headers: list[Path] = []
+        with files.storage_errors(self.path):
+            require(folder)
+            require_settled(folder)
+            self.earlier_format = converting.earlier_format(folder)
+            if self.earlier_format:
+                self._convert(key, progress)
+            else:
+                self._open(Header.read(folder, key), accept_loss)
 
-def _lasting(person: Person, prints: list[Stored | None]) -> Person:
-    """Format 1 has no ids. This one is the same at each reading, so that a second import knows the person."""
-    first = next((stored.digest for stored in prints if stored), "")
-    return replace(person, id=int.from_bytes(hashed(person.name, first)) >> 1 or 1, changed_at=person.enrolled_at)
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, *_: object) -> None:
+        self.database.close(True)
 
-def _with_prints(reader: Reader, listing: Listing) -> Iterator[Whole]:
-    holdings = listing.holdings[np.argsort(listing.holdings["owner"], kind="stable")]
-    owners = holdings["owner"].astype(np.int64)
-    for start in range(0, len(listing.cards), PEOPLE_AT_ONCE):
-        people = list(map(cards.person_of, listing.cards[start : start + PEOPLE_AT_ONCE]))
-        own = [holdings["id"][owners.searchsorted(one.id) : owners.searchsorted(one.id, "right")] for one in people]
-        found = reader.fetch(np.concatenate(own).tolist())
-        for person, ids in zip(people, own, strict=True):
-            yield _whole(person, [found.get(print_id) for print_id in ids.tolist()])
+    @property
+    def has_ids(self) -> bool:
+        """Whether its subjects' ids are those that a gallery converted from it has. Format 1 has none."""
+        return self.earlier_format != 1
 
+    @contextmanager
+    def reading(self) -> Iterator[Database]:
+        with files.storage_errors(self.path):
+            yield self.database
 
-def _whole(person: Person, prints: list[Stored | None]) -> Whole:
-    return Whole(person, [stored for stored in prints if stored], prints.count(None))
+    @contextmanager
+    def one_moment(self) -> Iterator[Database]:
+        """What is read inside is as of one moment, until `end_moment`. The owner's erasure waits for its end."""
+        with self.reading() as database:
+            database.execute("BEGIN")
+            try:
+                yield database
+            finally:
+                self.end_moment()
+
+    def end_moment(self) -> None:
+        """Call it after a damaged page too, since SQLite then reads nothing more in the same transaction."""
+        if self.database.in_transaction:
+            self.database.execute("ROLLBACK")
+
+    def person(self, subject: int) -> Person | None:
+        with self.reading() as database:
+            return records.get(database, subject)
+
+    def holds(self, print_id: int) -> bool:
+        with self.reading() as database:
+            return prints.described(database, print_id) is not None
+
+    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
+        """Without those that are erased or damaged."""
+        with self.reading() as database:
+            values = prints.values(database, "templates", list(ids), self.end_moment)
+        return {print_id: stored for print_id, value in values.items() if (stored := prints.stored_of(value))}
+
+    def histories(self) -> dict[int, History]:
+        with self.reading() as database:
+            return histories.readable(database)
+
+    def everybody(self) -> Iterator[Whole]:
+        """Those who are there at the start, each as they are when their turn comes."""
+        with self.reading() as database:
+            subjects = [records.person_of(body).id for body in records.bodies(database)]
+        for subject in subjects:
+            with self.one_moment() as database:
+                person, ids = records.get(database, subject), prints.ids_of(database, subject)
+                found = self.fetch(ids)
+            if person:
+                yield Whole(person, list(found.values()), len(ids) - len(found))
+
+    def basis(self, model: Model) -> Basis:
+        with self.one_moment() as database:
+            self.state = State.read(database)
+            if self.state.model == model.name:
+                basis = Basis.of(model, *(schema.value_of(database, "fitted", part) for part in Fitted))
+                if stamp_of(basis) == self.state.stamp:
+                    return basis
+        raise self._not_indexed()
+
+    def columns(self, ids: range, basis: Basis) -> Columns:
+        """Of the prints with these ids, apart from damaged ones that have none."""
+        with self.one_moment() as database:
+            state, holdings = State.read(database), prints.holdings(database, ids.start, ids.stop)
+            held = holdings["id"].tolist()
+            rows = prints.values(database, prints.columns_table(state.generation), held, self.end_moment)
+            if state.stamp != stamp_of(basis) or self.fetch(set(held) - rows.keys()):
+                raise self._not_indexed()
+        return prints.columns_of(holdings[[each in rows for each in held]], rows, basis.cascade.stages)
+
+    def _open(self, header: Header, accept_loss: bool) -> None:
+        self.keyring, self.unsound_headers = header.keyring, header.unsound
+        self.database = schema.connect(self.path, header.keyring.secret, readonly=True)
+        try:
+            if not accept_loss:
+                self.state = State.read(self.database)
+                header.require(self.state, self.path)
+                return
+            self.database.pragma("writable_schema", True)  # or SQLite would read nothing of a truncated file
+            if not self.database.table_exists("main", "state"):
+                raise files.damaged(self.path, "it has no tables")
+            self.state = State(sequence=max((sequence for _, sequence in header.notes), default=0))
+            with suppress(*sqlite.DAMAGE):
+                self.state = State.read(self.database)
+        except BaseException:
+            self.database.close(True)
+            raise
+
+    def _convert(self, key: Path | None, progress: Progress) -> None:
+        """The file has no name and its key is in memory alone, so that a kill leaves nothing."""
+        with converting.opened(self.folder, key) as old:
+            self.keyring = old.keyring
+            with tempfile.TemporaryDirectory() as scratch:
+                self.database = building.new_database(Path(scratch, files.DATABASE), os.urandom(KEY_BYTES))
+            with files.storage_errors(Path(scratch)), self.database:
+                converting.convert(old, self.database, progress)
+        self.state = State.read(self.database)
+
+    def _not_indexed(self) -> StorageError:
+        message = f"The gallery in {self.folder} must be re-indexed first. `edged info` or `edged serve` does it."
+        return StorageError(message, reason="other_model")

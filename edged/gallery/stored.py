@@ -1,4 +1,4 @@
-"""A print as a segment holds it, with its record compressed by about a quarter and nothing lost."""
+"""A print as the gallery holds it, with its record compressed by about a quarter and nothing lost."""
 
 import threading
 from typing import NamedTuple
@@ -48,10 +48,6 @@ class Stored(NamedTuple):
             _zstd.shrink(steps.tobytes()),
         )
         return bytes(msgpack.packb((*self[:5], parts, *self[6:])))
-
-
-def unpacked(prints: dict[int, bytes]) -> dict[int, Stored]:
-    return {print_id: Stored.from_bytes(data) for print_id, data in prints.items()}
 
 
 @kernel

@@ -1,163 +1,141 @@
 """The subjects' histories in the hands of the process that owns the gallery. Every commit adds to them."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from edged.api.errors import StorageError
 from edged.gallery import files, history
-from edged.gallery.committing import Plan
+from edged.gallery.commit import Commit
 from edged.gallery.history import History, name_hash
-from edged.gallery.history_file import Header, HistoryFile, readable, sound_header
 from edged.gallery.person import Person
-from edged.gallery.sealing import Seal
-from edged.gallery.store import Store
+from edged.gallery.store import histories, prints
+from edged.gallery.store.schema import Database
+from edged.gallery.store.store import Store
 
-WITHDRAWALS_MARK = "withdrawals"
-"""A gallery with this mark has had the file, so that its absence is a loss."""
-
-Result = TypeVar("Result")
 log = logging.getLogger("edged.gallery")
 
 
 class Withdrawals:
-    """Any thread may use it. No fault of its file ever holds back a removal or a suspension."""
+    """Any thread may read. What changes a history is called in a transaction."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._file = HistoryFile(store.folder, Seal(store.root.keyring.secret))
-        self._lock = threading.RLock()
         self._unsaved: dict[int, History] = {}
-        self._unread: set[int] = set()
-        """Those of the unsaved whose stored history could not be read, and is still to be joined to them."""
-        self._given_up: dict[bytes, tuple[int, ...]] | None = None
-        """Who has given up each name and print. It is read when it is first needed."""
-        self.failure: str | None = None
-        """Why the latest write failed. What it held waits in memory."""
-        if WITHDRAWALS_MARK not in store.marks and not self._file.path.exists():
-            self._begin({})
-        self._header = self._mending(self._file.header)
+        """Histories that differ from the stored ones only in what was read. It is replaced, not emptied."""
+
+    @property
+    def name(self) -> str:
+        """A backup with the same name has no history that these lack."""
+        return self._store.state.histories_name
 
     def of(self, person: Person) -> History:
-        with self._lock:
-            return self._kept([person.id]).get(person.id) or self._first(person)
+        return self._kept([person.id]).get(person.id) or self._first(person)
 
     def of_id(self, subject: int) -> History:
         return self._kept([subject]).get(subject) or History()
 
     def who_gave_up(self, hashes: Iterable[bytes]) -> set[int]:
         """The subjects, here or gone, who once had one of these names or prints."""
-        with self._lock:
-            if self._given_up is None:
-                kept = self._mending(lambda: dict(self._file.histories(given_up=True)))
-                self._given_up = {}
-                self._index(kept | self._unsaved)
-            return {subject for one in hashes for subject in self._given_up.get(one, ())}
+        if self._store.faulty:  # a commit may have left this index behind
+            raise files.damaged(self._store.path, "it cannot tell who was removed until it is mended")
+        return self._store.read(histories.who_gave_up, hashes)
 
     def note_read(
         self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]], *, vouched: bool = False
     ) -> None:
-        """Remembers what a source said of each person. Call it in a transaction.
+        """Remembers what a source said of each person.
 
-        It is written with the next `save`, since a reading that a crash loses is only made again.
+        It is written with the next commit or `save`, since a reading that a crash loses is only made again.
         If the operator has `vouched` for it, it means these people, and nobody who had their names before.
         """
-        with self._lock:
-            changed = {}
-            for person, reading in readings:
-                old = self.of(person)
-                read = {**old.read, source: {**old.read.get(source, {}), **reading}}
-                if (new := replace(old, read=read, namesake=old.namesake and not vouched)) != old:
-                    changed[person.id] = new
-            self._unsaved |= changed
+        for person, reading in readings:
+            old = self.of(person)
+            read = {**old.read, source: {**old.read.get(source, {}), **reading}}
+            if (new := replace(old, read=read, namesake=old.namesake and not vouched)) != old:
+                self._unsaved[person.id] = new
 
     def note_return(self, person: Person, former: History, *, vouched: bool) -> None:
-        """A removed person is back, and what was withdrawn from them stays so. Call it in a transaction."""
-        with self._lock:
-            own = self.of(person)
-            joined = replace(own.joined(former), absorbed=own.absorbed, namesake=own.namesake and not vouched)
-            joined = joined if vouched else replace(joined, given_up=own.given_up)
-            self.save({person.id: history.after_edit(joined, person, person, from_file=True)})
+        """A removed person is back, and what was withdrawn from them stays so."""
+        own = self.of(person)
+        joined = replace(own.joined(former), absorbed=own.absorbed, namesake=own.namesake and not vouched)
+        joined = joined if vouched else replace(joined, given_up=own.given_up)
+        self._unsaved[person.id] = history.after_edit(joined, person, person, from_file=True)
+        with suppress(StorageError):  # the enrolment stands, and `save` is tried again
+            self.save()
 
     def take_in(self, departures: Callable[[], Mapping[int, int | None]]) -> None:
-        """Once, adds the removals and merges from before the file began, by id alone."""
-        if self._header.lacks_journal:
-            with self._lock, suppress(StorageError):
+        """Once, adds the removals and merges from before the histories began, by id alone."""
+        if self._store.state.lacks_journal:
+            with self._store.writing, suppress(StorageError):
                 gone = departures()
-                new = [(each, History(gone=True, into=gone[each])) for each in gone.keys() - self._kept(gone).keys()]
-                header = replace(self._header, lacks_journal=False)
-                self._file.put(new, header)
-                self._header = header
+                new = {each: History(gone=True, into=gone[each]) for each in gone.keys() - self._kept(gone).keys()}
+                self.save(new, lacks_journal=False)
 
-    def mend(self, backup: HistoryFile | None) -> None:
-        """Reads the whole file, so that any damage is met. One that has begun again takes in the backup's histories."""
-        with self._lock:
-            self._mending(self._file.verify)
-            if backup and (header := sound_header(backup)) and header.identity != self._header.identity:
-                saved = readable(backup)
-                kept = self._kept(saved)
-                for subject, own in kept.items():
-                    read = {} if own.gone else {**saved[subject].read, **own.read}
-                    saved[subject] = replace(own.joined(saved[subject]), read=read)
-                self.save(saved)
+    def take_from(self, saved: Mapping[int, History]) -> None:
+        """Adds what a backup knows, after histories were lost."""
+        kept = self._kept(saved)
+        joined = dict(saved)
+        for subject, own in kept.items():
+            read = {} if own.gone else {**saved[subject].read, **own.read}
+            joined[subject] = replace(own.joined(saved[subject]), read=read)
+        self.save(joined)
 
-    @contextmanager
-    def recording(self, plan: Plan) -> Iterator[None]:
-        """Around a commit. What it withdraws is on disk before it, and what it gives back only after."""
-        with self._lock:
-            before, after = self._histories(plan)
-            cautious = {subject: new.joined(before[subject]) for subject, new in after.items()}
-            if taken := {subject: new for subject, new in cautious.items() if new != before[subject]}:
-                self.save(taken)
-        yield
-        if given := {subject: new for subject, new in after.items() if new != cautious[subject]}:
-            self.save(given)
+    def save(self, changed: Mapping[int, History] | None = None, **changes: Any) -> None:
+        """Also writes what is waiting."""
+        with self._store.writing:
+            if changes or changed or self._unsaved:
+                waiting = {**self._unsaved, **(changed or {})}
+                self._store.write(
+                    lambda database: histories.put(database, waiting, self._store.state.sequence), **changes
+                )
+                self._unsaved = {}
 
-    def save(self, histories: Mapping[int, History]) -> None:
-        """Also writes what is waiting, and what could not be written before."""
-        with self._lock:
-            self._unsaved.update(histories)
-            self._index(histories)
-            if not self._unsaved:
-                return
+    def write_with(self, commit: Commit, write: Callable[[Database], None]) -> None:
+        """Makes the commit together with its histories. A damaged page of theirs never holds it back."""
+        adds, changes = sum(map(len, commit.templates)), commit.changes_to_state()
+
+        def with_histories(database: Database, *, indexed: bool) -> None:
+            changed = self._unsaved | self._after(commit)
+            write(database)
+            histories.put(database, changed, commit.sequence, indexed=indexed)
+
+        for indexed in (True, False):
             try:
-                whole = self._unsaved | self._kept(self._unread)
-                self._store.reserve.even_if_full(lambda: self._mending(lambda: self._file.put(whole.items())))
+                self._store.write(partial(with_histories, indexed=indexed), adds=adds, **changes)
             except StorageError as error:
-                if not self.failure:
-                    log.error("What is withdrawn cannot be written down: %s", error.message)
-                self.failure = error.message
+                if error.reason != "damaged":
+                    raise
             else:
-                self._unsaved, self._unread, self.failure = {}, set(), None
+                self._unsaved = {}
+                return
+        lost = replace(commit.state, **changes).with_histories_lost()
+        self._store.write(write, adds=adds, **vars(lost))
+        self._unsaved = {}
+        log.error("What a change withdrew could not be written down.")
+        if not any(self._store.folder.glob(f"{files.WITHDRAWALS}{files.SET_ASIDE}*")):
+            with suppress(OSError):
+                files.set_aside(self._store.folder / files.WITHDRAWALS)
 
-    def _index(self, histories: Mapping[int, History]) -> None:
-        if (index := self._given_up) is not None:
-            for subject, own in histories.items():
-                index |= {one: tuple({*index.get(one, ()), subject}) for one in own.given_up}
-
-    def _histories(self, plan: Plan) -> tuple[dict[int, History], dict[int, History]]:
-        """Of everybody whom the commit touches, as they are and as they will be."""
-        change, people = plan.change, plan.after | plan.before
-        try:
-            kept = self._kept(people)
-        except StorageError as error:
-            log.error("What was withdrawn before cannot be read: %s", error.message)
-            kept = {subject: self._unsaved[subject] for subject in people.keys() & self._unsaved.keys()}
-            self._unread |= people.keys() - kept.keys()
+    def _after(self, commit: Commit) -> dict[int, History]:
+        """The histories that the commit changes, as they will be."""
+        change, people = commit.change, commit.after | commit.before
+        kept = self._kept(people)
         before = {subject: kept.get(subject) or self._first(person) for subject, person in people.items()}
         lost: dict[int, list[str]] = {}
-        for stored in self._store.fetch(plan.removed.ids.tolist()).values():
-            lost.setdefault(stored.owner, []).append(stored.digest)
+        for print_id in commit.removed.ids.tolist():
+            if (found := self._store.read(prints.described, print_id)) and found[2] and not change.mends:
+                lost.setdefault(found[0], []).append(found[2])
         added = {stored.digest for stored in change.prints}
         after = {}
         for subject, person in people.items():
             own = before[subject]
-            if new := plan.after.get(subject):
+            if new := commit.after.get(subject):
                 own = replace(history.after_edit(own, person, new, from_file=change.from_file), gone=False, into=None)
-                is_new = subject not in plan.before
+                is_new = subject not in commit.before
                 if is_new and change.copied and new.changed_at > new.enrolled_at:
                     own = replace(own, unknown=True)
                 if is_new or name_hash(new.name) != name_hash(person.name):
@@ -167,9 +145,11 @@ class Withdrawals:
             after[subject] = history.after_prints(own, lost.get(subject, ()), added) if own.given_up or lost else own
         if (staying := change.merged_into) is not None:
             for leaving in change.gone:
-                after[staying] = history.after_absorbing(after[staying], plan.after[staying], leaving, before[leaving])
+                after[staying] = history.after_absorbing(
+                    after[staying], commit.after[staying], leaving, before[leaving]
+                )
         # A history that was only inferred must be stored now, since the commit changes what it was inferred from.
-        return {subject: kept.get(subject, History()) for subject in people}, after
+        return {subject: own for subject, own in after.items() if own != kept.get(subject, History())}
 
     def _was_anothers(self, person: Person) -> bool:
         """Whether somebody else has given up their name. If that cannot be read, it is assumed."""
@@ -180,30 +160,9 @@ class Withdrawals:
 
     def _first(self, person: Person) -> History:
         """Of a person for whom none is stored."""
-        return History(unknown=0 < person.sequence <= self._header.since and person.changed_at > person.enrolled_at)
+        since = self._store.state.histories_since
+        return History(unknown=0 < person.sequence <= since and person.changed_at > person.enrolled_at)
 
     def _kept(self, subjects: Iterable[int]) -> dict[int, History]:
-        with self._lock:
-            wanted = list(subjects)
-            stored = self._mending(lambda: self._file.get(wanted)) if wanted else {}
-            for subject in filter(self._unsaved.__contains__, wanted):
-                old, new = stored.get(subject), self._unsaved[subject]
-                stored[subject] = new.joined(old) if old and subject in self._unread else new
-            return stored
-
-    def _mending(self, use: Callable[[], Result]) -> Result:
-        try:
-            return use()
-        except StorageError as error:
-            if error.reason != "damaged":
-                raise
-            salvaged = readable(self._file)
-            with files.storage_errors(self._file.path):
-                kept = files.set_aside(self._file.path)
-            log.error("%s was damaged or missing. It is kept as %s, and begins again.", self._file.path, kept.name)
-            self._begin(salvaged)
-            return use()
-
-    def _begin(self, histories: Mapping[int, History]) -> None:
-        self._header = header = Header(self._store.sequence, lacks_journal=self._store.sequence > 0)
-        self._store.reserve.even_if_full(lambda: self._file.create(header, histories.items()))
+        wanted, unsaved = list(subjects), self._unsaved
+        return self._store.read(histories.get, wanted) | {each: unsaved[each] for each in wanted if each in unsaved}

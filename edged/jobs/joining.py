@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from edged.api.errors import BadRequestError, DuplicateError, ExistsError, NotFoundError, TooLargeError
@@ -21,11 +20,8 @@ from edged.api.wire import Reply
 from edged.engine.roster import outline
 from edged.formats.dates import RECORD_DATES
 from edged.formats.differences import Differences
-from edged.gallery import format1
 from edged.gallery.history import last_id
-from edged.gallery.history_file import readable
-from edged.gallery.reader import Whole
-from edged.gallery.roll import Roll
+from edged.gallery.reader import Reader, Whole
 
 
 @dataclass(frozen=True)
@@ -47,22 +43,20 @@ class Outcome:
     """They had been removed here."""
 
 
-def departures(source: Path, key: Path | None, journalled: Mapping[int, int | None]) -> Iterator[dict[str, Any]]:
+def departures(source: Reader, journalled: Mapping[int, int | None]) -> Iterator[dict[str, Any]]:
     """The fields of an `adopt_removal` for each subject whom the source has removed or merged.
 
     A door of a fleet also drops those who only leave its groups, so it tells of none.
     """
-    if format1.holds(source) or (door_folder(source).exists() and not head_folder(source).exists()):
+    if door_folder(source.folder).exists() and not head_folder(source.folder).exists():
         return
-    roll = Roll(source, key)
-    assert roll.history_file
-    listed = {subject: own.into for subject, own in readable(roll.history_file, given_up=True).items() if own.gone}
-    gone = {subject: into for subject, into in {**journalled, **listed}.items() if subject not in roll.cards}
+    listed = {subject: own.into for subject, own in source.histories().items() if own.gone}
+    gone = {subject: into for subject, into in {**journalled, **listed}.items() if not source.person(subject)}
     same = defaultdict(list)
     for subject in gone:
         same[last_id(subject, gone)].append(shown_id(subject))
     for last, ids in same.items():
-        into = shown_id(last) if last in roll.cards else None
+        into = shown_id(last) if source.person(last) else None
         yield from ({"subject_id": each, "into_id": into, "same_ids": ids} for each in ids)
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from dataclasses import replace
 
 from edged.api.errors import EdgedError
 from edged.api.events import Facts
@@ -35,6 +36,10 @@ class Upkeep:
         supervisor.repeat("journal", {site.journal.tidy: SYNC_SECONDS, site.miss_budgets.save: TIDY_SECONDS})
         supervisor.repeat("keeper", {self.tidy: TIDY_SECONDS})
         supervisor.start(Job("pruner", Stage.UPKEEP, self._keep_pruning, essential=False))
+        supervisor.repeat("eraser", {site.gallery.tidy: TIDY_SECONDS})
+        if (gallery := site.gallery).reindexing:
+            index = Job("indexer", Stage.UPKEEP, lambda _: gallery.follow_shipped(), gallery.stop_indexing)
+            supervisor.start(replace(index, essential=False, restarts=False))
 
     def finish(self) -> None:
         """Saves what the stopped threads would have saved next."""
@@ -48,7 +53,6 @@ class Upkeep:
         self._watch_clock()
         self._erase_due()
         self._changes.settle()
-        site.gallery.withdrawals.save({})
 
     def prune(self, stopping: threading.Event) -> None:
         self._site.journal.prune(self._site.clock.read().certain, stopping)

@@ -16,7 +16,7 @@ BLANK = {"data": bytes([255]) * 300 * 300, "width": 300, "height": 300}
 
 
 @pytest.fixture
-def twelve(small_segments, engine, populate):
+def twelve(small_parts, engine, populate):
     populate(engine, range(1, 13))
     return engine
 

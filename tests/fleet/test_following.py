@@ -276,7 +276,7 @@ def test_a_print_that_is_damaged_on_a_door_is_fetched_again(fleet, impression, e
         sealed = max(reading.cursor(database.open_db(b"prints", reading)).iternext(keys=False), key=len)
     segment.path.write_bytes(segment.path.read_bytes().replace(sealed[100:132], bytes(32)))
     assert door.start().gallery.fetch([print_id]) == {}
-    eventually(lambda: door.gallery.prints_of(ada)[0] and not door.gallery.quarantined)
+    eventually(lambda: door.gallery.prints_of(ada)[0] and not door.gallery.damaged)
     assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import lmdb
 import pytest
+from edged.gallery.tables import key_of
 
 from edged import Engine
 from edged.api.errors import NotFoundError, StorageError, UnavailableError
@@ -16,7 +17,6 @@ from edged.fleet.head.registry import Registry
 from edged.fleet.protocol.charter import RecoveryKey
 from edged.gallery import files
 from edged.gallery.gallery import Gallery
-from edged.gallery.tables import key_of
 
 WAY_BACK = r"edged restore.*edged fleet promote"
 

@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 
 from edged import Engine
-from edged.api.errors import BusyError
-from edged.gallery import backups, locks, restoring
-from edged.gallery.checking import check
+from edged.gallery import contents as reading
+from edged.gallery import files
+from edged.gallery.maintenance import backups
+from edged.gallery.maintenance.checking import check
+from edged.gallery.reader import Reader
 from tests.support.stores import damage_print, everything, moments, opened
 
-pytestmark = pytest.mark.usefixtures("small_segments")
+pytestmark = pytest.mark.usefixtures("small_parts")
 
 SAVED = [1, 2, 3, 4, 5, 6]
 
@@ -37,7 +39,7 @@ def roster(folder):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*.mdb")}
+    return {path: path.read_bytes() for path in folder.glob("gallery.db")}
 
 
 def test_backup_and_check_work_while_serving(daemon, populate, cli, tmp_path):
@@ -50,8 +52,10 @@ def test_backup_and_check_work_while_serving(daemon, populate, cli, tmp_path):
     assert "Another process" in cli("restore", tmp_path / "backup", "--data", daemon.data, "--overwrite").err
 
 
-def test_a_backup_is_of_one_moment(engine, data, populate, prepared, tmp_path):
+def test_a_backup_is_of_one_moment(engine, data, populate, prepared, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "PRINTS_AT_ONCE", 1)
     populate(engine, range(1, 9))
+    before = engine.get("person-01")
 
     def meddle(steps, total, label):
         for step in steps:
@@ -59,20 +63,44 @@ def test_a_backup_is_of_one_moment(engine, data, populate, prepared, tmp_path):
             if label == "Copying" and step == 0:
                 engine.remove("person-02")
                 engine.call("store", subject="person-01", prints=[prepared(9)], mode="replace")
+                engine.service.gallery._eraser.erase()
 
     report = backups.back_up(data, tmp_path / "backup", progress=meddle).report
-    assert (report.subjects, report.prints) == (7, 7)
+    assert (report.subjects, report.prints) == (8, 8)
     with Engine(tmp_path / "backup") as copy:
-        assert copy.get("person-01") == engine.get("person-01")
+        assert copy.get("person-01") == before != engine.get("person-01")
 
 
-def test_a_stuck_reader_makes_changes_busy_and_not_searches(engine, data, populate, impression, monkeypatch):
-    monkeypatch.setattr(locks, "LOCK_SECONDS", 0.01)
-    populate(engine, [1])
-    with locks.at_rest(data):
-        with pytest.raises(BusyError):
-            engine.remove("person-01")
-        assert engine.identify(impression(1, 1))["match"]
+def test_a_stuck_reader_holds_back_no_change_and_only_puts_erasure_off(engine, data, populate, impression, eventually):
+    populate(engine, [1, 2])
+    gallery = engine.service.gallery
+    with Reader(data) as reader, reader.one_moment():
+        assert len(reading.Contents(reader).records) == 2
+        engine.remove("person-02")
+        gallery._eraser.erase()
+        engine.call("update", subject="person-01", suspended=True)
+        assert engine.identify(impression(1, 1))["denied"] == "suspended"
+        assert gallery.unerased
+    eventually(lambda: not gallery.unerased)
+
+
+def test_a_damaged_gallery_that_changes_is_read_again(data, populate, tmp_path, monkeypatch):
+    """After a damaged page the reading is no longer of one moment."""
+    monkeypatch.setattr(reading, "PRINTS_AT_ONCE", 1)
+    with Engine(data) as engine:
+        populate(engine, [1, 2, 3])
+    damage_print(data, "person-01")
+
+    def meddle(steps, total, label):
+        for step in steps:
+            yield step
+            if label == "Copying" and engine.service.gallery.named("person-03"):
+                engine.remove("person-03")
+                engine.service.gallery._eraser.erase()
+
+    with Engine(data) as engine:
+        report = backups.back_up(data, tmp_path / "backup", progress=meddle).report
+    assert (report.subjects, report.damaged_subjects) == (2, ["person-01"])
 
 
 def test_backup_never_overwrites_and_prunes_only_its_own(backup, data, cli, tmp_path):
@@ -103,24 +131,24 @@ def test_restore_names_the_changes_and_waits_to_be_asked(backup, data, cli):
 
 def test_restore_makes_a_new_gallery_or_mends_a_damaged_one(backup, data, cli, tmp_path):
     assert cli("restore", backup, "--data", tmp_path / "new").code == 0
-    os.truncate(data / "segments/000000.mdb", 5000)
+    os.truncate(data / files.DATABASE, 5000)
     assert "damaged" in cli("restore", backup, "--data", data, "--overwrite", "--removed-too").out
     assert roster(data) == roster(tmp_path / "new") == SAVED
 
 
 def test_a_damaged_backup_is_not_restored(backup, data, cli):
     before = contents(data)
-    os.truncate(backup / "segments/000001.mdb", 20_000)
+    os.truncate(backup / files.DATABASE, 20_000)
     result = cli("restore", backup, "--data", data, "--overwrite")
     assert result.code == 2
-    assert "000001.mdb is damaged" in result.err
+    assert "gallery.db is damaged" in result.err
     assert contents(data) == before
 
 
-def test_a_killed_restore_leaves_the_old_gallery_or_the_new_and_nothing_else(backup, data, monkeypatch):
+def test_a_killed_restore_leaves_the_old_gallery_or_the_new_and_nothing_else(backup, data, cli, monkeypatch):
     with moments(data, monkeypatch) as killed:
-        restoring.restore(backup, data, overwrite=True)
-    assert any((folder / "restored.unfinished/segments/000001.mdb").exists() for folder in killed)
+        assert cli("restore", backup, "--data", data, "--overwrite", "--removed-too").code == 0
+    assert any((folder / "restored.unfinished/gallery.db").exists() for folder in killed)
     rosters = []
     for folder in killed:
         with opened(folder) as gallery:
@@ -168,7 +196,7 @@ def test_two_backups_to_one_folder_take_turns(backup, data, tmp_path, keep):
 def test_a_damaged_print_does_not_stop_backups_or_push_out_the_last_whole_one(backup, data, cli, tmp_path):
     shelf = tmp_path / "shelf"
     whole = backups.back_up(data, shelf, keep=1).path
-    damage_print(data, 0)
+    damage_print(data, "person-01")
     for _ in range(2):
         result = cli("backup", shelf, "--keep", 1, "--data", data, "--json")
     assert (result.code, result.json["damaged_subjects"]) == (0, ["person-01"])

@@ -1,220 +1,303 @@
-"""Flipped bits and lost files: a right answer or `storage`, and what `check --repair` makes of them."""
+"""Flipped bits and lost files: a right answer or `storage`, and what a restart and `check --repair` make of them."""
 
+import json
 import os
 import random
 import shutil
-import struct
+import zlib
 from collections import Counter
 from dataclasses import replace
 
-import lmdb
 import pytest
 
 from edged import Engine
 from edged.api.errors import StorageError
-from edged.gallery import files, store
-from edged.gallery.backups import back_up
+from edged.gallery import files, indexing, projections
 from edged.gallery.change import Change
-from edged.gallery.checking import check
-from edged.gallery.indexing import stamp_of
-from edged.gallery.tables import key_of
+from edged.gallery.history import name_hash
+from edged.gallery.maintenance.backups import back_up
+from edged.gallery.maintenance.checking import check
+from edged.gallery.person import Person, new_id
+from edged.gallery.store import header
+from edged.gallery.store.schema import PAGE_BYTES
 from edged.service.admission.miss_budgets import ALLOWANCE
 from tests.support.galleries import Acting
-from tests.support.stores import commit, damage_print, enrol, everything, flip, opened, prints_for, stored_value
+from tests.support.stores import (
+    commit,
+    connected,
+    damage_page,
+    damage_print,
+    enrol,
+    everything,
+    flip,
+    opened,
+    pages_of,
+    prints_for,
+)
 
-pytestmark = pytest.mark.usefixtures("small_segments")
-FIRST, SECOND = "segments/000000.mdb", "segments/000001.mdb"
-PAGE = os.sysconf("SC_PAGE_SIZE")
-TRANSACTION_ID = 144
-"""Its place in a meta page."""
+LOG = f"{files.DATABASE}-wal"
+EVENT = {"time": 1.0, "op": "enroll", "device": "local", "outcome": "ok"}
 
 
 @pytest.fixture
 def expected(data):
-    """Seven people in two segments."""
+    """Seven people with a print and a record that takes half a page. One more has left."""
     with opened(data) as gallery:
-        for number in range(7):
-            enrol(gallery, f"person-{number}", events=[{"op": "enroll", "device": "local", "outcome": "ok"}])
+        for number in range(8):
+            details = {"note": str(number) * 400}
+            fields = {"groups": ("lab",), "details": details, "valid_until": 5e9, "erase_at": 6e9}
+            enrol(gallery, f"person-{number}", events=[EVENT], **fields)
+        commit(gallery, Change(gone=[gallery.named("person-7").id]))
         found = everything(gallery)
     (data / files.RESERVE).unlink()
     return found
 
 
-def roll_back(path):
-    """One bit makes LMDB take the older of its two meta pages."""
-    numbers = [struct.unpack_from("<Q", path.read_bytes(), page + TRANSACTION_ID)[0] for page in (0, PAGE)]
-    flip(path, numbers.index(max(numbers)) * PAGE + TRANSACTION_ID, max(numbers).bit_length() - 1)
-
-
 def outcome(folder, expected):
-    try:
-        with opened(folder) as gallery:
-            found = everything(gallery)
-            assert [person for person, _ in found.values()] == [person for person, _ in expected.values()]
-            lacking = [name for name in expected if found[name] != expected[name]]
-            assert (len(lacking), [found[name][1] for name in lacking]) == (gallery.quarantined, [[]] * len(lacking))
-            commit(gallery, Change(gone=[expected["person-1"][0].id]))
-            enrol(gallery, "newcomer")
-            changed = everything(gallery)
-    except StorageError:
-        return "refused"
-    with opened(folder) as gallery:
-        assert everything(gallery) == changed
-        assert "person-1" not in changed
-    return "quarantined" if lacking else "right"
+    """Each subject is read rightly or refused, over two starts, and a change that is answered stays."""
+    worst, changed = "right", False
+    for _ in range(2):
+        try:
+            with opened(folder) as gallery:
+                assert gallery.snapshot.members(frozenset(["lab"])).prints == len(expected) - changed
+                for name, (person, prints) in expected.items():
+                    try:
+                        found = gallery.named(name), gallery.person(person.id), gallery.prints_of(person.id)[0]
+                    except StorageError:
+                        worst = "a record"
+                        continue
+                    if changed and name == "person-1":
+                        assert found == (None, None, [])
+                    elif found != (person, person, prints):
+                        assert found == (person, person, [])
+                        assert gallery.damaged_prints(person.id) == [(1, prints[0].digest)]
+                        worst = "a print" if worst == "right" else worst
+                try:
+                    changed = changed or bool(commit(gallery, Change(gone=[expected["person-1"][0].id])))
+                except StorageError:
+                    assert gallery.faulty
+        except StorageError:
+            return "refused"
+    assert changed or worst == "a record"
+    return worst
 
 
 def test_seeded_flips_over_whole_files_never_give_a_wrong_answer(data, expected, tmp_path):
-    """Half are anywhere. The others are in LMDB's own pages, which are a small part of a file."""
+    """Most are in gallery.db. The classifier and the cascade fill most of that, and get a tenth of its flips."""
     dice = random.Random(int(os.environ.get("FLIP_SEED", 0)))
-    paths = [path.relative_to(data) for path in sorted(data.rglob("*")) if path.is_file() and path.stat().st_size]
+    with connected(data) as database:
+        pages = [page for (page,) in database.execute("SELECT pageno FROM dbstat WHERE name != 'fitted'")]
     outcomes = Counter()
     for trial in range(int(os.environ.get("FLIPS", 40))):
         copy = shutil.copytree(data, tmp_path / "copy")
-        path = copy / (dice.choice(paths) if trial % 4 == 0 else dice.choice([FIRST, SECOND]))
-        sound = path.read_bytes()
-        pages = range(0, len(sound), PAGE)
-        if trial % 2:
-            pages = [page for page in pages if sound[page + 10] in (1, 2, 8) and sound[page] == page // PAGE % 256]
-        page = dice.choice([page for page in pages if any(sound[page : page + PAGE])])
-        places = [page + place for place, byte in enumerate(sound[page : page + PAGE]) if byte]
-        flip(path, dice.choice(places[:12] if trial % 4 == 3 else places), dice.randrange(8))
-        try:
-            noticed = bool(check(copy).problems)
-        except StorageError:
-            noticed = True
+        path = copy / (dice.choice([files.PROJECTIONS, *files.HEADERS]) if trial % 4 == 0 else files.DATABASE)
+        place = dice.randrange(path.stat().st_size)
+        if path.name == files.PROJECTIONS and trial % 8:
+            place = dice.randrange(path.stat().st_size // 4096) * 4096 + dice.randrange(160)
+        elif path.name == files.DATABASE and trial % 10 != 1:
+            place = (dice.choice(pages) - 1) * PAGE_BYTES + dice.randrange(PAGE_BYTES)
+        flip(path, place, dice.randrange(8))
+        noticed = bool(check(copy).problems)
         outcomes[found := outcome(copy, expected)] += 1
         assert noticed or found == "right"
         shutil.rmtree(copy)
     print(outcomes)
     assert outcomes["right"]
-    assert outcomes["quarantined"]
+    assert outcomes["a print"]
 
 
-@pytest.mark.parametrize("walked_at_start", [16, 0])
-def test_a_length_that_would_crash_lmdb_costs_one_print(data, expected, monkeypatch, walked_at_start):
-    monkeypatch.setattr(store, "WALKED_SEGMENTS", walked_at_start)
-    (data / "lock").write_bytes(b"" if walked_at_start else b"x")  # as a crash leaves it
-    sound = (data / FIRST).read_bytes()
-    node = struct.pack("<HH", 1, 9) + key_of(4) + b"\0"  # a value on pages of its own, and its key
-    for place in [place for place in range(len(sound)) if sound.startswith(node, place)]:
-        flip(data / FIRST, place - 1, 4)
-    assert check(data).damaged_subjects == ["person-2"]
-    assert outcome(data, expected) == "quarantined"
-    assert check(data).flawed == set()
+DERIVED = ["by_name", "subjects", "by_sequence", "by_groups", "by_erase_at", "prints", "by_subject", "columns_0"]
 
 
-@pytest.mark.parametrize("name", [FIRST, SECOND])
-def test_a_rolled_back_commit_is_noticed(data, expected, cli, name):
-    roll_back(data / name)
-    with pytest.raises(StorageError, match="lost a change"), opened(data):
-        pass
-    assert "lost a change" in cli("check", "--data", data).err
-    assert "--accept-loss" in cli("check", "--repair", "--data", data).err
-    assert cli("check", "--repair", "--accept-loss", "--data", data).code == 0
-    del expected["person-3" if name == FIRST else "person-6"]
+@pytest.mark.parametrize("table", [*DERIVED, "blocks", "removed", "by_left_at", "given_up", "events", "fitted"])
+def test_a_bad_page_of_what_can_be_worked_out_costs_nothing(data, expected, cli, table):
+    damage_page(data, pages_of(data, table)[0])
+    assert "can be mended" in cli("check", "--data", data).err
+    unrepaired = shutil.copytree(data, data.with_name("unrepaired"))
+    assert cli("check", "--repair", "--data", data, "--json").json["repair"]["mended"] == 1
     with opened(data) as gallery:
+        assert everything(gallery) == expected
+        assert gallery.withdrawals.who_gave_up([name_hash("person-7")])
+    assert check(data).problems == []
+    assert outcome(unrepaired, expected) in ("right", "a record")
+    with opened(unrepaired) as gallery:  # a restart has mended whatever was met
+        assert everything(gallery) == {name: own for name, own in expected.items() if name != "person-1"}
+
+
+@pytest.mark.parametrize("fault", ["missing", "truncated", "older", "crashed"])
+def test_the_projections_are_built_again_with_no_re_indexing(data, expected, monkeypatch, fault):
+    path = data / files.PROJECTIONS
+    older = path.read_bytes()
+    with opened(data) as gallery:
+        commit(gallery, Change(gone=[expected.pop("person-2")[0].id]))
+        enrol(gallery, "late", seed=2)
+        rows = [(part.ids.tolist(), part.projections.tolist()) for part in gallery.snapshot.parts]
+    if fault == "crashed":
+        (data / projections.IN_USE).touch()
+    else:
+        path.unlink() if fault == "missing" else path.write_bytes(older if fault == "older" else older[:9000])
+    monkeypatch.delattr(indexing, "describe")
+    for _ in range(2):
+        with opened(data) as gallery:
+            assert [(part.ids.tolist(), part.projections.tolist()) for part in gallery.snapshot.parts] == rows
+        monkeypatch.delattr(indexing.Generation, "completed", raising=False)  # the next start needs only LMDB
+
+
+@pytest.mark.parametrize("side_file", [None, *files.HEADERS, files.PROJECTIONS])
+@pytest.mark.parametrize("fault", ["older file", "deleted log", "flipped log"])
+def test_a_lost_commit_is_noticed(data, expected, cli, tmp_path, fault, side_file):
+    older, crashed = (data / files.DATABASE).read_bytes(), tmp_path / "crashed"
+    with opened(data) as gallery:
+        commit(gallery, Change(people=[replace(gallery.named("person-1"), suspended=True)]))
+        shutil.copytree(data, crashed)
+    folder = data if fault == "older file" else crashed
+    if fault == "older file":
+        (data / files.DATABASE).write_bytes(older)
+    else:
+        (crashed / LOG).unlink() if fault == "deleted log" else flip(crashed / LOG, 3000)
+    if side_file:
+        (folder / side_file).unlink()
+    for _ in range(2):
+        with pytest.raises(StorageError, match="lost a change"), opened(folder):
+            pass
+    assert "lost a change" in cli("check", "--data", folder).err
+    assert "--accept-loss" in cli("check", "--repair", "--data", folder).err
+    assert cli("check", "--repair", "--accept-loss", "--data", folder).code == 0
+    with opened(folder) as gallery:
         assert everything(gallery) == expected
 
 
-def test_an_older_file_cannot_bring_somebody_back(data, expected):
-    older = (data / FIRST).read_bytes()
+def test_the_file_from_before_a_restore_is_noticed(data, expected, cli, tmp_path):
+    back_up(data, tmp_path / "backup")
     with opened(data) as gallery:
-        commit(gallery, Change(gone=[gallery.named("person-1").id]))
-    (data / FIRST).write_bytes(older)
+        for number in range(3):
+            enrol(gallery, f"later-{number}")
+    older = (data / files.DATABASE).read_bytes()
+    assert cli("restore", tmp_path / "backup", "--overwrite", "--data", data).code == 0
+    (data / files.DATABASE).write_bytes(older)
     with pytest.raises(StorageError, match="lost a change"), opened(data):
         pass
 
 
-def test_an_older_root_cannot_hide_a_segment(data, expected):
-    older = (data / files.ROOT).read_bytes()
+@pytest.mark.parametrize("name", [files.DATABASE, LOG])
+def test_no_change_is_answered_once_a_file_is_deleted(data, expected, name):
     with opened(data) as gallery:
-        enrol(gallery, "late", fingers=(1, 2))
-    (data / files.ROOT).write_bytes(older)
-    with opened(data) as gallery:
-        assert gallery.named("late")
+        (data / name).unlink()
+        with pytest.raises(StorageError, match="deleted or replaced"):
+            commit(gallery, Change(gone=[expected["person-1"][0].id]))
 
 
-def test_an_earlier_state_of_a_block_cannot_undo_a_suspension(data, expected):
-    """Such states lie in LMDB's free pages, where a flipped page number may lead."""
-    key = b"cards" + key_of(0)
-    earlier = stored_value(data / SECOND, b"ledger", key)
+@pytest.mark.parametrize("place", [30, header.NOTE_AT + 20])
+def test_one_header_mends_the_other(data, expected, cli, place):
+    for name in files.HEADERS:
+        flip(data / name, place)
+        assert f"{name} is damaged" in cli("check", "--data", data).err
+        with opened(data) as gallery:
+            assert everything(gallery) == expected
+        assert check(data).problems == []
+
+
+@pytest.mark.parametrize("length", [0, 100, 4096, 50_000])
+def test_a_truncated_file_is_refused_and_left_alone(data, expected, length):
+    path = data / files.DATABASE
+    whole = path.read_bytes()
+    os.truncate(path, length)
+    with pytest.raises(StorageError, match=f"{path.name} is damaged"), opened(data):
+        pass
+    assert path.read_bytes() == whole[:length]
+
+
+def test_a_lost_end_or_state_is_given_up_only_when_asked(data, expected, cli, tmp_path):
+    stateless = shutil.copytree(data, tmp_path / "stateless")
+    damage_page(stateless, pages_of(stateless, "state")[0])
+    os.truncate(data / files.DATABASE, (data / files.DATABASE).stat().st_size - 12 * PAGE_BYTES)
+    for folder in (stateless, data):
+        assert "--accept-loss" in cli("check", "--repair", "--data", folder).err
+        assert cli("check", "--repair", "--accept-loss", "--data", folder).code == 0
+    with opened(stateless) as gallery:
+        assert everything(gallery) == expected
     with opened(data) as gallery:
-        commit(gallery, Change(people=[replace(gallery.named("person-5"), suspended=True)]))
-    with lmdb.open(str(data / SECOND), subdir=False, lock=False, max_dbs=8) as database:
-        ledger = database.open_db(b"ledger")
-        with database.begin(ledger, write=True) as writing:
-            writing.put(key, earlier)
-    with opened(data) as gallery:
-        assert gallery.named("person-5").suspended
+        assert everything(gallery)["person-0"] == expected["person-0"]
+
+
+def test_a_newer_format_is_refused(data, expected):
+    stored = (data / "header").read_bytes()
+    body = json.dumps(json.loads(stored[: header.NOTE_AT - 4]) | {"format": 4}).encode().ljust(header.NOTE_AT - 4)
+    (data / "header").write_bytes(body + zlib.crc32(body).to_bytes(4))
+    with pytest.raises(StorageError, match=r"format 4.*Upgrade"), opened(data):
+        pass
 
 
 def test_a_new_print_takes_the_place_of_a_quarantined_one(data, expected):
-    damage_print(data, 0)
+    damage_print(data, "person-0")
     with opened(data) as gallery:
         person = gallery.named("person-0")
         assert gallery.prints_of(person.id)[0] == []
         for finger, left in ((2, 1), (1, 0)):
             commit(gallery, Change(**prints_for(gallery, person.id, [finger])))
-            assert (gallery.quarantined, gallery.snapshot.prints) == (left, 8)
+            assert (len(gallery.damaged), gallery.snapshot.prints) == (left, 8)
 
 
-def test_a_lost_file_leaves_nobody_half_there(data, expected, cli):
+def test_a_bad_page_of_records_costs_those_people_and_lets_none_of_them_in(data, populate, impression, cli, tmp_path):
+    with Engine(data) as engine:
+        populate(engine, range(1, 7))
+        for number in range(1, 7):
+            details = {f"note{part}": "x" * 90 for part in range(4)}
+            engine.call("update", subject=f"person-0{number}", groups=["lab"], details=details)
+        back_up(data, tmp_path / "backup")
+        engine.call("update", subject="person-02", valid_until="2001-01-01T00:00:00Z")
+        before = engine.get("person-01")
+    with connected(data) as database:
+        pages = database.serialize("main")
+    for page in {pages.index(b"person-0%d\nx" % n) // PAGE_BYTES + 1 for n in (1, 2)}:
+        damage_page(data, page)
+    lost = cli("check", "--data", data, "--json").json["lost_records"]
+    assert {"person-01", "person-02"} <= set(lost)
+    spared = min(number for number in range(1, 7) if f"person-0{number}" not in lost)
+    for _ in range(2):
+        with Engine(data) as engine:
+            assert engine.identify(impression(spared, 1))["match"]
+            with pytest.raises(StorageError, match="damaged"):
+                engine.identify(impression(2, 1))
+            assert [concern["reason"] for concern in engine.summary()["attention"]] == ["quarantined"]
+    assert cli("backup", tmp_path / "later", "--data", data, "--json").json["lost_records"] == lost
+    assert cli("restore", tmp_path / "later", "--data", tmp_path / "restored").code == 0
+    alone = shutil.copytree(data, tmp_path / "alone")
+    assert sorted(cli("check", "--repair", "--data", alone, "--json").json["repair"]["suspended"]) == lost
+    for folder in (alone, tmp_path / "restored"):
+        with Engine(folder) as engine:
+            assert engine.identify(impression(1, 1))["denied"] == "suspended"
+    for folder in (data, tmp_path / "restored"):
+        done = cli("check", "--repair", "--from", tmp_path / "backup", "--data", folder, "--json")
+        assert (done.code, done.json["repair"]["suspended"]) == (0, ["person-02"])
+        with Engine(folder) as engine:
+            assert engine.get("person-01") | {"changed_at": 0} == before | {"changed_at": 0}
+            assert engine.identify(impression(2, 1))["denied"] == "suspended"
+
+
+def test_subjects_who_are_lost_without_a_trace_are_counted(data, cli, tmp_path):
     with opened(data) as gallery:
-        commit(gallery, Change(**prints_for(gallery, gallery.named("person-0").id, [2, 3, 4])))
-        epoch = gallery.epoch
-    (data / "segments/000002.mdb").unlink()  # it has person-0's card, and the first segment their first print
-    assert cli("check", "--repair", "--accept-loss", "--data", data, "--json").json["prints"] == 6
-    del expected["person-0"]
+        commit(gallery, Change(people=[Person(new_id(), f"person-{number}") for number in range(5)]))
+    for page in (*pages_of(data, "records"), *pages_of(data, "subjects")):
+        damage_page(data, page)
+    for words in (["check"], ["backup", tmp_path / "backup"], ["check", "--repair"]):
+        assert "5 of its subjects are lost" in cli(*words, "--data", data).err
+
+
+def test_a_bad_page_of_histories_holds_back_no_removal_and_is_told_of(data, expected):
+    damage_page(data, pages_of(data, "histories")[0])
     with opened(data) as gallery:
-        assert everything(gallery) == expected
-        assert gallery.epoch != epoch
-
-
-@pytest.mark.parametrize("part", ["root", "spare root", "witness", "header", "cards", "spare cards", "columns"])
-def test_what_is_kept_twice_or_can_be_worked_out_is_mended(data, expected, cli, part):
-    if path := {"root": files.ROOT, "spare root": files.SPARE_ROOT, "witness": files.WITNESS}.get(part):
-        flip(data / path, 40 if part == "witness" else 50_000)
-    else:
-        with opened(data) as gallery:
-            stamp = stamp_of(gallery.snapshot.basis).encode()
-        table, key = (b"columns", stamp) if part == "columns" else (b"ledger", part.split()[-1].encode())
-        value = stored_value(data / FIRST, table, key if part == "header" else key + key_of(0))
-        with lmdb.open(str(data / FIRST), subdir=False, lock=False, max_dbs=8) as database:
-            changed = database.open_db(b"spare" if part == "spare cards" else table)
-            with database.begin(changed, write=True) as writing:
-                writing.put(key if part == "header" else key + key_of(0), value[:-1] + bytes([value[-1] ^ 1]))
-    assert cli("check", "--data", data).code == 2
-    unrepaired = shutil.copytree(data, data.with_name("unrepaired"))
-    assert cli("check", "--repair", "--data", data, "--json").json["repair"]["mended"] == 1
-    for folder in (data, unrepaired):
-        with opened(folder) as gallery:
-            assert everything(gallery) == expected
-    assert check(data).problems == []
-
-
-@pytest.mark.parametrize("length", [None, 0, 100, 4096, 12288, 50_000])
-def test_a_missing_or_truncated_segment_is_refused_and_left_alone(data, expected, length):
-    path = data / SECOND
-    whole = path.read_bytes()
-    path.unlink() if length is None else os.truncate(path, length)
-    with pytest.raises(StorageError, match=f"{path.name} is damaged"), opened(data):
-        pass
-    assert not path.exists() if length is None else path.read_bytes() == whole[:length]
-
-
-def test_a_newer_format_is_refused(data, expected):
-    with lmdb.open(str(data / files.ROOT), subdir=False, lock=False) as root, root.begin(write=True) as writing:
-        writing.put(b"format", b"3")
-    with pytest.raises(StorageError, match=r"format 3.*Upgrade"), opened(data):
-        pass
+        commit(gallery, Change(gone=[expected.pop("person-1")[0].id]))
+        assert files.losses(data)
+    with opened(data) as gallery:
+        assert (everything(gallery), gallery.mended) == (expected, 1)
+        assert files.losses(data)
 
 
 def test_a_damaged_print_stops_only_its_own_subject(data, populate, prepared, impression, caplog):
     with Engine(data) as engine:
         populate(engine, [1, 2, 3])
-    for print_id in (2, 4):
-        damage_print(data, print_id)
+    damage_print(data, "person-02", "person-03")
     with Engine(data) as engine:
         assert engine.identify(impression(1, 1), search="exhaustive")["match"]["subject"] == "person-01"
         assert engine.identify(impression(9))["match"] is None
@@ -226,11 +309,12 @@ def test_a_damaged_print_stops_only_its_own_subject(data, populate, prepared, im
         assert engine.service.miss_budgets.of("device").left == pytest.approx(ALLOWANCE - 2, abs=0.1)
         populate(engine, [4])
     with Engine(data) as engine:
-        assert engine.service.gallery.quarantined == 2
+        assert len(engine.service.gallery.damaged) == 2
         engine.remove("person-02")
         engine.call("store", subject="person-03", prints=[prepared(3)], mode="replace")
         assert engine.verify("person-03", impression(3, 1))["verified"]
-        assert engine.service.gallery.quarantined == 0
+        assert len(engine.service.gallery.damaged) == 0
+    Engine(data).close()  # which mends the pages, and so erases them
     assert check(data).problems == []
     assert "quarantined" in caplog.text
     assert "person-" not in caplog.text
@@ -240,9 +324,7 @@ def test_repair_takes_a_print_from_a_backup_or_drops_it(data, expected, cli, tmp
     back_up(data, tmp_path / "backup")
     with opened(data) as gallery:
         late = enrol(gallery, "late", groups=("lab",))
-        ids = [gallery.prints_of(gallery.named(name).id)[1].ids[0] for name in ("person-2", "late")]
-    for print_id in ids:
-        damage_print(data, int(print_id))
+    damage_print(data, "person-2", "late")
     assert cli("check", "--data", data, "--json").json["damaged_subjects"] == ["late", "person-2"]
     partly = cli("check", "--repair", "--from", tmp_path / "backup", "--data", data, "--json")
     assert (partly.code, partly.json["repair"]["restored"], partly.json["damaged_subjects"]) == (

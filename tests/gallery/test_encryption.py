@@ -7,12 +7,12 @@ import shutil
 import pytest
 
 from edged.api.errors import StorageError
-from edged.gallery.encrypting import encrypt
-from edged.gallery.root import Root
-from edged.gallery.sealing import make_key, read_key
+from edged.gallery.folder import secret_of
+from edged.gallery.maintenance.encrypting import encrypt
+from edged.gallery.store.keyring import make_key, read_key
 from tests.support.stores import enrol, everything, moments, opened
 
-pytestmark = pytest.mark.usefixtures("small_segments")
+pytestmark = pytest.mark.usefixtures("small_parts")
 
 
 @pytest.fixture
@@ -39,17 +39,18 @@ def refusal(folder, key):
 
 
 def test_nothing_in_a_gallery_or_backup_tells_anything(data, expected, cli, tmp_path, holding):
-    bare = Root.read(data, None).keyring.secret
-    assert holding(data, bare)
+    bare = secret_of(data, None)
+    assert holding(data, bare.hex().encode())
     assert refusal(data, tmp_path / "machine.key") == "not_encrypted"
     assert "edged encrypt" in cli("backup", "backup").err
     assert cli("encrypt", "--recovery-key", "recovery.key", "--json").json["made"] == ["machine.key", "recovery.key"]
     assert cli("backup", "backup", "--json").json["encrypted"]
     with opened(data, key=tmp_path / "machine.key") as gallery:
         (stored,), columns = gallery.prints_of(gallery.named("person-1").id)
-    keys = [bare, Root.read(data, tmp_path / "machine.key").keyring.secret, read_key(tmp_path / "machine.key")]
+    keys = [bare, secret_of(data, tmp_path / "machine.key"), read_key(tmp_path / "machine.key")]
     assert keys[0] != keys[1]
     secrets = [b"person-", b"laboratory", b"B-70714", stored.record[20:40], columns.to_bytes()[16:80], *keys]
+    secrets += [key.hex().encode() for key in keys]
     for folder in (data, tmp_path / "backup"):
         assert [secret for secret in secrets if holding(folder, secret)] == []
         assert read(folder, tmp_path / "machine.key") == read(folder, tmp_path / "recovery.key") == expected
@@ -90,14 +91,14 @@ def test_a_change_of_keys_shuts_out_the_old_ones(data, expected, cli, tmp_path, 
 
 def test_encrypting_survives_a_kill_at_any_point(data, expected, tmp_path, monkeypatch, holding):
     key = tmp_path / "machine.key"
-    bare = Root.read(data, None).keyring.secret
+    bare = secret_of(data, None)
     with moments(data, monkeypatch) as killed:
         encrypt(data, key)
     assert len(killed) > 8
     for folder in killed:
         encrypt(folder, key)
         assert read(folder, key) == expected
-        assert not holding(folder, bare)
+        assert not holding(folder, bare.hex().encode())
 
 
 @pytest.mark.parametrize("installed", [False, True])

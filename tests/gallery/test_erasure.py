@@ -1,23 +1,33 @@
-"""What was removed, replaced or renamed leaves the files."""
+"""What was removed, replaced or renamed cannot be found in the files, even with the gallery's key."""
 
 import os
+import random
+import re
 import shutil
 from dataclasses import replace
 
 import pytest
 
-from edged.gallery import eraser
-from edged.gallery.backups import back_up
+from edged.gallery import eraser, files
 from edged.gallery.change import Change
-from tests.support.stores import commit, enrol, everything, make_transparent, opened, prints_for
-
-pytestmark = pytest.mark.usefixtures("small_segments")
+from edged.gallery.maintenance.backups import back_up
+from edged.gallery.person import Person, new_id
+from edged.gallery.store import prints
+from tests.support.stores import (
+    commit,
+    connected,
+    enrol,
+    everything,
+    left_on_disk,
+    opened,
+    prints_for,
+    template_key,
+)
 
 
 @pytest.fixture
-def closed(data, monkeypatch):
-    """Ten people in three segments. Only person-2 has the finger of seed 2."""
-    make_transparent(monkeypatch)
+def closed(data):
+    """Ten people. Only person-2 has the finger of seed 2."""
     with opened(data) as gallery:
         for number in range(10):
             enrol(gallery, f"person-{number}", seed=1 + (number == 2), details={"badge": f"badge-{number}"})
@@ -25,90 +35,100 @@ def closed(data, monkeypatch):
 
 
 def traces(gallery, name):
-    """The name, a detail, and pieces of the template and of the columns."""
+    """The name, a detail, the template's key, a piece of the columns, and the key of the block that has those."""
     person = gallery.named(name)
-    (stored,), columns = gallery.prints_of(person.id)
-    row = columns.to_bytes()
-    return [
-        name.encode(),
-        person.details["badge"].encode(),
-        stored.record[20:60],
-        stored.to_bytes()[-40:-20],
-        row[16:80],
-    ]
+    _, columns = gallery.prints_of(person.id)
+    with connected(gallery.folder) as database:
+        (block_key,) = prints.block_keys(database).values()
+    texts = (name, person.details["badge"])
+    return [*map(str.encode, texts), template_key(gallery.folder, name), columns.to_bytes()[16:80], block_key]
 
 
-def test_a_clean_stop_erases(closed, holding):
+def found(folder, needles):
+    left = left_on_disk(folder)
+    return [needle in left for needle in needles]
+
+
+def test_a_clean_stop_erases(closed):
     with opened(closed) as gallery:
-        gone, staying = traces(gallery, "person-2"), traces(gallery, "person-3")
-        assert all(holding(closed, trace) for trace in gone)
+        gone, staying = traces(gallery, "person-2"), traces(gallery, "person-3")[:-1]
+        assert all(found(closed, gone))
         commit(gallery, Change(gone=[gallery.named("person-2").id]))
-    assert not any(holding(closed, trace) for trace in gone)
-    assert all(holding(closed, trace) for trace in staying)
+    assert not any(found(closed, gone))
+    assert all(found(closed, staying))
+    assert not (closed / f"{files.DATABASE}-wal").stat().st_size
 
 
-@pytest.mark.parametrize("updates", [0, 1, 12])
-def test_old_names_and_details_go_however_many_cards_came_before(closed, holding, updates):
-    """Twelve updates overfill the person's segment, so the card moves."""
+def test_a_running_gallery_erases_and_reads_meanwhile(closed, monkeypatch):
+    monkeypatch.setattr(eraser, "ERASE_SECONDS", 0)
     with opened(closed) as gallery:
-        for name in ("person-1", "person-5", "person-8"):
-            for update in range(updates):
-                commit(gallery, Change(people=[replace(gallery.named(name), suspended=bool(update % 2))]))
+        gone = [*traces(gallery, "person-2"), b"person-1", b"badge-5"]
+        commit(gallery, Change(gone=[gallery.named("person-2").id]))
         commit(gallery, Change(people=[replace(gallery.named("person-1"), name="renamed")]))
         commit(gallery, Change(people=[replace(gallery.named("person-5"), details={})]))
-        commit(gallery, Change(gone=[gallery.named("person-8").id]))
         expected = everything(gallery)
-    assert not any(holding(closed, trace) for trace in (b"person-1", b"badge-5", b"person-8", b"badge-8"))
-    assert all(holding(closed, trace) for trace in (b"renamed", b"badge-1", b"person-5"))
-    with opened(closed) as gallery:
-        assert everything(gallery) == expected
+        for waiting in (4, 1):  # a print stays for one more round, for the searches that are under way
+            assert gallery.unerased == waiting
+            gallery.tidy()
+        assert not any(found(closed, gone))
+        assert not (closed / f"{files.DATABASE}-wal").stat().st_size
+        assert (everything(gallery), gallery.unerased, gallery.damaged) == (expected, 0, frozenset())
 
 
-def test_a_suspension_or_a_further_print_costs_no_rewrite(closed):
-    with opened(closed) as gallery:
-        person = gallery.named("person-1")
-        commit(gallery, Change(people=[replace(person, suspended=True)]))
-        commit(gallery, Change(**prints_for(gallery, person.id, [2])))
-        assert gallery.unerased == 0
+def test_no_copy_stays_in_the_unused_part_of_a_page(data):
+    """SQLite leaves one there now and then when it repacks a page, so this takes thousands of changes."""
+    dice = random.Random(0)
+    present, gone, keys = {}, set(), set()
+
+    def tagged(longest):
+        return f"<{dice.randbytes(5).hex()}>" + "x" * dice.randrange(longest)
+
+    with opened(data) as gallery:
+        for _ in range(150):
+            new = [Person(dice.getrandbits(62), tagged(60), details={"note": tagged(200)}) for _ in range(100)]
+            leaving = dice.sample(sorted(present), min(len(present), 60))
+            edited = [replace(present[each], details={"note": tagged(200)}) for each in leaving[40:]]
+            for person in map(present.pop, leaving):
+                gone |= {person.details["note"][:12], *[person.name[:12]] * (person.id in leaving[:40])}
+            present |= {person.id: person for person in (*new, *edited)}
+            fields = prints_for(gallery, new[0].id, (1, 2, 3), seed=dice.randint(1, 3))
+            commit(gallery, Change(people=[*new, *edited], gone=leaving[:40], **fields))
+            with connected(data) as database:
+                keys |= {value[-32:] for (value,) in database.execute("SELECT value FROM templates")}
+    with connected(data) as database:
+        keys -= {value[-32:] for (value,) in database.execute("SELECT value FROM templates")}
+    left = left_on_disk(data)
+    tags = {tag.decode() for tag in re.findall(rb"<[0-9a-f]{10}>", left)}
+    assert len(gone) > 10_000 < len(tags)
+    assert tags & gone == set()
+    assert len(keys) > 50
+    assert [key for key in keys if key in left] == []
 
 
-def test_a_running_gallery_erases_and_reads_meanwhile(closed, holding, monkeypatch, eventually):
-    monkeypatch.setattr(eraser, "ERASE_SECONDS", 0.02)
+def test_a_removal_that_a_crash_cut_short_is_erased_later_and_is_in_no_backup(closed, tmp_path):
+    crashed = tmp_path / "crashed"
     with opened(closed) as gallery:
         gone = traces(gallery, "person-2")
         commit(gallery, Change(gone=[gallery.named("person-2").id]))
-        expected = everything(gallery)
-
-        def erased():
-            assert everything(gallery) == expected
-            return not gallery.unerased
-
-        eventually(erased)
-        assert not any(holding(closed, trace) for trace in gone)
-        assert (everything(gallery), gallery.quarantined) == (expected, 0)
-
-
-def test_a_removal_that_a_crash_cut_short_is_erased_later_and_is_in_no_backup(closed, tmp_path, holding):
-    crashed = tmp_path / "crashed"
-    with opened(closed) as gallery:
-        commit(gallery, Change(gone=[gallery.named("person-2").id]))
-        shutil.copytree(closed, crashed)
         back_up(closed, tmp_path / "backup")
-        assert holding(closed, b"person-2")
-    shutil.copy(crashed / "segments/000000.mdb", crashed / "segments/000000.mdb.new")
+        shutil.copytree(closed, crashed)
+        assert all(found(crashed, gone))
     with opened(crashed) as gallery:
-        assert (gallery.unerased, gallery.snapshot.subjects, gallery.named("person-2")) == (2, 9, None)
-    assert holding(crashed, b"person-2") == holding(tmp_path / "backup", b"person-2") == []
-    assert holding(tmp_path / "backup", b"person-3")
+        assert (gallery.unerased, gallery.snapshot.subjects, gallery.named("person-2")) == (1, 9, None)
+    assert not any(found(crashed, gone) + found(tmp_path / "backup", gone))
+    assert found(tmp_path / "backup", [b"person-3"]) == [True]
 
 
 def test_erased_room_is_used_again(closed):
-    with opened(closed) as gallery:
-        commit(gallery, Change(gone=[gallery.named(f"person-{number}").id for number in range(4)]))
-    with opened(closed) as gallery:
-        for number in range(6):
-            enrol(gallery, f"new-{number}")
-    assert len(list(closed.glob("segments/*.mdb"))) == 3
+    sizes = []
+    for _ in range(6):
+        with opened(closed) as gallery:
+            commit(gallery, Change(gone=[person.id for person in gallery.people()]))
+        with opened(closed) as gallery:
+            people = [Person(new_id(), f"new-{number}", details={"note": "x" * 500}) for number in range(10)]
+            commit(gallery, Change(people=people, **prints_for(gallery, people[0].id, range(10))))
+        sizes.append((closed / files.DATABASE).stat().st_size)
+    assert sizes[-1] - sizes[0] < 12_000  # for the histories of the fifty who have left
 
 
 def test_files_are_private_whatever_the_umask(data):

@@ -5,16 +5,19 @@ import random
 from collections import Counter
 from dataclasses import replace
 
+import msgpack
 import numpy as np
 import pytest
 
 from edged.api.errors import ExistsError, StorageError
-from edged.gallery import indexing, locks, store, tables
+from edged.gallery import gallery as module
+from edged.gallery import indexing
 from edged.gallery.change import Change
 from edged.gallery.person import Person, new_id
+from edged.gallery.store import locks, prints, records
 from tests.support.stores import commit, enrol, everything, opened, prints_for
 
-pytestmark = pytest.mark.usefixtures("small_segments")
+pytestmark = pytest.mark.usefixtures("small_parts")
 GROUPS = ("lab", "office", "yard")
 
 
@@ -60,8 +63,9 @@ def assert_holds(gallery, expected):
 
 
 def test_any_run_of_changes_and_restarts_matches_a_dictionary(data, monkeypatch):
-    monkeypatch.setattr(tables, "BLOCK_ROWS", 3)
-    monkeypatch.setattr("edged.gallery.snapshot.TAIL_ROWS", 1)
+    monkeypatch.setattr(prints, "BLOCK_PRINTS", 4)
+    monkeypatch.setattr("edged.gallery.memory.snapshot.TAIL_ROWS", 1)
+    monkeypatch.setattr(module, "FIRST_PAGE", 1)
     monkeypatch.delattr(indexing, "describe")  # a restart works nothing out again
     dice = random.Random(0)
     expected = {}
@@ -128,15 +132,43 @@ def test_events_and_marks_are_kept_with_their_change(data):
         gallery.forget_changes(7)
         enrol(gallery, "next")
     with opened(data) as gallery:
-        assert [sequence for sequence, _ in gallery.changes(0)] == [6, 7, 8]  # the other segment has not been written
+        assert [sequence for sequence, _ in gallery.changes(0)] == [8]
 
 
-def test_large_prints_fill_a_segment_by_size(data, monkeypatch):
-    monkeypatch.setattr(store, "SEGMENT_BYTES", 1)
+def test_names_that_begin_alike_are_listed_in_order_from_anywhere(data, monkeypatch):
+    monkeypatch.setattr(module, "FIRST_PAGE", 2)
+    dice = random.Random(0)
+    starts = ("", "x" * (records.PREFIX_BYTES - 1), "x" * records.PREFIX_BYTES, "李" * 14)
+    names = sorted({dice.choice(starts) + "".join(dice.choices("ab é", k=dice.randint(1, 3))) for _ in range(60)})
+    people = [Person(new_id(), name, ("odd",) * (row % 2)) for row, name in enumerate(names)]
     with opened(data) as gallery:
-        enrol(gallery, "ada")
-        enrol(gallery, "bao")
-    assert len(list(data.glob("segments/*.mdb"))) == 2
+        commit(gallery, Change(people=dice.sample(people, len(people))))
+        for after in ("", *starts, *names):
+            following = [person for person in people if person.name > after]
+            assert [one.name for one in gallery.people(after)] == [one.name for one in following]
+            odd = [one.name for one in following if one.groups]
+            assert [one.name for one in gallery.people(after, frozenset(["odd"]))] == odd
+            assert [one.name for one in gallery.people(after, search="B")] == [
+                o.name for o in following if "b" in o.name
+            ]
+
+
+def test_each_subjects_last_change_or_removal_is_listed_in_order(data):
+    with opened(data) as gallery:
+        ada, bao, chidi = (enrol(gallery, name) for name in ("ada", "bao", "chidi"))
+        commit(gallery, Change(gone=[bao.id]))
+        commit(gallery, Change(people=[replace(ada, suspended=True)]))
+        expected = [(3, chidi.id), (4, bao.id), (5, ada.id)]
+        assert gallery.changed_since((0, 0), 9) == expected
+        assert [gallery.changed_since(after, 1) for after in expected] == [expected[1:2], expected[2:], []]
+        commit(gallery, Change(people=[bao]))
+        assert gallery.changed_since((3, chidi.id), 9) == [(5, ada.id), (6, bao.id)]
+
+
+def test_a_record_is_stored_by_the_names_of_its_fields(data):
+    """So a field that is added with a default changes nothing that is stored."""
+    body = records.body_of(Person(1, "ada", enrolled_at=2.0, changed_at=3.0))
+    assert msgpack.unpackb(body.partition(b"\0")[2]) == {"id": 1, "name": "ada", "enrolled_at": 2.0, "changed_at": 3.0}
 
 
 def test_a_second_owner_is_refused(data):
@@ -196,7 +228,7 @@ def test_a_child_that_outlives_a_killed_owner_does_not_keep_the_folder(data):
     os.waitpid(owner, 0)
     try:
         assert os.read(told, 1)
-        with locks.own(data) as crashed:
-            assert crashed
+        with opened(data) as gallery:
+            assert gallery.unused
     finally:
         os.write(release, b"x")

@@ -7,20 +7,22 @@ from dataclasses import replace
 
 import pytest
 
+from edged import Engine
 from edged.extraction.model import Model
-from edged.gallery import indexing, meter
+from edged.gallery import fitting, indexing, meter
 from edged.gallery.change import Change
-from edged.gallery.indexing import stamp_of
-from edged.gallery.root import Root
+from edged.gallery.stamps import stamp_of
+from edged.gallery.store import prints
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
 from tests.support.stores import commit, damage_print, enrol, everything, opened, prints_for
 
-pytestmark = pytest.mark.usefixtures("small_segments")
+pytestmark = pytest.mark.usefixtures("small_parts")
 
 
 @pytest.fixture
-def closed(data):
+def closed(data, monkeypatch):
+    monkeypatch.setattr(prints, "BLOCK_PRINTS", 4)
     with opened(data) as gallery:
         for number in range(10):
             enrol(gallery, f"person-{number}", seed=1 + number % 2, groups=("odd",) * (number % 2))
@@ -72,7 +74,7 @@ def test_another_model_rewrites_descriptors_and_goes_on_after_an_interruption(cl
         patch.setattr(indexing, "describe", stop_after(5, describe))
         with pytest.raises(StoppedError), opened(closed, other):
             pass
-        patch.setattr(indexing, "describe", stop_after(6, describe))  # the first segment's four are done
+        patch.setattr(indexing, "describe", stop_after(6, describe))  # the first block's four are done
         with opened(closed, other):
             pass
         with opened(closed, other) as gallery:
@@ -87,9 +89,9 @@ def test_another_model_rewrites_descriptors_and_goes_on_after_an_interruption(cl
 
 def test_re_indexing_shows_progress_and_gets_past_a_damaged_print(closed, monkeypatch, caplog):
     monkeypatch.setattr(meter, "PROGRESS_SECONDS", 0)
-    damage_print(closed, 2)
+    damage_print(closed, "person-1")
     with opened(closed, replace(Model.default(), name="other")) as gallery:
-        assert (gallery.quarantined, gallery.snapshot.prints) == (1, 10)
+        assert (len(gallery.damaged), gallery.snapshot.prints) == (1, 10)
     assert "Re-indexing: 5 of 10" in caplog.text
 
 
@@ -105,7 +107,7 @@ def test_an_install_happens_whole_or_not_at_all_while_changes_go_on(closed, site
         with pytest.raises(StoppedError):
             gallery.install(None, site_cascade, stop_after(5, lambda: None))
         with monkeypatch.context() as patch, pytest.raises(StoppedError):
-            patch.setattr(Root, "write", stop_after(0, None))
+            patch.setattr(fitting, "store_basis", stop_after(0, None))
             gallery.install(None, site_cascade)
         assert stamp_of(gallery.snapshot.basis) == stamp_of(Basis.default())
         enrol(gallery, "between")
@@ -135,30 +137,37 @@ def test_a_newly_shipped_cascade_arrives_in_the_background_unless_the_site_has_i
     monkeypatch.setattr(indexing, "describe", lambda *arguments: go_on.wait(60) and real(*arguments))
     ship(shipped.stopped(4))
     with opened(closed) as gallery:
-        assert stages() == shipped.stages
+        indexer = threading.Thread(target=gallery.follow_shipped)
+        indexer.start()
+        eventually(lambda: gallery._next)
         enrol(gallery, "meanwhile")
+        commit(gallery, Change(people=[replace(gallery.named("person-3"), suspended=True)]))
+        assert stages() == shipped.stages
         assert_indexed(gallery)
         go_on.set()
-        eventually(lambda: stages() == 4)
+        indexer.join()
+        assert (stages(), gallery.snapshot.suspended.prints) == (4, 1)
         assert_indexed(gallery)
         gallery.install(None, site_cascade)
     ship(shipped.stopped(5))
     with opened(closed) as gallery:
-        assert (stages(), gallery.reindexing) == (3, False)
+        gallery.follow_shipped()
+        assert stages() == 3
         gallery.reset_fitted()
         assert stages() == 5
     ship(shipped)
-    with opened(closed) as gallery:
+    with Engine(closed) as engine:
+        gallery = engine.service.gallery
         eventually(lambda: stages() == shipped.stages)
 
 
 def test_the_same_numbers_in_other_zip_bytes_re_index_nothing(closed, monkeypatch):
-    root = Root.read(closed, None)
-    other = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(root.cascade)) as source, zipfile.ZipFile(other, "w", zipfile.ZIP_BZIP2) as copy:
+    stored, other = Cascade.default().to_bytes(), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(stored)) as source, zipfile.ZipFile(other, "w", zipfile.ZIP_BZIP2) as copy:
         for name in source.namelist():
             copy.writestr(name, source.read(name))
     monkeypatch.setattr(Cascade, "to_bytes", lambda self: other.getvalue())
     monkeypatch.delattr(indexing, "describe")
     with opened(closed) as gallery:
-        assert (gallery.snapshot.prints, gallery.reindexing) == (10, False)
+        gallery.follow_shipped()
+        assert gallery.snapshot.prints == 10

@@ -1,8 +1,6 @@
 """A folder that has lost its gallery does not begin again as an empty one."""
 
 import errno
-import shutil
-from pathlib import Path
 
 import pytest
 
@@ -19,10 +17,10 @@ def backup(data, populate, cli, tmp_path):
     return tmp_path / "backup"
 
 
-@pytest.mark.parametrize("lost", [["**/*.mdb"], ["*.mdb", "segments/*"], ["*.mdb", "segments", "reserve"]])
+@pytest.mark.parametrize("lost", [["gallery.db"], ["gallery.*"], ["gallery.*", "header*"], ["*.db*", "reserve"]])
 def test_a_folder_that_lost_its_gallery_is_refused_until_it_is_restored(data, backup, cli, tmp_path, lost):
     for path in [path for pattern in lost for path in data.glob(pattern)]:
-        (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+        path.unlink()
     for _ in range(2):
         with pytest.raises(StorageError, match="edged restore") as refusal:
             Engine(data)
@@ -35,11 +33,11 @@ def test_a_folder_that_lost_its_gallery_is_refused_until_it_is_restored(data, ba
 
 
 def test_deleting_what_the_refusal_names_begins_again(data, backup):
-    (data / files.ROOT).unlink()
-    shutil.rmtree(data / files.SEGMENTS)
-    with pytest.raises(StorageError, match=r"delete what is left of it there: reserve, writing\.$"):
+    (data / files.DATABASE).unlink()
+    left = ("header", "header.spare", "gallery.mdb", "reserve")
+    with pytest.raises(StorageError, match=f"delete what is left of it there: {', '.join(left)}.$"):
         Engine(data)
-    for name in ("reserve", "writing"):
+    for name in left:
         (data / name).unlink()
     with Engine(data) as engine:
         assert engine.call("list")["subjects"] == []
@@ -50,7 +48,7 @@ def test_a_first_start_that_fails_leaves_no_trace_of_a_gallery(data, monkeypatch
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("edged.gallery.root.publish", fail)
+        patch.setattr("edged.gallery.store.header.replace_file", fail)
         with pytest.raises(StorageError, match="full"):
             Engine(data)
     with Engine(data) as engine:

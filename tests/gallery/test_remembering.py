@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edged.gallery import store
+from edged.gallery.store import templates
 
 
 def test_a_print_is_read_once_and_forgotten_when_it_is_erased(engine, impression, monkeypatch, eventually):
@@ -16,5 +16,5 @@ def test_a_print_is_read_once_and_forgotten_when_it_is_erased(engine, impression
     engine.remove("ada")
     eventually(lambda: not gallery.unerased)
     assert list(gallery.fetch([ada, bao])) == [bao]
-    monkeypatch.setattr(store, "REMEMBERED_BYTES", 1000)
+    monkeypatch.setattr(templates, "REMEMBERED_PRINTS", 0)
     assert gallery.fetch([bao])[bao] is not gallery.fetch([bao])[bao]

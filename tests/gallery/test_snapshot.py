@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edged.gallery import snapshot
+from edged.gallery.memory import snapshot
 from edged.gallery.person import Person
 from edged.index.columns import Basis, Columns
 

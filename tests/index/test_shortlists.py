@@ -6,7 +6,7 @@ from edged.core import record
 from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.memory.snapshot import Snapshot
 from edged.index.columns import Columns
 from edged.index.narrowing import Sieve, possible
 from edged.index.policy import POLICY

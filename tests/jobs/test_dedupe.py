@@ -7,7 +7,7 @@ from edged import Engine
 from edged.jobs.dedupe import job
 from edged.jobs.dedupe.checkpoints import Checkpoints
 
-pytestmark = pytest.mark.usefixtures("small_segments")
+pytestmark = pytest.mark.usefixtures("small_parts")
 
 HOSTILE = '=cmd|<script>alert("x")</script>'
 PLANTED = {(HOSTILE, "person-01"), ("alias", "person-09"), ("alias", "twin"), ("person-09", "twin")}
@@ -31,13 +31,15 @@ def subjects(result):
 
 
 def test_finds_who_shares_a_finger_and_changes_nothing(planted, cli, tmp_path):
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and "-shm" not in path.name}
     result = cli("dedupe", "--data", planted, "--json").json
     assert subjects(result) == PLANTED
     assert (result["prints"], result["comparisons"]) == (14, 91)
     assert result["threshold"] == pytest.approx(39.6, abs=0.1)
     assert [pair["matches"] for pair in result["pairs"] if pair["subject"] == HOSTILE] == [2]
-    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
+    assert {
+        path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file() and "-shm" not in path.name
+    } == before
 
 
 def test_a_settled_pair_is_not_raised_again_even_after_a_merge(planted, cli):

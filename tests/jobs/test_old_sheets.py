@@ -3,12 +3,12 @@
 from contextlib import contextmanager
 
 import pytest
+from edged.gallery.history_file import HistoryFile, readable
 
 from edged import Engine
 from edged.api.errors import StorageError
 from edged.formats.manifest import Row
 from edged.gallery import files
-from edged.gallery.history_file import HistoryFile, readable
 from edged.gallery.reader import Reader
 from edged.jobs.bulk import enroll_rows
 from tests.support.galleries import Acting

@@ -9,8 +9,8 @@ import pytest
 
 from edged import Engine
 from edged.api.errors import StorageError
-from edged.gallery.checking import check
-from tests.support.stores import make_transparent, unpack_fixture
+from edged.gallery.maintenance.checking import check
+from tests.support.stores import left_on_disk, unpack_fixture
 from tools.crash import crash
 
 
@@ -24,26 +24,22 @@ def test_nothing_acknowledged_is_lost_to_a_kill(data):
 def test_the_sync_comes_before_the_reply(start_daemon, prepared, tmp_path):
     trace = tmp_path / "trace"
     strace = ["strace", "-D", "-f", "--seccomp-bpf", "-y", "-z", "-s", "400", "-o", str(trace)]
-    calls = "trace=openat,fdatasync,pwrite64,writev,pwritev,sendto"
+    calls = "trace=fsync,fdatasync,pwrite64,writev,pwritev,sendto"
     daemon = start_daemon(program=[*strace, "-e", calls, sys.executable, "-m", "edged"])
     daemon.client.call("store", subject="ada", prints=[prepared(1)])
     daemon.client.call("update", subject="ada", suspended=True)
     daemon.client.remove("ada")
     daemon.stop()
     lines = trace.read_text().splitlines()
-    on_segment = r"\((\d+)<[^>]*000000\.mdb>"
-    # LMDB writes pages, syncs them, and then writes the page that commits them through a descriptor that syncs itself.
-    syncing, steps = None, ""
+    steps = ""
     for line in lines:
-        if '000000.mdb"' in line and "O_DSYNC" in line:
-            syncing = re.search(r"= (\d+)<", line)[1]
-        elif written := re.search(r"write\w*" + on_segment, line):
-            steps += "C" if written[1] == syncing else "w"
-        elif re.search("fdatasync" + on_segment, line):
+        if re.search(r"write\w*\(\d+<[^>]*gallery\.db-wal>", line):
+            steps += "w"
+        elif re.search(r"sync\(\d+<[^>]*gallery\.db-wal>", line):
             steps += "S"
         elif "sendto(" in line and ("pattern" in line or "removed" in line):
             steps += "R"
-    assert re.fullmatch("(w+SCR){3}", steps)
+    assert steps.count("R") == len(re.findall("wS+R", steps)) == 3
 
 
 def fill_up(disk):
@@ -52,10 +48,7 @@ def fill_up(disk):
             file.write(bytes(4096))
 
 
-def test_a_full_disk_refuses_enrolment_but_searches_and_erases(
-    small_disk, populate, prepared, impression, holding, monkeypatch
-):
-    make_transparent(monkeypatch)
+def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, populate, prepared, impression):
     data = small_disk / "gallery"
     with Engine(data) as engine:
         populate(engine, [1, 2, 3])
@@ -67,14 +60,15 @@ def test_a_full_disk_refuses_enrolment_but_searches_and_erases(
         assert refusal.value.details["reason"] == "disk_full"
         assert engine.info()["prints"] == stored
         assert engine.identify(impression(2, 1))["match"]["subject"] == "person-02"
-        assert holding(data, b"person-02")
+        assert b"person-02" in left_on_disk(data)
         engine.remove("person-02")
-    assert not holding(data, b"person-02")
+    assert b"person-02" not in left_on_disk(data)
     fill_up(small_disk)
+    assert check(data).problems == []
     with Engine(data) as engine:
         engine.remove("person-01")
         assert engine.identify(impression(3, 1))["match"]["subject"] == "person-03"
-    assert not holding(data, b"person-01")
+    assert b"person-01" not in left_on_disk(data)
     (small_disk / "filler").unlink()
     with Engine(data) as engine:
         populate(engine, [5])

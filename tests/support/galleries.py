@@ -12,7 +12,8 @@ from edged import EdgedError, Engine
 from edged.api.operations import Operations
 from edged.api.requests import Print
 from edged.engine import prepare
-from edged.gallery import snapshot, store
+from edged.gallery.memory import snapshot
+from edged.jobs.dedupe import job
 from edged.service.principal import Principal
 
 
@@ -28,9 +29,9 @@ def engine(data):
 
 
 @pytest.fixture
-def small_segments(monkeypatch):
-    """So that a dozen prints span several files and several parts in memory."""
-    monkeypatch.setattr(store, "SEGMENT_PRINTS", 4)
+def small_parts(monkeypatch):
+    """So that a dozen prints span several parts in memory, and several slices of a dedupe."""
+    monkeypatch.setattr(job, "SLICE_IDS", 4)
     monkeypatch.setattr(snapshot, "PART_ROWS", 5)
 
 

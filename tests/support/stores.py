@@ -1,26 +1,27 @@
 """Helpers for tests that use a Gallery with no service around it."""
 
 import functools
-import hashlib
 import os
 import shutil
+import subprocess
 import tarfile
+import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-import lmdb
+import apsw
 
 from edged.core import record
+from edged.core.cipher import decrypt
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
-from edged.gallery import files
+from edged.gallery import files, projections
 from edged.gallery.change import Change
+from edged.gallery.folder import secret_of
 from edged.gallery.gallery import Gallery
 from edged.gallery.person import Person, new_id
-from edged.gallery.sealing import Seal
-from edged.gallery.segment import segment_of
+from edged.gallery.store import prints, records, schema
 from edged.gallery.stored import Stored
-from edged.gallery.tables import key_of
 from edged.index.columns import Columns
 from edged.synthetic import Finger
 
@@ -48,11 +49,11 @@ def _indexed(seed, finger, basis):
 def prints_for(gallery, person_id, fingers=(1,), seed=1):
     """The fields of a Change. Each print has a digest of its own, by which a test can know it."""
     made = [_indexed(seed, finger, gallery.snapshot.basis) for finger in fingers]
-    prints = [
+    new = [
         Stored(person_id, finger, 0, 50, f"digest-{new_id()}", packed, "test", 0)
         for finger, (packed, _) in zip(fingers, made, strict=True)
     ]
-    return {"prints": prints, "columns": Columns.joined([row for _, row in made])}
+    return {"prints": new, "columns": Columns.joined([row for _, row in made])}
 
 
 def enrol(gallery, name, fingers=(1,), seed=1, events=(), **fields):
@@ -72,17 +73,34 @@ def unpack_fixture(name, folder):
     return folder / "gallery"
 
 
-def make_transparent(monkeypatch):
-    """Seals then hide nothing, so that a test can look for what should have been erased."""
+def connected(folder, key=None):
+    return closing(schema.connect(folder / files.DATABASE, secret_of(folder, key)))
 
-    def close(self, value, place):
-        return hashlib.blake2b(place + value, digest_size=28).digest() + value
 
-    def open_(self, sealed, place):
-        return sealed[28:] if sealed and close(self, sealed[28:], place) == sealed else None
+def left_on_disk(folder, key=None):
+    """All that the gallery's key opens of a folder's files: every page, used or not, and the projections.
 
-    monkeypatch.setattr(Seal, "close", close)
-    monkeypatch.setattr(Seal, "open", open_)
+    The pages are read with SQLite's log and without it. Another process copies them, which leaves our locks alone.
+    """
+    found = b""
+    for with_log in (True, False):
+        with tempfile.TemporaryDirectory() as scratch:
+            names = [files.DATABASE, *files.HEADERS, files.PROJECTIONS, *[f"{files.DATABASE}-wal"] * with_log]
+            subprocess.run(["cp", *(path for name in names if (path := folder / name).exists()), scratch], check=True)
+            with connected(Path(scratch), key) as database:
+                found += database.serialize("main")
+                keys, stamp = prints.block_keys(database), schema.State.read(database).stamp
+            with projections.open_file(Path(scratch, files.PROJECTIONS)) as blocks, blocks.begin() as reading:
+                for block, own in keys.items():
+                    found += decrypt(own, reading.get(b"block %d" % block), f"block {block} {stamp}".encode()) or b""
+    return found
+
+
+def template_key(folder, name, key=None):
+    """The key under which a subject's first print is stored."""
+    with connected(folder, key) as database:
+        print_id = prints.ids_of(database, records.named(database, name).id)[0]
+        return schema.value_of(database, "templates", print_id)[-32:]
 
 
 def flip(path, place, bit=0):
@@ -91,16 +109,25 @@ def flip(path, place, bit=0):
         os.pwrite(file.fileno(), bytes([byte ^ 1 << bit]), place)
 
 
-def stored_value(path, table, key):
-    with lmdb.open(str(path), subdir=False, lock=False, readonly=True, max_dbs=8) as database:
-        opened_table = database.open_db(table, create=False)
-        with database.begin() as reading:
-            return reading.get(key, db=opened_table)
+def damage_print(folder, *names, key=None):
+    """Flips a bit in a page that only the first print of each subject has. The gallery has no damage yet."""
+    needles = [template_key(folder, name, key) for name in names]
+    with connected(folder, key) as database:
+        database.wal_checkpoint("main", apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        pages = database.serialize("main")
+    for needle in needles:
+        damage_page(folder, pages.index(needle) // schema.PAGE_BYTES + 1)
 
 
-def damage_print(folder, print_id):
-    path = files.segment_path(folder, segment_of(print_id))
-    flip(path, path.read_bytes().index(stored_value(path, b"prints", key_of(print_id) + b"\0")) + 500)
+def pages_of(folder, table, key=None):
+    """The numbers of a table's or an index's leaves, in order."""
+    with connected(folder, key) as database:
+        query = "SELECT pageno FROM dbstat WHERE name = ? AND pagetype = 'leaf' ORDER BY path"
+        return [page for (page,) in database.execute(query, (table,))]
+
+
+def damage_page(folder, page):
+    flip(folder / files.DATABASE, (page - 1) * schema.PAGE_BYTES + 500)
 
 
 @contextmanager

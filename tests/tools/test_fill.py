@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from edged import Engine
-from edged.gallery.checking import check
+from edged.gallery.maintenance.checking import check
 
 
 def test_a_filled_gallery_is_sound_and_its_prints_are_strangers(data, tmp_path, impression, cli):

@@ -18,7 +18,6 @@ from edged.cli.output import progress
 from edged.core.cores import CORES
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.store import SEGMENT_PRINTS
 from edged.index.columns import Basis
 from edged.jobs.executor import in_order
 from tools.data import TRAIN, samples
@@ -26,7 +25,7 @@ from tools.fill.donors import donors, extracted
 from tools.fill.hardness import compare
 from tools.fill.strangers import PREFIX, Strangers
 
-BATCH = SEGMENT_PRINTS // 2
+BATCH = 2048
 
 _strangers: Strangers
 """Set before the workers are forked, so that they share its arrays."""

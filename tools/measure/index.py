@@ -25,7 +25,7 @@ from edged.engine.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.memory.snapshot import Snapshot
 from edged.index.cascade import ANYWHERE
 from edged.index.columns import Basis, Columns
 from edged.index.lists import Mask

@@ -20,7 +20,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from edged import Client, EdgedError
-from edged.gallery.sealing import make_key
+from edged.gallery.store.keyring import make_key
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
 from tools.benchmark.measuring import png, private_megabytes

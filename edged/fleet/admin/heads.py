@@ -22,7 +22,7 @@ from edged.fleet.protocol import keys
 from edged.fleet.protocol.charter import RecoveryKey
 from edged.fleet.protocol.documents import private_folder
 from edged.fleet.replica.lease import LeaseRecord
-from edged.gallery.root import require
+from edged.gallery.folder import require
 
 FOREIGN_KEY = "That is the recovery key of another fleet."
 

@@ -11,7 +11,7 @@ from edged.api.fleet import MARK, binding_file, bound_galleries, head_folder
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.opening import require_heads_own
-from edged.gallery.root import Root
+from edged.gallery.reader import Reader
 
 HEAD_MARK = b"head"
 """The mark of a head's gallery, by which it is known if the binding's file is lost."""
@@ -26,7 +26,8 @@ def bind(data: Path, galleries: Mapping[str, int], draft: Path | None = None) ->
 def allow_restored(data: Path, new: Path, key: Path | None) -> None:
     """Admits the gallery in `new` before it replaces the one in `data`. Either may be there after a crash."""
     if head_folder(data).exists():
-        bind(data, (bound_galleries(data) or {}) | {Root.read(new, key).epoch: 0})
+        with Reader(new, key) as restored:
+            bind(data, (bound_galleries(data) or {}) | {restored.state.epoch: 0})
 
 
 class Binding:

@@ -7,7 +7,7 @@ from edged.fleet.protocol import records
 from edged.fleet.protocol.messages import START, Changes, Cursors, Position, Request, SubjectCopy, Want
 from edged.fleet.protocol.rosters import Groups, Roster
 from edged.gallery.gallery import Gallery
-from edged.gallery.indexing import stamp_of
+from edged.gallery.stamps import stamp_of
 
 SCANNED_AT_ONCE = 5000
 """Number of changes that one page looks at for each cursor. Writers wait meanwhile."""

@@ -13,8 +13,9 @@ from edged.fleet.protocol.messages import SubjectCopy
 from edged.fleet.protocol.rosters import Groups
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.indexing import indexed, stamp_of
+from edged.gallery.indexing import indexed
 from edged.gallery.person import Person
+from edged.gallery.stamps import stamp_of
 from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
 

@@ -10,9 +10,10 @@ from pathlib import Path
 from edged.core.cores import spread
 from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
-from edged.gallery.indexing import stamp_of
 from edged.gallery.person import Person
 from edged.gallery.reader import Reader
+from edged.gallery.stamps import stamp_of
+from edged.gallery.store.schema import FIRST_ID
 from edged.gallery.stored import Stored
 from edged.index.columns import Columns, Indices
 from edged.index.postings import NUMBERS
@@ -24,6 +25,8 @@ from edged.jobs.dedupe.suspects import Block, Crowd, suspects
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
 
+SLICE_IDS = 4096
+"""The gallery is taken in slices of so many print ids."""
 CROWD_PRINTS = NUMBERS
 MISSES_A_PRINT = 2
 """The matcher leaves a block's suspects after a run of failures. Those runs add up to this many for each print."""
@@ -68,24 +71,27 @@ def find_duplicates(
     key: Path | None = None,
 ) -> Outcome:
     """`rate` is the chance that the whole job reports any pair of strangers. The gallery may be in use."""
-    reader = Reader(folder, key)
-    model = Model.default()
-    basis = reader.basis(model)
+    with Reader(folder, key) as reader:
+        return _find(reader, jobs, journal, rate, progress)
+
+
+def _find(reader: Reader, jobs: Executor, journal: Journal, rate: float, progress: Progress) -> Outcome:
+    basis = reader.basis(Model.default())
     stamp = stamp_of(basis)
-    removed = reader.removed()
+    starts = range(FIRST_ID, reader.state.next_print, SLICE_IDS)
 
     def columns(number: int) -> Columns:
-        return reader.columns(number, basis, removed)
+        return reader.columns(range(starts[number], starts[number] + SLICE_IDS), basis)
 
     sizes = []
     contents = []
-    for own in map(columns, reader.numbers):
+    for own in map(columns, range(len(starts))):
         sizes.append(len(own))
         contents.append(hashlib.sha256(stamp.encode() + own.to_bytes()).hexdigest()[:24])
     prints = sum(sizes)
     comparisons = math.comb(prints, 2)
     least = threshold(rate, comparisons)
-    # A block stays done while its segments and the rounded threshold do, so a few enrolments lose little work.
+    # A block stays done while its slices and the rounded threshold do, so a few enrolments lose little work.
     kept_from = math.floor(least)
     keys = {
         crowd: {number: f"{kept_from} {contents[number]} {_name_of(crowd, contents)}" for number in range(crowd.stop)}
@@ -114,7 +120,7 @@ def find_duplicates(
 
 
 def _crowds(sizes: list[int]) -> Iterator[range]:
-    """Runs of segments, each with up to CROWD_PRINTS."""
+    """Runs of slices, each with up to CROWD_PRINTS."""
     start = 0
     for stop in range(1, len(sizes) + 1):
         if stop == len(sizes) or sum(sizes[start : stop + 1]) > CROWD_PRINTS:
@@ -146,8 +152,8 @@ def _score(prints: dict[int, Stored], pair: list[int]) -> float:
 
 
 def _by_subjects(reader: Reader, matches: list[Match]) -> list[Duplicate]:
-    prints = reader.fetch({print_id for match in matches for print_id in match[:2]} - reader.removed())
-    people = reader.people(stored.owner for stored in prints.values())
+    prints = reader.fetch(filter(reader.holds, {print_id for match in matches for print_id in match[:2]}))
+    people = {stored.owner: person for stored in prints.values() if (person := reader.person(stored.owner))}
     sides = {key: Side(people[stored.owner], stored) for key, stored in prints.items() if stored.owner in people}
     found: dict[tuple[int, int], list[tuple[Side, Side, float]]] = {}
     for one, other, score in sorted(matches, key=lambda match: (-match[2], match)):

@@ -11,7 +11,7 @@ from edged.engine.comparison import Candidate, Comparison
 from edged.engine.probes import Probe
 from edged.engine.searching import ranked, search
 from edged.engine.stopwatch import Stopwatch
-from edged.gallery.snapshot import Snapshot
+from edged.gallery.memory.snapshot import Snapshot
 from edged.gallery.stored import Stored
 from edged.index.columns import Basis, Columns
 from edged.index.narrowing import narrow

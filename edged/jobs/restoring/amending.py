@@ -8,25 +8,22 @@ from pathlib import Path
 
 from edged.extraction.model import Model
 from edged.gallery.change import Change
+from edged.gallery.contents import Contents
 from edged.gallery.gallery import Gallery
 from edged.gallery.history import History, name_hash
-from edged.gallery.history_file import Header, readable, sound_header
 from edged.gallery.indexing import indexed
 from edged.gallery.person import Person
-from edged.gallery.roll import Roll
 from edged.gallery.stored import Stored
 from edged.index.columns import Columns
 from edged.jobs.restoring.planning import RestorePlan
 
 AT_ONCE = 50
-"""People in one commit. With a hundred prints each, more might not fit in a segment."""
+"""People in one commit, whose prints are all in memory for it."""
 
 
-def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
-    _join_histories(Roll(new, key), plan)
-    if not (plan.stay_removed or plan.amended):
-        return
+def amend(new: Path, key: Path | None, saved: Contents, plan: RestorePlan) -> None:
     with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
+        gallery.withdrawals.save(_joined_histories(saved, plan))
         amendments = (_amendment(name, *amended, gallery) for name, amended in plan.amended.items())
         removals = (Change(gone=[person.id]) for person in map(gallery.named, plan.stay_removed) if person)
         changes = chain(removals, amendments)
@@ -35,15 +32,12 @@ def amend(new: Path, key: Path | None, plan: RestorePlan) -> None:
                 transaction.commit(Change.joined(batch))
 
 
-def _join_histories(roll: Roll, plan: RestorePlan) -> None:
+def _joined_histories(backup: Contents, plan: RestorePlan) -> dict[int, History]:
     """All that either gallery has withdrawn stays known. What sheets last said goes back with the records."""
-    restored, present = roll.history_file, plan.withdrawals
-    assert restored
-    histories = readable(restored)
-    header = sound_header(restored) or (sound_header(present) if present else None)
-    for subject, own in (readable(present) if present else {}).items():
+    histories = dict(backup.histories)
+    for subject, own in plan.histories.items():
         saved = histories.get(subject, History())
-        if subject in roll.cards:
+        if subject in backup.records:
             histories[subject] = replace(saved.joined(own), absorbed=saved.absorbed)
         else:  # if something was withdrawn from somebody who is lost, the sheet that enrolled them must not do so again
             name = {own.name} if own.name else set()
@@ -52,7 +46,7 @@ def _join_histories(roll: Roll, plan: RestorePlan) -> None:
         if person.suspended:
             own = histories.get(person.id, History())
             histories[person.id] = replace(own, given_up=own.given_up | {name_hash(person.name)})
-    restored.create(header or Header(roll.sequence, lacks_journal=True), histories.items())
+    return histories
 
 
 def _amendment(name: str, amended: Person, prints: list[Stored] | None, gallery: Gallery) -> Change:

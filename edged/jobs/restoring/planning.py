@@ -1,24 +1,23 @@
 """Works out what a restore changes, and what it must leave withdrawn.
 
-The present gallery is the best witness of what was withdrawn since the backup. Where it cannot be read, the journal
+The present gallery is the best record of what was withdrawn since the backup. Where it cannot be read, the journal
 tells only that somebody was changed, so they come back suspended.
 """
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edged.api.errors import EdgedError
 from edged.engine.roster import outline
 from edged.formats.differences import Differences
-from edged.gallery.history import LIMITS, Journalled, last_id, name_hash, print_hash, returning, widens
-from edged.gallery.history_file import HistoryFile, readable, sound_header
+from edged.gallery.contents import Contents, at_one_moment
+from edged.gallery.folder import exists
+from edged.gallery.history import LIMITS, History, Journalled, last_id, name_hash, print_hash, returning, widens
 from edged.gallery.person import Person
-from edged.gallery.roll import Roll
-from edged.gallery.root import Root, exists
-from edged.gallery.sealing import Seal
+from edged.gallery.reader import Reader
 from edged.gallery.stored import Stored
 
 
@@ -30,7 +29,7 @@ class RestorePlan:
     """Whether the present gallery could be read."""
     is_compared: bool
     """Whether there was any gallery in use, to tell what has been withdrawn."""
-    withdrawals: HistoryFile | None
+    histories: Mapping[int, History]
     """The present gallery's."""
     returning: list[str] = field(default_factory=list)
     stay_removed: list[str] = field(default_factory=list)
@@ -42,16 +41,36 @@ class RestorePlan:
     """The record that each gets in place of the backup's, and the prints if they differ too."""
 
 
-class Planner:
-    def __init__(self, saved: Roll, folder: Path, key: Path | None, journal: Journalled) -> None:
-        self._saved, self._journal = saved, journal
-        self._present: Roll | None = None
+def plan_restore(
+    saved: Contents, folder: Path, key: Path | None, journal: Journalled, *, removed_too: bool, reinstate: bool
+) -> RestorePlan:
+    """A present gallery that has lost a commit or a subject is not compared, but its histories still count."""
+    with ExitStack() as opened:
+        present, histories = None, {}
         with suppress(EdgedError):
-            self._present = Roll(folder, key)
-        self._was_used = exists(folder) or bool(journal.changes)
-        self._held = self._present.cards if self._present else {}
-        self._withdrawals = _present_withdrawals(folder, key, saved)
-        self._histories = histories = readable(self._withdrawals, given_up=True) if self._withdrawals else {}
+            found = at_one_moment(opened.enter_context(Reader(folder, key)), lambda contents: contents)
+            found.require_whole()
+            present, histories = found, found.histories
+        if present is None:
+            with suppress(EdgedError), Reader(folder, key, accept_loss=True) as reader:
+                histories = reader.histories()
+        planner = Planner(saved, present, histories, journal, was_used=exists(folder) or bool(journal.changes))
+        return planner.plan(removed_too=removed_too, reinstate=reinstate)
+
+
+class Planner:
+    def __init__(
+        self,
+        saved: Contents,
+        present: Contents | None,
+        histories: Mapping[int, History],
+        journal: Journalled,
+        *,
+        was_used: bool,
+    ) -> None:
+        self._saved, self._present, self._histories, self._journal = saved, present, histories, journal
+        self._was_used = was_used
+        self._held = present.records if present else {}
         gone = {**journal.departures, **{subject: own.into for subject, own in histories.items() if own.gone}}
         self._departures = {subject: into for subject, into in gone.items() if subject not in self._held}
         self._given_up = {one: subject for subject, own in histories.items() for one in own.given_up}
@@ -59,7 +78,7 @@ class Planner:
     def plan(self, *, removed_too: bool, reinstate: bool) -> RestorePlan:
         present, successors = self._present, self._successors()
         is_known = present is not None or not self._was_used
-        plan = RestorePlan(is_known, bool(self._held or self._departures), self._withdrawals)
+        plan = RestorePlan(is_known, bool(self._held or self._departures), self._histories)
         absent_were_removed = self._absence_is_removal(successors)
         for now, subjects in successors.items():
             if present and now in self._held:
@@ -91,10 +110,10 @@ class Planner:
     def _successors(self) -> dict[int, list[int]]:
         """The backup's subjects, by the id that each goes by now. Several share one if they have been merged."""
         saved, present = self._saved, self._present
-        by_name = not saved.has_ids or (present is not None and not present.has_ids)
+        by_name = not saved.reader.has_ids or (present is not None and not present.reader.has_ids)
         named = {present.person(subject).name: subject for subject in self._held} if present and by_name else {}
         successors = defaultdict(list)
-        for subject in saved.cards:
+        for subject in saved.records:
             now = subject
             if by_name:
                 name = saved.person(subject).name
@@ -106,31 +125,31 @@ class Planner:
         """It is, in the gallery that the backup was made of, unless its withdrawals list every removal since."""
         if self._present is None:
             return False
-        then, now = (file and sound_header(file) for file in (self._saved.history_file, self._withdrawals))
-        is_listed = then and now and then.identity == now.identity
-        return not is_listed and (
-            self._present.epoch == self._saved.epoch or not self._held.keys().isdisjoint(successors)
-        )
+        then, now = self._saved.state, self._present.state
+        is_listed = then.histories_name == now.histories_name and "histories" not in self._present.damaged_tables
+        return not is_listed and (now.epoch == then.epoch or not self._held.keys().isdisjoint(successors))
 
     def _compare(
-        self, plan: RestorePlan, subjects: list[int], present: Roll, now: int, removed_too: bool, reinstate: bool
+        self, plan: RestorePlan, subjects: list[int], present: Contents, now: int, removed_too: bool, reinstate: bool
     ) -> None:
         saved = self._saved
-        if subjects == [now] and saved.cards[now] == present.cards[now]:
+        if subjects == [now] and saved.records[now] == present.records[now]:
             return
-        held, held_prints = present.person(now), present.prints(now)
-        theirs = {subject: saved.prints(subject) for subject in subjects}
+        held, held_prints = present.person(now), present.prints_of(now)
+        if now in present.lost_records and now in subjects and saved.person(now).sequence == held.sequence:
+            held = saved.person(now)  # the damaged record has not changed since the backup
+        theirs = {subject: saved.prints_of(subject) for subject in subjects}
         digests = {stored.digest for stored in held_prints}
         older = {stored.digest for prints in theirs.values() for stored in prints}
         newer = [stored for stored in held_prints if stored.digest not in older]
-        is_whole = len(held_prints) == present.print_count(now)
+        is_whole = len(held_prints) == len(present.print_ids(now))
 
         def was_removed(stored: Stored) -> bool:
             return stored.digest not in digests and (is_whole or print_hash(stored.digest) in self._given_up)
 
         for subject, prints in theirs.items():
             person = saved.person(subject)
-            is_same = subject == now or person.name == held.name or (len(subjects) == 1 and not saved.has_ids)
+            is_same = subject == now or person.name == held.name or (len(subjects) == 1 and not saved.reader.has_ids)
             amended = person if reinstate else _withdrawn_still(person, held, is_alone=is_same and len(subjects) == 1)
             if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
                 amended = replace(amended, erase_at=held.erase_at)
@@ -153,10 +172,3 @@ def _withdrawn_still(saved: Person, held: Person, *, is_alone: bool) -> Person:
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
     shared = tuple(group for group in saved.groups if group in held.groups)
     return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)
-
-
-def _present_withdrawals(folder: Path, key: Path | None, saved: Roll) -> HistoryFile | None:
-    """If the gallery's own key is lost with its files, the backup's is most likely the same."""
-    with suppress(EdgedError):
-        return HistoryFile(folder, Seal(Root.read(folder, key).keyring.secret))
-    return HistoryFile(folder, saved.history_file.seal) if saved.history_file else None

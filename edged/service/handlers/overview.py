@@ -77,12 +77,12 @@ def _concerns(call: Call) -> Iterator[tuple[str, str]]:
         yield "clock", jumped
     if site.journal.failure:
         yield "journal", f"{site.journal.failure} Doors still open, but their events may be lost."
-    if failure := call.gallery.withdrawals.failure:
-        yield "withdrawals", f"{failure} Until it can be written, a restart forgets the latest withdrawals."
     for path, message in files.losses(site.settings.data).items():
         yield path.stem, message
-    if damaged := call.gallery.quarantined:
-        yield "quarantined", f"Damaged records are set aside: {damaged:,}. Run `edged check --repair`."
+    if damaged := len(call.gallery.damaged):
+        yield "quarantined", f"Damaged prints are set aside: {damaged:,}. Run `edged check`."
+    if call.gallery.faulty:
+        yield "quarantined", "The gallery's file is damaged, and some changes may fail. Run `edged check`."
     if shutil.disk_usage(site.settings.data).free < LOW_DISK_BYTES:
         yield "disk_low", "The disk is nearly full. Enrolment stops when it is."
     fleet = site.standing.describe()

@@ -11,8 +11,8 @@ import apsw
 
 from edged.api.errors import EdgedError
 from edged.core import sqlite
+from edged.gallery.folder import secret_of
 from edged.gallery.history import Journalled
-from edged.gallery.root import secret_of
 from edged.service.journal import damage, legacy, notes, queries
 from edged.service.journal.database import FAILURES, FILE, connect, key_of, storage_error, transaction
 

@@ -103,7 +103,11 @@ class Metrics:
         gauge("gallery_subjects", "Enrolled subjects.", lambda: gallery.snapshot.subjects)
         gauge("gallery_prints", "Enrolled prints.", lambda: gallery.snapshot.prints)
         gauge("gallery_unerased_prints", "Removed prints whose bytes are still on disk.", lambda: gallery.unerased)
-        gauge("gallery_quarantined_records", "Damaged records that are set aside.", lambda: gallery.quarantined)
+        gauge(
+            "gallery_quarantined_records",
+            "Damaged records that are set aside.",
+            lambda: len(gallery.damaged) + gallery.faulty,
+        )
         gauge("gallery_mended_files", "Damaged files mended since the start.", lambda: gallery.mended)
         gauge("gallery_reindexing", "1 while the gallery is being indexed again.", lambda: gallery.reindexing)
         gauge("journal_failing", "1 while the journal cannot be written.", lambda: journal.failure is not None)

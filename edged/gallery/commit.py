@@ -1,0 +1,113 @@
+"""From a change as it is asked for to what is written: whom it touches, and which prints it adds and removes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgpack
+import numpy as np
+
+from edged.api.errors import ExistsError
+from edged.gallery.change import Change
+from edged.gallery.memory.snapshot import Snapshot
+from edged.gallery.person import Person
+from edged.gallery.store import prints, records
+from edged.gallery.store.schema import Database, State
+from edged.index.columns import Columns, Rows
+
+
+@dataclass(frozen=True)
+class Commit:
+    change: Change
+    state: State
+    """As it is before."""
+    before: dict[int, Person]
+    after: dict[int, Person]
+    """Everybody whom the change touches, as they are and as they will be."""
+    added: Columns
+    """With their ids and owners."""
+    removed: Rows
+    templates: list[bytes]
+
+    @classmethod
+    def of(
+        cls, database: Database, change: Change, state: State, snapshot: Snapshot, quarantined: frozenset[int]
+    ) -> "Commit":
+        added = change.columns or Columns.zeros(0, snapshot.basis.cascade.stages)
+        if len(added) != len(change.prints) or added.projections.shape[1] != snapshot.basis.cascade.stages:
+            raise ValueError("A change has a row of columns for each print, under the gallery's basis.")
+        owners = [int(stored.owner) for stored in change.prints]
+        gone, named = set(map(int, change.gone)), set(map(int, change.removed))
+        given = {person.id: person for person in change.people}
+        losing = (found[0] for print_id in named if (found := prints.described(database, print_id)))
+        before = {each: person for each in {*given, *gone, *owners, *losing} if (person := records.get(database, each))}
+        after = {
+            subject: replace(person, sequence=state.sequence + 1)
+            for subject, person in (before | given).items()
+            if subject not in gone
+        }
+        if not after.keys() >= {*owners, *given}:
+            raise ValueError("A change stores records and prints only for people who stay.")
+        _require_own_names(after, before, lambda name: records.named(database, name))
+        held = snapshot.owned_by(np.array(list(before), np.uint64))
+        # A new print of a finger takes the place of a quarantined one.
+        renewed = {(stored.owner, stored.finger) for stored in change.prints if not change.mends}
+        goes = [
+            print_id in named or owner in gone or (print_id in quarantined and (owner, finger) in renewed)
+            for print_id, owner, finger in zip(
+                *(a.tolist() for a in (held.ids, held.owners, held.fingers)), strict=True
+            )
+        ]
+        added = replace(added, ids=state.next_print + np.arange(len(added)), owners=np.array(owners, np.uint64))
+        templates = [prints.value_of(stored.to_bytes()) for stored in change.prints]
+        return cls(change, state, before, after, added, held[np.array(goes, np.bool_)], templates)
+
+    @property
+    def sequence(self) -> int:
+        return self.state.sequence + 1
+
+    @property
+    def outdates(self) -> int:
+        """How many records lose a name or a detail, which must then leave the disk."""
+        pairs = ((old, self.after.get(subject)) for subject, old in self.before.items())
+        return sum(not new or (old.name, old.details) != (new.name, new.details) for old, new in pairs)
+
+    def changes_to_state(self) -> dict[str, Any]:
+        state, change = self.state, self.change
+        settled = {*change.gone, *(person.id for person in change.people)}
+        return {
+            "sequence": self.sequence,
+            "subjects": state.subjects + len(self.after) - len(self.before),
+            "prints": state.prints + len(self.added) - len(self.removed),
+            "next_print": state.next_print + len(self.added),
+            "marks": {**state.marks, **change.marks},
+            "lost_records": tuple(subject for subject in state.lost_records if subject not in settled),
+        }
+
+    def write(self, database: Database, forgotten: int) -> None:
+        """The events of the changes up to `forgotten` go."""
+        records.erase(database, self.before)
+        for person in self.after.values():
+            records.put(database, person)
+        new, removed = self.added.ids.tolist(), self.removed.ids.tolist()
+        for print_id, stored in zip(new, self.change.prints, strict=True):
+            prints.add(database, print_id, int(stored.owner), int(stored.finger), stored.digest)
+        prints.put_values(database, "templates", zip(new, self.templates, strict=True))
+        rows = self.added.to_bytes()
+        size = len(rows) // max(len(new), 1)
+        each_row = ((print_id, rows[row * size : (row + 1) * size]) for row, print_id in enumerate(new))
+        prints.put_values(database, prints.columns_table(self.state.generation), each_row)
+        prints.remove(database, removed)
+        prints.renew_block_keys(database, [*new, *removed])
+        database.execute("DELETE FROM events WHERE id <= ?", (forgotten,))
+        if self.change.events:
+            database.execute("INSERT INTO events VALUES (?, ?)", (self.sequence, msgpack.packb(self.change.events)))
+
+
+def _require_own_names(
+    after: dict[int, Person], before: dict[int, Person], named: Callable[[str], Person | None]
+) -> None:
+    names = {person.name for person in after.values()}
+    holders = map(named, names - {person.name for person in before.values()})
+    if len(names) < len(after) or any(holders):
+        raise ExistsError("Somebody else has that name.", reason="name_taken")

@@ -1,0 +1,1 @@
+"""What a search reads in memory."""

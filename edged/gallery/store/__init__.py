@@ -1,0 +1,1 @@
+"""The gallery's SQLite file: its tables, its keys, its owner and its readers."""

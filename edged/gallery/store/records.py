@@ -1,0 +1,150 @@
+"""Subjects' records. Each lies in a slot of `records`, and `subjects` holds what they are looked up by."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import MISSING, fields
+from typing import NamedTuple
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from edged.gallery.person import Person, folded
+from edged.gallery.store.schema import FIRST_ID, Database, rows_of
+
+PREFIX_BYTES = 40
+"""How much of a name its key begins with, so that keys sort as names do. A hash of the whole name follows."""
+HASH_BYTES = 8
+SLOT_STEP = 32
+"""A slot's size is a multiple of this, so that a freed slot is likely to fit a later record."""
+
+_DEFAULTS = {each.name: each.default for each in fields(Person) if each.default is not MISSING}
+_BODY = "SELECT body FROM records WHERE"
+
+
+class Alike(NamedTuple):
+    """The subjects who are in the same groups, and are all suspended or all not."""
+
+    groups: tuple[str, ...]
+    suspended: bool
+    subjects: NDArray[np.int64]
+
+
+def body_of(person: Person) -> bytes:
+    """The name and details folded for searching, a zero byte, and the fields by name. Defaults are left out."""
+    stated = {name: value for name, value in vars(person).items() if value != _DEFAULTS.get(name, {})}
+    text = folded("\n".join([person.name, *person.details.values()]))
+    return text + b"\0" + bytes(msgpack.packb(stated, unicode_errors="surrogatepass", default=dict))
+
+
+def person_of(body: bytes) -> Person:
+    return Person(**msgpack.unpackb(body.partition(b"\0")[2], use_list=False, unicode_errors="surrogatepass"))
+
+
+def is_free(name_key: bytes) -> bool:
+    return name_key.startswith(b"\0")
+
+
+def get(database: Database, subject: int) -> Person | None:
+    body = database.execute(f"{_BODY} slot = (SELECT slot FROM subjects WHERE id = ?)", (subject,)).get
+    return person_of(body) if body else None
+
+
+def named(database: Database, name: str) -> Person | None:
+    found = (person_of(body) for (body,) in rows_of(database, f"{_BODY} name_key = ?", _name_key(name)))
+    return next((person for person in found if person.name == name), None)
+
+
+def bodies(database: Database) -> Iterator[bytes]:
+    return (body for (body,) in database.execute(f"{_BODY} +name_key >= x'01'"))
+
+
+def first_key(after: str) -> bytes:
+    """A key below that of every name which follows `after`."""
+    return max(_name_key(after)[:PREFIX_BYTES], b"\1")
+
+
+def page(
+    database: Database, start: bytes, groups: frozenset[str] | None, search: str | None, size: int
+) -> tuple[list[Person], bytes | None]:
+    """About `size` records in order of name, from the key `start` on, and the next page's start if there may be one."""
+    conditions: list[str] = []
+    values: list[bytes | str] = []
+    if search:
+        conditions.append("instr(body, ?) BETWEEN 1 AND instr(body, x'00')")
+        values.append(folded(search))
+    if groups is not None:
+        stated = (text for (text,) in rows_of(database, "SELECT DISTINCT groups FROM subjects"))
+        conditions.append("slot IN (SELECT slot FROM subjects WHERE groups IN (SELECT value FROM json_each(?)))")
+        values.append(json.dumps([text for text in stated if not groups.isdisjoint(json.loads(text))]))
+    # With a condition, reading the table in its own order and sorting what fits is quicker than following the names.
+    key = "+name_key" if conditions else "name_key"
+    query = f"SELECT name_key, body FROM records WHERE {' AND '.join([*conditions, key])} > ? AND {key} <= ?"
+    rows = rows_of(database, f"{query} ORDER BY {key} LIMIT {size}", *values, start, b"\xff")
+    following = None
+    if len(rows) == size:  # names that begin alike are sorted here, so they must all be on one page
+        following = rows[-1][0][:PREFIX_BYTES] + b"\xff" * HASH_BYTES
+        query = query.replace("+name_key", "name_key")
+        rows += rows_of(database, query, *values, rows[-1][0], following)
+    return sorted((person_of(body) for _, body in rows), key=lambda person: person.name), following
+
+
+def memberships(database: Database) -> list[Alike]:
+    query = "SELECT groups, suspended, group_concat(id) FROM subjects GROUP BY groups, suspended"
+    return [
+        Alike(tuple(json.loads(groups)), bool(suspended), np.fromstring(ids, np.int64, sep=","))
+        for groups, suspended, ids in rows_of(database, query)
+    ]
+
+
+def due(database: Database, now: float) -> list[int]:
+    return [subject for (subject,) in database.execute("SELECT id FROM subjects WHERE erase_at <= ?", (now,))]
+
+
+def changed_since(database: Database, after: tuple[int, int], limit: int) -> list[tuple[int, int]]:
+    found = []
+    for table, column in (("subjects", "sequence"), ("histories", "left_at")):
+        query = f"SELECT {column}, id FROM {table} WHERE {column} NOT NULL AND ({column}, id) > (?, ?) ORDER BY 1, 2"
+        found += rows_of(database, f"{query} LIMIT ?", *after, limit)
+    return sorted(found)[:limit]
+
+
+def put(database: Database, person: Person) -> None:
+    """Stores the record of a subject who has none."""
+    if not person.name or "\0" in person.name:
+        raise ValueError("A name is not empty, and holds no zero byte.")
+    body = body_of(person)
+    body = b"\xff" * (-len(body) % SLOT_STEP) + body  # no text has that byte, so no search finds the padding
+    values = (_name_key(person.name), body)
+    slot = database.execute("SELECT slot FROM records WHERE name_key = ? LIMIT 1", (_free_key(len(body)),)).get
+    if slot is None:
+        slot = database.execute("SELECT max(slot) + 1 FROM records").get or FIRST_ID
+        database.execute("INSERT INTO records VALUES (?, ?, ?)", (slot, *values))
+    else:
+        database.execute("UPDATE records SET name_key = ?, body = ? WHERE slot = ?", (*values, slot))
+    row = (person.id, slot, person.sequence, json.dumps(person.groups), person.suspended, person.erase_at)
+    database.execute("INSERT INTO subjects VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def erase(database: Database, subjects: Iterable[int]) -> None:
+    """Overwrites their records, which frees the slots."""
+    for subject in subjects:
+        slot = database.execute("DELETE FROM subjects WHERE id = ? RETURNING slot", (subject,)).get
+        size = database.execute("SELECT length(body) FROM records WHERE slot = ?", (slot,)).get
+        values = (_free_key(size), bytes(size), slot)
+        database.execute("UPDATE records SET name_key = ?, body = ? WHERE slot = ?", values)
+
+
+def name_in(name_key: bytes) -> str:
+    """The name, or as much of a long one as its key has."""
+    return name_key[:PREFIX_BYTES].rstrip(b"\0").decode(errors="ignore")
+
+
+def _name_key(name: str) -> bytes:
+    encoded = name.encode(errors="surrogatepass")
+    return encoded[:PREFIX_BYTES].ljust(PREFIX_BYTES, b"\0") + hashlib.blake2b(encoded, digest_size=HASH_BYTES).digest()
+
+
+def _free_key(size: int) -> bytes:
+    return size.to_bytes(PREFIX_BYTES + HASH_BYTES)
