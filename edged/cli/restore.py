@@ -114,5 +114,7 @@ def _tell(plan: "RestorePlan") -> None:
     for differences in sorted(plan.differences, key=lambda each: each.subject):
         show_differences(differences, "the backup")
     advise(plan.differences, bool(plan.stay_removed))
+    if plan.forgets_leavers:
+        say("The names of some leavers are lost, so files will enrol nobody new. `edged check` says what to do.")
     if plan.in_doubt:
         say("Look at each with `edged events --subject`, or give --reinstate to take them as the backup has them.")

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from edged.api import replies
-from edged.api.errors import MismatchError
+from edged.api.errors import MismatchError, StorageError
 from edged.api.requests import MOST_PROBES, Candidates, Identify, Print, Verify
 from edged.clock import Timeline
 from edged.engine.captures import only_capture, template_of
@@ -44,9 +44,15 @@ class _Records:
         self._gallery, self._snapshot = gallery, gallery.snapshot
         self._read: dict[int, Person | None] = {}
 
-    def of(self, owner: int) -> Person | None:
+    def of(self, owner: int, *, needed: bool = False) -> Person | None:
+        """A damaged record raises only if it is `needed`, so that it costs nobody whom it merely resembles."""
         if owner not in self._read or self._gallery.snapshot is not self._snapshot:
-            self._read[owner] = self._gallery.person(owner)
+            try:
+                self._read[owner] = self._gallery.person(owner)
+            except StorageError as error:
+                if needed or error.reason != "damaged":
+                    raise
+                return None
         return self._read[owner]
 
 
@@ -64,7 +70,7 @@ def identify(request: Identify, work: Work) -> replies.Identified:
         found = (
             search_everything(comparison, limit, least) if exhaustive else search(comparison, limit, least, records.of)
         )
-        named = _named(found.candidates, groups, records)
+        named = _named(found.candidates, groups, records, least)
         matches = [each for each in named if each.candidate.score >= least]
         if all(_still_enrolled(each.candidate, comparison, work) for each in matches):
             break
@@ -129,7 +135,7 @@ def candidates(request: Candidates, work: Work) -> replies.Candidates:
             for print_id, score in zip(ranking.ids.tolist(), ranking.scores.tolist(), strict=True)
             if print_id in prints
         ]
-        named = _named(found, groups, _Records(work.gallery))
+        named = _named(found, groups, _Records(work.gallery), -math.inf)
     return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, narrowed)}
 
 
@@ -146,9 +152,9 @@ def _comparison(probes: list[Probe], groups: frozenset[str] | None, work: Work) 
     return Comparison(work.gallery, snapshot, probes, work.watch, members=members)
 
 
-def _named(found: list[Candidate], groups: frozenset[str] | None, records: _Records) -> list[Named]:
+def _named(found: list[Candidate], groups: frozenset[str] | None, records: _Records, least: float) -> list[Named]:
     """The candidates with their records as they are now, so that nobody is let in who left while a long search ran."""
-    people = ((records.of(candidate.owner), candidate) for candidate in found)
+    people = ((records.of(candidate.owner, needed=candidate.score >= least), candidate) for candidate in found)
     named = [Named(person, candidate) for person, candidate in people if person and belongs(person, groups)]
     return sorted(named, key=lambda each: (-each.candidate.score, each.person.name))
 

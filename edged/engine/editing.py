@@ -1,11 +1,12 @@
 """The operations that change who is enrolled, with no new prints."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from edged.api import replies
-from edged.api.errors import BadRequestError, NotFoundError, TooLargeError
+from edged.api.errors import BadRequestError, NotFoundError, StorageError, TooLargeError
 from edged.api.fields import MOST_DETAILS
 from edged.api.requests import Merge, Remove, Update
 from edged.engine.confinement import covers, not_covered
@@ -101,11 +102,11 @@ def remove(request: Remove, work: Work) -> replies.Removed:
 
 
 def erase_due(work: Work) -> None:
-    """Removes the subjects whose `erase_at` has certainly come."""
+    """Removes the subjects whose `erase_at` has certainly come. One that fails holds back no other."""
     work.facts.reason = "erase_at"
     now = work.clock.read().certain
     for subject in work.gallery.due(now):
-        with work.gallery.transaction():
+        with suppress(StorageError), work.gallery.transaction():
             person = work.gallery.person(subject)
             if person and person.erase_at is not None and person.erase_at <= now:
                 work.facts.subject = subject

@@ -52,7 +52,7 @@ class StoppedError(Exception):
 def stop_after(count, action):
     calls = iter(range(count))
 
-    def counted(*arguments):
+    def counted(*arguments, **_):
         if next(calls, None) is None:
             raise StoppedError
         return action(*arguments)

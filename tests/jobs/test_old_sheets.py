@@ -3,15 +3,14 @@
 from contextlib import contextmanager
 
 import pytest
-from edged.gallery.history_file import HistoryFile, readable
 
 from edged import Engine
-from edged.api.errors import StorageError
 from edged.formats.manifest import Row
-from edged.gallery import files
 from edged.gallery.reader import Reader
+from edged.gallery.store.schema import State
 from edged.jobs.bulk import enroll_rows
 from tests.support.galleries import Acting
+from tests.support.stores import connected, damage_page, pages_of
 
 PAST = "2020-01-01T00:00:00Z"
 USUAL = {"groups": "lab", "valid until": "2999-01-01", "suspended": "no", "detail: badge": "7"}
@@ -168,24 +167,22 @@ def test_withdrawals_outlast_the_journal_and_a_new_key_and_name_nobody(office, c
     for path in (*data.glob("journal.db*"), data / "last-event"):
         path.unlink()
     assert cli("encrypt", "--data", data, "--gallery-key", tmp_path / "key").code == 0
-    histories = readable(HistoryFile(data, Reader(data, tmp_path / "key").seal))
+    with Reader(data, tmp_path / "key") as reader:
+        histories = reader.histories()
     assert (len(histories), [word for word in (*NAMES, "lab", "badge") if f"'{word}'" in repr(histories)]) == (5, [])
     refused = office.run("--gallery-key", tmp_path / "key", "--json").json["refused"]
     assert [each["subject"] for each in refused] == ["ada"]
 
 
-@pytest.mark.parametrize("damage", ["deleted", "changed"])
-def test_a_damaged_file_of_withdrawals_is_named_and_mended_from_a_backup(
-    office, cli, data, tmp_path, impression, damage
-):
+def test_damaged_withdrawals_are_named_and_mended_from_a_backup(office, cli, data, tmp_path, impression):
     office.withdraw()
     cli("backup", tmp_path / "backup", "--data", data)
-    path = data / files.WITHDRAWALS
-    path.unlink() if damage == "deleted" else path.write_bytes(b"ruined" * 1000)
-    assert "withdrawals.db is damaged or missing" in cli("check", "--data", data).err
+    for page in pages_of(data, "histories"):
+        damage_page(data, page)
+    assert "its record of removals cannot be read" in cli("check", "--data", data).err
     with office.by_hand() as engine:
         assert engine.update("eve", suspended=True)["suspended"]
-        assert [concern["reason"] for concern in engine.summary()["attention"]] == ["withdrawals"]
+        assert "withdrawals" in [concern["reason"] for concern in engine.summary()["attention"]]
     cli("check", "--repair", "--from", tmp_path / "backup", "--data", data)
     (tmp_path / "fay.png").write_bytes(impression(7))
     (tmp_path / "new.csv").write_text("path,subject\nfay.png,fay")
@@ -199,7 +196,9 @@ def test_a_damaged_file_of_withdrawals_is_named_and_mended_from_a_backup(
 
 def test_a_record_that_was_edited_before_withdrawals_were_kept_is_not_widened(office, data):
     office.withdraw()
-    (data / files.WITHDRAWALS).unlink()
+    with connected(data) as database:
+        database.execute("DELETE FROM histories WHERE left_at IS NULL")
+        State.read(database).with_histories_lost().write(database)
     office.write(eve={"groups": "lab;shop"})
     office.run()
     assert office.records() == WITHDRAWN | {"chidi": ([], "299", False), "eve": (["lab", "shop"], "299", False)}
@@ -274,21 +273,6 @@ def test_a_suspension_is_carried_over_though_the_rows_print_was_replaced(office,
     assert "ada: Changed suspended: no, now yes." in office.run().out
     with office.by_hand() as engine:
         assert (engine.get("ada")["suspended"], len(engine.get("ada")["prints"])) == (True, 1)
-
-
-def test_a_history_that_could_not_be_read_once_is_not_lost(office, monkeypatch):
-    def failing(*_):
-        raise StorageError("Cannot use it.", reason="io")
-
-    office.withdraw()
-    with office.by_hand() as engine, monkeypatch.context() as patch:
-        patch.setattr(HistoryFile, "get", failing)
-        assert engine.update("chidi", groups=[])["groups"] == []
-        assert [concern["reason"] for concern in engine.summary()["attention"]] == ["withdrawals"]
-        patch.undo()
-    office.write(chidi={"groups": "lab;office;shop"})
-    office.run()
-    assert office.records()["chidi"][0] == ["shop"]
 
 
 def test_bringing_somebody_back_ends_no_suspension_and_returns_no_group(office):

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from edged import Engine
-from edged.gallery import files, replacing
+from edged.gallery import files
+from edged.gallery.store import replacing
 
 PAST = "2020-01-01T00:00:00Z"
 NAMES = ("ada", "bao", "chidi", "dee", "eve")
@@ -91,15 +92,13 @@ def test_a_merge_is_undone_but_not_what_was_withdrawn_after_it(restore, data):
     assert records(data) == {"ada": WITHDRAWN["bao"], "bao": WITHDRAWN["bao"], "eve": AS_SAVED}
 
 
-@pytest.mark.parametrize("lost", ["a segment", "all but the journal"])
+@pytest.mark.parametrize("lost", ["the database", "all but the journal"])
 def test_where_the_gallery_cannot_be_read_whoever_was_changed_comes_back_suspended(restore, data, lost):
     withdraw(data)
     with Engine(data) as engine:
         engine.update("eve", groups=["lab"])
-    files.segment_path(data, 0).unlink()
-    if lost != "a segment":
-        shutil.rmtree(data / files.SEGMENTS)
-        (data / files.ROOT).unlink()
+    for name in (files.DATABASE, *([] if lost == "the database" else [*files.HEADERS, files.PROJECTIONS])):
+        (data / name).unlink()
     told = restore("--json").json
     assert (told["returning"], told["stay_removed"], told["in_doubt"]) == (None, ["ada"], list(NAMES[1:]))
     assert records(data) == dict.fromkeys(NAMES[1:], (["lab"], None, True))
@@ -150,7 +149,7 @@ def test_a_restore_that_is_killed_once_it_has_taken_effect_still_has_its_event(r
 
 
 def lose_the_gallery(data):
-    for path in data.rglob("*.mdb"):
+    for path in data.glob("gallery.*"):
         path.unlink()
 
 
@@ -182,6 +181,9 @@ def test_those_who_came_and_were_shut_out_after_the_backup_do_not_return_by_a_sh
     with Engine(data) as engine:
         for name in ("fay", "gus"):
             assert refused(engine.enroll, name, impression(9), from_file=True) == ("exists", "removed")
+        for note in files.losses(data):  # with the gallery lost, the operator must vouch for the sheets
+            assert is_lost
+            note.unlink()
         assert engine.enroll("hal", impression(8), from_file=True)
 
 

@@ -72,10 +72,10 @@ def find_duplicates(
 ) -> Outcome:
     """`rate` is the chance that the whole job reports any pair of strangers. The gallery may be in use."""
     with Reader(folder, key) as reader:
-        return _find(reader, jobs, journal, rate, progress)
+        return _find(reader, jobs, checkpoints, rate, progress)
 
 
-def _find(reader: Reader, jobs: Executor, journal: Journal, rate: float, progress: Progress) -> Outcome:
+def _find(reader: Reader, jobs: Executor, checkpoints: Checkpoints, rate: float, progress: Progress) -> Outcome:
     basis = reader.basis(Model.default())
     stamp = stamp_of(basis)
     starts = range(FIRST_ID, reader.state.next_print, SLICE_IDS)

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from edged.extraction.model import Model
+from edged.gallery import files
 from edged.gallery.change import Change
 from edged.gallery.contents import Contents
 from edged.gallery.gallery import Gallery
@@ -22,6 +23,8 @@ AT_ONCE = 50
 
 
 def amend(new: Path, key: Path | None, saved: Contents, plan: RestorePlan) -> None:
+    if plan.forgets_leavers:
+        files.set_aside(new / files.WITHDRAWALS)
     with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
         gallery.withdrawals.save(_joined_histories(saved, plan))
         amendments = (_amendment(name, *amended, gallery) for name, amended in plan.amended.items())

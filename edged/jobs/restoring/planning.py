@@ -35,6 +35,8 @@ class RestorePlan:
     stay_removed: list[str] = field(default_factory=list)
     in_doubt: list[str] = field(default_factory=list)
     """Those who come back suspended, because only the journal tells of their later changes."""
+    forgets_leavers: bool = False
+    """Whether the journal tells of withdrawals from subjects whose names neither gallery can give."""
     lost: list[Person] = field(default_factory=list)
     differences: list[Differences] = field(default_factory=list)
     amended: dict[str, tuple[Person, list[Stored] | None]] = field(default_factory=dict)
@@ -96,6 +98,10 @@ class Planner:
                     plan.in_doubt.append(person.name)
                     plan.amended[person.name] = replace(person, suspended=True), None
         plan.lost = [present.person(subject) for subject in self._held.keys() - successors.keys()] if present else []
+        if present is None or "histories" in present.damaged_tables:
+            withdrawn = {each for each, own in self._journal.changes.items() if any(does for _, does in own)}
+            known = {*self._saved.records, *self._saved.histories, *self._histories}
+            plan.forgets_leavers = present is not None or bool({*withdrawn, *self._departures} - known)
         return plan
 
     def _bring_back(self, plan: RestorePlan, person: Person, now: int, reinstate: bool) -> None:
