@@ -6,10 +6,10 @@ import threading
 import time
 
 import pytest
-from edged.gallery.root import secret_of
 
 from edged import Engine
 from edged.core import sqlite
+from edged.gallery.folder import secret_of
 from edged.service.journal import Event, Kind
 from edged.service.journal.database import FILE, key_of
 
