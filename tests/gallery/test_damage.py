@@ -260,6 +260,7 @@ def test_a_bad_page_of_records_costs_those_people_and_lets_none_of_them_in(data,
             with pytest.raises(StorageError, match="damaged"):
                 engine.identify(impression(2, 1))
             assert [concern["reason"] for concern in engine.summary()["attention"]] == ["quarantined"]
+            assert engine.events()["events"]
     assert cli("backup", tmp_path / "later", "--data", data, "--json").json["lost_records"] == lost
     assert cli("restore", tmp_path / "later", "--data", tmp_path / "restored").code == 0
     alone = shutil.copytree(data, tmp_path / "alone")

@@ -8,6 +8,7 @@ from typing import Any
 import apsw
 
 from edged.api import replies
+from edged.api.errors import StorageError
 from edged.api.events import PEOPLE
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import Events
@@ -47,10 +48,15 @@ def events(request: Events, call: Call) -> replies.Events | Pending:
 def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
     @functools.cache
     def person(subject: int | None) -> Person | None:
-        """The subject, unless they are erased, or beyond the caller's groups."""
+        """The subject, unless they are erased, damaged, or beyond the caller's groups."""
         if subject is None:
             return None
-        found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
+        try:
+            found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
+        except StorageError as error:
+            if error.reason != "damaged":
+                raise
+            return None
         return found if found and belongs(found, call.groups) else None
 
     reach = None if call.groups is None else Reach(call, call.groups)
