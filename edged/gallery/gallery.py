@@ -169,9 +169,11 @@ class Gallery:
     ) -> Iterator[Person]:
         """In order of name. `search` is part of a name or of a detail's value, whatever its case and accents."""
         start: bytes | None = records.first_key(after)
-        size = FIRST_PAGE
+        size, snapshot = FIRST_PAGE, self.snapshot
+        members = snapshot.subjects if groups is None else snapshot.members(groups).subjects
+        is_common = not search and (groups is None or members**2 > FIRST_PAGE * snapshot.subjects)
         while start is not None:
-            found, start = self._read(records.page, start, groups, search, size)
+            found, start = self._read(records.page, start, size, groups, search, is_common)
             yield from (person for person in found if person.name > after)
             size = min(2 * size, LARGEST_PAGE)
 

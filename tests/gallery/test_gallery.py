@@ -140,14 +140,15 @@ def test_names_that_begin_alike_are_listed_in_order_from_anywhere(data, monkeypa
     dice = random.Random(0)
     starts = ("", "x" * (records.PREFIX_BYTES - 1), "x" * records.PREFIX_BYTES, "李" * 14)
     names = sorted({dice.choice(starts) + "".join(dice.choices("ab é", k=dice.randint(1, 3))) for _ in range(60)})
-    people = [Person(new_id(), name, ("odd",) * (row % 2)) for row, name in enumerate(names)]
+    people = [Person(new_id(), name, ("odd",) * (row % 2) + ("few",) * (row < 3)) for row, name in enumerate(names)]
     with opened(data) as gallery:
         commit(gallery, Change(people=dice.sample(people, len(people))))
         for after in ("", *starts, *names):
             following = [person for person in people if person.name > after]
             assert [one.name for one in gallery.people(after)] == [one.name for one in following]
-            odd = [one.name for one in following if one.groups]
-            assert [one.name for one in gallery.people(after, frozenset(["odd"]))] == odd
+            for group in ("odd", "few"):
+                members = [one.name for one in following if group in one.groups]
+                assert [one.name for one in gallery.people(after, frozenset([group]))] == members
             assert [one.name for one in gallery.people(after, search="B")] == [
                 o.name for o in following if "b" in o.name
             ]

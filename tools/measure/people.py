@@ -27,7 +27,12 @@ def fill(data: Path, people: int, dice: random.Random) -> None:
     with closing(Gallery(data, Model.default())) as gallery, gallery.transaction() as transaction:
         while numbers := range(gallery.snapshot.subjects, people)[:BATCH]:
             new = [
-                Person(new_id(), f"{dice.getrandbits(48):x} {n}", (f"group-{n % GROUPS}",), {"badge": f"B-{n}"})
+                Person(
+                    new_id(),
+                    f"{dice.getrandbits(48):x} {n}",
+                    (f"group-{n % GROUPS}" if n % 1001 else "few",),
+                    {"badge": f"B-{n}"},
+                )
                 for n in numbers
             ]
             transaction.commit(Change(people=new))
@@ -59,6 +64,7 @@ def main() -> None:
         show("By name", lambda: gallery.named(dice.choice(some).name), 2000)
         show(f"A page of {PAGE}", lambda: page(after=dice.choice(some).name), 20)
         show("A group's page", lambda: page(after=dice.choice(some).name, groups=frozenset(["group-1"])), 20)
+        show("A small group's page", lambda: page(groups=frozenset(["few"])), 20)
         show("A search for one badge", lambda: page(search=dice.choice(some).details["badge"]), 3)
         with gallery.transaction() as transaction:
             show("An update", lambda: transaction.commit(Change(people=[dice.choice(some)])), 20)

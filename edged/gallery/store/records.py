@@ -66,28 +66,32 @@ def first_key(after: str) -> bytes:
 
 
 def page(
-    database: Database, start: bytes, groups: frozenset[str] | None, search: str | None, size: int
+    database: Database, start: bytes, size: int, groups: frozenset[str] | None, search: str | None, is_common: bool
 ) -> tuple[list[Person], bytes | None]:
-    """About `size` records in order of name, from the key `start` on, and the next page's start if there may be one."""
+    """About `size` records in order of name, from the key `start` on, and the next page's start if there may be one.
+
+    Where what is wanted `is_common`, the names are followed until the page is full. Otherwise the table is read in its
+    own order, which is quicker for each row, and what fits is sorted.
+    """
     conditions: list[str] = []
     values: list[bytes | str] = []
     if search:
         conditions.append("instr(body, ?) BETWEEN 1 AND instr(body, x'00')")
         values.append(folded(search))
-    if groups is not None:
+    if groups is not None and not is_common:
         stated = (text for (text,) in rows_of(database, "SELECT DISTINCT groups FROM subjects"))
         conditions.append("slot IN (SELECT slot FROM subjects WHERE groups IN (SELECT value FROM json_each(?)))")
         values.append(json.dumps([text for text in stated if not groups.isdisjoint(json.loads(text))]))
-    # With a condition, reading the table in its own order and sorting what fits is quicker than following the names.
-    key = "+name_key" if conditions else "name_key"
+    key = "name_key" if is_common else "+name_key"
     query = f"SELECT name_key, body FROM records WHERE {' AND '.join([*conditions, key])} > ? AND {key} <= ?"
     rows = rows_of(database, f"{query} ORDER BY {key} LIMIT {size}", *values, start, b"\xff")
     following = None
     if len(rows) == size:  # names that begin alike are sorted here, so they must all be on one page
         following = rows[-1][0][:PREFIX_BYTES] + b"\xff" * HASH_BYTES
-        query = query.replace("+name_key", "name_key")
-        rows += rows_of(database, query, *values, rows[-1][0], following)
-    return sorted((person_of(body) for _, body in rows), key=lambda person: person.name), following
+        rows += rows_of(database, query.replace("+name_key", "name_key"), *values, rows[-1][0], following)
+    found = (person_of(body) for _, body in rows)
+    wanted = (person for person in found if groups is None or not groups.isdisjoint(person.groups))
+    return sorted(wanted, key=lambda person: person.name), following
 
 
 def memberships(database: Database) -> list[Alike]:
