@@ -3,7 +3,6 @@
 import time
 from dataclasses import replace
 
-import lmdb
 import pytest
 from nats.aio.client import Client
 
@@ -15,7 +14,7 @@ from edged.fleet.admin import heads, members
 from edged.fleet.protocol.charter import RecoveryKey
 from edged.fleet.replica import head_session, sync
 from edged.gallery.change import Change
-from tests.support.stores import commit
+from tests.support.stores import commit, damage_print
 
 
 def test_a_door_holds_its_groups_and_follows_every_kind_of_change(fleet, impression, prepared, eventually):
@@ -270,11 +269,8 @@ def test_a_print_that_is_damaged_on_a_door_is_fetched_again(fleet, impression, e
     door = fleet.door("lab", "lab")
     ada = door.gallery.named("ada").id
     (print_id,) = door.gallery.prints_of(ada)[1].ids.tolist()
-    (segment,) = door.gallery._store.segments
     door.stop()
-    with lmdb.open(str(segment.path), subdir=False, max_dbs=16, lock=False) as database, database.begin() as reading:
-        sealed = max(reading.cursor(database.open_db(b"prints", reading)).iternext(keys=False), key=len)
-    segment.path.write_bytes(segment.path.read_bytes().replace(sealed[100:132], bytes(32)))
+    damage_print(door.data, "ada")
     assert door.start().gallery.fetch([print_id]) == {}
     eventually(lambda: door.gallery.prints_of(ada)[0] and not door.gallery.damaged)
     assert door.engine.identify(impression(0, 1))["match"]["subject"] == "ada"

@@ -7,7 +7,7 @@ import pytest
 
 from edged.fleet.protocol import keys, records
 from edged.fleet.protocol.charter import RecoveryKey
-from edged.fleet.protocol.messages import LEAST_PAGE_BYTES, MOST_PAGE_BYTES, Reply, Terms
+from edged.fleet.protocol.messages import LEAST_PAGE_BYTES, MOST_PAGE_BYTES, Reply, SubjectCopy, Terms
 from edged.fleet.protocol.rosters import Roster
 from edged.fleet.replica.replica import PAGE_SECONDS, next_page_bytes
 from edged.gallery.person import Person
@@ -41,6 +41,12 @@ def test_every_field_of_a_record_travels_and_counts_in_its_version():
     names = {field.name for field in fields(Person)} - {"sequence"}
     versions = {records.version_of(replace(ADA, **{name: getattr(other, name)})) for name in names}
     assert len(versions - {records.version_of(ADA)}) == len(names)
+
+
+def test_a_record_travels_with_any_text_that_a_gallery_can_hold():
+    odd = replace(ADA, details={"note": "\ud800"})
+    arrived = SubjectCopy.unpacked(SubjectCopy(id=odd.id, record=records.fields_of(odd)).packed())
+    assert records.version_of(records.person_of(arrived.record)) == records.version_of(odd)
 
 
 def test_a_new_field_changes_no_version_until_it_is_set():

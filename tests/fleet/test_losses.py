@@ -2,11 +2,10 @@
 
 import re
 import shutil
+import time
 from dataclasses import replace
 
-import lmdb
 import pytest
-from edged.gallery.tables import key_of
 
 from edged import Engine
 from edged.api.errors import NotFoundError, StorageError, UnavailableError
@@ -17,19 +16,24 @@ from edged.fleet.head.registry import Registry
 from edged.fleet.protocol.charter import RecoveryKey
 from edged.gallery import files
 from edged.gallery.gallery import Gallery
+from tests.support.stores import connected, damage_page, damage_print, pages_of
 
 WAY_BACK = r"edged restore.*edged fleet promote"
 
 
+GALLERY_FILES = (files.DATABASE, f"{files.DATABASE}-wal", *files.HEADERS, files.PROJECTIONS)
+
+
 def delete_gallery(data):
-    (data / files.ROOT).unlink()
-    shutil.rmtree(data / files.SEGMENTS)
+    for name in GALLERY_FILES:
+        (data / name).unlink(missing_ok=True)
 
 
 def swap_gallery(data, other):
     delete_gallery(data)
-    shutil.copy(other / files.ROOT, data)
-    shutil.copytree(other / files.SEGMENTS, data / files.SEGMENTS)
+    for name in GALLERY_FILES:
+        if (other / name).exists():
+            shutil.copy(other / name, data)
 
 
 @pytest.fixture
@@ -64,7 +68,7 @@ def test_nothing_begins_an_empty_gallery_on_a_head(fleet, standby, cli, impressi
     for words in (["enroll", "cy", tmp_path / "cy.png"], ["encrypt", "--gallery-key", tmp_path / "key"], ["list"]):
         result = cli(*words, "--data", data)
         assert (result.code, "edged fleet promote" in result.err) == (2, True), result.err
-    assert not (data / files.ROOT).exists()
+    assert not (data / files.DATABASE).exists()
     assert standby.names() == ["ada", "bob"]
     assert cli("restore", fleet.folder / "backup", "--data", data).code == 0
     fleet.head.start()
@@ -99,13 +103,21 @@ def test_another_gallery_or_an_older_copy_is_refused_until_it_is_adopted(fleet, 
         fleet.head.start()
 
 
-def test_a_head_gives_up_a_segment_only_for_its_doors_too(fleet, standby, cli):
+def indexes_of(data, table):
+    with connected(data) as database:
+        query = "SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = ?"
+        return [name for (name,) in database.execute(query, (table,))]
+
+
+def test_a_head_gives_up_people_only_for_its_doors_too(fleet, standby, cli):
     data = fleet.head.data
-    files.segment_path(data, 0).unlink()
+    shutil.copytree(data, fleet.folder / "sound")
+    for table in ("records", "subjects", *indexes_of(data, "subjects")):
+        damage_page(data, pages_of(fleet.folder / "sound", table)[0])
     repair = ("check", "--repair", "--accept-loss", "--data", data)
-    root = (data / files.ROOT).read_bytes()
+    root = (data / files.DATABASE).read_bytes()
     refusal = cli(*repair)
-    assert (refusal.code, (data / files.ROOT).read_bytes() == root) == (2, True)
+    assert (refusal.code, (data / files.DATABASE).read_bytes() == root) == (2, True)
     assert re.search(f"every door.*{WAY_BACK}.*edged fleet adopt", refusal.err)
     assert cli("fleet", "adopt", "--data", data).code == cli(*repair).code == 0
     fleet.head.start()
@@ -189,25 +201,36 @@ def test_an_unreadable_record_is_no_removal_and_holds_up_nobody(fleet, monkeypat
     assert not door.gallery.named("bob").suspended
 
 
-def damage(node, name, position):
-    """Spoils one of a person's prints on disk, and has the node find that out."""
-    print_id = node.gallery.prints_of(node.gallery.named(name).id)[1].ids.tolist()[position]
+@pytest.mark.parametrize("repairs", [False, True])
+def test_a_bad_page_of_records_at_the_head_costs_the_doors_nothing(fleet, standby, cli, eventually, repairs):
+    """The backup lacks bob, so a repair from it leaves a stand-in for him."""
+    head, bob = fleet.head, standby.gallery.named("bob")
+    damage_page(head.data, pages_of(head.data, "records")[0])
+    if repairs:
+        cli("check", "--repair", "--from", fleet.folder / "backup", "--data", head.data)
+    started = time.time()
+    assert head.start().gallery.lost_records == ((bob.id,) if repairs else ())
+    eventually(lambda: standby.part.lease.record().proved > started)
+    assert standby.names() == ["ada", "bob"]
+    assert replace(standby.gallery.person(bob.id), suspended=False, sequence=0) == replace(bob, sequence=0)
+    assert standby.gallery.snapshot.prints == 2
+
+
+def damage(node, name):
+    """Spoils a person's first print on disk, and has the node find that out."""
+    print_id = min(node.gallery.prints_of(node.gallery.named(name).id)[1].ids.tolist())
     node.stop()
-    path = files.segment_path(node.data, 0)
-    with lmdb.open(str(path), subdir=False, max_dbs=16, lock=False) as database, database.begin() as reading:
-        sealed = reading.get(key_of(print_id) + b"\0", db=database.open_db(b"prints", reading))
-    path.write_bytes(path.read_bytes().replace(sealed[100:132], bytes(32)))
+    damage_print(node.data, name)
     assert node.start().gallery.fetch([print_id]) == {}
 
 
-@pytest.mark.xfail(reason="The store does not name damaged prints yet.", strict=False)
 @pytest.mark.parametrize("model", [None, replace(Model.default(), name="another")], ids=["same", "another"])
 def test_a_door_keeps_a_print_that_is_damaged_at_the_head_and_takes_every_edit(fleet, prepared, impression, model):
     head = fleet.head
     prints = [prepared(0) | {"finger": 1}, prepared(1) | {"finger": 2}, prepared(2) | {"finger": 3}]
     head("store", subject="ada", groups=["lab"], prints=prints)
     door = fleet.door("lab", "lab", model=model)
-    damage(head, "ada", 0)
+    damage(head, "ada")
 
     def edit(op, **fields):
         head(op, subject="ada", **fields)
@@ -228,7 +251,7 @@ def test_a_door_keeps_no_print_that_was_replaced_by_one_now_damaged(fleet, prepa
     door = fleet.door("lab", "lab")
     door.stop()
     fleet.head("store", subject="ada", mode="replace_all", prints=[prepared(1)])
-    damage(fleet.head, "ada", 0)
+    damage(fleet.head, "ada")
     ada = fleet.head.gallery.named("ada")
     door.start()
     eventually(lambda: door.gallery.named("ada").changed_at == ada.changed_at)

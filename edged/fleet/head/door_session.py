@@ -3,7 +3,7 @@
 import os
 import time
 
-from edged.api.errors import EdgedError
+from edged.api.errors import EdgedError, StorageError
 from edged.fleet.head.door_status import DoorStatus
 from edged.fleet.head.pages import History, Page
 from edged.fleet.head.registry import Registry
@@ -64,7 +64,10 @@ class DoorSession:
             self._note_status(request)
             absorbed, passed = self._absorb(request), self._service.clock.read().passed
             reply = reply.but(token=self._token, counted=True, absorbed=absorbed, passed=passed)
-            reply = self._with_page(reply, request, registry, history)
+            try:
+                reply = self._with_page(reply, request, registry, history)
+            except StorageError as error:  # a bad page among this door's changes need not be among another's
+                self._status = self._status.but(problem=error.message)
         return reply.encrypted(self._key)
 
     def _with_page(self, reply: Reply, request: Request, registry: Registry, history: History) -> Reply:

@@ -9,7 +9,7 @@ from functools import partial
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from edged.api.errors import EdgedError
+from edged.api.errors import EdgedError, StorageError
 from edged.api.fleet import Fleet, deposition
 from edged.fleet.admin.editing import rewrite_broker_files
 from edged.fleet.head.binding import Binding
@@ -56,6 +56,7 @@ class Head:
         self._statuses = DoorStatuses.saved(self._data)
         self._changed = asyncio.Event()
         self._ended = False
+        self._load_problem: str | None = None
         if door := self._registry.setup.promoted_door:
             with suppress(EdgedError):  # a journal that fails must not hold back removals
                 service.journal.note_promotion(door)
@@ -70,7 +71,7 @@ class Head:
             role="head",
             connected=self._link.connected,
             ready=True,
-            problem=self._link.problem or self._jetstream.problem,
+            problem=self._link.problem or self._load_problem or self._jetstream.problem,
             doors=self._current_statuses().doors(setup),
             subscribers=sorted(setup.subscribers),
         )
@@ -131,10 +132,15 @@ class Head:
         loaded = None
         while True:
             wanted = {groups_of(entry.terms.groups) for entry in self._registry.setup.doors.values()}
-            if wanted == loaded:
-                await asyncio.sleep(LOOK_SECONDS)
-            else:
-                loaded = wanted if await asyncio.to_thread(self._rosters.load_more, wanted) else None
+            if wanted != loaded:
+                loaded = None
+                try:
+                    loaded = wanted if await asyncio.to_thread(self._rosters.load_more, wanted) else None
+                    self._load_problem = None
+                    continue
+                except StorageError as error:  # the doors whose rosters are loaded must go on getting changes
+                    self._load_problem = error.message
+            await asyncio.sleep(LOOK_SECONDS)
 
     async def _watch(self) -> None:
         saved_at, saved_count = time.monotonic(), 0

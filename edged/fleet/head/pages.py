@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from edged.api.errors import StorageError
 from edged.fleet.protocol import records
 from edged.fleet.protocol.messages import START, Changes, Cursors, Position, Request, SubjectCopy, Want
-from edged.fleet.protocol.rosters import Groups, Roster
+from edged.fleet.protocol.rosters import Groups, Roster, sound_record
 from edged.gallery.gallery import Gallery
 from edged.gallery.stamps import stamp_of
 
@@ -94,12 +94,12 @@ class Page:
         return found
 
     def _copy(self, want: Want) -> SubjectCopy:
-        person = records.as_seen(self._gallery.person(want.subject), self._groups)
+        person = records.as_seen(sound_record(self._gallery, want.subject), self._groups)
         if person is None:
             return SubjectCopy(id=want.subject)
         prints, rows = self._gallery.prints_of(person.id)
         keys = records.print_keys(prints)
-        damaged = self._gallery.damaged_prints(person.id) if self._gallery.damaged else []
+        damaged = self._gallery.damaged_prints(person.id)
         copy = SubjectCopy(id=person.id, record=records.fields_of(person), print_keys=keys, damaged=damaged)
         self._room -= len(copy.packed())
         sent: list[tuple[bytes, bytes, bytes]] = []

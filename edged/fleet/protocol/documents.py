@@ -18,12 +18,12 @@ class Document(BaseModel):
         return self.model_copy(update=changes)
 
     def packed(self) -> bytes:
-        return bytes(msgpack.packb(self.model_dump()))
+        return bytes(msgpack.packb(self.model_dump(), unicode_errors="surrogatepass"))
 
     @classmethod
     def unpacked(cls, packed: bytes) -> Self:
         """Raises ValueError for bytes that are no such document."""
-        return cls.model_validate(msgpack.unpackb(packed))
+        return cls.model_validate(msgpack.unpackb(packed, unicode_errors="surrogatepass"))
 
     @classmethod
     def read(cls, path: Path, what: str) -> Self:

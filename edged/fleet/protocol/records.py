@@ -46,7 +46,7 @@ def person_of(named: dict[str, Any]) -> Person:
 
 def version_of(person: Person) -> bytes:
     """The hash of a record. `changed_at` stands for the prints, whose bytes depend on the model."""
-    return hashed(msgpack.packb(fields_of(person)))
+    return hashed(msgpack.packb(fields_of(person), unicode_errors="surrogatepass"))
 
 
 def print_keys(prints: Iterable[Stored]) -> list[bytes]:

@@ -7,6 +7,7 @@ from edged.fleet.protocol.messages import START, Position
 from edged.fleet.protocol.records import HASH_BYTES, as_seen, hashed, version_of
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
+from edged.gallery.person import Person
 
 LOADED_AT_ONCE = 200
 """Number of records that are read in one transaction, for which writers wait."""
@@ -21,6 +22,13 @@ def groups_of(names: Iterable[str] | None) -> Groups:
 def unreadable_version(subject: int) -> bytes:
     """The version of a subject whose record is damaged. Their groups are unknown, so they are in every roster."""
     return hashed(b"unreadable %d" % subject)
+
+
+def sound_record(gallery: Gallery, subject: int) -> Person | None:
+    """Raises StorageError for a damaged record, and for the stand-in of one, which must not replace a door's copy."""
+    if subject in gallery.lost_records:
+        raise StorageError("The subject's record is lost.", reason="damaged")
+    return gallery.person(subject)
 
 
 class Roster:
@@ -91,7 +99,7 @@ class GalleryRosters:
     def _read(self, subjects: Iterable[int], into: Iterable[Groups]) -> None:
         for subject in subjects:
             try:
-                person = self._gallery.person(subject)
+                person = sound_record(self._gallery, subject)
             except StorageError:
                 for groups in into:
                     self._rosters[groups].set(subject, unreadable_version(subject), suspended=True)
