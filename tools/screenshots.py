@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from edged.cli.console import sign_in_link
+from edged.cli.site.console import sign_in_link
 from edged.server.child import ChildDaemon
 from edged.server.demo import DESK, STRANGERS, DemoSite, png
 

@@ -90,7 +90,7 @@ class Print(Message):
 
 
 class Extracted(Message):
-    """One finger of a print, extracted elsewhere by `edged.engine.probes.prepare`."""
+    """One finger of a print, extracted elsewhere by `edged.engine.prints.probes.prepare`."""
 
     template: bytes = Field(repr=False)
     finger: Finger = 0
@@ -125,7 +125,7 @@ class About(Request):
     subject: Subject
 
 
-class Record(About):
+class RecordFields(About):
     """A field that is absent is kept, and nil clears one."""
 
     groups: Groups | None = None
@@ -136,7 +136,7 @@ class Record(About):
     erase_at: Time | None = None
 
 
-class Edit(Record):
+class Edit(RecordFields):
     from_file: bool = False
     """The fields are a sheet's cells, which may be out of date. `details` then leaves the other details alone."""
     reinstate: bool = False
@@ -162,7 +162,7 @@ class Store(Enrolment):
     prints: Annotated[list[Extracted], Field(min_length=1, max_length=MOST_ENROLLED)]
 
 
-class Adopt(Record):
+class Adopt(RecordFields):
     """A subject of another gallery, with their whole record. Without `prints` it only updates one who is here."""
 
     subject_id: SubjectId

@@ -12,8 +12,8 @@ from typer import Argument, BadParameter, Option
 from edged.api.errors import BadRequestError
 from edged.api.operations import given, print_fields
 from edged.api.settings import Settings
-from edged.formats import cells
-from edged.formats.dates import Order
+from edged.formats.sheets import cells
+from edged.formats.sheets.dates import Order
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler, not on local cores.")]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from edged.formats.differences import Differences
+    from edged.formats.sheets.differences import Differences
 
 Item = TypeVar("Item")
 

@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 
 from edged.api.errors import BadRequestError
-from edged.core import pool, record
+from edged.core import packing, pool
 from edged.core.template import Grey, RidgeField
-from edged.engine.probes import Probe
+from edged.engine.prints.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction import extractor
 from edged.extraction.model import Model
 from edged.gallery.memory.parts import Part
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis
 from edged.index.narrowing import Sieve, passed
@@ -67,13 +67,13 @@ def _bare(basis: Basis) -> Probe:
 
 def _patterns(basis: Basis) -> None:
     """Runs the classifier on a plain ridge field, which needs none of extraction's kernels."""
-    template = replace(record.unpack(_bare(basis).record), field=RidgeField(*np.ones((4, 40, 40), np.float32)))
-    record.unpack(Probe.of(template, 0, basis, Stopwatch()).record)
+    template = replace(packing.unpack(_bare(basis).template), field=RidgeField(*np.ones((4, 40, 40), np.float32)))
+    packing.unpack(Probe.of(template, 0, basis, Stopwatch()).template)
 
 
 def _matcher(basis: Basis) -> None:
-    packed = _bare(basis).record
-    Matcher.default().scores(packed, [Stored.from_bytes(Stored(0, 0, 0, 0, "", packed).to_bytes()).record])
+    packed = _bare(basis).template
+    Matcher.default().scores(packed, [StoredPrint.from_bytes(StoredPrint(0, 0, 0, 0, "", packed).to_bytes()).template])
 
 
 def _presses(basis: Basis) -> None:
@@ -86,7 +86,7 @@ def _index(basis: Basis) -> None:
     part = Part.of(probe.columns, np.zeros(1, np.int32))
     part = part.followed_by(part).without(np.arange(1))
     rows = part.rows_of(probe.columns.owners)
-    query, sieve = Query.of(probe.record, basis.centroids), Sieve.of(probe.columns, basis, 0.99)
+    query, sieve = Query.of(probe.template, basis.centroids), Sieve.of(probe.columns, basis, 0.99)
     rank([part.shard], [np.ones(1, np.bool_)], query, sieve, basis.centroids, Effort(1, 1, 0))
     passed(sieve, part.shard.sieved, rows)
 

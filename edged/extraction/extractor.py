@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from edged.core import record
+from edged.core import packing
 from edged.core.network import sigmoid
 from edged.core.template import (
     CELL,
@@ -99,7 +99,7 @@ def describe(template: Template, model: Model) -> Description:
 def _accepted(minutiae: Minutiae, field: RidgeField | None, scale: float = 1.0) -> Template:
     template = Template(minutiae, field, quality(minutiae), scale)
     require_minutiae(template)
-    return record.rounded(template)
+    return packing.rounded(template)
 
 
 def _picture(darkness: Floats, image: Grey, scale: float) -> Grey:

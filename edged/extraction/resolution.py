@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edged.api.errors import PoorQualityError
-from edged.core.record import SCALE_UNIT
+from edged.core.packing import SCALE_UNIT
 from edged.core.template import CELL, DPI, USUAL_PERIOD, Grey, RidgeField, Template
 from edged.ridges.analysis import Ridges, analyse
 from edged.ridges.unet import FlowNetwork

@@ -11,7 +11,7 @@ from edged.core.template import CELL, Grey
 from edged.extraction import hand
 from edged.extraction.skin import Patch, patches
 from edged.extraction.touch import FAINT
-from edged.formats.positions import BOTH_THUMBS, RIGHT_SLAP, SLAPS, position_name
+from edged.formats.standards.positions import BOTH_THUMBS, RIGHT_SLAP, SLAPS, position_name
 from edged.ridges.contrast import normalise
 from edged.ridges.flow import estimate_flow
 from edged.ridges.unet import FlowNetwork

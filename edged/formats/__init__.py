@@ -1,6 +1,6 @@
 """Bytes to images and minutiae, and back.
 
-`read` and `Capture` load on first use, so that commands can import `edged.formats.manifest` without numpy.
+`read` and `Capture` load on first use, so that commands can import `edged.formats.sheets.manifest` without numpy.
 """
 
 from typing import TYPE_CHECKING, Any

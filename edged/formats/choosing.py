@@ -9,7 +9,7 @@ from edged.api.errors import UnreadableError
 from edged.api.files import at_most
 from edged.formats import limits
 from edged.formats.parts import FilePart, ImagePart, MinutiaePart, OtherPart
-from edged.formats.positions import FINGERS, PLAIN_THUMBS, SLAPS, position_name
+from edged.formats.standards.positions import FINGERS, PLAIN_THUMBS, SLAPS, position_name
 
 _Print: TypeAlias = ImagePart | MinutiaePart
 

@@ -3,8 +3,8 @@
 import re
 
 from edged.api.errors import UnreadableError
-from edged.formats.cards import ISO_39794
-from edged.formats.layouts import best_fit
+from edged.formats.images.layouts import best_fit
+from edged.formats.standards.cards import ISO_39794
 
 SENSOR_BUFFERS = {
     36_864: "256x288 at 4 bits or 192x192 at 8",

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from edged.core.template import Minutiae
-from edged.formats.impressions import UNKNOWN
+from edged.formats.standards.impressions import UNKNOWN
 
 Resolution: TypeAlias = tuple[float, float]
 """Pixels an inch, across and down."""

@@ -9,15 +9,17 @@ import numpy as np
 from edged.api.errors import BadRequestError, UnreadableError
 from edged.api.files import MOST_BYTES, at_most
 from edged.core.template import ANGLE, DPI, LEAST_MINUTIAE, QUALITY, Grey, Minutiae
-from edged.formats import ansi_nist, cards, decoders, iso_images, limits, minutiae_records, raw, xyt
+from edged.formats import limits
 from edged.formats.choosing import chosen
 from edged.formats.geometry import mirror_minutiae, rescale_image, rescale_minutiae
-from edged.formats.images import Picture, image_format
-from edged.formats.impressions import UNKNOWN
+from edged.formats.images import decoders, raw
+from edged.formats.images.files import Picture, image_format
 from edged.formats.mistakes import diagnose
 from edged.formats.parts import FilePart, ImagePart, MinutiaePart, OtherPart
-from edged.formats.positions import position_name
 from edged.formats.resolution import Stated
+from edged.formats.standards import ansi_nist, cards, iso_images, minutiae_records, xyt
+from edged.formats.standards.impressions import UNKNOWN
+from edged.formats.standards.positions import position_name
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from edged.gallery.person import Person
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns
 
 
 @dataclass(frozen=True)
 class Change:
-    people: Sequence[Person] = ()
+    records: Sequence[Record] = ()
     """Created or replaced."""
     gone: Sequence[int] = ()
     """People who are removed, with all their prints."""
-    prints: Sequence[Stored] = ()
+    prints: Sequence[StoredPrint] = ()
     columns: Columns | None = None
     """A row for each of `prints`, under the snapshot's basis. The gallery fills in ids and owners."""
     removed: Sequence[int] = ()
@@ -38,7 +38,7 @@ class Change:
         """Of plain changes to different people."""
         columns = [change.columns for change in changes if change.columns]
         return cls(
-            people=[person for change in changes for person in change.people],
+            records=[record for change in changes for record in change.records],
             gone=[subject for change in changes for subject in change.gone],
             prints=[stored for change in changes for stored in change.prints],
             columns=Columns.joined(columns) if columns else None,

@@ -10,7 +10,7 @@ import numpy as np
 from edged.api.errors import ExistsError
 from edged.gallery.change import Change
 from edged.gallery.memory.snapshot import Snapshot
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.store import prints, records
 from edged.gallery.store.schema import Database, State
 from edged.index.columns import Columns, Rows
@@ -21,8 +21,8 @@ class Commit:
     change: Change
     state: State
     """As it is before."""
-    before: dict[int, Person]
-    after: dict[int, Person]
+    before: dict[int, Record]
+    after: dict[int, Record]
     """Everybody whom the change touches, as they are and as they will be."""
     added: Columns
     """With their ids and owners."""
@@ -38,12 +38,12 @@ class Commit:
             raise ValueError("A change has a row of columns for each print, under the gallery's basis.")
         owners = [int(stored.owner) for stored in change.prints]
         gone, named = set(map(int, change.gone)), set(map(int, change.removed))
-        given = {person.id: person for person in change.people}
+        given = {record.id: record for record in change.records}
         losing = (found[0] for print_id in named if (found := prints.described(database, print_id)))
-        before = {each: person for each in {*given, *gone, *owners, *losing} if (person := records.get(database, each))}
+        before = {each: record for each in {*given, *gone, *owners, *losing} if (record := records.get(database, each))}
         after = {
-            subject: replace(person, sequence=state.sequence + 1)
-            for subject, person in (before | given).items()
+            subject: replace(record, sequence=state.sequence + 1)
+            for subject, record in (before | given).items()
             if subject not in gone
         }
         if not after.keys() >= {*owners, *given}:
@@ -74,7 +74,7 @@ class Commit:
 
     def changes_to_state(self) -> dict[str, Any]:
         state, change = self.state, self.change
-        settled = {*change.gone, *(person.id for person in change.people)}
+        settled = {*change.gone, *(record.id for record in change.records)}
         return {
             "sequence": self.sequence,
             "subjects": state.subjects + len(self.after) - len(self.before),
@@ -87,8 +87,8 @@ class Commit:
     def write(self, database: Database, forgotten: int) -> None:
         """The events of the changes up to `forgotten` go."""
         records.erase(database, self.before)
-        for person in self.after.values():
-            records.put(database, person)
+        for record in self.after.values():
+            records.put(database, record)
         new, removed = self.added.ids.tolist(), self.removed.ids.tolist()
         for print_id, stored in zip(new, self.change.prints, strict=True):
             prints.add(database, print_id, int(stored.owner), int(stored.finger), stored.digest)
@@ -105,9 +105,9 @@ class Commit:
 
 
 def _require_own_names(
-    after: dict[int, Person], before: dict[int, Person], named: Callable[[str], Person | None]
+    after: dict[int, Record], before: dict[int, Record], named: Callable[[str], Record | None]
 ) -> None:
-    names = {person.name for person in after.values()}
-    holders = map(named, names - {person.name for person in before.values()})
+    names = {record.name for record in after.values()}
+    holders = map(named, names - {record.name for record in before.values()})
     if len(names) < len(after) or any(holders):
         raise ExistsError("Somebody else has that name.", reason="name_taken")

@@ -17,13 +17,13 @@ from edged.api.errors import BusyError
 from edged.core import sqlite
 from edged.core.progress import Progress, quietly
 from edged.gallery import files
-from edged.gallery.person import Person
 from edged.gallery.reader import Reader
+from edged.gallery.record import Record
 from edged.gallery.store import building, histories, prints, records
 from edged.gallery.store.keyring import Keyring
 from edged.gallery.store.quarantine import Quarantine
 from edged.gallery.store.schema import Fitted, State
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 
 PRINTS_AT_ONCE = 256
 TRIES = 5
@@ -44,13 +44,13 @@ class Contents:
         """Those whose templates were found to be lost, by `templates`."""
         self.state = state = self._present_state()
         self.records = {
-            records.person_of(body).id: body
+            records.record_of(body).id: body
             for _, name_key, body in self._rows("records", "name_key, body")
             if not records.is_free(name_key)
         }
         """They are kept as they are stored, so that a million can be compared quickly."""
         stand_ins = self._stand_ins() if "records" in self.damaged_tables else {}
-        self.records |= {subject: records.body_of(person) for subject, person in stand_ins.items()}
+        self.records |= {subject: records.body_of(record) for subject, record in stand_ins.items()}
         self.newly_lost = sorted(stand_ins)
         self.lost_records = sorted({*stand_ins, *state.lost_records} & self.records.keys())
         self.prints = [each for each in self._prints() if each[1] in self.records]
@@ -77,14 +77,14 @@ class Contents:
         if loss := self.unnamed_loss:
             raise files.damaged(self.reader.path, loss)
 
-    def person(self, subject: int) -> Person:
-        return records.person_of(self.records[subject])
+    def record(self, subject: int) -> Record:
+        return records.record_of(self.records[subject])
 
     def print_ids(self, subject: int) -> list[int]:
         start, stop = (bisect_left(self._by_subject, each, key=itemgetter(1)) for each in (subject, subject + 1))
         return [each[0] for each in self._by_subject[start:stop]]
 
-    def prints_of(self, subject: int) -> list[Stored]:
+    def prints_of(self, subject: int) -> list[StoredPrint]:
         """Those that can be read."""
         return list(self.reader.fetch(self.print_ids(subject)).values())
 
@@ -106,7 +106,7 @@ class Contents:
         table = prints.columns_table(state.generation)
         with building.new_gallery(folder, keyring) as database:
             for body in self.records.values():
-                records.put(database, records.person_of(body))
+                records.put(database, records.record_of(body))
             for some, templates in self.templates(progress, "Copying"):
                 database.executemany("INSERT INTO prints VALUES (?, ?, ?, ?)", some)
                 prints.put_values(database, "templates", templates.items())
@@ -162,17 +162,17 @@ class Contents:
         with self.reader.reading() as database:
             return prints.values(database, table, [each[0] for each in some], lambda: self._met_damage(table))
 
-    def _stand_ins(self) -> dict[int, Person]:
+    def _stand_ins(self) -> dict[int, Record]:
         rows = self._rows("subjects", "slot, sequence, groups, erase_at")
         lost = [row for row in rows if row[0] not in self.records]
         name_keys = dict(self._index("SELECT slot, name_key FROM records INDEXED BY by_name ORDER BY name_key"))
-        taken = {"", *(records.person_of(body).name for body in self.records.values())}
+        taken = {"", *(records.record_of(body).name for body in self.records.values())}
         found = {}
         for subject, slot, sequence, groups, erase_at in lost:
             name = records.name_in(name_keys.get(slot, b""))
             taken.add(name := f"damaged-{subject:016x}" if name in taken else name)
             groups = tuple(json.loads(groups))
-            found[subject] = Person(subject, name, groups, erase_at=erase_at, suspended=True, sequence=sequence)
+            found[subject] = Record(subject, name, groups, erase_at=erase_at, suspended=True, sequence=sequence)
         return found
 
     def _prints(self) -> list[tuple[Any, ...]]:

@@ -24,13 +24,13 @@ from edged.gallery.eraser import Eraser
 from edged.gallery.folder import require
 from edged.gallery.indexing import Generation
 from edged.gallery.memory.snapshot import Snapshot
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
 from edged.gallery.store import locks, prints, records
 from edged.gallery.store.header import Header
 from edged.gallery.store.store import Store
 from edged.gallery.store.templates import Templates
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.gallery.withdrawals import Withdrawals
 from edged.index.cascade import Cascade
 from edged.index.columns import Basis, Columns
@@ -158,15 +158,15 @@ class Gallery:
                     for _ in self._generation.blocks(stored):
                         pass
 
-    def person(self, person_id: int) -> Person | None:
+    def record(self, person_id: int) -> Record | None:
         return self._read(records.get, int(person_id))
 
-    def named(self, name: str) -> Person | None:
+    def named(self, name: str) -> Record | None:
         return self._read(records.named, name)
 
-    def people(
+    def records(
         self, after: str = "", groups: frozenset[str] | None = None, search: str | None = None
-    ) -> Iterator[Person]:
+    ) -> Iterator[Record]:
         """In order of name. `search` is part of a name or of a detail's value, whatever its case and accents."""
         start: bytes | None = records.first_key(after)
         size, snapshot = FIRST_PAGE, self.snapshot
@@ -174,7 +174,7 @@ class Gallery:
         is_common = not search and (groups is None or members**2 > FIRST_PAGE * snapshot.subjects)
         while start is not None:
             found, start = self._read(records.page, start, size, groups, search, is_common)
-            yield from (person for person in found if person.name > after)
+            yield from (record for record in found if record.name > after)
             size = min(2 * size, LARGEST_PAGE)
 
     def groups(self) -> dict[str, int]:
@@ -187,12 +187,12 @@ class Gallery:
         """The sequence of each subject's last change or removal, with their id: the first `limit` above `after`."""
         return self._read(records.changed_since, after, limit)
 
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
+    def fetch(self, ids: Iterable[int]) -> dict[int, StoredPrint]:
         """Prints by id. One is missing if it has been erased since an old snapshot, or is quarantined."""
         self.require_open()
         return self._templates.fetch(ids)
 
-    def prints_of(self, person_id: int) -> tuple[list[Stored], Columns]:
+    def prints_of(self, person_id: int) -> tuple[list[StoredPrint], Columns]:
         """A person's sound prints in order of finger, and of storage within a finger."""
         snapshot, generation = self.snapshot, self._generation
         if generation.basis is not snapshot.basis:  # re-indexing is ending just now
@@ -308,7 +308,9 @@ class Gallery:
             if self._next:
                 self._next.commits.append(commit)
             gone = [subject for subject in commit.before if subject not in commit.after]
-            done = replace(change, people=list(commit.after.values()), gone=gone, columns=commit.added, removed=removed)
+            done = replace(
+                change, records=list(commit.after.values()), gone=gone, columns=commit.added, removed=removed
+            )
             for listener in list(self.listeners):
                 try:
                     listener(commit.sequence, done)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from edged.api.names import tidied
-from edged.gallery.person import Person, folded
+from edged.gallery.record import Record, folded
 
 LIMITS = ("suspended", "valid_from", "valid_until", "erase_at")
 """The fields beside `groups` that keep a person out."""
@@ -61,7 +61,7 @@ class Journalled:
     changes: Mapping[int, Sequence[tuple[float, bool]]] = field(default_factory=dict)
     """The time of each one's changes, in order, and whether the change may have withdrawn something."""
 
-    def changed_since(self, saved: Person, now: int) -> bool:
+    def changed_since(self, saved: Record, now: int) -> bool:
         """Whether something may have been withdrawn since the record was saved, also under the id `now`."""
         own = [change for change in self.changes.get(saved.id, ()) if change[0] >= saved.changed_at]
         if own and own[0][0] < saved.changed_at + COMMIT_SECONDS:
@@ -113,7 +113,7 @@ def widens(name: str, old: Any, new: Any) -> bool:
     return old is not None and (math.inf if new is None else new) > old
 
 
-def after_edit(history: History, old: Person, new: Person, *, from_file: bool) -> History:
+def after_edit(history: History, old: Record, new: Record, *, from_file: bool) -> History:
     """A file that gives somebody their first date may later move it, as when a contract is renewed."""
     withdrawn = {*history.withdrawn, *map(group_hash, old.groups)} - set(map(group_hash, new.groups))
     for name in LIMITS[1:]:
@@ -139,35 +139,35 @@ def after_prints(history: History, removed: Collection[str], added: Collection[s
     )
 
 
-def after_leaving(history: History, person: Person, into: int | None) -> History:
+def after_leaving(history: History, record: Record, into: int | None) -> History:
     """The hash of a date that was cut short is kept, to tell whether a file that brings them back has it too."""
-    withdrawn = {*history.withdrawn, *[limit_hash("suspended")] * person.suspended}
+    withdrawn = {*history.withdrawn, *[limit_hash("suspended")] * record.suspended}
     for name in _VALIDITY if into is None else ():
         was_cut = history.unknown or not history.withdrawn.isdisjoint([limit_hash(name), limit_hash(name, "set")])
-        if was_cut and (date := getattr(person, name)) is not None:
+        if was_cut and (date := getattr(record, name)) is not None:
             withdrawn |= {limit_hash(name, "left"), date_hash(name, date)}
-    given_up = history.given_up | {name_hash(person.name)}
+    given_up = history.given_up | {name_hash(record.name)}
     return replace(history, gone=True, into=into, given_up=given_up, withdrawn=frozenset(withdrawn), read={})
 
 
-def after_absorbing(history: History, staying: Person, leaving: int, theirs: History) -> History:
+def after_absorbing(history: History, staying: Record, leaving: int, theirs: History) -> History:
     """The dates of the subject who stays stand, whatever the source of the other says later."""
     dates = {limit_hash(name) for name in LIMITS[1:] if getattr(staying, name) is not None}
     both = history.joined(replace(theirs, absorbed=theirs.absorbed | {leaving}, withdrawn=theirs.withdrawn | dates))
     return replace(both, namesake=history.namesake, read={**theirs.read, **history.read})
 
 
-def returning(person: Person, withdrawn: Collection[bytes]) -> Person:
+def returning(record: Record, withdrawn: Collection[bytes]) -> Record:
     """A removed person's record as a file has it, less what had been withdrawn from them before their removal.
 
     A date that was cut short cannot be read back, so unless the file has it too they come back suspended.
     """
-    groups = tuple(group for group in person.groups if group_hash(group) not in withdrawn)
+    groups = tuple(group for group in record.groups if group_hash(group) not in withdrawn)
     was_shut_out = limit_hash("suspended") in withdrawn or any(
-        limit_hash(name, "left") in withdrawn and date_hash(name, getattr(person, name)) not in withdrawn
+        limit_hash(name, "left") in withdrawn and date_hash(name, getattr(record, name)) not in withdrawn
         for name in _VALIDITY
     )
-    return replace(person, groups=groups, suspended=person.suspended or was_shut_out)
+    return replace(record, groups=groups, suspended=record.suspended or was_shut_out)
 
 
 def last_id(subject: int, merges: Mapping[int, int | None]) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
 from edged.api.errors import StorageError
-from edged.core import record
+from edged.core import packing
 from edged.core.cores import spread
 from edged.extraction.extractor import describe
 from edged.gallery.meter import Meter
@@ -16,7 +16,7 @@ from edged.gallery.store.prints import Holdings
 from edged.gallery.store.schema import Database
 from edged.gallery.store.store import Store
 from edged.gallery.store.templates import Templates
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Basis, Columns
 
 INDEXED_AT_ONCE = 128
@@ -26,12 +26,12 @@ CLEARED_AT_ONCE = 1024
 log = logging.getLogger("edged.gallery")
 
 
-def indexed(stored: Stored, basis: Basis) -> tuple[Stored, Columns]:
+def indexed(stored: StoredPrint, basis: Basis) -> tuple[StoredPrint, Columns]:
     """The print with the descriptors of the basis' model, and its row."""
-    template = record.unpack(stored.record)
+    template = packing.unpack(stored.template)
     description = describe(template, basis.model)
     row = basis.columns(template, description, stored.finger)
-    return stored._replace(record=record.pack(template, description)), row
+    return stored._replace(template=packing.pack(template, description)), row
 
 
 class Generation:
@@ -44,7 +44,7 @@ class Generation:
         self._templates = templates
         self._table = prints.columns_table(number)
 
-    def rows(self, found: Mapping[int, Stored]) -> Columns:
+    def rows(self, found: Mapping[int, StoredPrint]) -> Columns:
         """The rows of these prints. It writes nothing."""
         rows = self._stored(list(found))
         if self._store.state.stamp != stamp_of(self.basis):  # the table may have been given to another basis
@@ -82,8 +82,8 @@ class Generation:
     def _stored(self, ids: list[int]) -> dict[int, bytes]:
         return self._store.read(prints.values, self._table, ids, self._store.note_fault)
 
-    def _index(self, found: dict[int, Stored], meter: Meter, pause: Callable[[], None] | None) -> dict[int, bytes]:
-        def index(stored: Stored) -> tuple[Stored, Columns]:
+    def _index(self, found: dict[int, StoredPrint], meter: Meter, pause: Callable[[], None] | None) -> dict[int, bytes]:
+        def index(stored: StoredPrint) -> tuple[StoredPrint, Columns]:
             if pause:
                 pause()
             meter.count()

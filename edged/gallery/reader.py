@@ -16,18 +16,18 @@ from edged.gallery import files
 from edged.gallery.folder import require, require_settled
 from edged.gallery.history import History
 from edged.gallery.legacy import converting
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
 from edged.gallery.store import building, histories, prints, records, schema
 from edged.gallery.store.header import Header
 from edged.gallery.store.schema import Database, Fitted, State
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Basis, Columns
 
 
 class Whole(NamedTuple):
-    person: Person
-    prints: list[Stored]
+    record: Record
+    prints: list[StoredPrint]
     """Their descriptors may be another model's."""
     unreadable: int
     """How many more prints are damaged, or were erased while the gallery was being read."""
@@ -83,7 +83,7 @@ class Reader:
         if self.database.in_transaction:
             self.database.execute("ROLLBACK")
 
-    def person(self, subject: int) -> Person | None:
+    def record(self, subject: int) -> Record | None:
         with self.reading() as database:
             return records.get(database, subject)
 
@@ -91,7 +91,7 @@ class Reader:
         with self.reading() as database:
             return prints.described(database, print_id) is not None
 
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
+    def fetch(self, ids: Iterable[int]) -> dict[int, StoredPrint]:
         """Without those that are erased or damaged."""
         with self.reading() as database:
             values = prints.values(database, "templates", list(ids), self.end_moment)
@@ -104,13 +104,13 @@ class Reader:
     def everybody(self) -> Iterator[Whole]:
         """Those who are there at the start, each as they are when their turn comes."""
         with self.reading() as database:
-            subjects = [records.person_of(body).id for body in records.bodies(database)]
+            subjects = [records.record_of(body).id for body in records.bodies(database)]
         for subject in subjects:
             with self.one_moment() as database:
-                person, ids = records.get(database, subject), prints.ids_of(database, subject)
+                record, ids = records.get(database, subject), prints.ids_of(database, subject)
                 found = self.fetch(ids)
-            if person:
-                yield Whole(person, list(found.values()), len(ids) - len(found))
+            if record:
+                yield Whole(record, list(found.values()), len(ids) - len(found))
 
     def basis(self, model: Model) -> Basis:
         with self.one_moment() as database:

@@ -11,7 +11,7 @@ from edged.api.errors import StorageError
 from edged.gallery import files, history
 from edged.gallery.commit import Commit
 from edged.gallery.history import History, name_hash
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.store import histories, prints
 from edged.gallery.store.schema import Database
 from edged.gallery.store.store import Store
@@ -32,8 +32,8 @@ class Withdrawals:
         """A backup with the same name has no history that these lack."""
         return self._store.state.histories_name
 
-    def of(self, person: Person) -> History:
-        return self._kept([person.id]).get(person.id) or self._first(person)
+    def of(self, record: Record) -> History:
+        return self._kept([record.id]).get(record.id) or self._first(record)
 
     def of_id(self, subject: int) -> History:
         return self._kept([subject]).get(subject) or History()
@@ -45,25 +45,25 @@ class Withdrawals:
         return self._store.read(histories.who_gave_up, hashes)
 
     def note_read(
-        self, source: str, readings: Iterable[tuple[Person, Mapping[str, Any]]], *, vouched: bool = False
+        self, source: str, readings: Iterable[tuple[Record, Mapping[str, Any]]], *, vouched: bool = False
     ) -> None:
         """Remembers what a source said of each person.
 
         It is written with the next commit or `save`, since a reading that a crash loses is only made again.
         If the operator has `vouched` for it, it means these people, and nobody who had their names before.
         """
-        for person, reading in readings:
-            old = self.of(person)
+        for record, reading in readings:
+            old = self.of(record)
             read = {**old.read, source: {**old.read.get(source, {}), **reading}}
             if (new := replace(old, read=read, namesake=old.namesake and not vouched)) != old:
-                self._unsaved[person.id] = new
+                self._unsaved[record.id] = new
 
-    def note_return(self, person: Person, former: History, *, vouched: bool) -> None:
+    def note_return(self, record: Record, former: History, *, vouched: bool) -> None:
         """A removed person is back, and what was withdrawn from them stays so."""
-        own = self.of(person)
+        own = self.of(record)
         joined = replace(own.joined(former), absorbed=own.absorbed, namesake=own.namesake and not vouched)
         joined = joined if vouched else replace(joined, given_up=own.given_up)
-        self._unsaved[person.id] = history.after_edit(joined, person, person, from_file=True)
+        self._unsaved[record.id] = history.after_edit(joined, record, record, from_file=True)
         with suppress(StorageError):  # the enrolment stands, and `save` is tried again
             self.save()
 
@@ -124,24 +124,24 @@ class Withdrawals:
         """The histories that the commit changes, as they will be."""
         change, people = commit.change, commit.after | commit.before
         kept = self._kept(people)
-        before = {subject: kept.get(subject) or self._first(person) for subject, person in people.items()}
+        before = {subject: kept.get(subject) or self._first(record) for subject, record in people.items()}
         lost: dict[int, list[str]] = {}
         for print_id in commit.removed.ids.tolist():
             if (found := self._store.read(prints.described, print_id)) and found[2] and not change.mends:
                 lost.setdefault(found[0], []).append(found[2])
         added = {stored.digest for stored in change.prints}
         after = {}
-        for subject, person in people.items():
+        for subject, record in people.items():
             own = before[subject]
             if new := commit.after.get(subject):
-                own = replace(history.after_edit(own, person, new, from_file=change.from_file), gone=False, into=None)
+                own = replace(history.after_edit(own, record, new, from_file=change.from_file), gone=False, into=None)
                 is_new = subject not in commit.before
                 if is_new and change.copied and new.changed_at > new.enrolled_at:
                     own = replace(own, unknown=True)
-                if is_new or name_hash(new.name) != name_hash(person.name):
+                if is_new or name_hash(new.name) != name_hash(record.name):
                     own = replace(own, namesake=own.namesake or self._was_anothers(new))
             else:
-                own = history.after_leaving(own, person, change.merged_into)
+                own = history.after_leaving(own, record, change.merged_into)
             after[subject] = history.after_prints(own, lost.get(subject, ()), added) if own.given_up or lost else own
         if (staying := change.merged_into) is not None:
             for leaving in change.gone:
@@ -151,17 +151,17 @@ class Withdrawals:
         # A history that was only inferred must be stored now, since the commit changes what it was inferred from.
         return {subject: own for subject, own in after.items() if own != kept.get(subject, History())}
 
-    def _was_anothers(self, person: Person) -> bool:
+    def _was_anothers(self, record: Record) -> bool:
         """Whether somebody else has given up their name. If that cannot be read, it is assumed."""
         try:
-            return bool(self.who_gave_up([name_hash(person.name)]) - {person.id})
+            return bool(self.who_gave_up([name_hash(record.name)]) - {record.id})
         except StorageError:
             return True
 
-    def _first(self, person: Person) -> History:
+    def _first(self, record: Record) -> History:
         """Of a person for whom none is stored."""
         since = self._store.state.histories_since
-        return History(unknown=0 < person.sequence <= since and person.changed_at > person.enrolled_at)
+        return History(unknown=0 < record.sequence <= since and record.changed_at > record.enrolled_at)
 
     def _kept(self, subjects: Iterable[int]) -> dict[int, History]:
         wanted, unsaved = list(subjects), self._unsaved

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core import record
+from edged.core import packing
 from edged.core.intrinsics import LANES, SUMMED_BYTES
 from edged.core.kernels import kernel
 from edged.core.template import QUALITY, Floats, Template, pitch_of
@@ -41,7 +41,7 @@ class Query(NamedTuple):
     @classmethod
     def of(cls, packed: bytes, centroids: Centroids) -> Self:
         """The query of a packed template."""
-        parts = record.view(np.frombuffer(packed, np.uint8))
+        parts = packing.view(np.frombuffer(packed, np.uint8))
         best = parts.minutiae[:LANES]
         products, placed = centroids.products(parts.descriptors[:LANES]), places(best, pitch_of(parts.period))
         return cls._made(products, placed, best[:, QUALITY].copy(), not parts.has_ridges)
@@ -49,7 +49,7 @@ class Query(NamedTuple):
     @classmethod
     def for_records(cls, packed: bytes, model: Model, centroids: Centroids) -> Self:
         """An image, described mostly by its minutiae alone, as the records that it is to find were."""
-        parts = record.view(np.frombuffer(packed, np.uint8))
+        parts = packing.view(np.frombuffer(packed, np.uint8))
         minutiae = Template(parts.minutiae, None, parts.quality, parts.scale).true_minutiae
         minutiae[:, QUALITY] = RECORD_QUALITY
         bare = model.describer(Template(minutiae, None, parts.quality)).descriptors[:LANES]

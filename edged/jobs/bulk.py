@@ -11,8 +11,8 @@ from edged.api.errors import EdgedError, ExistsError, NotFoundError, TooLargeErr
 from edged.api.operations import Operations
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.api.wire import Mode
-from edged.formats.manifest import Row
-from edged.formats.personnel import filled
+from edged.formats.sheets.manifest import Row
+from edged.formats.sheets.personnel import filled
 from edged.jobs import Executor, open_executor
 from edged.jobs.loading import FILES_A_TASK, load
 from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all, was_removed

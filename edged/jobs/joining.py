@@ -17,9 +17,9 @@ from edged.api.names import tidied
 from edged.api.operations import Operations
 from edged.api.requests import AdoptedPrint
 from edged.api.wire import Reply
-from edged.engine.roster import outline
-from edged.formats.dates import RECORD_DATES
-from edged.formats.differences import Differences
+from edged.engine.subjects.listing import outline
+from edged.formats.sheets.dates import RECORD_DATES
+from edged.formats.sheets.differences import Differences
 from edged.gallery.history import last_id
 from edged.gallery.reader import Reader, Whole
 
@@ -51,12 +51,12 @@ def departures(source: Reader, journalled: Mapping[int, int | None]) -> Iterator
     if door_folder(source.folder).exists() and not head_folder(source.folder).exists():
         return
     listed = {subject: own.into for subject, own in source.histories().items() if own.gone}
-    gone = {subject: into for subject, into in {**journalled, **listed}.items() if not source.person(subject)}
+    gone = {subject: into for subject, into in {**journalled, **listed}.items() if not source.record(subject)}
     same = defaultdict(list)
     for subject in gone:
         same[last_id(subject, gone)].append(shown_id(subject))
     for last, ids in same.items():
-        into = shown_id(last) if source.person(last) else None
+        into = shown_id(last) if source.record(last) else None
         yield from ({"subject_id": each, "into_id": into, "same_ids": ids} for each in ids)
 
 
@@ -88,8 +88,8 @@ class Joiner:
         return None if reply["fate"] == "absent" else (reply["before"]["subject"], reply["fate"])
 
     def bring(self, whole: Whole) -> Outcome:
-        person = whole.person
-        is_due = person.erase_at is not None and person.erase_at <= time.time()
+        record = whole.record
+        is_due = record.erase_at is not None and record.erase_at <= time.time()
         is_sound = whole.prints and not whole.unreadable
         try:
             # Once imported in part, a subject would seem whole. One who is here still gets the record's changes.
@@ -106,13 +106,13 @@ class Joiner:
             return Outcome("left_out", clashes=[Clash("invalid", error.message)])
 
     def _fields(self, whole: Whole) -> dict[str, Any]:
-        person = whole.person
+        record = whole.record
         return {
-            **outline(person, []),
-            "subject_id": shown_id(person.id),
-            "enrolled_at": rfc3339(person.enrolled_at),
-            "changed_at": rfc3339(person.changed_at),
-            "distinct": list(map(shown_id, person.distinct)),
+            **outline(record, []),
+            "subject_id": shown_id(record.id),
+            "enrolled_at": rfc3339(record.enrolled_at),
+            "changed_at": rfc3339(record.changed_at),
+            "distinct": list(map(shown_id, record.distinct)),
             "prints": [{name: getattr(stored, name) for name in AdoptedPrint.model_fields} for stored in whole.prints],
             **self._terms,
         }
@@ -120,7 +120,7 @@ class Joiner:
     def _followed(self, whole: Whole, reply: Reply) -> Outcome:
         before, after = reply["before"], reply["after"]
         self._arrived.add(after["subject"])
-        stated = outline(whole.person, whole.prints)
+        stated = outline(whole.record, whole.prints)
         if after["subject"].startswith(tidied(stated["subject"])):  # a suffix is no difference to list at every run
             del stated["subject"]
         stated["groups"] = sorted(
@@ -145,7 +145,7 @@ class Joiner:
         return False
 
     def _adopt(self, whole: Whole) -> Outcome:
-        fields, name = self._fields(whole), whole.person.name
+        fields, name = self._fields(whole), whole.record.name
         clashes: list[Clash] = []
         vouched = False
         while True:

@@ -4,7 +4,7 @@ from typing import Any
 
 from edged.api.errors import EdgedError
 from edged.api.requests import Print, validated
-from edged.formats.manifest import Row
+from edged.formats.sheets.manifest import Row
 
 FILES_A_TASK = 16
 """Files in one task: enough work to hide what it costs to send a task to another process."""

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.core.record import unpack
+from edged.core.packing import unpack
 from edged.core.template import ANGLE, CELL, Grey, Template, X, Y
 from edged.jobs.evaluation.pictures import redrawn
 from edged.matching import matcher

@@ -20,8 +20,8 @@ from edged.api.errors import (
 from edged.api.operations import Operations
 from edged.api.requests import Extracted, Print
 from edged.api.wire import Mode, Reply
-from edged.formats.differences import Differences
-from edged.formats.manifest import Row
+from edged.formats.sheets.differences import Differences
+from edged.formats.sheets.manifest import Row
 
 FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError)
 """Errors that refuse only one file, if they name a print."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from edged.api.errors import BadRequestError
-from edged.core import record
+from edged.core import packing
 from edged.core.template import Description, Template
 from edged.extraction.extractor import describe
 from edged.extraction.model import Model
@@ -56,7 +56,7 @@ def site_prints(samples: Sequence[Sample], model: Model, dice: np.random.Generat
     fingers: dict[tuple[str, int], int] = {}
     prints = []
     for sample, probe in usable:
-        template = record.unpack(probe.record)
+        template = packing.unpack(probe.template)
         label = CLASSES.index(sample.row.pattern) if sample.row.pattern and template.field else None
         finger = fingers.setdefault(sample.finger, len(fingers))
         prints.append(SitePrint(template, describe(template, model), finger, label, sample.row.subject in held_out))

@@ -11,7 +11,7 @@ import numpy as np
 
 from edged.core.kernels import kernel
 from edged.core.network import Layer, Perceptron, perceive
-from edged.core.record import View
+from edged.core.packing import View
 from edged.core.template import USUAL_PERIOD, Floats
 from edged.core.traits import TRAITS
 

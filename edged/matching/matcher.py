@@ -10,7 +10,7 @@ import numpy as np
 from edged.core.cores import together
 from edged.core.intrinsics import add_atomically
 from edged.core.kernels import kernel
-from edged.core.record import Bytes, View, has_ridges, view
+from edged.core.packing import Bytes, View, has_ridges, view
 from edged.core.template import Floats
 from edged.core.traits import similarities
 from edged.matching.calibration import HIGHEST_SCORE, KINDS, PROFILE, Scorer, calibrated, profile_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from edged.core.kernels import kernel
 from edged.core.maths import ONE, ZERO
-from edged.core.record import CONFIDENCE, ORIENTATION, PERIOD, PERIOD_UNIT, PHASE, Bytes
+from edged.core.packing import CONFIDENCE, ORIENTATION, PERIOD, PERIOD_UNIT, PHASE, Bytes
 from edged.core.template import CELL, Floats
 from edged.matching.warp import Warp, move, zoom_of
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from edged.core.record import unpack
+from edged.core.packing import unpack
 from edged.core.template import CELL, DPI
 from edged.extraction.quality import SMALL_AREA
 from edged.matching.decision import pooled

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from edged.core.kernels import kernel
-from edged.core.record import CONFIDENCE, ORIENTATION, Bytes, View, cells
+from edged.core.packing import CONFIDENCE, ORIENTATION, Bytes, View, cells
 from edged.core.template import ANGLE, CELL, KIND, QUALITY, Floats, Minutiae, X, Y
 from edged.core.traits import TRAITS
 from edged.matching.agreement import RIDGE_EVIDENCE, ridge_agreement

@@ -13,7 +13,7 @@ from edged.api.fleet import head_folder
 from edged.api.settings import Settings
 from edged.core.memory import frugally
 from edged.engine.compiling import compiled_apart
-from edged.formats import decoders
+from edged.formats.images import decoders
 from edged.server.metrics import serving_metrics
 from edged.server.notify import Notifier
 from edged.server.zmq.sockets import Sockets

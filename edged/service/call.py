@@ -8,7 +8,7 @@ from typing import Any
 
 from edged.api.requests import Request
 from edged.api.wire import Reply
-from edged.engine.work import Work
+from edged.engine.context import RequestContext
 from edged.service.operation import Operation
 from edged.service.principal import Principal
 from edged.service.site import Site
@@ -39,7 +39,7 @@ class Pending:
 
 
 @dataclass(eq=False, kw_only=True)
-class Call(Work):
+class Call(RequestContext):
     site: Site
     principal: Principal
     delivery: Delivery

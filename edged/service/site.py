@@ -8,7 +8,7 @@ from edged.api.errors import StorageError
 from edged.api.events import Event
 from edged.api.settings import Settings
 from edged.clock import Clock
-from edged.engine.work import Shared
+from edged.engine.context import Shared
 from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
 from edged.service.admission.miss_budgets import MissBudgets

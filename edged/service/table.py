@@ -9,8 +9,12 @@ from edged.api.errors import NotFoundError, StorageError
 from edged.api.fleet import Fleet
 from edged.api.requests import Named, Request
 from edged.api.wire import Role
-from edged.engine import assessment, batches, deciding, editing, enrolment, fitting, roster, single
+from edged.engine import fitting
+from edged.engine.enrol import assessment, batches, enrolment
 from edged.engine.importing import adoption, removal
+from edged.engine.prints import single
+from edged.engine.search import deciding
+from edged.engine.subjects import editing, listing
 from edged.service.admission import access
 from edged.service.call import Call
 from edged.service.handlers import clock, devices, duplicates, events, overview, pictures, presses, sign_in
@@ -143,7 +147,7 @@ _TABLE = [
         "get",
         requests.About,
         replies.Subject,
-        roster.get,
+        listing.get,
         "read",
         _ENROLLERS,
         summary="Give a subject's record and prints",
@@ -152,7 +156,7 @@ _TABLE = [
         "list",
         requests.List,
         replies.Listed,
-        roster.list_,
+        listing.list_,
         "read",
         _ENROLLERS,
         summary="List or search the subjects, a page at a time",
@@ -314,13 +318,13 @@ _TABLE = [
         "was_removed",
         requests.WasRemoved,
         replies.WasRemoved,
-        roster.was_removed,
+        listing.was_removed,
         "read",
         _ENROLLERS,
         logged=False,
         public=False,
     ),
-    Operation("templates", requests.About, replies.Templates, roster.templates, "read", journalled=True, public=False),
+    Operation("templates", requests.About, replies.Templates, listing.templates, "read", journalled=True, public=False),
     Operation("fitted", Request, replies.Fitted, fitting.fitted, "read", public=False),
     Operation(
         "install",

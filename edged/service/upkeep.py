@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from edged.api.errors import EdgedError
 from edged.api.events import Facts
-from edged.engine.editing import erase_due
-from edged.engine.work import Work
+from edged.engine.context import RequestContext
+from edged.engine.subjects.editing import erase_due
 from edged.service.journal import queries
 from edged.service.journal.changes import ChangeCopier
 from edged.service.journal.journal import SYNC_SECONDS
@@ -64,7 +64,7 @@ class Upkeep:
     def _departures(self) -> dict[int, int | None]:
         with self._site.journal.reading() as database:
             gone = queries.departures(database)
-        return {subject: into for subject, into in gone.items() if not self._site.gallery.person(subject)}
+        return {subject: into for subject, into in gone.items() if not self._site.gallery.record(subject)}
 
     def _watch_clock(self) -> None:
         if timeline := self._site.clock.tick():
@@ -73,4 +73,4 @@ class Upkeep:
     def _erase_due(self) -> None:
         """Erases those whose date has come. While that fails, as on a full disk, they are denied as expired."""
         with suppress(EdgedError):
-            erase_due(Work(self._site.shared, Facts("remove", DAEMON)))
+            erase_due(RequestContext(self._site.shared, Facts("remove", DAEMON)))

@@ -125,7 +125,7 @@ def test_no_failure_passes_for_no_match(cli, files, monkeypatch, failure, code):
     def fail(*_, **__):
         raise failure
 
-    monkeypatch.setattr("edged.cli.search.reach", fail)
+    monkeypatch.setattr("edged.cli.prints.search.reach", fail)
     result = cli("identify", "first.png", "--json")
     assert (result.code, result.json["error"]["code"]) == (2, code)
 

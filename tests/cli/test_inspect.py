@@ -4,7 +4,7 @@ from PIL import Image
 
 from edged.extraction.extractor import extract
 from edged.extraction.model import Model
-from edged.formats.record_writer import write
+from edged.formats.export.minutiae_records import write
 from edged.jobs.evaluation.pictures import BIFURCATION, ENDING, redrawn
 from edged.synthetic import Finger
 

@@ -78,7 +78,7 @@ def test_assess_says_whether_to_enrol(edged, tmp_path):
 
 
 def test_events_are_filtered_paged_and_exported(edged, tmp_path, monkeypatch):
-    monkeypatch.setattr("edged.cli.events.PAGE", 2)
+    monkeypatch.setattr("edged.cli.site.events.PAGE", 2)
     with Engine("gallery") as gallery:
         gallery.update("ada", rename="=1+1")
         for probe in ("0-1.png", "1-1.png", "0-1.png"):

@@ -1,6 +1,6 @@
 import pytest
 
-from edged.engine import batches
+from edged.engine.enrol import batches
 
 
 @pytest.fixture

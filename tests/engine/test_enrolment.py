@@ -15,7 +15,8 @@ from edged.api.errors import (
     PoorQualityError,
     TooLargeError,
 )
-from edged.engine import enrolment, holders
+from edged.engine.enrol import enrolment
+from edged.engine.search import holders
 from edged.extraction.extractor import extract
 from edged.gallery.change import Change
 from tests.support.stores import commit
@@ -181,7 +182,7 @@ def test_a_name_that_was_stored_with_a_stray_space_stays_within_reach(engine, im
     gallery = engine.service.gallery
     for finger, name in enumerate(("ada", "old"), 1):
         engine.enroll(name, impression(finger))
-    commit(gallery, Change(people=[replace(gallery.named("old"), name="ada ")]))
+    commit(gallery, Change(records=[replace(gallery.named("old"), name="ada ")]))
     assert engine.identify(impression(2, 1))["match"]["subject"] == "ada "
     assert [engine.verify(name, impression(2, 1))["verified"] for name in ("ada", "ada ")] == [False, True]
     engine.remove("ada")

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from edged.engine import searching
-from edged.engine.probes import Probe
+from edged.engine.prints.probes import Probe
+from edged.engine.search import searching
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model

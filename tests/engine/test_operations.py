@@ -8,7 +8,8 @@ from PIL import Image
 
 from edged import Engine
 from edged.api.errors import BadRequestError, NotFoundError, PoorQualityError, StorageError
-from edged.engine import STAGES, searching
+from edged.engine import STAGES
+from edged.engine.search import searching
 from edged.index import narrowing
 from edged.index.policy import POLICY
 

@@ -6,7 +6,7 @@ import pytest
 
 from edged import Engine
 from edged.api.errors import DuplicateError
-from edged.engine import deciding
+from edged.engine.search import deciding
 
 
 def who(reply):

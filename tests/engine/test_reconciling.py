@@ -5,9 +5,9 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edged.engine.reconciling import reading_of, reconciled
+from edged.engine.subjects.reconciling import reading_of, reconciled
 from edged.gallery.history import History, after_edit
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 
 cells = st.fixed_dictionaries(
     {},
@@ -26,7 +26,7 @@ def until(person):
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(st.lists(st.tuples(st.booleans(), cells), max_size=10))
 def test_a_file_gives_back_nothing_carries_withdrawals_over_and_twice_is_once(steps):
-    person, history, last, said = Person(1, "ada"), History(), {}, {}
+    person, history, last, said = Record(1, "ada"), History(), {}, {}
     left, cut_by_hand = set(), False
     for by_file, fields in steps:
         new = replace(person, **(reconciled(person, fields, history, last, reinstate=False) if by_file else fields))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import PoorQualityError
-from edged.engine import residue
+from edged.engine.prints import residue
 from tests.support.glass import TIP, frame, ink, left_by, raw
 from tools.glass import Sensor, touch
 

@@ -6,7 +6,7 @@ import pytest
 
 from edged import Engine
 from edged.api.settings import Settings
-from edged.engine import holders
+from edged.engine.search import holders
 from edged.index.policy import POLICY
 
 

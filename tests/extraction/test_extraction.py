@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from edged.api.errors import PoorQualityError
-from edged.core import record
+from edged.core import packing
 from edged.extraction.extractor import enhance, extract, from_minutiae
 
 STRONG = 80
@@ -91,7 +91,7 @@ def test_a_finger_of_any_size_matches_itself_and_no_other(score, image, enrolled
 
 @pytest.mark.parametrize("factor", [0.55, 1.8])
 def test_a_resampled_print_keeps_its_true_units_through_storage(model, packed, image, factor):
-    usual, scaled = extract(image(0), model), record.unpack(packed(resized(image(0), factor)))
+    usual, scaled = extract(image(0), model), packing.unpack(packed(resized(image(0), factor)))
     apart = np.linalg.norm(scaled.true_minutiae[:, None, :2] / factor - usual.minutiae[:, :2], axis=2)
     assert usual.scale == 1 != scaled.scale
     assert np.median(apart.min(axis=1)) < 2

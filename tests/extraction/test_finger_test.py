@@ -9,7 +9,7 @@ from edged.core.template import ANGLE, X, Y
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
 from edged.extraction.plausibility import repetition
-from edged.formats.layouts import best_fit
+from edged.formats.images.layouts import best_fit
 from tests.support.specimens import grey
 from tools.train.garblings import GARBLINGS, garble, window
 

@@ -23,7 +23,7 @@ from edged.fleet.protocol.ticket import Ticket
 from edged.fleet.replica import replica
 from edged.fleet.replica.head_session import HeadSession
 from edged.gallery.change import Change
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 from tests.support.stores import commit
 from tools.fleet.brokers import Server, until
 
@@ -142,7 +142,7 @@ class Site:
         gallery = self.head.gallery
         pattern = gallery.named("pattern").id
         (stored,), rows = gallery.prints_of(pattern)
-        people = [Person(new_id(), f"{group}-{number:03}", (group,)) for number in range(count)]
+        people = [Record(new_id(), f"{group}-{number:03}", (group,)) for number in range(count)]
         copies = [stored._replace(owner=each.id, digest=f"{n:032x}") for each in people for n in range(prints)]
         commit(gallery, Change(people, gone=[pattern], prints=copies, columns=rows[[0] * len(copies)]))
 

@@ -162,7 +162,7 @@ def test_an_update_changes_a_doors_groups_in_place_and_sends_no_print_again(flee
     eventually(lambda: (fleet.row("side")["groups"], fleet.row("side")["state"]) == (["office"], "current"))
 
     members.update_door(fleet.head.data, "side", groups=None)
-    eventually(lambda: door.part.lease.record().escrow)
+    eventually(lambda: door.part.lease.stored().escrow)
     assert (door.names(), replies.prints()) == (["ada", "bob", "cy", "dee"], 5)
 
     members.update_door(fleet.head.data, "side", groups=["lab"])
@@ -202,7 +202,7 @@ def test_a_print_that_is_replaced_under_the_same_digest_is_replaced_at_the_door(
     fleet.head("store", subject="bob", prints=[prepared(1)])
     ada, bob = gallery.named("ada"), gallery.named("bob")
     ((old,), old_rows), ((new,), rows) = gallery.prints_of(ada.id), gallery.prints_of(bob.id)
-    prints, removed = [old._replace(record=new.record)], old_rows.ids.tolist()
+    prints, removed = [old._replace(template=new.template)], old_rows.ids.tolist()
     commit(gallery, Change([replace(ada, changed_at=time.time())], prints=prints, columns=rows, removed=removed))
     fleet.equal(door, "ada")
 

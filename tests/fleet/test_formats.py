@@ -10,9 +10,9 @@ from edged.fleet.protocol.charter import RecoveryKey
 from edged.fleet.protocol.messages import LEAST_PAGE_BYTES, MOST_PAGE_BYTES, Reply, SubjectCopy, Terms
 from edged.fleet.protocol.rosters import Roster
 from edged.fleet.replica.replica import PAGE_SECONDS, next_page_bytes
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 
-ADA = Person(7, "ada", ("lab",), {"b": "1", "a": "2"}, 1.0, 2.0, 3.0, True, 4.0, 5.0, (8,))
+ADA = Record(7, "ada", ("lab",), {"b": "1", "a": "2"}, 1.0, 2.0, 3.0, True, 4.0, 5.0, (8,))
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -35,10 +35,10 @@ def test_digests_are_equal_just_when_rosters_are(seed):
 
 
 def test_every_field_of_a_record_travels_and_counts_in_its_version():
-    assert records.person_of(records.fields_of(ADA)) == ADA
+    assert records.record_of(records.fields_of(ADA)) == ADA
     assert records.version_of(replace(ADA, sequence=9, details={"a": "2", "b": "1"})) == records.version_of(ADA)
-    other = Person(6, "bob")
-    names = {field.name for field in fields(Person)} - {"sequence"}
+    other = Record(6, "bob")
+    names = {field.name for field in fields(Record)} - {"sequence"}
     versions = {records.version_of(replace(ADA, **{name: getattr(other, name)})) for name in names}
     assert len(versions - {records.version_of(ADA)}) == len(names)
 
@@ -46,12 +46,12 @@ def test_every_field_of_a_record_travels_and_counts_in_its_version():
 def test_a_record_travels_with_any_text_that_a_gallery_can_hold():
     odd = replace(ADA, details={"note": "\ud800"})
     arrived = SubjectCopy.unpacked(SubjectCopy(id=odd.id, record=records.fields_of(odd)).packed())
-    assert records.version_of(records.person_of(arrived.record)) == records.version_of(odd)
+    assert records.version_of(records.record_of(arrived.record)) == records.version_of(odd)
 
 
 def test_a_new_field_changes_no_version_until_it_is_set():
     @dataclass(frozen=True)
-    class Later(Person):
+    class Later(Record):
         cards: tuple[str, ...] = ()
 
     later = Later(**vars(ADA))

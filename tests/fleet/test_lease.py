@@ -35,7 +35,7 @@ class Machine:
 
     @property
     def decides(self):
-        record = self.lease.record()
+        record = self.lease.stored()
         return bool(record) and not self.lease.has_lapsed(record)
 
 

@@ -174,22 +174,22 @@ def test_an_unreadable_record_is_no_removal_and_holds_up_nobody(fleet, monkeypat
     door = fleet.door("lab", "lab")
     door.stop()
     head("update", subject="bob", valid_until="2020-01-01T00:00:00Z")
-    bad, person = {head.gallery.named(name).id for name in ("ada", "bob")}, Gallery.person
+    bad, person = {head.gallery.named(name).id for name in ("ada", "bob")}, Gallery.record
 
     def reading(gallery, subject):
         if gallery.folder == head.data and subject in bad:
             raise StorageError("A page is damaged.", reason="damaged")
         return person(gallery, subject)
 
-    monkeypatch.setattr(Gallery, "person", reading)
+    monkeypatch.setattr(Gallery, "record", reading)
     if head_restarts:
         head.stop()
         head.start()
     head("remove", subject="cy")
     fleet.enrol("dee", "lab")
-    before = door.start().part.lease.record().proved
-    eventually(lambda: door.part.lease.record().proved > before)
-    assert {each.name: each.suspended for each in door.gallery.people()} == {"ada": False, "bob": True, "dee": False}
+    before = door.start().part.lease.stored().proved
+    eventually(lambda: door.part.lease.stored().proved > before)
+    assert {each.name: each.suspended for each in door.gallery.records()} == {"ada": False, "bob": True, "dee": False}
     assert door.gallery.snapshot.prints == 3
     eventually(lambda: fleet.row("lab")["state"] == "current" and fleet.row("lab")["lag_seconds"] == 0)
     assert fleet.door("new", "lab").names() == ["dee"]
@@ -210,9 +210,9 @@ def test_a_bad_page_of_records_at_the_head_costs_the_doors_nothing(fleet, standb
         cli("check", "--repair", "--from", fleet.folder / "backup", "--data", head.data)
     started = time.time()
     assert head.start().gallery.lost_records == ((bob.id,) if repairs else ())
-    eventually(lambda: standby.part.lease.record().proved > started)
+    eventually(lambda: standby.part.lease.stored().proved > started)
     assert standby.names() == ["ada", "bob"]
-    assert replace(standby.gallery.person(bob.id), suspended=False, sequence=0) == replace(bob, sequence=0)
+    assert replace(standby.gallery.record(bob.id), suspended=False, sequence=0) == replace(bob, sequence=0)
     assert standby.gallery.snapshot.prints == 2
 
 

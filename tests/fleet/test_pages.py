@@ -82,8 +82,8 @@ def test_a_door_earns_its_lease_though_the_head_changes_before_every_page(fleet,
     fleet.add_people(2, "lab")
     replies.hooks.append(lambda _: fleet.enrol(f"new-{len(replies)}", "lab"))
     door = fleet.door("lab", "lab")
-    first = door.part.lease.record().proved
-    eventually(lambda: door.part.lease.record().proved > first)
+    first = door.part.lease.stored().proved
+    eventually(lambda: door.part.lease.stored().proved > first)
     replies.hooks.clear()
 
 

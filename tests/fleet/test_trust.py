@@ -44,7 +44,7 @@ def test_a_removal_that_the_changes_lack_earns_no_lease_and_is_made_good(fleet, 
     bob, changed_since, renew, renewals = gallery.named("bob").id, gallery.changed_since, door.part.lease.renew, []
 
     def lacking(after, limit):
-        return [pair for pair in changed_since(after, limit + 1) if pair[1] != bob or gallery.person(bob)][:limit]
+        return [pair for pair in changed_since(after, limit + 1) if pair[1] != bob or gallery.record(bob)][:limit]
 
     def renewing(*arguments):
         renewals.append(door.names())

@@ -6,7 +6,7 @@ from PIL import Image
 
 from edged.api.errors import TooLargeError, UnreadableError
 from edged.formats import read
-from edged.formats.record_writer import write
+from edged.formats.export.minutiae_records import write
 from tests.support import specimens
 from tests.support.specimens import ansi_381, data_group, element, grey, iso_image_2005, piv, saved, template
 

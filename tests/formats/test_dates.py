@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError
-from edged.formats.dates import moment, order_of, spelled
+from edged.formats.sheets.dates import moment, order_of, spelled
 
 
 @pytest.fixture(autouse=True)

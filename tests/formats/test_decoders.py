@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from edged.api.errors import UnreadableError
-from edged.formats import decoders, read
+from edged.formats import read
+from edged.formats.images import decoders
 from edged.formats.resolution import Stated
 from tests.support.specimens import grey, saved, wsq
 

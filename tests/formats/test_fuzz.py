@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError, TooLargeError, UnreadableError
-from edged.formats import manifest, read
-from edged.formats.positions import SLAPS
+from edged.formats import read
+from edged.formats.sheets import manifest
+from edged.formats.standards.positions import SLAPS
 from tests.support.specimens import small_records
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1500"))

@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 from edged.api.errors import BadRequestError, TooLargeError, UnreadableError
 from edged.api.files import MOST_BYTES
-from edged.formats import images, read
+from edged.formats import read
+from edged.formats.images import files
 from edged.formats.resolution import Stated
 from tests.support.specimens import grey, saved, wsq
 
@@ -72,7 +73,7 @@ def test_wsq_takes_its_resolution_from_the_comment():
 def test_wsq_without_its_package_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "wsq", None)
     with pytest.raises(UnreadableError, match="wsq extra"):
-        images.decode(b"\xff\xa0\xff\xa8", "WSQ", Stated())
+        files.decode(b"\xff\xa0\xff\xa8", "WSQ", Stated())
 
 
 @pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])

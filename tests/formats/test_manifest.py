@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError, NotFoundError, TooLargeError, UnreadableError
 from edged.api.files import MOST_BYTES
-from edged.formats import manifest
-from edged.formats.manifest import Row
-from edged.formats.spreadsheet import unescape, write_csv
+from edged.formats.export.spreadsheet import unescape, write_csv
+from edged.formats.sheets import manifest
+from edged.formats.sheets.manifest import Row
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_a_missing_or_oversized_file_is_that_rows_error(tmp_path):
 
 
 def test_listing_needs_no_numpy():
-    check = "import sys, edged.formats.manifest; sys.exit('numpy' in sys.modules)"
+    check = "import sys, edged.formats.sheets.manifest; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

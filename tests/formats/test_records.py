@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from edged.api.errors import TooLargeError, UnreadableError
 from edged.core.template import ANGLE, KIND, QUALITY, Template, X, Y
-from edged.formats import minutiae_records, read
-from edged.formats.positions import FINGERS
-from edged.formats.record_writer import EDITIONS, write
+from edged.formats import read
+from edged.formats.export.minutiae_records import EDITIONS, write
+from edged.formats.standards import minutiae_records
+from edged.formats.standards.positions import FINGERS
 from tests.support.specimens import template
 
 

@@ -8,8 +8,9 @@ from PIL import Image
 
 from edged import Engine
 from edged.api.errors import UnreadableError
-from edged.formats import manifest, read
-from edged.formats.record_writer import EDITIONS
+from edged.formats import read
+from edged.formats.export.minutiae_records import EDITIONS
+from edged.formats.sheets import manifest
 from tests.support.specimens import grey, iso_image_2011, saved, transaction, type_4, wsq
 
 NAMES = ["../Zoë Ö'Neil/李", "=1+1", "007"]

@@ -17,7 +17,7 @@ from edged.gallery.change import Change
 from edged.gallery.history import name_hash
 from edged.gallery.maintenance.backups import back_up
 from edged.gallery.maintenance.checking import check
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 from edged.gallery.store import header
 from edged.gallery.store.schema import PAGE_BYTES
 from edged.service.admission.miss_budgets import ALLOWANCE
@@ -62,7 +62,7 @@ def outcome(folder, expected):
                 assert gallery.snapshot.members(frozenset(["lab"])).prints == len(expected) - changed
                 for name, (person, prints) in expected.items():
                     try:
-                        found = gallery.named(name), gallery.person(person.id), gallery.prints_of(person.id)[0]
+                        found = gallery.named(name), gallery.record(person.id), gallery.prints_of(person.id)[0]
                     except StorageError:
                         worst = "a record"
                         continue
@@ -148,7 +148,7 @@ def test_the_projections_are_built_again_with_no_re_indexing(data, expected, mon
 def test_a_lost_commit_is_noticed(data, expected, cli, tmp_path, fault, side_file):
     older, crashed = (data / files.DATABASE).read_bytes(), tmp_path / "crashed"
     with opened(data) as gallery:
-        commit(gallery, Change(people=[replace(gallery.named("person-1"), suspended=True)]))
+        commit(gallery, Change(records=[replace(gallery.named("person-1"), suspended=True)]))
         shutil.copytree(data, crashed)
     folder = data if fault == "older file" else crashed
     if fault == "older file":
@@ -278,7 +278,7 @@ def test_a_bad_page_of_records_costs_those_people_and_lets_none_of_them_in(data,
 
 def test_subjects_who_are_lost_without_a_trace_are_counted(data, cli, tmp_path):
     with opened(data) as gallery:
-        commit(gallery, Change(people=[Person(new_id(), f"person-{number}") for number in range(5)]))
+        commit(gallery, Change(records=[Record(new_id(), f"person-{number}") for number in range(5)]))
     for page in (*pages_of(data, "records"), *pages_of(data, "subjects")):
         damage_page(data, page)
     for words in (["check"], ["backup", tmp_path / "backup"], ["check", "--repair"]):

@@ -49,7 +49,7 @@ def test_nothing_in_a_gallery_or_backup_tells_anything(data, expected, cli, tmp_
         (stored,), columns = gallery.prints_of(gallery.named("person-1").id)
     keys = [bare, secret_of(data, tmp_path / "machine.key"), read_key(tmp_path / "machine.key")]
     assert keys[0] != keys[1]
-    secrets = [b"person-", b"laboratory", b"B-70714", stored.record[20:40], columns.to_bytes()[16:80], *keys]
+    secrets = [b"person-", b"laboratory", b"B-70714", stored.template[20:40], columns.to_bytes()[16:80], *keys]
     secrets += [key.hex().encode() for key in keys]
     for folder in (data, tmp_path / "backup"):
         assert [secret for secret in secrets if holding(folder, secret)] == []

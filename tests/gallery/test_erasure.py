@@ -11,7 +11,7 @@ import pytest
 from edged.gallery import eraser, files
 from edged.gallery.change import Change
 from edged.gallery.maintenance.backups import back_up
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 from edged.gallery.store import prints
 from tests.support.stores import (
     commit,
@@ -64,8 +64,8 @@ def test_a_running_gallery_erases_and_reads_meanwhile(closed, monkeypatch):
     with opened(closed) as gallery:
         gone = [*traces(gallery, "person-2"), b"person-1", b"badge-5"]
         commit(gallery, Change(gone=[gallery.named("person-2").id]))
-        commit(gallery, Change(people=[replace(gallery.named("person-1"), name="renamed")]))
-        commit(gallery, Change(people=[replace(gallery.named("person-5"), details={})]))
+        commit(gallery, Change(records=[replace(gallery.named("person-1"), name="renamed")]))
+        commit(gallery, Change(records=[replace(gallery.named("person-5"), details={})]))
         expected = everything(gallery)
         for waiting in (4, 1):  # a print stays for one more round, for the searches that are under way
             assert gallery.unerased == waiting
@@ -85,14 +85,14 @@ def test_no_copy_stays_in_the_unused_part_of_a_page(data):
 
     with opened(data) as gallery:
         for _ in range(150):
-            new = [Person(dice.getrandbits(62), tagged(60), details={"note": tagged(200)}) for _ in range(100)]
+            new = [Record(dice.getrandbits(62), tagged(60), details={"note": tagged(200)}) for _ in range(100)]
             leaving = dice.sample(sorted(present), min(len(present), 60))
             edited = [replace(present[each], details={"note": tagged(200)}) for each in leaving[40:]]
             for person in map(present.pop, leaving):
                 gone |= {person.details["note"][:12], *[person.name[:12]] * (person.id in leaving[:40])}
             present |= {person.id: person for person in (*new, *edited)}
             fields = prints_for(gallery, new[0].id, (1, 2, 3), seed=dice.randint(1, 3))
-            commit(gallery, Change(people=[*new, *edited], gone=leaving[:40], **fields))
+            commit(gallery, Change(records=[*new, *edited], gone=leaving[:40], **fields))
             with connected(data) as database:
                 keys |= {value[-32:] for (value,) in database.execute("SELECT value FROM templates")}
     with connected(data) as database:
@@ -123,10 +123,10 @@ def test_erased_room_is_used_again(closed):
     sizes = []
     for _ in range(6):
         with opened(closed) as gallery:
-            commit(gallery, Change(gone=[person.id for person in gallery.people()]))
+            commit(gallery, Change(gone=[person.id for person in gallery.records()]))
         with opened(closed) as gallery:
-            people = [Person(new_id(), f"new-{number}", details={"note": "x" * 500}) for number in range(10)]
-            commit(gallery, Change(people=people, **prints_for(gallery, people[0].id, range(10))))
+            people = [Record(new_id(), f"new-{number}", details={"note": "x" * 500}) for number in range(10)]
+            commit(gallery, Change(records=people, **prints_for(gallery, people[0].id, range(10))))
         sizes.append((closed / files.DATABASE).stat().st_size)
     assert sizes[-1] - sizes[0] < 12_000  # for the histories of the fifty who have left
 

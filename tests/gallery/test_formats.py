@@ -46,7 +46,7 @@ def test_each_formats_fixture_opens_whole_and_matches(tmp_path, number):
     assert check(folder, key).problems == []
     with Reader(folder, key) as reader:
         count, people = reader.state.subjects, list(reader.everybody())
-    assert (count, {one.person.name: sorted(stored.finger for stored in one.prints) for one in people}) == (3, FINGERS)
+    assert (count, {one.record.name: sorted(stored.finger for stored in one.prints) for one in people}) == (3, FINGERS)
     with Engine(folder, create=False, gallery_key=key) as engine:
         assert engine.list()["subjects"] == sorted(fixture.SUBJECTS)
         for subject, seeds in fixture.SUBJECTS.items():

@@ -13,7 +13,7 @@ from edged.api.errors import ExistsError, StorageError
 from edged.gallery import gallery as module
 from edged.gallery import indexing
 from edged.gallery.change import Change
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 from edged.gallery.store import locks, prints, records
 from tests.support.stores import commit, enrol, everything, opened, prints_for
 
@@ -25,23 +25,23 @@ def change_at_random(gallery, expected, dice):
     name, other = dice.sample(["a", "a ", "ab", "B", "b", "é", "李", "z"], 2)
     groups = tuple(dice.sample(GROUPS, dice.randint(0, 2)))
     kind = dice.choice(["add", "drop", "update", "rename", "remove"]) if name in expected else "new"
-    person, prints = expected.pop(name, (Person(new_id(), name, groups), []))
+    person, prints = expected.pop(name, (Record(new_id(), name, groups), []))
     if kind in ("new", "add"):
         fields = prints_for(gallery, person.id, range(1, dice.randint(2, 3)))
-        change = Change(people=[person] if kind == "new" else [], **fields)
+        change = Change(records=[person] if kind == "new" else [], **fields)
         prints = sorted(prints + fields["prints"], key=lambda stored: stored.finger)
     elif kind == "drop" and len(prints) > 1:
         change = Change(removed=gallery.prints_of(person.id)[1].ids[:1].tolist())
         prints = prints[1:]
     elif kind == "remove":
         commit(gallery, Change(gone=[person.id]))
-        assert gallery.person(person.id) is None
+        assert gallery.record(person.id) is None
         return
     else:
         person = replace(person, groups=groups, erase_at=dice.choice([None, 5.0, 50.0]))
         if kind == "rename" and other not in expected:
             person = replace(person, name=other, details={"was": name})
-        change = Change(people=[person])
+        change = Change(records=[person])
     expected[person.name] = (replace(person, sequence=commit(gallery, change)), prints)
 
 
@@ -50,7 +50,7 @@ def assert_holds(gallery, expected):
     snapshot = gallery.snapshot
     people = [person for person, _ in expected.values()]
     assert (snapshot.subjects, snapshot.prints) == (len(people), sum(len(prints) for _, prints in expected.values()))
-    assert all(gallery.named(person.name) == gallery.person(person.id) == person for person in people)
+    assert all(gallery.named(person.name) == gallery.record(person.id) == person for person in people)
     assert gallery.groups() == Counter(group for person in people for group in person.groups)
     assert sorted(gallery.due(10)) == sorted(person.id for person in people if person.erase_at == 5)
     for groups in map(frozenset, (["lab"], ["office", "yard"], ["none"], [])):
@@ -59,7 +59,7 @@ def assert_holds(gallery, expected):
         found = [part.owners[mask].tolist() for part, mask in zip(snapshot.parts, members.masks, strict=True)]
         assert Counter(owner for owners in found for owner in owners) == inside
         assert members[:2] == (len(inside), sum(inside.values()))
-        assert {person.id for person in gallery.people(groups=groups)} == set(inside)
+        assert {person.id for person in gallery.records(groups=groups)} == set(inside)
 
 
 def test_any_run_of_changes_and_restarts_matches_a_dictionary(data, monkeypatch):
@@ -79,9 +79,9 @@ def test_any_run_of_changes_and_restarts_matches_a_dictionary(data, monkeypatch)
 
 def test_stored_columns_are_those_that_were_given(data):
     with opened(data) as gallery:
-        person = Person(new_id(), "ada")
+        person = Record(new_id(), "ada")
         fields = prints_for(gallery, person.id, (7, 2))
-        commit(gallery, Change(people=[person], **fields))
+        commit(gallery, Change(records=[person], **fields))
         prints, columns = gallery.prints_of(person.id)
     assert prints == fields["prints"][::-1]
     assert columns.owners.tolist() == [person.id] * 2
@@ -96,7 +96,7 @@ def test_people_are_paged_and_searched(data):
             enrol(gallery, name)
 
         def names(**options):
-            return [person.name for person in gallery.people(**options)]
+            return [person.name for person in gallery.records(**options)]
 
         assert names(after="al") == ["al ", "alan"]
         assert names(search="zoe strasse") == names(search="b-707") == names(search="Ë") == ["Zoë Straße"]
@@ -108,11 +108,11 @@ def test_names_may_be_swapped_but_not_shared(data):
     with opened(data) as gallery:
         ada, bao = enrol(gallery, "ada"), enrol(gallery, "bao")
         with pytest.raises(ExistsError):
-            commit(gallery, Change(people=[replace(bao, name="ada")]))
-        commit(gallery, Change(people=[replace(ada, name="bao"), replace(bao, name="ada")]))
+            commit(gallery, Change(records=[replace(bao, name="ada")]))
+        commit(gallery, Change(records=[replace(ada, name="bao"), replace(bao, name="ada")]))
         assert (gallery.named("ada").id, gallery.named("bao").id) == (bao.id, ada.id)
-        commit(gallery, Change(people=[replace(ada, name="ada")], gone=[bao.id]))
-        assert [(person.id, person.name) for person in gallery.people()] == [(ada.id, "ada")]
+        commit(gallery, Change(records=[replace(ada, name="ada")], gone=[bao.id]))
+        assert [(person.id, person.name) for person in gallery.records()] == [(ada.id, "ada")]
 
 
 def test_events_and_marks_are_kept_with_their_change(data):
@@ -140,16 +140,16 @@ def test_names_that_begin_alike_are_listed_in_order_from_anywhere(data, monkeypa
     dice = random.Random(0)
     starts = ("", "x" * (records.PREFIX_BYTES - 1), "x" * records.PREFIX_BYTES, "李" * 14)
     names = sorted({dice.choice(starts) + "".join(dice.choices("ab é", k=dice.randint(1, 3))) for _ in range(60)})
-    people = [Person(new_id(), name, ("odd",) * (row % 2) + ("few",) * (row < 3)) for row, name in enumerate(names)]
+    people = [Record(new_id(), name, ("odd",) * (row % 2) + ("few",) * (row < 3)) for row, name in enumerate(names)]
     with opened(data) as gallery:
-        commit(gallery, Change(people=dice.sample(people, len(people))))
+        commit(gallery, Change(records=dice.sample(people, len(people))))
         for after in ("", *starts, *names):
             following = [person for person in people if person.name > after]
-            assert [one.name for one in gallery.people(after)] == [one.name for one in following]
+            assert [one.name for one in gallery.records(after)] == [one.name for one in following]
             for group in ("odd", "few"):
                 members = [one.name for one in following if group in one.groups]
-                assert [one.name for one in gallery.people(after, frozenset([group]))] == members
-            assert [one.name for one in gallery.people(after, search="B")] == [
+                assert [one.name for one in gallery.records(after, frozenset([group]))] == members
+            assert [one.name for one in gallery.records(after, search="B")] == [
                 o.name for o in following if "b" in o.name
             ]
 
@@ -158,17 +158,17 @@ def test_each_subjects_last_change_or_removal_is_listed_in_order(data):
     with opened(data) as gallery:
         ada, bao, chidi = (enrol(gallery, name) for name in ("ada", "bao", "chidi"))
         commit(gallery, Change(gone=[bao.id]))
-        commit(gallery, Change(people=[replace(ada, suspended=True)]))
+        commit(gallery, Change(records=[replace(ada, suspended=True)]))
         expected = [(3, chidi.id), (4, bao.id), (5, ada.id)]
         assert gallery.changed_since((0, 0), 9) == expected
         assert [gallery.changed_since(after, 1) for after in expected] == [expected[1:2], expected[2:], []]
-        commit(gallery, Change(people=[bao]))
+        commit(gallery, Change(records=[bao]))
         assert gallery.changed_since((3, chidi.id), 9) == [(5, ada.id), (6, bao.id)]
 
 
 def test_a_record_is_stored_by_the_names_of_its_fields(data):
     """So a field that is added with a default changes nothing that is stored."""
-    body = records.body_of(Person(1, "ada", enrolled_at=2.0, changed_at=3.0))
+    body = records.body_of(Record(1, "ada", enrolled_at=2.0, changed_at=3.0))
     assert msgpack.unpackb(body.partition(b"\0")[2]) == {"id": 1, "name": "ada", "enrolled_at": 2.0, "changed_at": 3.0}
 
 

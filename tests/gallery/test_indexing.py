@@ -37,10 +37,10 @@ def site_cascade():
 
 def assert_indexed(gallery):
     """Records and columns are what enrolling under the gallery's basis would give."""
-    for person in gallery.people():
+    for person in gallery.records():
         fresh = prints_for(gallery, person.id, seed=2 if person.groups else 1)
         (stored,), columns = gallery.prints_of(person.id)
-        assert stored.record == fresh["prints"][0].record
+        assert stored.template == fresh["prints"][0].template
         assert columns.to_bytes() == replace(fresh["columns"], ids=columns.ids, owners=columns.owners).to_bytes()
     assert gallery.snapshot.members(frozenset(["odd"])).prints == gallery.groups()["odd"]
 
@@ -80,8 +80,8 @@ def test_another_model_rewrites_descriptors_and_goes_on_after_an_interruption(cl
         with opened(closed, other) as gallery:
             after = everything(gallery)
     for name, (person, (stored,)) in before.items():
-        assert after[name][1][0].record != stored.record
-        assert (after[name][0], after[name][1][0]._replace(record=stored.record)) == (person, stored)
+        assert after[name][1][0].template != stored.template
+        assert (after[name][0], after[name][1][0]._replace(template=stored.template)) == (person, stored)
     with opened(closed) as gallery:
         assert everything(gallery) == before
         assert_indexed(gallery)
@@ -141,7 +141,7 @@ def test_a_newly_shipped_cascade_arrives_in_the_background_unless_the_site_has_i
         indexer.start()
         eventually(lambda: gallery._next)
         enrol(gallery, "meanwhile")
-        commit(gallery, Change(people=[replace(gallery.named("person-3"), suspended=True)]))
+        commit(gallery, Change(records=[replace(gallery.named("person-3"), suspended=True)]))
         assert stages() == shipped.stages
         assert_indexed(gallery)
         go_on.set()

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 
 from edged.gallery.memory import snapshot
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.index.columns import Basis, Columns
 
 
@@ -16,7 +16,7 @@ def test_a_snapshot_holds_what_was_added_and_never_changes(monkeypatch):
     everyone = replace(Columns.zeros(400, basis.cascade.stages), ids=np.arange(400), owners=owners)
 
     def people(rows):
-        return {int(owners[row]): Person(int(owners[row]), str(row), ("odd",) * (row % 2)) for row in rows}
+        return {int(owners[row]): Record(int(owners[row]), str(row), ("odd",) * (row % 2)) for row in rows}
 
     history = [(snapshot.Snapshot(basis), [])]
     start = 0

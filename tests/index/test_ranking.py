@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edged.core import record
+from edged.core import packing
 from edged.index import narrowing
 from edged.index.cascade import ANYWHERE, RADII, USUAL
 from edged.index.columns import Basis, Columns
@@ -19,7 +19,7 @@ def ranking(fingers, gallery, probe, wanted=None, parts=3):
     pieces = np.array_split(np.arange(len(gallery)), parts)
     lists = [Lists.of(gallery.words[rows], gallery.counts[rows]) for rows in pieces]
     wanted = np.ones(len(gallery), bool) if wanted is None else wanted
-    query = Query.of(record.pack(*fingers.described(probe)), basis.centroids)
+    query = Query.of(packing.pack(*fingers.described(probe)), basis.centroids)
     sieve = Sieve.of(fingers.columns([probe]), basis, 0.95)
     masks = [wanted[rows] for rows in pieces]
     shards = [Shard.of(gallery[rows], own) for rows, own in zip(pieces, lists, strict=True)]
@@ -115,7 +115,7 @@ def test_of_equal_hits_the_sift_keeps_those_whose_projections_are_close(fingers)
     gallery.grades[:] = USUAL
     gallery.projections[:60] = 100
     shard = Shard.of(gallery, Lists.of(gallery.words, gallery.counts))
-    query = Query.of(record.pack(*fingers.described(finger)), fingers.basis.centroids)
+    query = Query.of(packing.pack(*fingers.described(finger)), fingers.basis.centroids)
     centre = Centre.of(gallery, 89, fingers.basis.cascade.scales)
     visited = Effort(1500, 90, 30).visits(query, fingers.basis.centroids)
     kept = sift(shard.lists, shard.sieved, np.ones(90, bool), visited, query.places, centre, 90, 30)

@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edged.core import record
-from edged.engine.probes import Probe
+from edged.core import packing
+from edged.engine.prints.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.gallery.memory.snapshot import Snapshot
@@ -29,7 +29,7 @@ def test_a_finger_is_found_both_as_an_image_and_as_a_record_among_many(fingers):
     sieve = Sieve.of(probe.columns, basis, 0.95)
 
     def found(length):
-        return shortlist(snapshot.shards, wanted, probe.record, sieve, basis, length).ids.tolist()
+        return shortlist(snapshot.shards, wanted, probe.template, sieve, basis, length).ids.tolist()
 
     assert found(Length(1))[:2] == [0, 1]
     assert len(set(found(Length(1, prints=50)))) >= 100
@@ -43,7 +43,7 @@ def test_an_image_that_fills_its_lists_is_found_under_every_name_that_is_asked_f
     columns = distinct[np.r_[np.arange(6000) % 100 + 1, np.zeros(600, int)]]
     columns.ids[:] = columns.owners[:] = np.arange(len(columns))
     snapshot = Snapshot.of(fingers.basis, [columns])
-    packed = record.pack(*fingers.described(fingers.again(finger)))
+    packed = packing.pack(*fingers.described(fingers.again(finger)))
     wanted, sieve = possible(snapshot.parts, distinct), Sieve.of(distinct[:1], fingers.basis, 0.95)
     for subjects in (3, 600 // POLICY.weak_matched):
         found = shortlist(snapshot.shards, wanted, packed, sieve, fingers.basis, Length(subjects)).ids

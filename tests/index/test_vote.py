@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edged.core import record
+from edged.core import packing
 from edged.core.intrinsics import SUMMED_BYTES
 from edged.core.vectors import unit
 from edged.index import overlay, support
@@ -14,7 +14,7 @@ from edged.index.vote import FLOOR, PAIRED_POWER, PRINT_POWER, PROBE_POWER, vote
 
 
 def query_of(fingers, finger):
-    return Query.of(record.pack(*fingers.described(finger)), fingers.basis.centroids)
+    return Query.of(packing.pack(*fingers.described(finger)), fingers.basis.centroids)
 
 
 def likenesses(query, words):

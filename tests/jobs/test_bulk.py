@@ -3,7 +3,7 @@
 import pytest
 
 from edged import Engine
-from edged.formats import manifest
+from edged.formats.sheets import manifest
 from edged.jobs import open_executor
 from edged.jobs.bulk import enroll_rows
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from edged import Engine
-from edged.formats.manifest import Row
+from edged.formats.sheets.manifest import Row
 from edged.gallery.reader import Reader
 from edged.gallery.store.schema import State
 from edged.jobs.bulk import enroll_rows

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edged.api.requests import Print
-from edged.engine.probes import read_probes
+from edged.engine.prints.probes import read_probes
 from edged.engine.stopwatch import Stopwatch
 from edged.index.columns import Basis
 from edged.jobs.pair_picture import LABEL, draw_pair
@@ -15,7 +15,7 @@ from edged.synthetic import Finger
 
 def record(image):
     print_ = Print(data=image.tobytes(), width=image.shape[1], height=image.shape[0])
-    return read_probes([print_], Basis.default(), Stopwatch(), 1)[0].record
+    return read_probes([print_], Basis.default(), Stopwatch(), 1)[0].template
 
 
 def numbered(picture):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edged.core import record
+from edged.core import packing
 from edged.core.traits import PARALLEL, REPETITION, ROUGHNESS
 from edged.extraction.extractor import extract, untested_record
 from edged.matching import matcher
@@ -13,13 +13,13 @@ from edged.matching.warp import fit_warp
 
 
 def viewed(packed):
-    return record.view(np.frombuffer(packed, np.uint8))
+    return packing.view(np.frombuffer(packed, np.uint8))
 
 
 def overlap_of(first, second):
     own, other = viewed(first), viewed(second)
     warp = fit_warp(own.minutiae, other.minutiae, matcher.pairs(first, second), 1.0)
-    return lay_over(record.cells(own), record.cells(other), warp, own.period, True)
+    return lay_over(packing.cells(own), packing.cells(other), warp, own.period, True)
 
 
 @pytest.mark.parametrize("reach", [1, 2])

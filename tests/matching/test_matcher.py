@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from edged.core import record
+from edged.core import packing
 from edged.core.template import ANGLE, DESCRIPTOR_SCALE, RidgeField, Template, X, Y
 from edged.core.traits import TRAITS, similarities
 from edged.extraction.extractor import describe, extract, from_minutiae, untested_record
@@ -67,7 +67,7 @@ def test_a_record_keeps_its_template_and_rounds_only_once(model, packed, seed):
     field = RidgeField(*np.float32(planes))
     template = Template(scattered(dice, 20), field, 61)
 
-    stored = record.unpack(packed(template))
+    stored = packing.unpack(packed(template))
 
     def wave(field):
         across = 2 * np.cos(field.orientation) - np.sin(field.orientation)
@@ -77,19 +77,19 @@ def test_a_record_keeps_its_template_and_rounds_only_once(model, packed, seed):
     assert np.array_equal(stored.field.mask, field.mask)
     np.testing.assert_allclose(stored.minutiae, template.minutiae, atol=0.26)
     np.testing.assert_allclose(wave(stored.field), wave(field), atol=0.06)
-    assert packed(record.unpack(packed(stored))) == packed(stored)
+    assert packed(packing.unpack(packed(stored))) == packed(stored)
 
 
 def test_a_record_that_is_cut_short_raises(records):
     for length in range(0, len(records[0]), 97):
         with pytest.raises(ValueError, match="cut short"):
-            record.unpack(records[0][:length])
+            packing.unpack(records[0][:length])
 
 
 def test_descriptors_of_another_length_are_never_compared(model, records):
-    template = record.unpack(records[0])
+    template = packing.unpack(records[0])
     description = describe(template, model)
-    other = record.pack(template, replace(description, descriptors=description.descriptors[:, :32]))
+    other = packing.pack(template, replace(description, descriptors=description.descriptors[:, :32]))
     with pytest.raises(ValueError, match="two models"):
         Matcher.default().scores(records[0], [other])
 
@@ -120,7 +120,7 @@ def test_minutiae_alone_match_images_and_each_other(model, score, image):
 
 
 def test_scores_never_fall_as_the_pairing_grows_stronger(records):
-    profiles = np.tile(profile_of(record.view(np.frombuffer(records[0], np.uint8))), (50, 2, 1))
+    profiles = np.tile(profile_of(packing.view(np.frombuffer(records[0], np.uint8))), (50, 2, 1))
     for scorer in Matcher.default().scorers:
         strengths = np.linspace(0, 0.99 * scorer.verifier.gate, 50, dtype=np.float32)
         scores, _ = calibrated(scorer, strengths, np.empty((0, EVIDENCE), np.float32), profiles)
@@ -130,9 +130,9 @@ def test_scores_never_fall_as_the_pairing_grows_stronger(records):
 
 
 def test_a_print_with_no_minutiae_is_stored_and_scores_nothing(model, packed, records):
-    template = record.unpack(records[0])
+    template = packing.unpack(records[0])
     bare = packed(replace(template, minutiae=template.minutiae[:0]))
-    assert record.ridge_area(bare) == record.unpack(bare).field.area == template.field.area
+    assert packing.ridge_area(bare) == packing.unpack(bare).field.area == template.field.area
     assert Matcher.default().scores(bare, [bare, records[0]]).tolist() == [0, 0]
 
 
@@ -158,9 +158,9 @@ def test_a_record_in_the_layout_of_0_1_0_unpacks_at_its_true_scale(packed, recor
     header = np.frombuffer(records[0][:12], "<u2").copy()
     header[4] = 1
     old = header.tobytes() + records[0][12 + 2 * (2 + TRAITS) :]
-    assert record.unpack(old).scale == 1
-    assert record.ridge_area(old) == record.ridge_area(records[0])
-    assert packed(record.unpack(old)) == records[0]
+    assert packing.unpack(old).scale == 1
+    assert packing.ridge_area(old) == packing.ridge_area(records[0])
+    assert packed(packing.unpack(old)) == records[0]
 
 
 def test_every_real_capture_matches_itself_however_unusual(shared, packed):

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from edged.core.template import Template
-from edged.formats.record_writer import EDITIONS, write
+from edged.formats.export.minutiae_records import EDITIONS, write
 from edged.synthetic import Finger
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import apsw
 
-from edged.core import record
+from edged.core import packing
 from edged.core.cipher import decrypt
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
@@ -19,9 +19,9 @@ from edged.gallery import files, projections
 from edged.gallery.change import Change
 from edged.gallery.folder import secret_of
 from edged.gallery.gallery import Gallery
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 from edged.gallery.store import prints, records, schema
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns
 from edged.synthetic import Finger
 
@@ -37,34 +37,34 @@ def commit(gallery, change):
 
 @functools.cache
 def template(seed):
-    return record.rounded(extract(Finger(seed).impression(0), Model.default()))
+    return packing.rounded(extract(Finger(seed).impression(0), Model.default()))
 
 
 @functools.cache
 def _indexed(seed, finger, basis):
     description = describe(template(seed), basis.model)
-    return record.pack(template(seed), description), basis.columns(template(seed), description, finger)
+    return packing.pack(template(seed), description), basis.columns(template(seed), description, finger)
 
 
 def prints_for(gallery, person_id, fingers=(1,), seed=1):
     """The fields of a Change. Each print has a digest of its own, by which a test can know it."""
     made = [_indexed(seed, finger, gallery.snapshot.basis) for finger in fingers]
     new = [
-        Stored(person_id, finger, 0, 50, f"digest-{new_id()}", packed, "test", 0)
+        StoredPrint(person_id, finger, 0, 50, f"digest-{new_id()}", packed, "test", 0)
         for finger, (packed, _) in zip(fingers, made, strict=True)
     ]
     return {"prints": new, "columns": Columns.joined([row for _, row in made])}
 
 
 def enrol(gallery, name, fingers=(1,), seed=1, events=(), **fields):
-    person = Person(new_id(), name, **fields)
-    commit(gallery, Change(people=[person], events=events, **prints_for(gallery, person.id, fingers, seed)))
-    return gallery.person(person.id)
+    person = Record(new_id(), name, **fields)
+    commit(gallery, Change(records=[person], events=events, **prints_for(gallery, person.id, fingers, seed)))
+    return gallery.record(person.id)
 
 
 def everything(gallery):
     """Each name's record and prints."""
-    return {person.name: (person, gallery.prints_of(person.id)[0]) for person in gallery.people()}
+    return {person.name: (person, gallery.prints_of(person.id)[0]) for person in gallery.records()}
 
 
 def unpack_fixture(name, folder):

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 
-from edged.core import record
+from edged.core import packing
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
 from edged.matching.matcher import Matcher
@@ -29,7 +29,7 @@ def packed(model):
 
     def pack(source):
         template = source if hasattr(source, "minutiae") else extract(source, model)
-        return record.pack(template, describe(template, model))
+        return packing.pack(template, describe(template, model))
 
     return pack
 

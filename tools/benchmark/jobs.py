@@ -13,8 +13,8 @@ from distributed import Client, LocalCluster
 
 from edged.cli import single_threaded
 from edged.core.cores import usable_cores
-from edged.formats import manifest
-from edged.formats.spreadsheet import write_csv
+from edged.formats.export.spreadsheet import write_csv
+from edged.formats.sheets import manifest
 from tools.benchmark.measuring import EDGED, table
 
 JOBS = ("enroll", "evaluate")

@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 from edged.api.errors import PoorQualityError
 from edged.core.template import Grey
-from edged.formats import manifest
+from edged.formats.sheets import manifest
 
 EDGED = (str(Path(sys.executable).with_name("edged")),)
 

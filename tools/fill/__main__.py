@@ -44,7 +44,7 @@ def fill(data: Path, prints: int, strangers: Strangers) -> None:
     with pool, closing(Gallery(data, basis.model)) as gallery:
         if gallery.snapshot.basis.stamp != basis.stamp:
             raise SystemExit(f"{data} has its own classifier or cascade. Fill a new gallery.")
-        names = takewhile(lambda name: name.startswith(PREFIX), (person.name for person in gallery.people(PREFIX)))
+        names = takewhile(lambda name: name.startswith(PREFIX), (person.name for person in gallery.records(PREFIX)))
         first = max((int(name.removeprefix(PREFIX)) + 1 for name in names), default=0)
         numbers = range(first, first + prints - gallery.snapshot.prints)
         batches = [numbers[start : start + BATCH] for start in range(0, len(numbers), BATCH)]

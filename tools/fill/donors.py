@@ -9,7 +9,7 @@ import numpy as np
 from edged.api.errors import PoorQualityError
 from edged.cli.output import progress
 from edged.core.template import Template
-from edged.engine.probes import Probe
+from edged.engine.prints.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract
 from edged.index.columns import Basis
@@ -32,7 +32,7 @@ class Donor:
 
     @property
     def query(self) -> Query:
-        return Query.of(self.probe.record, Basis.default().centroids)
+        return Query.of(self.probe.template, Basis.default().centroids)
 
 
 def extracted(chosen: list[Sample], mirrored: bool = False, window: tuple[int, int] | None = None) -> list[Donor]:
@@ -62,7 +62,7 @@ def donors(folder: Path) -> list[Donor]:
             fingers[sample.source, sample.finger].append(sample)
     chosen = [sample for impressions in fingers.values() for sample in impressions[:IMPRESSIONS]]
     found = extracted(chosen, window=WINDOW) + extracted(chosen, mirrored=True, window=WINDOW)
-    return [donor for donor in found if not is_small(donor.probe.record)]
+    return [donor for donor in found if not is_small(donor.probe.template)]
 
 
 def held_out(mirrored: bool = False) -> list[Donor]:

@@ -26,8 +26,8 @@ def compare(held_out: list[Donor], real: list[Donor], strangers: Strangers) -> N
     probes = held_out[:: max(len(held_out) // PROBES, 1)]
     made_up = strangers.batch(range(len(real)))
     figures = (
-        _hardness(probes, [donor.probe.record for donor in real], Columns.joined([d.probe.columns for d in real])),
-        _hardness(probes, [stored.record for stored in made_up.prints], made_up.columns),
+        _hardness(probes, [donor.probe.template for donor in real], Columns.joined([d.probe.columns for d in real])),
+        _hardness(probes, [stored.template for stored in made_up.prints], made_up.columns),
     )
     names = [f"{stage} at {100 * share:g}%" for stage in STAGES for share in QUANTILES]
     print(f"{len(probes)} held-out probes against {len(real):,} prints of each kind")
@@ -50,7 +50,7 @@ def _hardness(probes: list[Donor], records: list[bytes], columns: Columns) -> li
     stages = (
         [np.bincount(each >> NUMBER_AT & NUMBERS - 1, each & 255, len(columns)) for each in hits],
         [vote(query, columns.words, columns.counts) for query in queries],
-        [Matcher.default().scores(donor.probe.record, records) for donor in probes[:: PROBES // MATCHED_PROBES]],
+        [Matcher.default().scores(donor.probe.template, records) for donor in probes[:: PROBES // MATCHED_PROBES]],
     )
     quantiles = [float(value) for scores in stages for value in np.quantile(scores, QUANTILES)]
     return [*(float(np.mean(each)) / len(columns) for each in counts), *quantiles]

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edged.cli.output import progress
-from edged.core import record
+from edged.core import packing
 from edged.core.template import DESCRIPTOR_SCALE, MOST_MINUTIAE, Description, Floats
 from edged.core.vectors import unit
 from edged.extraction.extractor import describe
 from edged.gallery.change import Change
-from edged.gallery.person import Person, new_id
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record, new_id
+from edged.gallery.stored_print import StoredPrint
 from edged.index.cascade import LARGEST
 from edged.index.columns import Basis, Columns, placed
 from edged.index.postings import Words, posted
@@ -51,7 +51,7 @@ class Strangers:
         self.basis = basis
         self.seed = seed
         self.movers = [Mover(host.template) for host in hosts]
-        records = (record.view(np.frombuffer(host.probe.record, np.uint8)) for host in hosts)
+        records = (packing.view(np.frombuffer(host.probe.template, np.uint8)) for host in hosts)
         vectors = np.concatenate([parts.descriptors for parts in records]) / np.float32(DESCRIPTOR_SCALE)
         self.middles = unit(clusters(vectors, min(CLUSTERS, len(vectors)), np.random.default_rng(seed), 3)[0])
         with open_executor() as jobs:
@@ -60,14 +60,14 @@ class Strangers:
     def batch(self, numbers: range) -> Change:
         """The same numbers always give the same prints."""
         columns, drawn = self._drawn(numbers)
-        people = [Person(new_id(), f"{PREFIX}{number:08}") for number in numbers]
+        people = [Record(new_id(), f"{PREFIX}{number:08}") for number in numbers]
         extractor = self.basis.model.extractor
         prints = []
         for number, person, (host, minutiae, descriptors) in zip(numbers, people, drawn, strict=True):
             template = self.movers[host](minutiae)
-            packed = record.pack(template, Description(descriptors, np.empty(0, np.float32)))
-            prints.append(Stored(person.id, 0, 0, template.quality, f"{number:032x}", packed, extractor))
-        return Change(people=people, prints=prints, columns=columns)
+            packed = packing.pack(template, Description(descriptors, np.empty(0, np.float32)))
+            prints.append(StoredPrint(person.id, 0, 0, template.quality, f"{number:032x}", packed, extractor))
+        return Change(records=people, prints=prints, columns=columns)
 
     def columns(self, numbers: range) -> Columns:
         """Those of the batch, for an index with no gallery."""

@@ -20,7 +20,7 @@ from pathlib import Path
 from edged.api.errors import NotFoundError
 from edged.api.operations import print_fields
 from edged.api.requests import Print
-from edged.core import record
+from edged.core import packing
 from edged.engine import prepare
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
@@ -31,8 +31,8 @@ from edged.fleet.protocol.ticket import Ticket
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed
-from edged.gallery.person import Person, new_id
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record, new_id
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns
 from edged.server.child import ChildDaemon
 from edged.synthetic import Finger
@@ -53,13 +53,13 @@ def fill(data: Path, people: int, groups: int, each: int) -> None:
     model = Model.default()
     with closing(Gallery(data, model)) as gallery:
         templates = [extract(Finger(finger).impression(0), model) for finger in range(FINGERS)]
-        records = [record.pack(template, describe(template, model)) for template in templates]
-        made = [indexed(Stored(0, 0, 0, 60, "0" * 32, packed), gallery.snapshot.basis) for packed in records]
+        records = [packing.pack(template, describe(template, model)) for template in templates]
+        made = [indexed(StoredPrint(0, 0, 0, 60, "0" * 32, packed), gallery.snapshot.basis) for packed in records]
         rows = Columns.joined([row for _, row in made])
         print(f"{people:,} people, {statistics.mean(map(len, records)):,.0f} bytes a template")
         for start in range(0, people, BATCH):
             numbers = range(start, min(start + BATCH, people))
-            added = [Person(new_id(), f"person-{number}", (f"group-{number % groups}",)) for number in numbers]
+            added = [Record(new_id(), f"person-{number}", (f"group-{number % groups}",)) for number in numbers]
             chosen = [(number + finger) % FINGERS for number in numbers for finger in range(each)]
             prints = [made[finger][0]._replace(owner=added[row // each].id) for row, finger in enumerate(chosen)]
             with gallery.transaction() as transaction:

@@ -20,7 +20,7 @@ from edged.fleet import serving
 from edged.fleet.admin import broker, heads, members
 from edged.fleet.admin.members import DoorOptions
 from edged.gallery.change import Change
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from tools.fleet.brokers import Server, free_port, until
 from tools.fleet.relay import HOST
 
@@ -51,7 +51,7 @@ def stop_once(engines: list[Engine], dice: random.Random) -> list[float]:
         until(lambda: all(engine.call("fleet")["connected"] for engine in engines), HUNG_SECONDS)
     ending = time.monotonic() + dice.uniform(0, MOST_RUN_SECONDS)
     while time.monotonic() < ending:
-        person = Person(dice.randint(1, PEOPLE), "", (dice.choice(GROUPS),))
+        person = Record(dice.randint(1, PEOPLE), "", (dice.choice(GROUPS),))
         with engines[0].service.gallery.transaction() as transaction:
             transaction.commit(Change([replace(person, name=f"person-{person.id}")]))
         time.sleep(CHANGE_SECONDS)

@@ -195,7 +195,7 @@ def _addresses(links: list[Relay]) -> list[str]:
 def _roster(data: Path) -> dict[int, Any]:
     with closing(Gallery(data, Model.default(), create=False)) as gallery:
         return {
-            each.id: (replace(each, sequence=0), sorted(gallery.prints_of(each.id)[0])) for each in gallery.people()
+            each.id: (replace(each, sequence=0), sorted(gallery.prints_of(each.id)[0])) for each in gallery.records()
         }
 
 

@@ -45,7 +45,7 @@ def main() -> None:
         with closing(Gallery(data, model)) as gallery:
             uproot(gallery, planted)
     scores = [
-        Matcher.default().scores(first[finger].probe.record, [again.probe.record])[0]
+        Matcher.default().scores(first[finger].probe.template, [again.probe.template])[0]
         for finger, again in second.items()
     ]
     others = [pair for pair in outcome.duplicates if pair.second.subject != f"{pair.first.subject} again"]

@@ -15,9 +15,8 @@ import numpy as np
 
 from edged.cli.output import show_table
 from edged.core.template import Floats
-from edged.extraction.model import Model
-from edged.matching import matcher
 from edged.matching.decision import SAME_FINGER, Finger, components, fused
+from edged.matching.matcher import Matcher
 from tools.data import samples
 from tools.fill.donors import extracted
 
@@ -52,12 +51,12 @@ class People:
 
     def __init__(self, source: str) -> None:
         donors = extracted([sample for sample in samples() if sample.source == source])
-        records = [donor.probe.record for donor in donors]
-        self.scores: Floats = np.zeros((len(records),) * 2, np.float32)
+        templates = [donor.probe.template for donor in donors]
+        self.scores: Floats = np.zeros((len(templates),) * 2, np.float32)
         self.prints: dict[str, dict[int, list[int]]] = {}
         for index, donor in enumerate(donors):
-            self.scores[index, :index] = self.scores[:index, index] = matcher.scores(
-                records[index], records[:index], Model.default()
+            self.scores[index, :index] = self.scores[:index, index] = Matcher.default().scores(
+                templates[index], templates[:index]
             )
             person, position = donor.finger.rpartition("/")[2].split("_")
             self.prints.setdefault(person, {}).setdefault(int(position), []).append(index)

@@ -20,8 +20,8 @@ from edged.api.errors import PoorQualityError
 from edged.api.requests import DEFAULT_FPIR, Identify
 from edged.cli.output import progress, show_table
 from edged.core.template import Template
-from edged.engine import searching
-from edged.engine.probes import Probe
+from edged.engine.prints.probes import Probe
+from edged.engine.search import searching
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.extraction.model import Model
@@ -117,7 +117,7 @@ def outcome(snapshot: Snapshot, wanted: list[Mask], prints: int, probe: Probe, m
     for (length,) in searching.looks(prints, LIMIT, [probe]):
         start = time.perf_counter()
         sieve = Sieve.of(probe.columns, snapshot.basis, POLICY.hit_rate)
-        best = shortlist(snapshot.shards, wanted, probe.record, sieve, snapshot.basis, length)
+        best = shortlist(snapshot.shards, wanted, probe.template, sieve, snapshot.basis, length)
         taken.append(1000 * (time.perf_counter() - start))
         votes.append(best.scores[best.ids == mate].sum())
         outvoted.append(votes[-1] < EASIER * best.scores.min() and not (votes[-1] and length.prints))
@@ -136,7 +136,7 @@ def measure(crowd: Snapshot, probes: Fingers, enrolled: Fingers, prints: int) ->
         for mate_id, (finger, mate) in enumerate(mates.items(), crowd.prints):
             others = [probe for own, probe in probes[finger].items() if own != number]
             for probe in others:
-                if Matcher.default().scores(probe.record, [mate.record])[0] >= least:
+                if Matcher.default().scores(probe.template, [mate.template])[0] >= least:
                     outcomes.append(outcome(snapshot, wanted, prints, probe, mate_id))
     *losses, first, both = np.transpose(outcomes)
     return len(outcomes), *(int(each.sum()) for each in losses), float(np.median(first)), float(np.quantile(both, 0.95))

@@ -16,7 +16,7 @@ from pathlib import Path
 from edged.extraction.model import Model
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.person import Person, new_id
+from edged.gallery.record import Record, new_id
 
 GROUPS = 20
 BATCH = 4096
@@ -27,7 +27,7 @@ def fill(data: Path, people: int, dice: random.Random) -> None:
     with closing(Gallery(data, Model.default())) as gallery, gallery.transaction() as transaction:
         while numbers := range(gallery.snapshot.subjects, people)[:BATCH]:
             new = [
-                Person(
+                Record(
                     new_id(),
                     f"{dice.getrandbits(48):x} {n}",
                     (f"group-{n % GROUPS}" if n % 1001 else "few",),
@@ -35,7 +35,7 @@ def fill(data: Path, people: int, dice: random.Random) -> None:
                 )
                 for n in numbers
             ]
-            transaction.commit(Change(people=new))
+            transaction.commit(Change(records=new))
 
 
 def show(label: str, action: Callable[[], object], times: int = 1) -> None:
@@ -56,18 +56,18 @@ def main() -> None:
     with closing(Gallery(arguments.data, Model.default())) as gallery:
         print(f"Opening {gallery.snapshot.subjects:,} people: {time.process_time() - start:.1f} s of CPU")
 
-        def page(**options: object) -> list[Person]:
-            return list(islice(gallery.people(**options), PAGE))
+        def page(**options: object) -> list[Record]:
+            return list(islice(gallery.records(**options), PAGE))
 
         some = [page(after=f"{dice.getrandbits(16):x}")[0] for _ in range(200)]
-        show("By id", lambda: gallery.person(dice.choice(some).id), 2000)
+        show("By id", lambda: gallery.record(dice.choice(some).id), 2000)
         show("By name", lambda: gallery.named(dice.choice(some).name), 2000)
         show(f"A page of {PAGE}", lambda: page(after=dice.choice(some).name), 20)
         show("A group's page", lambda: page(after=dice.choice(some).name, groups=frozenset(["group-1"])), 20)
         show("A small group's page", lambda: page(groups=frozenset(["few"])), 20)
         show("A search for one badge", lambda: page(search=dice.choice(some).details["badge"]), 3)
         with gallery.transaction() as transaction:
-            show("An update", lambda: transaction.commit(Change(people=[dice.choice(some)])), 20)
+            show("An update", lambda: transaction.commit(Change(records=[dice.choice(some)])), 20)
 
 
 if __name__ == "__main__":

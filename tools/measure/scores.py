@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from edged.core import record
+from edged.core import packing
 from edged.matching.calibration import KINDS
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
@@ -23,7 +23,7 @@ def table(header: list[str], rows: list[list[object]]) -> None:
 
 
 def poorer_quality(trials: Trials) -> np.ndarray:
-    return trials.both(lambda each: record.view(np.frombuffer(each.record, np.uint8)).quality).min(axis=0)
+    return trials.both(lambda each: packing.view(np.frombuffer(each.template, np.uint8)).quality).min(axis=0)
 
 
 def calibration(kind: str, trials: Trials, scores: np.ndarray) -> None:

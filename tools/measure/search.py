@@ -16,15 +16,15 @@ import numpy as np
 
 from edged.api.requests import DEFAULT_FPIR
 from edged.cli.output import show_table
-from edged.engine.comparison import Candidate, Comparison
-from edged.engine.searching import search
+from edged.engine.search.comparison import Candidate, Comparison
+from edged.engine.search.searching import search
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
 from edged.extraction.model import Model
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.person import Person, new_id
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record, new_id
+from edged.gallery.stored_print import StoredPrint
 from edged.index.policy import POLICY
 from edged.matching.decision import threshold
 from edged.matching.matcher import Matcher
@@ -35,11 +35,11 @@ from tools.fill.donors import Donor, held_out
 
 def plant(gallery: Gallery, donors: dict[str, Donor]) -> None:
     for subject, donor in donors.items():
-        person = Person(new_id(), subject)
+        person = Record(new_id(), subject)
         probe = donor.probe.under(gallery.snapshot.basis, Stopwatch())
-        stored = Stored(person.id, probe.finger, 0, probe.quality, probe.digest, probe.record)
+        stored = StoredPrint(person.id, probe.finger, 0, probe.quality, probe.digest, probe.template)
         with gallery.transaction() as transaction:
-            transaction.commit(Change(people=[person], prints=[stored], columns=probe.columns))
+            transaction.commit(Change(records=[person], prints=[stored], columns=probe.columns))
 
 
 def uproot(gallery: Gallery, donors: dict[str, Donor]) -> None:
@@ -74,7 +74,7 @@ def measure(gallery: Gallery, mates: list[Donor], strangers: list[Donor]) -> Non
         uproot(gallery, first)
     found = np.array([best.owner == ids[probe.finger] for best, probe in zip(leaders, probes, strict=True)])
     scores = np.array(
-        [Matcher.default().scores(probe.probe.record, [first[probe.finger].probe.record])[0] for probe in probes]
+        [Matcher.default().scores(probe.probe.template, [first[probe.finger].probe.template])[0] for probe in probes]
     )
     print(f"Reach the threshold with their mate: {np.sum(scores >= least)}")
     print(f"Of those, lost by the search: {np.sum((scores >= least) & ~found)}")

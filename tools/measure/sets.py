@@ -10,7 +10,7 @@ import numpy as np
 from edged import formats
 from edged.api.errors import PoorQualityError
 from edged.core.template import ANGLE, Template, X, Y
-from edged.engine.probes import Probe
+from edged.engine.prints.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import extract, from_minutiae
 from edged.index.columns import Basis, Columns
@@ -48,7 +48,7 @@ class Prints:
         usable = [index for index, other in enumerate(others.probes) if other]
         for row, probe in zip(scores, self.probes, strict=True):
             if probe:
-                row[usable] = Matcher.default().scores(probe.record, [others.probes[i].record for i in usable])
+                row[usable] = Matcher.default().scores(probe.template, [others.probes[i].template for i in usable])
         return scores
 
 

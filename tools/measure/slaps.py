@@ -12,7 +12,7 @@ from edged.api.errors import EdgedError
 from edged.core.template import Grey
 from edged.extraction.model import Model
 from edged.extraction.slaps import Cut, split, split_if_several
-from edged.formats.positions import BOTH_THUMBS, LEFT_SLAP, RIGHT_SLAP, SLAPS
+from edged.formats.standards.positions import BOTH_THUMBS, LEFT_SLAP, RIGHT_SLAP, SLAPS
 from tools.data import samples
 from tools.hands import slap
 

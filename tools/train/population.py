@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.api.errors import PoorQualityError
-from edged.core import record
+from edged.core import packing
 from edged.core.template import ANGLE, DPI, MOST_MINUTIAE, Floats, Grey, Minutiae, Template, X, Y
 from edged.extraction.extractor import describe, extract, untested_record
 from edged.extraction.model import Model
@@ -41,11 +41,11 @@ class Print:
     group: str
     """Its sensor, or its sensor's fault. Only prints of one group are compared."""
     mirrored: bool
-    record: bytes
+    template: bytes
 
     @cached_property
     def profile(self) -> Floats:
-        return profile_of(record.view(np.frombuffer(self.record, np.uint8)))
+        return profile_of(packing.view(np.frombuffer(self.template, np.uint8)))
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Population:
     records: list[Print]
 
     def sides(self, kind: str) -> tuple[list[Print], list[Print]]:
-        return self.records if kind == "records" else self.images, self.images if kind == "images" else self.records
+        return self.templates if kind == "records" else self.images, self.images if kind == "images" else self.records
 
     def add(self, like: Print, template: Template, minutiae: Minutiae | None, model: Model) -> None:
         """The template and a record of those minutiae, with the mirror images of real prints."""
@@ -64,13 +64,13 @@ class Population:
 
     def add_record(self, like: Print, minutiae: Minutiae, model: Model) -> None:
         with contextlib.suppress(PoorQualityError):
-            self.records.extend(_packed(like, untested_record(minutiae), model))
+            self.templates.extend(_packed(like, untested_record(minutiae), model))
 
 
 def _packed(like: Print, template: Template, model: Model) -> Iterator[Print]:
     for mirrored in (False,) if like.form == "garbled" else (False, True):
         side = corpus.mirrored(template) if mirrored else template
-        yield replace(like, mirrored=mirrored, record=record.pack(side, describe(side, model)))
+        yield replace(like, mirrored=mirrored, template=packing.pack(side, describe(side, model)))
 
 
 def unguarded() -> Model:

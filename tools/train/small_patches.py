@@ -9,7 +9,7 @@ from numpy.random import Generator
 from torch import nn
 
 from edged.api.errors import PoorQualityError
-from edged.core import record
+from edged.core import packing
 from edged.core.template import CELL, Floats, Grey
 from edged.extraction.extractor import describe, extract
 from edged.extraction.model import Model
@@ -55,7 +55,7 @@ def twins_of(dice: Generator, impressions: list[Sample], finger: int, mirrored: 
         with contextlib.suppress(PoorQualityError):
             image = sample.image()[:, :: -1 if mirrored else 1].copy()
             template = extract(image, model)
-            prints.append((image, template.minutiae, record.pack(template, describe(template, model))))
+            prints.append((image, template.minutiae, packing.pack(template, describe(template, model))))
     for first, (image, minutiae, packed) in enumerate(prints if len(prints) > 1 else []):
         for _ in range(_WINDOWS):
             other, other_minutiae, other_packed = prints[(first + dice.integers(1, len(prints))) % len(prints)]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from edged.core.kernels import kernel
-from edged.core.record import Bytes
+from edged.core.packing import Bytes
 from edged.core.template import Floats
 from edged.matching.calibration import Scorer, calibrated
 from edged.matching.matcher import examine, joined
@@ -105,8 +105,8 @@ def compare(dice: Generator, probes: list[Print], others: list[Print], mates: bo
         members = members[(same_finger == mates) & (images[members] != _number(sample.path))]
         likeness = (forms[members] == _number(probe.form)) * 1 + (people[members] == _number(sample.person, False))
         members = members[np.argsort(dice.exponential(size=len(members)) / _FAVOUR**likeness)[:wanted]]
-        records = joined([others[member].record for member in members])
-        strength, verified, evidence = _examined(np.frombuffer(probe.record, np.uint8), *records, gate)
+        records = joined([others[member].template for member in members])
+        strength, verified, evidence = _examined(np.frombuffer(probe.template, np.uint8), *records, gate)
         parts.append((np.full(len(members), index), members, strength, verified, evidence[verified]))
     return Trials(probes, others, *map(np.concatenate, zip(*parts, strict=True)))
 

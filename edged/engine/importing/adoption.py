@@ -5,57 +5,57 @@ from functools import partial
 from edged.api import replies
 from edged.api.errors import ExistsError
 from edged.api.requests import About, Adopt, validated
-from edged.engine.duplicates import refuse_duplicates, require_unique, search_then_lock
-from edged.engine.enrolment import EnrolmentPlan
+from edged.engine.context import RequestContext
+from edged.engine.enrol.duplicates import refuse_duplicates, require_unique, search_then_lock
+from edged.engine.enrol.enrolment import EnrolmentPlan
 from edged.engine.importing.following import follow
 from edged.engine.importing.source import cells_of, parsed_id, probe_of, reading_from, source_name
-from edged.engine.records import free_name, joined_groups
-from edged.engine.returning import former_history, refuse_removed_name, successor
-from edged.engine.roster import outline
-from edged.engine.work import Work
+from edged.engine.subjects.listing import outline
+from edged.engine.subjects.records import free_name, joined_groups
+from edged.engine.subjects.returning import former_history, refuse_removed_name, successor
 from edged.gallery.history import History, group_hash, print_hash, returning
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 
 
-def adopt(request: Adopt, work: Work) -> replies.Adopted:
+def adopt(request: Adopt, context: RequestContext) -> replies.Adopted:
     subject = parsed_id(request.subject_id)
-    with work.gallery.transaction():
-        if held := successor(subject, work):
-            return follow(held, request, work)
+    with context.gallery.transaction():
+        if held := successor(subject, context):
+            return follow(held, request, context)
     if not request.prints:
         return {"fate": "absent"}
-    withdrawals = work.gallery.withdrawals
-    name = free_name(validated(About, {"subject": request.subject + request.suffix}).subject, work)
+    withdrawals = context.gallery.withdrawals
+    name = free_name(validated(About, {"subject": request.subject + request.suffix}).subject, context)
     digests = [each.digest for each in request.prints]
-    former = former_history(name, digests, work, subject)
+    former = former_history(name, digests, context, subject)
     if not request.removed_too:
         if former or withdrawals.who_gave_up(map(print_hash, digests)):
             raise ExistsError("They, their name or a print of theirs was here, and has been removed.", reason="removed")
-        refuse_removed_name(name, work)
+        refuse_removed_name(name, context)
     cells = cells_of(request)
     cells["groups"] = joined_groups(cells["groups"], tuple(request.also_groups))
-    person = Person(
+    record = Record(
         id=subject,
         name=name,
         enrolled_at=request.enrolled_at.timestamp(),
-        changed_at=work.clock.now(),
+        changed_at=context.clock.now(),
         distinct=tuple(map(parsed_id, request.distinct)),
         **cells,
     )
     if former and not request.reinstate:
-        person = returning(person, former.withdrawn)
-    probes = [probe_of(kept, source, work) for source, kept in enumerate(request.prints)]
+        record = returning(record, former.withdrawn)
+    probes = [probe_of(kept, source, context) for source, kept in enumerate(request.prints)]
     checked = [] if request.allow_duplicate else probes
-    with search_then_lock(partial(require_unique, person, checked, work), work) as recheck:
-        if held := successor(subject, work):
-            return follow(held, request, work)
-        free_name(person.name, work)
-        refuse_duplicates(recheck(person, checked), work)
+    with search_then_lock(partial(require_unique, record, checked, context), context) as recheck:
+        if held := successor(subject, context):
+            return follow(held, request, context)
+        free_name(record.name, context)
+        refuse_duplicates(recheck(record, checked), context)
         if not request.dry_run:
-            work.facts.subject = subject
-            work.commit(EnrolmentPlan(person, probes, [kept.group for kept in request.prints], []).change(work))
+            context.facts.subject = subject
+            context.commit(EnrolmentPlan(record, probes, [kept.group for kept in request.prints], []).change(context))
             if former:
-                withdrawals.note_return(person, History() if request.reinstate else former, vouched=True)
+                withdrawals.note_return(record, History() if request.reinstate else former, vouched=True)
             own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}
-            withdrawals.note_read(source_name(subject), [(person, reading_from(request, work) | own)])
-    return {"fate": "returned", "after": outline(person, [])} if former else {"fate": "imported"}
+            withdrawals.note_read(source_name(subject), [(record, reading_from(request, context) | own)])
+    return {"fate": "returned", "after": outline(record, [])} if former else {"fate": "imported"}

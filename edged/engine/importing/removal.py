@@ -5,40 +5,40 @@ from dataclasses import replace
 from edged.api import replies
 from edged.api.errors import MismatchError, TooLargeError
 from edged.api.requests import AdoptRemoval
-from edged.engine.editing import merging
+from edged.engine.context import RequestContext
 from edged.engine.importing.source import parsed_id, source_name
-from edged.engine.returning import successor
-from edged.engine.roster import outline
-from edged.engine.work import Work
+from edged.engine.subjects.editing import merging
+from edged.engine.subjects.listing import outline
+from edged.engine.subjects.returning import successor
 from edged.gallery.change import Change
 from edged.gallery.history import LIMITS, History, limit_hash, widens
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 
 
-def adopt_removal(request: AdoptRemoval, work: Work) -> replies.Adopted:
+def adopt_removal(request: AdoptRemoval, context: RequestContext) -> replies.Adopted:
     """Erases only a subject who came from there, and is nobody else here too. Any other is suspended instead."""
-    gallery, subject = work.gallery, parsed_id(request.subject_id)
+    gallery, subject = context.gallery, parsed_id(request.subject_id)
     with gallery.transaction():
-        held = successor(subject, work)
-        staying = None if request.into_id is None else successor(parsed_id(request.into_id), work)
+        held = successor(subject, context)
+        staying = None if request.into_id is None else successor(parsed_id(request.into_id), context)
         if held is None or (staying and staying.id == held.id):
             return {"fate": "absent"}
         history = gallery.withdrawals.of(held)
         last = history.read.get(source_name(subject), {})
         if last.get("removed"):
             return {"fate": "absent"}
-        work.facts.subject, work.facts.reason = held.id, "import"
-        change, fate = _removal(held, staying, history, request, work)
+        context.facts.subject, context.facts.reason = held.id, "import"
+        change, fate = _removal(held, staying, history, request, context)
         reply = replies.Adopted(fate=fate, before=outline(held, gallery.prints_of(held.id)[0]))
         if not request.dry_run:
-            work.commit(change)
+            context.commit(change)
             if fate == "suspended":
                 gallery.withdrawals.note_read(source_name(subject), [(held, {"removed": True})])
     return reply
 
 
 def _removal(
-    held: Person, staying: Person | None, history: History, request: AdoptRemoval, work: Work
+    held: Record, staying: Record | None, history: History, request: AdoptRemoval, context: RequestContext
 ) -> tuple[Change, replies.Fate]:
     came_from_there = history.read.get(source_name(parsed_id(request.subject_id)), {}).get("adopted")
     if staying:
@@ -47,18 +47,18 @@ def _removal(
             dates = {
                 name: getattr(held, name) for name in cut if widens(name, getattr(held, name), getattr(staying, name))
             }
-            change = merging(held, replace(staying, **dates), work)
+            change = merging(held, replace(staying, **dates), context)
         except (MismatchError, TooLargeError):
             pass
         else:
-            work.facts.op, work.facts.subject, work.facts.other = "merge", staying.id, held.id
+            context.facts.op, context.facts.subject, context.facts.other = "merge", staying.id, held.id
             return change, "merged"
     elif (
         came_from_there
         and not request.into_id
         and {held.id, *history.absorbed} <= set(map(parsed_id, request.same_ids))
     ):
-        work.facts.op = "remove"
+        context.facts.op = "remove"
         return Change(gone=[held.id]), "removed"
-    work.facts.op, work.facts.note = "update", "suspended"
-    return Change(people=[replace(held, suspended=True, changed_at=work.clock.now())]), "suspended"
+    context.facts.op, context.facts.note = "update", "suspended"
+    return Change(records=[replace(held, suspended=True, changed_at=context.clock.now())]), "suspended"

@@ -5,13 +5,13 @@ from typing import Any
 
 from edged.api.errors import BadRequestError
 from edged.api.requests import Adopt, AdoptedPrint
-from edged.core import record
-from edged.engine.probes import Probe
-from edged.engine.reconciling import reading_of
-from edged.engine.records import blank_fields, stated
-from edged.engine.work import Work
+from edged.core import packing
+from edged.engine.context import RequestContext
+from edged.engine.prints.probes import Probe
+from edged.engine.subjects.reconciling import reading_of
+from edged.engine.subjects.records import blank_fields, stated
 from edged.gallery.history import hashed
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 
 
 def cells_of(request: Adopt) -> dict[str, Any]:
@@ -19,10 +19,10 @@ def cells_of(request: Adopt) -> dict[str, Any]:
     return blank_fields() | stated(request)
 
 
-def reading_from(request: Adopt, work: Work) -> dict[str, Any]:
+def reading_from(request: Adopt, context: RequestContext) -> dict[str, Any]:
     """The source's reading. Its time is cut to now, or a clock that was ahead would make later files seem older."""
     reading = reading_of(cells_of(request)) | {"name": hashed(request.subject)}
-    reading["changed_at"] = min(request.changed_at.timestamp(), work.clock.now())
+    reading["changed_at"] = min(request.changed_at.timestamp(), context.clock.now())
     return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints else {})
 
 
@@ -30,7 +30,7 @@ def source_name(subject: int) -> str:
     return f"import {subject:x}"
 
 
-def print_key(print_: Stored | AdoptedPrint) -> bytes:
+def print_key(print_: StoredPrint | AdoptedPrint) -> bytes:
     return hashed(print_.digest, print_.finger)
 
 
@@ -40,10 +40,10 @@ def parsed_id(shown: str) -> int:
     return subject
 
 
-def probe_of(kept: AdoptedPrint, source: int, work: Work) -> Probe:
+def probe_of(kept: AdoptedPrint, source: int, context: RequestContext) -> Probe:
     try:
-        template = record.unpack(kept.record)
+        template = packing.unpack(kept.record)
     except ValueError:
         raise BadRequestError("The record is not one of edged's.", reason="invalid_field", print=source) from None
-    probe = Probe.of(template, kept.finger, work.basis, work.watch)
+    probe = Probe.of(template, kept.finger, context.basis, context.watch)
     return replace(probe, digest=kept.digest, source=source, extractor=kept.extractor, impression=kept.impression)

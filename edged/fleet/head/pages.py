@@ -94,13 +94,13 @@ class Page:
         return found
 
     def _copy(self, want: Want) -> SubjectCopy:
-        person = records.as_seen(sound_record(self._gallery, want.subject), self._groups)
-        if person is None:
+        record = records.as_seen(sound_record(self._gallery, want.subject), self._groups)
+        if record is None:
             return SubjectCopy(id=want.subject)
-        prints, rows = self._gallery.prints_of(person.id)
+        prints, rows = self._gallery.prints_of(record.id)
         keys = records.print_keys(prints)
-        damaged = self._gallery.damaged_prints(person.id)
-        copy = SubjectCopy(id=person.id, record=records.fields_of(person), print_keys=keys, damaged=damaged)
+        damaged = self._gallery.damaged_prints(record.id)
+        copy = SubjectCopy(id=record.id, record=records.fields_of(record), print_keys=keys, damaged=damaged)
         self._room -= len(copy.packed())
         sent: list[tuple[bytes, bytes, bytes]] = []
         for number, (key, stored) in enumerate(zip(keys, prints, strict=True)):

@@ -7,7 +7,7 @@ from edged.fleet.protocol.messages import START, Position
 from edged.fleet.protocol.records import HASH_BYTES, as_seen, hashed, version_of
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 
 LOADED_AT_ONCE = 200
 """Number of records that are read in one transaction, for which writers wait."""
@@ -24,11 +24,11 @@ def unreadable_version(subject: int) -> bytes:
     return hashed(b"unreadable %d" % subject)
 
 
-def sound_record(gallery: Gallery, subject: int) -> Person | None:
+def sound_record(gallery: Gallery, subject: int) -> Record | None:
     """Raises StorageError for a damaged record, and for the stand-in of one, which must not replace a door's copy."""
     if subject in gallery.lost_records:
         raise StorageError("The subject's record is lost.", reason="damaged")
-    return gallery.person(subject)
+    return gallery.record(subject)
 
 
 class Roster:
@@ -93,18 +93,18 @@ class GalleryRosters:
         for roster in self._rosters.values():
             for subject in change.gone:
                 roster.set(subject, None)
-        self._read((person.id for person in change.people), self._rosters)
+        self._read((record.id for record in change.records), self._rosters)
         self._on_change()
 
     def _read(self, subjects: Iterable[int], into: Iterable[Groups]) -> None:
         for subject in subjects:
             try:
-                person = sound_record(self._gallery, subject)
+                record = sound_record(self._gallery, subject)
             except StorageError:
                 for groups in into:
                     self._rosters[groups].set(subject, unreadable_version(subject), suspended=True)
                 continue
             for groups in into:
-                seen = as_seen(person, groups)
+                seen = as_seen(record, groups)
                 version = version_of(seen) if seen else None
                 self._rosters[groups].set(subject, version, suspended=bool(seen and seen.suspended))

@@ -60,7 +60,7 @@ class HeadSession:
 
     def begin(self, held: Roster) -> None:
         """Call it with the gallery's own roster, once that is loaded."""
-        record = self.lease.record()
+        record = self.lease.stored()
         self.sync = Sync(self._service.gallery, held, record.cursors if record else None)
 
     def has_news(self) -> bool:
@@ -76,7 +76,7 @@ class HeadSession:
 
     def request(self, page_bytes: int) -> bytes:
         assert self.sync
-        snapshot, record = self._service.gallery.snapshot, self.lease.record()
+        snapshot, record = self._service.gallery.snapshot, self.lease.stored()
         escrow = self._escrow or (record.escrow if record else None)
         journal, events_after, events = self._events(min(page_bytes // EVENT_BYTES, MOST_EVENTS))
         request = Request(

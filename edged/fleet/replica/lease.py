@@ -90,7 +90,7 @@ class Lease:
         if not self._record:
             self._path.unlink(missing_ok=True)
 
-    def record(self) -> LeaseRecord | None:
+    def stored(self) -> LeaseRecord | None:
         """The lease as of now. None until the first proof."""
         with self._lock:
             self._record = self._record and self._record.advanced(reading.read(), self.seconds)
@@ -101,7 +101,7 @@ class Lease:
 
     def renew(self, asked: Reading, cursors: Cursors | None, escrow: bytes | None) -> None:
         """Starts the lease from when the door asked for the state that it proved, so a late reply gains nothing."""
-        old = self.record()
+        old = self.stored()
         record = LeaseRecord(door=self._door, epoch=self._epoch, at=asked, age=0, proved=asked.wall, clock_lost=False)
         record = record.but(cursors=cursors, escrow=escrow or (old.escrow if old else None))
         self._write_if_due(record)  # first, so that a door which says that it is ready still is after a crash
@@ -110,7 +110,7 @@ class Lease:
 
     def forget_escrow(self) -> None:
         """Makes the door unfit for promotion. The file is deleted first, which even a full disk allows."""
-        if (record := self.record()) and record.escrow:
+        if (record := self.stored()) and record.escrow:
             with suppress(OSError):
                 self._path.unlink()
             with self._lock:
@@ -118,7 +118,7 @@ class Lease:
             self.save(at_once=True)
 
     def save(self, *, at_once: bool = False) -> None:
-        if record := self.record():
+        if record := self.stored():
             self._write_if_due(record, at_once)
 
     def _write_if_due(self, record: LeaseRecord, at_once: bool = False) -> None:

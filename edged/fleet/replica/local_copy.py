@@ -14,16 +14,16 @@ from edged.fleet.protocol.rosters import Groups
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Basis, Columns
 
 INCOMPLETE_SECONDS = 0.001
 """A record whose prints have not all come is stored as this much older than the head's, so its version differs."""
 NARROWED_AT_ONCE = 500
 
-NewPrints = dict[bytes, tuple[Stored, Columns]]
+NewPrints = dict[bytes, tuple[StoredPrint, Columns]]
 
 log = logging.getLogger("edged.fleet")
 
@@ -51,7 +51,7 @@ class LocalCopy:
         return {owner for part in parts for owner in part.owners[np.isin(part.ids, damaged)].tolist()}
 
     def withdraw(self, removed: Sequence[int], suspended: Sequence[int]) -> None:
-        self._edit(suspended, lambda person: replace(person, suspended=True), removed)
+        self._edit(suspended, lambda record: replace(record, suspended=True), removed)
 
     def narrow(self, subjects: Sequence[int], groups: Groups) -> None:
         """Takes from these subjects every group but those given.
@@ -59,19 +59,19 @@ class LocalCopy:
         Whoever is left with none is suspended and keeps their prints, since they may be in one of the new groups.
         """
 
-        def narrowed(person: Person) -> Person:
-            return records.as_seen(person, groups) or replace(person, groups=(), suspended=True)
+        def narrowed(record: Record) -> Record:
+            return records.as_seen(record, groups) or replace(record, groups=(), suspended=True)
 
         for start in range(0, len(subjects), NARROWED_AT_ONCE):
             self._edit(subjects[start : start + NARROWED_AT_ONCE], narrowed)
 
-    def _edit(self, subjects: Sequence[int], edited: Callable[[Person], Person], removed: Sequence[int] = ()) -> None:
+    def _edit(self, subjects: Sequence[int], edited: Callable[[Record], Record], removed: Sequence[int] = ()) -> None:
         with self._gallery.transaction():
             people = [new for old in map(self._person, subjects) if old and (new := edited(old)) != old]
-            if self._commit(Change(people=people, gone=removed)):
+            if self._commit(Change(records=people, gone=removed)):
                 self.stuck.difference_update(removed)
             else:
-                self._drop([*removed, *(person.id for person in people)])
+                self._drop([*removed, *(record.id for record in people)])
 
     def store(self, copies: Sequence[SubjectCopy], stamp: str) -> None:
         """Stores records, and the prints that came with them, whose rows were made under the basis `stamp`."""
@@ -104,8 +104,8 @@ class LocalCopy:
 
     def _change(self, copy: SubjectCopy, arrived: NewPrints) -> Change:
         """The change that stores the record, keeps the prints that the head still has, and adds those that came."""
-        person = records.person_of(copy.record or {})
-        own, own_rows = self._gallery.prints_of(person.id)
+        record = records.record_of(copy.record or {})
+        own, own_rows = self._gallery.prints_of(record.id)
         kept = {
             key: print_id
             for key, print_id, stored in zip(records.print_keys(own), own_rows.ids.tolist(), own, strict=True)
@@ -114,10 +114,10 @@ class LocalCopy:
         missing = [key for key in copy.print_keys if key not in kept]
         added = [arrived[key] for key in missing if key in arrived]
         if len(added) < len(missing):
-            person = replace(person, changed_at=person.changed_at - INCOMPLETE_SECONDS)
-        held = self._gallery.snapshot.holdings([person.id])[person.id]
+            record = replace(record, changed_at=record.changed_at - INCOMPLETE_SECONDS)
+        held = self._gallery.snapshot.holdings([record.id])[record.id]
         return Change(
-            people=[person],
+            records=[record],
             prints=[stored for stored, _ in added],
             columns=Columns.joined([row for _, row in added]) if added else None,
             removed=[print_id for print_id in held if print_id not in kept.values()],
@@ -130,15 +130,15 @@ class LocalCopy:
             else:
                 self.stuck.add(subject)
 
-    def _person(self, subject: int) -> Person | None:
+    def _person(self, subject: int) -> Record | None:
         """None also for a record that cannot be read, which admits nobody."""
         with suppress(StorageError):
-            return self._gallery.person(subject)
+            return self._gallery.record(subject)
         return None
 
     def _commit(self, change: Change) -> bool:
         try:
-            if change.people or change.gone:
+            if change.records or change.gone:
                 with self._gallery.transaction() as transaction:
                     transaction.commit(replace(change, copied=True))
         except EdgedError as error:
@@ -152,9 +152,9 @@ class LocalCopy:
         self.failure = error
 
 
-def _indexed(data: bytes, row: bytes, stamp: str, basis: Basis) -> tuple[Stored, Columns]:
+def _indexed(data: bytes, row: bytes, stamp: str, basis: Basis) -> tuple[StoredPrint, Columns]:
     """A print and its row. One that another model, classifier or cascade indexed is indexed again."""
-    stored = Stored.from_bytes(data)
+    stored = StoredPrint.from_bytes(data)
     if stamp == stamp_of(basis):
         return stored, Columns.from_bytes(row, basis.cascade.stages)
     return indexed(stored, basis)

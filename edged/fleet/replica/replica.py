@@ -59,7 +59,7 @@ class Replica:
         self._problem: str | None = None
 
     def refusal(self) -> EdgedError | None:
-        record, sync = self.lease.record(), self._session.sync
+        record, sync = self.lease.stored(), self._session.sync
         if record is None:
             return BusyError("This door is not ready: it has not loaded its head's roster yet.", reason="loading")
         if sync and sync.local.stuck:
@@ -72,7 +72,7 @@ class Replica:
         return ForbiddenError(message, reason="stale")
 
     def describe(self) -> Fleet:
-        record, refusal, sync = self.lease.record(), self.refusal(), self._session.sync
+        record, refusal, sync = self.lease.stored(), self.refusal(), self._session.sync
         problem = self._link.problem or (sync.problem if sync else None) or self._problem
         problem = problem or (refusal.message if refusal else None)
         snapshot = self._gallery.snapshot

@@ -146,7 +146,7 @@ class Sync:
         self._unreadable.update(unreadable)
         self.local.store([copy for copy in copies if copy.record], basis)
         for copy in copies:
-            version = records.version_of(records.person_of(copy.record)) if copy.record else None
+            version = records.version_of(records.record_of(copy.record)) if copy.record else None
             if copy.unreadable or held.get(copy.id) == version:
                 self._settle(copy.id)
             else:

@@ -42,8 +42,8 @@ def opened(folder: Path, key: Path | None) -> Iterator[OldGallery]:
 def convert(gallery: OldGallery, database: Database, progress: Progress) -> None:
     """Columns that the old gallery lacks are worked out when the new one is opened."""
     subjects = 0
-    for person in gallery.people():
-        records.put(database, person)
+    for record in gallery.records():
+        records.put(database, record)
         subjects += 1
     ids = range(FIRST_ID, FIRST_ID)
     for print_id, each in enumerate(progress(gallery.prints(), gallery.print_count, "Converting"), FIRST_ID):

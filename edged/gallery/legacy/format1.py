@@ -15,10 +15,10 @@ from edged.core.arrays import digest, read_arrays
 from edged.gallery.history import hashed
 from edged.gallery.legacy import old
 from edged.gallery.legacy.old import OldPrint, key_of
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.store.keyring import Keyring
 from edged.gallery.store.schema import Fitted, State
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 
 EXTRACTOR = "0.1.0"
 MODEL = "5f79f5662164"
@@ -57,16 +57,16 @@ class Format1:
         self._ids = {name: int.from_bytes(hashed(name, first)) >> 1 or 1 for name, first in first_digests.items()}
         self.print_count = sum(map(len, self._segments.values()))
 
-    def people(self) -> Iterator[Person]:
+    def records(self) -> Iterator[Record]:
         now = time.time()
-        return (Person(subject, name, enrolled_at=now, changed_at=now) for name, subject in self._ids.items())
+        return (Record(subject, name, enrolled_at=now, changed_at=now) for name, subject in self._ids.items())
 
     def prints(self) -> Iterator[OldPrint]:
         for path, listed in self._segments.items():
             with old.opened(path, *_TABLES) as file:
                 for print_id, (name, _) in listed.items():
                     if fields := _print(file, print_id):
-                        stored = Stored(self._ids[name], *fields[1:])._replace(extractor=EXTRACTOR)
+                        stored = StoredPrint(self._ids[name], *fields[1:])._replace(extractor=EXTRACTOR)
                         yield OldPrint(stored.owner, stored.finger, stored.digest, stored.to_bytes())
                     else:
                         yield OldPrint(self._ids[name], 0)

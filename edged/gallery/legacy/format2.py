@@ -22,7 +22,7 @@ from edged.core.cipher import decrypt
 from edged.extraction.model import Model
 from edged.gallery.legacy import old
 from edged.gallery.legacy.old import OldPrint, key_of
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
 from edged.gallery.store.keyring import Keyring
 from edged.gallery.store.prints import HOLDING
@@ -78,12 +78,12 @@ class Format2:
         self.fitted = {Fitted.CLASSIFIER: root["classifier"], Fitted.CASCADE: root["cascade"]}
         self.print_count = sum(header["prints"] for header in self._headers)
 
-    def people(self) -> Iterator[Person]:
+    def records(self) -> Iterator[Record]:
         for number, header in enumerate(self._headers):
             with self._segment(number) as file:
                 cards = msgpack.Unpacker(io.BytesIO(self._required(file, number, b"cards", header["cards"])))
             last = {_TRAILER.unpack(card[-_TRAILER.size :])[1]: card for card in cards}
-            yield from (person for entry, person in map(_parsed, last.values()) if entry not in self._removed)
+            yield from (record for entry, record in map(_parsed, last.values()) if entry not in self._removed)
 
     def prints(self) -> Iterator[OldPrint]:
         for number, header in enumerate(self._headers):
@@ -156,11 +156,11 @@ def _root(path: Path, key: Path | None, folder: Path) -> tuple[Keyring, dict[str
     raise old.damaged(path, "its contents were changed")
 
 
-def _parsed(card: bytes) -> tuple[int, Person]:
+def _parsed(card: bytes) -> tuple[int, Record]:
     """A card's own id, and the record on it."""
     name, groups, _, fields = card[: -_TRAILER.size].split(b"\0", 3)
     entry, subject, erase_at = _TRAILER.unpack(card[-_TRAILER.size :])
     names = ("details", "valid_from", "valid_until", "enrolled_at", "changed_at", "suspended", "distinct", "sequence")
     stated = dict(zip(names, msgpack.unpackb(fields, use_list=False), strict=True))
     stated["erase_at"] = None if erase_at == math.inf else erase_at
-    return entry, Person(subject, name.decode(errors="surrogatepass"), tuple(json.loads(groups)), **stated)
+    return entry, Record(subject, name.decode(errors="surrogatepass"), tuple(json.loads(groups)), **stated)

@@ -10,7 +10,7 @@ import lmdb
 
 from edged.api.errors import StorageError
 from edged.gallery import files, projections
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.store.keyring import Keyring
 from edged.gallery.store.schema import Fitted, State
 
@@ -37,7 +37,7 @@ class OldGallery(Protocol):
     """By sequence, in msgpack."""
     print_count: int
 
-    def people(self) -> Iterator[Person]: ...
+    def records(self) -> Iterator[Record]: ...
 
     def prints(self) -> Iterator[OldPrint]: ...
 

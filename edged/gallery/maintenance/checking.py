@@ -69,8 +69,8 @@ def report_of(contents: Contents, *, has_bad_pages: bool = False) -> Report:
         encrypted=reader.keyring.encrypted,
         has_bad_pages=has_bad_pages or bool(contents.damaged_tables) or (reader.folder / files.FAULT).exists(),
         damaged=contents.damaged_prints,
-        damaged_subjects=sorted(contents.person(subject).name for subject in owners),
-        lost_records=sorted(contents.person(subject).name for subject in contents.lost_records),
+        damaged_subjects=sorted(contents.record(subject).name for subject in owners),
+        lost_records=sorted(contents.record(subject).name for subject in contents.lost_records),
     )
     report.problems = [f"{path} is damaged, and its other copy is sound." for path in reader.unsound_headers]
     path = reader.folder if reader.earlier_format else reader.path

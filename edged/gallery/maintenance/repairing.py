@@ -16,12 +16,12 @@ from edged.gallery.folder import require
 from edged.gallery.gallery import Gallery
 from edged.gallery.indexing import indexed
 from edged.gallery.maintenance.checking import check
-from edged.gallery.person import Person
 from edged.gallery.reader import Reader
+from edged.gallery.record import Record
 from edged.gallery.store import locks, replacing
 from edged.gallery.store.records import PREFIX_BYTES
 from edged.gallery.store.schema import random_name
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns
 
 
@@ -98,58 +98,58 @@ def _take_from(backup: Contents, gallery: Gallery, done: Repair) -> None:
     """A subject's sequence tells whether they have changed since the backup, so it is read before any commit."""
     damaged = {print_id: gallery.described(print_id) for print_id in sorted(gallery.damaged)}
     subjects = {*gallery.lost_records, *(subject for subject, _, _ in damaged.values())}
-    saved = {subject: backup.person(subject) for subject in subjects & backup.records.keys() - {*backup.lost_records}}
-    unchanged = {each for each, person in saved.items() if person.sequence == _person(gallery, each).sequence}
+    saved = {subject: backup.record(subject) for subject in subjects & backup.records.keys() - {*backup.lost_records}}
+    unchanged = {each for each, record in saved.items() if record.sequence == _person(gallery, each).sequence}
     if backup.state.histories_name != gallery.withdrawals.name:
         gallery.withdrawals.take_from(backup.histories)
     for subject in saved.keys() & gallery.lost_records:
-        stand_in, person = _person(gallery, subject), saved[subject]
-        is_exact = subject in unchanged and (person.groups, person.erase_at) == (stand_in.groups, stand_in.erase_at)
-        has_name = is_exact or (len(person.name.encode()) > PREFIX_BYTES and person.name.startswith(stand_in.name))
-        if not (has_name and gallery.named(person.name) in (None, stand_in)):
-            person = replace(person, name=stand_in.name)
+        stand_in, record = _person(gallery, subject), saved[subject]
+        is_exact = subject in unchanged and (record.groups, record.erase_at) == (stand_in.groups, stand_in.erase_at)
+        has_name = is_exact or (len(record.name.encode()) > PREFIX_BYTES and record.name.startswith(stand_in.name))
+        if not (has_name and gallery.named(record.name) in (None, stand_in)):
+            record = replace(record, name=stand_in.name)
         if is_exact:
-            done.records_restored.append(_commit(gallery, person, "record_restored"))
+            done.records_restored.append(_commit(gallery, record, "record_restored"))
         else:
-            person = replace(person, groups=stand_in.groups, erase_at=stand_in.erase_at, suspended=True)
-            done.suspended.append(_commit(gallery, person, "record_lost"))
+            record = replace(record, groups=stand_in.groups, erase_at=stand_in.erase_at, suspended=True)
+            done.suspended.append(_commit(gallery, record, "record_lost"))
     for print_id, (subject, finger, digest) in damaged.items():
         if print_id in gallery.damaged and subject not in gallery.lost_records:
-            held = {stored.record for stored in gallery.prints_of(subject)[0]}
+            held = {stored.template for stored in gallery.prints_of(subject)[0]}
             # A print that was damaged before its conversion has no digest to be known by.
             alike = (
                 indexed(stored, gallery.snapshot.basis)
                 for stored in backup.prints_of(subject)
                 if ((stored.finger, stored.digest) == (finger, digest) if digest else subject in unchanged)
             )
-            if found := [each for each in alike if each[0].record not in held][: None if not digest else 1]:
+            if found := [each for each in alike if each[0].template not in held][: None if not digest else 1]:
                 done.restored.append(_commit(gallery, _person(gallery, subject), "print_restored", print_id, found))
 
 
-def _person(gallery: Gallery, subject: int) -> Person:
-    person = gallery.person(subject)
-    assert person is not None
-    return person
+def _person(gallery: Gallery, subject: int) -> Record:
+    record = gallery.record(subject)
+    assert record is not None
+    return record
 
 
 def _commit(
     gallery: Gallery,
-    person: Person,
+    record: Record,
     reason: str,
     removed: int | None = None,
-    added: list[tuple[Stored, Columns]] | None = None,
+    added: list[tuple[StoredPrint, Columns]] | None = None,
 ) -> str:
-    now = max(time.time(), person.changed_at + 0.001)
+    now = max(time.time(), record.changed_at + 0.001)
     change = Change(
-        people=[replace(person, changed_at=now)],
+        records=[replace(record, changed_at=now)],
         prints=[stored for stored, _ in added or ()],
         columns=Columns.joined([row for _, row in added]) if added else None,
         removed=[] if removed is None else [removed],
         events=[
-            {"time": now, "op": "repair", "device": "local", "outcome": "ok", "subject": person.id, "reason": reason}
+            {"time": now, "op": "repair", "device": "local", "outcome": "ok", "subject": record.id, "reason": reason}
         ],
         mends=True,
     )
     with gallery.transaction() as transaction:
         transaction.commit(change)
-    return person.name
+    return record.name

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edged.gallery.memory.memberships import SUSPENDED, Memberships, membership_of
 from edged.gallery.memory.parts import Part
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.gallery.store.records import Alike
 from edged.index.columns import Basis, Columns, Indices, Rows
 from edged.index.narrowing import Sample
@@ -125,11 +125,11 @@ class Snapshot:
         return {group: int(size) for group, size in sizes.items() if size}
 
     def changed(
-        self, added: Columns, removed: Rows, before: Mapping[int, Person], after: Mapping[int, Person]
+        self, added: Columns, removed: Rows, before: Mapping[int, Record], after: Mapping[int, Record]
     ) -> "Snapshot":
         """`before` and `after` have everybody whom the change touches, as they were and as they will be."""
-        was = {owner: self._membership(person) for owner, person in before.items()}
-        now = {owner: self._membership(person) for owner, person in after.items()}
+        was = {owner: self._membership(record) for owner, record in before.items()}
+        now = {owner: self._membership(record) for owner, record in after.items()}
         sizes = np.zeros(len(self._memberships), np.int64)
         sizes[: len(self._sizes)] = self._sizes
         np.subtract.at(sizes, np.fromiter(was.values(), np.intp), 1)
@@ -143,8 +143,8 @@ class Snapshot:
             parts.append(Part.of(columns, np.array([now[owner] for owner in columns.owners.tolist()], np.int32)))
         return replace(self, _parts=_merged(parts), _sizes=sizes)
 
-    def _membership(self, person: Person) -> int:
-        return self._memberships.number(membership_of(person.groups, person.suspended))
+    def _membership(self, record: Record) -> int:
+        return self._memberships.number(membership_of(record.groups, record.suspended))
 
 
 def _gathered(pieces: Iterable[Columns]) -> Iterator[Columns]:

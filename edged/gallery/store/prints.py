@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edged.core import sqlite
 from edged.core.cipher import KEY_BYTES, decrypt, encrypt
 from edged.gallery.store.schema import PAGE_BYTES, Database, rows_of
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns, row_type
 
 BLOCK_PRINTS = 1024
@@ -28,9 +28,9 @@ def value_of(packed: bytes) -> bytes:
     return encrypt(key, len(packed).to_bytes(4) + packed.ljust(PAGE_BYTES, b"\0"), _PURPOSE) + key
 
 
-def stored_of(value: bytes) -> Stored | None:
+def stored_of(value: bytes) -> StoredPrint | None:
     padded = decrypt(value[-KEY_BYTES:], memoryview(value)[:-KEY_BYTES], _PURPOSE)
-    return Stored.from_bytes(padded[4 : 4 + int.from_bytes(padded[:4])]) if padded else None
+    return StoredPrint.from_bytes(padded[4 : 4 + int.from_bytes(padded[:4])]) if padded else None
 
 
 def values(

@@ -10,7 +10,7 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from edged.gallery.person import Person, folded
+from edged.gallery.record import Record, folded
 from edged.gallery.store.schema import FIRST_ID, Database, rows_of
 
 PREFIX_BYTES = 40
@@ -19,7 +19,7 @@ HASH_BYTES = 8
 SLOT_STEP = 32
 """A slot's size is a multiple of this, so that a freed slot is likely to fit a later record."""
 
-_DEFAULTS = {each.name: each.default for each in fields(Person) if each.default is not MISSING}
+_DEFAULTS = {each.name: each.default for each in fields(Record) if each.default is not MISSING}
 _BODY = "SELECT body FROM records WHERE"
 
 
@@ -31,29 +31,29 @@ class Alike(NamedTuple):
     subjects: NDArray[np.int64]
 
 
-def body_of(person: Person) -> bytes:
+def body_of(record: Record) -> bytes:
     """The name and details folded for searching, a zero byte, and the fields by name. Defaults are left out."""
-    stated = {name: value for name, value in vars(person).items() if value != _DEFAULTS.get(name, {})}
-    text = folded("\n".join([person.name, *person.details.values()]))
+    stated = {name: value for name, value in vars(record).items() if value != _DEFAULTS.get(name, {})}
+    text = folded("\n".join([record.name, *record.details.values()]))
     return text + b"\0" + bytes(msgpack.packb(stated, unicode_errors="surrogatepass", default=dict))
 
 
-def person_of(body: bytes) -> Person:
-    return Person(**msgpack.unpackb(body.partition(b"\0")[2], use_list=False, unicode_errors="surrogatepass"))
+def record_of(body: bytes) -> Record:
+    return Record(**msgpack.unpackb(body.partition(b"\0")[2], use_list=False, unicode_errors="surrogatepass"))
 
 
 def is_free(name_key: bytes) -> bool:
     return name_key.startswith(b"\0")
 
 
-def get(database: Database, subject: int) -> Person | None:
+def get(database: Database, subject: int) -> Record | None:
     body = database.execute(f"{_BODY} slot = (SELECT slot FROM subjects WHERE id = ?)", (subject,)).get
-    return person_of(body) if body else None
+    return record_of(body) if body else None
 
 
-def named(database: Database, name: str) -> Person | None:
-    found = (person_of(body) for (body,) in rows_of(database, f"{_BODY} name_key = ?", _name_key(name)))
-    return next((person for person in found if person.name == name), None)
+def named(database: Database, name: str) -> Record | None:
+    found = (record_of(body) for (body,) in rows_of(database, f"{_BODY} name_key = ?", _name_key(name)))
+    return next((record for record in found if record.name == name), None)
 
 
 def bodies(database: Database) -> Iterator[bytes]:
@@ -67,7 +67,7 @@ def first_key(after: str) -> bytes:
 
 def page(
     database: Database, start: bytes, size: int, groups: frozenset[str] | None, search: str | None, is_common: bool
-) -> tuple[list[Person], bytes | None]:
+) -> tuple[list[Record], bytes | None]:
     """About `size` records in order of name, from the key `start` on, and the next page's start if there may be one.
 
     Where what is wanted `is_common`, the names are followed until the page is full. Otherwise the table is read in its
@@ -89,9 +89,9 @@ def page(
     if len(rows) == size:  # names that begin alike are sorted here, so they must all be on one page
         following = rows[-1][0][:PREFIX_BYTES] + b"\xff" * HASH_BYTES
         rows += rows_of(database, query.replace("+name_key", "name_key"), *values, rows[-1][0], following)
-    found = (person_of(body) for _, body in rows)
-    wanted = (person for person in found if groups is None or not groups.isdisjoint(person.groups))
-    return sorted(wanted, key=lambda person: person.name), following
+    found = (record_of(body) for _, body in rows)
+    wanted = (record for record in found if groups is None or not groups.isdisjoint(record.groups))
+    return sorted(wanted, key=lambda record: record.name), following
 
 
 def memberships(database: Database) -> list[Alike]:
@@ -114,20 +114,20 @@ def changed_since(database: Database, after: tuple[int, int], limit: int) -> lis
     return sorted(found)[:limit]
 
 
-def put(database: Database, person: Person) -> None:
+def put(database: Database, record: Record) -> None:
     """Stores the record of a subject who has none."""
-    if not person.name or "\0" in person.name:
+    if not record.name or "\0" in record.name:
         raise ValueError("A name is not empty, and holds no zero byte.")
-    body = body_of(person)
+    body = body_of(record)
     body = b"\xff" * (-len(body) % SLOT_STEP) + body  # no text has that byte, so no search finds the padding
-    values = (_name_key(person.name), body)
+    values = (_name_key(record.name), body)
     slot = database.execute("SELECT slot FROM records WHERE name_key = ? LIMIT 1", (_free_key(len(body)),)).get
     if slot is None:
         slot = database.execute("SELECT max(slot) + 1 FROM records").get or FIRST_ID
         database.execute("INSERT INTO records VALUES (?, ?, ?)", (slot, *values))
     else:
         database.execute("UPDATE records SET name_key = ?, body = ? WHERE slot = ?", (*values, slot))
-    row = (person.id, slot, person.sequence, json.dumps(person.groups), person.suspended, person.erase_at)
+    row = (record.id, slot, record.sequence, json.dumps(record.groups), record.suspended, record.erase_at)
     database.execute("INSERT INTO subjects VALUES (?, ?, ?, ?, ?, ?)", row)
 
 

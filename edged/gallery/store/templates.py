@@ -8,7 +8,7 @@ from edged.api.errors import StorageError
 from edged.gallery.store import prints
 from edged.gallery.store.quarantine import Quarantine
 from edged.gallery.store.store import Store
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 
 REMEMBERED_PRINTS = 2048
 """A gallery with no more prints than this keeps in memory those that it has read."""
@@ -23,13 +23,13 @@ class Templates:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._remembered: dict[int, Stored] = {}
+        self._remembered: dict[int, StoredPrint] = {}
         """Replaced, not emptied, so that a fetch under way adds nothing to the new one."""
         self.quarantine = Quarantine(store.folder)
         self._read(self.quarantine.hinted())
         self.quarantine.discard(())  # hints that proved false
 
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
+    def fetch(self, ids: Iterable[int]) -> dict[int, StoredPrint]:
         """Those of the prints that have not been erased. One that is damaged is quarantined instead."""
         remembered, wanted = self._remembered, list(ids)
         if self._store.state.prints > REMEMBERED_PRINTS:
@@ -58,7 +58,7 @@ class Templates:
                 self.forget()
         return erased
 
-    def _read(self, ids: Sequence[int]) -> dict[int, Stored]:
+    def _read(self, ids: Sequence[int]) -> dict[int, StoredPrint]:
         values = self._store.read(prints.values, "templates", ids)
         found = {print_id: stored for print_id, value in values.items() if (stored := prints.stored_of(value))}
         if len(found) < len(ids):

@@ -48,7 +48,7 @@ def main(folder: Path, key: Path | None = None) -> None:
             outcome = find_duplicates(folder, jobs, checkpoints, DEFAULT_RATE, _progress, key)
         pairs = [
             (
-                *(part for side in (pair.first, pair.second) for part in (side.person.id, side.stored.finger)),
+                *(part for side in (pair.first, pair.second) for part in (side.record.id, side.stored.finger)),
                 pair.score,
                 pair.matches,
             )

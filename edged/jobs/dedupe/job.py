@@ -10,11 +10,11 @@ from pathlib import Path
 from edged.core.cores import spread
 from edged.core.progress import Progress, quietly
 from edged.extraction.model import Model
-from edged.gallery.person import Person
 from edged.gallery.reader import Reader
+from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
 from edged.gallery.store.schema import FIRST_ID
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns, Indices
 from edged.index.postings import NUMBERS
 from edged.index.ranking import Effort
@@ -35,12 +35,12 @@ FEWEST_MISSES = 256
 
 @dataclass(frozen=True)
 class Side:
-    person: Person
-    stored: Stored
+    record: Record
+    stored: StoredPrint
 
     @property
     def subject(self) -> str:
-        return self.person.name
+        return self.record.name
 
 
 @dataclass(frozen=True)
@@ -146,19 +146,19 @@ def _matches(reader: Reader, pairs: Indices, least: float, patience: int) -> Ite
         start += len(batch)
 
 
-def _score(prints: dict[int, Stored], pair: list[int]) -> float:
+def _score(prints: dict[int, StoredPrint], pair: list[int]) -> float:
     one, other = map(prints.get, pair)
-    return float(Matcher.default().scores(one.record, [other.record])[0]) if one and other else -math.inf
+    return float(Matcher.default().scores(one.template, [other.template])[0]) if one and other else -math.inf
 
 
 def _by_subjects(reader: Reader, matches: list[Match]) -> list[Duplicate]:
     prints = reader.fetch(filter(reader.holds, {print_id for match in matches for print_id in match[:2]}))
-    people = {stored.owner: person for stored in prints.values() if (person := reader.person(stored.owner))}
+    people = {stored.owner: record for stored in prints.values() if (record := reader.record(stored.owner))}
     sides = {key: Side(people[stored.owner], stored) for key, stored in prints.items() if stored.owner in people}
     found: dict[tuple[int, int], list[tuple[Side, Side, float]]] = {}
     for one, other, score in sorted(matches, key=lambda match: (-match[2], match)):
         if one in sides and other in sides:
             first, second = sorted((sides[one], sides[other]), key=lambda side: side.subject)
-            found.setdefault((first.person.id, second.person.id), []).append((first, second, score))
+            found.setdefault((first.record.id, second.record.id), []).append((first, second, score))
     duplicates = (Duplicate(*pairs[0], len(pairs)) for pairs in found.values())
-    return [each for each in duplicates if not settled(each.first.person, each.second.person)]
+    return [each for each in duplicates if not settled(each.first.record, each.second.record)]

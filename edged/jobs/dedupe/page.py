@@ -2,7 +2,7 @@
 
 from html import escape
 
-from edged.formats.positions import FINGERS
+from edged.formats.standards.positions import FINGERS
 from edged.jobs.dedupe.job import Duplicate, Outcome
 from edged.jobs.pair_picture import draw_pair
 
@@ -36,7 +36,7 @@ def page(outcome: Outcome) -> str:
 
 
 def _figure(duplicate: Duplicate) -> str:
-    pictures = draw_pair(duplicate.first.stored.record, duplicate.second.stored.record).pictures
+    pictures = draw_pair(duplicate.first.stored.template, duplicate.second.stored.template).pictures
     names = [
         f"<b><bdi>{escape(one.subject)}</bdi></b> ({FINGERS[one.stored.finger]})"
         for one in (duplicate.first, duplicate.second)

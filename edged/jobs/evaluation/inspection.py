@@ -8,13 +8,13 @@ from PIL import Image
 
 from edged.api.errors import BadRequestError, PoorQualityError
 from edged.api.wire import DEFAULT_FMR
-from edged.core.record import pack
+from edged.core.packing import pack
 from edged.core.template import Template
-from edged.engine.captures import template_of
+from edged.engine.prints.captures import template_of
 from edged.engine.stopwatch import Stopwatch
 from edged.extraction.extractor import describe
 from edged.formats import Capture
-from edged.formats.positions import FINGERS
+from edged.formats.standards.positions import FINGERS
 from edged.index.columns import Basis
 from edged.jobs.evaluation.pictures import STAGES_A_ROW, coloured, marked, pair_sheet, sheet, stages_sheet
 from edged.jobs.evaluation.watson import watson_panels

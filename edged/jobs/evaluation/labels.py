@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from edged.api.errors import BadRequestError
-from edged.formats.positions import FINGERS
-from edged.formats.row import Row
+from edged.formats.sheets.row import Row
+from edged.formats.standards.positions import FINGERS
 from edged.jobs.evaluation.pairs import Pairs
 from edged.matching.decision import threshold
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from edged.core.record import unpack
+from edged.core.packing import unpack
 from edged.core.template import ANGLE, CELL, KIND, Grey, Minutiae, RidgeField, Template, X, Y
 from edged.matching import matcher
 

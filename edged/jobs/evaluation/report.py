@@ -18,9 +18,9 @@ except ImportError as error:
 
 from edged.api.requests import Print
 from edged.core.template import Grey
-from edged.engine.captures import decoded
+from edged.engine.prints.captures import decoded
 from edged.engine.stopwatch import Stopwatch
-from edged.formats.positions import FINGERS
+from edged.formats.standards.positions import FINGERS
 from edged.jobs.evaluation.pictures import pair_sheet
 from edged.jobs.evaluation.samples import Sample
 from edged.jobs.evaluation.study import Study
@@ -44,7 +44,7 @@ def worst_pictures(study: Study, defaults: dict[str, Any]) -> dict[str, list[str
 
 
 def _pair(pair: tuple[Sample, Sample], defaults: dict[str, Any]) -> str:
-    templates = [sample.probe.record for sample in pair if sample.probe]
+    templates = [sample.probe.template for sample in pair if sample.probe]
     file = io.BytesIO()
     pair_sheet(templates, [_image(sample, defaults) for sample in pair]).save(file, "JPEG", quality=85)
     return _address("image/jpeg", file.getvalue())

@@ -7,11 +7,11 @@ from typing import Any
 
 from edged.api.errors import BadRequestError, EdgedError, PoorQualityError
 from edged.api.requests import Print
-from edged.engine.captures import decoded, template_of
-from edged.engine.probes import Probe
+from edged.engine.prints.captures import decoded, template_of
+from edged.engine.prints.probes import Probe
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.warming import warm_up
-from edged.formats.manifest import Row
+from edged.formats.sheets.manifest import Row
 from edged.index.columns import Basis
 from edged.jobs import Executor
 from edged.jobs.evaluation.labels import named_position

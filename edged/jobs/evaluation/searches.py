@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from edged.api.wire import DEFAULT_FPIR
-from edged.engine.comparison import Candidate, Comparison
-from edged.engine.probes import Probe
-from edged.engine.searching import ranked, search
+from edged.engine.prints.probes import Probe
+from edged.engine.search.comparison import Candidate, Comparison
+from edged.engine.search.searching import ranked, search
 from edged.engine.stopwatch import Stopwatch
 from edged.gallery.memory.snapshot import Snapshot
-from edged.gallery.stored import Stored
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Basis, Columns
 from edged.index.narrowing import narrow
 from edged.jobs import Executor
@@ -71,17 +71,17 @@ class Bench:
     def threshold(self) -> float:
         return threshold(DEFAULT_FPIR, len(self.enrolled))
 
-    def fetch(self, ids: Iterable[int]) -> dict[int, Stored]:
+    def fetch(self, ids: Iterable[int]) -> dict[int, StoredPrint]:
         return {place: self._stored(place) for place in ids}
 
     def identify(self, probe: Probe, watch: Stopwatch, without: int | None = None) -> list[Candidate]:
         ignoring = () if without is None else (without,)
         return search(Comparison(self, self.snapshot, [probe], watch, ignoring), RANKS).candidates
 
-    def _stored(self, place: int) -> Stored:
+    def _stored(self, place: int) -> StoredPrint:
         probe = self.enrolled[place]
-        return Stored(
-            place, probe.finger, 0, probe.quality, probe.digest, probe.record, probe.extractor, probe.impression
+        return StoredPrint(
+            place, probe.finger, 0, probe.quality, probe.digest, probe.template, probe.extractor, probe.impression
         )
 
 

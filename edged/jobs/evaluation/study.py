@@ -12,7 +12,7 @@ from edged.api.files import at_most
 from edged.api.wire import error_fields
 from edged.core.progress import Progress
 from edged.engine import STAGES
-from edged.formats.manifest import Row
+from edged.formats.sheets.manifest import Row
 from edged.index.columns import Basis
 from edged.jobs import Executor
 from edged.jobs.evaluation import figures
@@ -65,7 +65,7 @@ def evaluate(
     worst: dict[str, list[tuple[Sample, Sample]]] = {}
     outcomes: list[Outcome] = []
     if mates and len(numbers) > 1:
-        templates = [sample.probe.record if sample.probe else None for sample in samples]
+        templates = [sample.probe.template if sample.probe else None for sample in samples]
         scored = progress(
             score_pairs(templates, fingers, most_impostors, basis.model, jobs), len(templates), "Matching"
         )

@@ -13,8 +13,8 @@ from edged.gallery.contents import Contents
 from edged.gallery.gallery import Gallery
 from edged.gallery.history import History, name_hash
 from edged.gallery.indexing import indexed
-from edged.gallery.person import Person
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record
+from edged.gallery.stored_print import StoredPrint
 from edged.index.columns import Columns
 from edged.jobs.restoring.planning import RestorePlan
 
@@ -28,7 +28,7 @@ def amend(new: Path, key: Path | None, saved: Contents, plan: RestorePlan) -> No
     with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
         gallery.withdrawals.save(_joined_histories(saved, plan))
         amendments = (_amendment(name, *amended, gallery) for name, amended in plan.amended.items())
-        removals = (Change(gone=[person.id]) for person in map(gallery.named, plan.stay_removed) if person)
+        removals = (Change(gone=[record.id]) for record in map(gallery.named, plan.stay_removed) if record)
         changes = chain(removals, amendments)
         while batch := list(islice(changes, AT_ONCE)):
             with gallery.transaction() as transaction:
@@ -45,26 +45,26 @@ def _joined_histories(backup: Contents, plan: RestorePlan) -> dict[int, History]
         else:  # if something was withdrawn from somebody who is lost, the sheet that enrolled them must not do so again
             name = {own.name} if own.name else set()
             histories[subject] = replace(own.joined(saved), given_up=own.given_up | saved.given_up | name, read={})
-    for person in plan.lost:
-        if person.suspended:
-            own = histories.get(person.id, History())
-            histories[person.id] = replace(own, given_up=own.given_up | {name_hash(person.name)})
+    for record in plan.lost:
+        if record.suspended:
+            own = histories.get(record.id, History())
+            histories[record.id] = replace(own, given_up=own.given_up | {name_hash(record.name)})
     return histories
 
 
-def _amendment(name: str, amended: Person, prints: list[Stored] | None, gallery: Gallery) -> Change:
+def _amendment(name: str, amended: Record, prints: list[StoredPrint] | None, gallery: Gallery) -> Change:
     held = gallery.named(name)
     assert held
-    person = replace(amended, id=held.id)
-    now = max(time.time(), person.changed_at + 0.001)
-    event = {"time": now, "op": "amend", "device": "local", "outcome": "ok", "subject": person.id, "reason": "restore"}
-    change = Change(people=[replace(person, changed_at=now)], events=[event])
+    record = replace(amended, id=held.id)
+    now = max(time.time(), record.changed_at + 0.001)
+    event = {"time": now, "op": "amend", "device": "local", "outcome": "ok", "subject": record.id, "reason": "restore"}
+    change = Change(records=[replace(record, changed_at=now)], events=[event])
     if prints is None:
         return change
-    again = [indexed(stored._replace(owner=person.id), gallery.snapshot.basis) for stored in prints]
+    again = [indexed(stored._replace(owner=record.id), gallery.snapshot.basis) for stored in prints]
     return replace(
         change,
         prints=[stored for stored, _ in again],
         columns=Columns.joined([row for _, row in again]) if again else None,
-        removed=gallery.snapshot.holdings([person.id])[person.id],
+        removed=gallery.snapshot.holdings([record.id])[record.id],
     )

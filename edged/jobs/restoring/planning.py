@@ -11,14 +11,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from edged.api.errors import EdgedError
-from edged.engine.roster import outline
-from edged.formats.differences import Differences
+from edged.engine.subjects.listing import outline
+from edged.formats.sheets.differences import Differences
 from edged.gallery.contents import Contents, at_one_moment
 from edged.gallery.folder import exists
 from edged.gallery.history import LIMITS, History, Journalled, last_id, name_hash, print_hash, returning, widens
-from edged.gallery.person import Person
 from edged.gallery.reader import Reader
-from edged.gallery.stored import Stored
+from edged.gallery.record import Record
+from edged.gallery.stored_print import StoredPrint
 
 
 @dataclass
@@ -37,9 +37,9 @@ class RestorePlan:
     """Those who come back suspended, because only the journal tells of their later changes."""
     forgets_leavers: bool = False
     """Whether the journal tells of withdrawals from subjects whose names neither gallery can give."""
-    lost: list[Person] = field(default_factory=list)
+    lost: list[Record] = field(default_factory=list)
     differences: list[Differences] = field(default_factory=list)
-    amended: dict[str, tuple[Person, list[Stored] | None]] = field(default_factory=dict)
+    amended: dict[str, tuple[Record, list[StoredPrint] | None]] = field(default_factory=dict)
     """The record that each gets in place of the backup's, and the prints if they differ too."""
 
 
@@ -87,42 +87,42 @@ class Planner:
                 self._compare(plan, subjects, present, now, removed_too, reinstate)
                 continue
             was_removed = now in self._departures or absent_were_removed
-            for person in map(self._saved.person, subjects):
+            for record in map(self._saved.record, subjects):
                 if was_removed and not removed_too:
-                    plan.stay_removed.append(person.name)
+                    plan.stay_removed.append(record.name)
                     continue
-                plan.returning.append(person.name)
+                plan.returning.append(record.name)
                 if was_removed:
-                    self._bring_back(plan, person, now, reinstate)
-                elif self._journal.changed_since(person, now) and not (reinstate or person.suspended):
-                    plan.in_doubt.append(person.name)
-                    plan.amended[person.name] = replace(person, suspended=True), None
-        plan.lost = [present.person(subject) for subject in self._held.keys() - successors.keys()] if present else []
+                    self._bring_back(plan, record, now, reinstate)
+                elif self._journal.changed_since(record, now) and not (reinstate or record.suspended):
+                    plan.in_doubt.append(record.name)
+                    plan.amended[record.name] = replace(record, suspended=True), None
+        plan.lost = [present.record(subject) for subject in self._held.keys() - successors.keys()] if present else []
         if present is None or "histories" in present.damaged_tables:
             withdrawn = {each for each, own in self._journal.changes.items() if any(does for _, does in own)}
             known = {*self._saved.records, *self._saved.histories, *self._histories}
             plan.forgets_leavers = present is not None or bool({*withdrawn, *self._departures} - known)
         return plan
 
-    def _bring_back(self, plan: RestorePlan, person: Person, now: int, reinstate: bool) -> None:
+    def _bring_back(self, plan: RestorePlan, record: Record, now: int, reinstate: bool) -> None:
         """Even an amendment that changes nothing has an event, which tells a later restore that they are back."""
-        amended = person
+        amended = record
         if not reinstate and (own := self._histories.get(now)):
-            amended = returning(person, own.withdrawn)
-        plan.amended[person.name] = amended, None
-        if told := Differences.of(after := outline(amended, []), after, outline(person, [])):
+            amended = returning(record, own.withdrawn)
+        plan.amended[record.name] = amended, None
+        if told := Differences.of(after := outline(amended, []), after, outline(record, [])):
             plan.differences.append(told)
 
     def _successors(self) -> dict[int, list[int]]:
         """The backup's subjects, by the id that each goes by now. Several share one if they have been merged."""
         saved, present = self._saved, self._present
         by_name = not saved.reader.has_ids or (present is not None and not present.reader.has_ids)
-        named = {present.person(subject).name: subject for subject in self._held} if present and by_name else {}
+        named = {present.record(subject).name: subject for subject in self._held} if present and by_name else {}
         successors = defaultdict(list)
         for subject in saved.records:
             now = subject
             if by_name:
-                name = saved.person(subject).name
+                name = saved.record(subject).name
                 now = named.get(name) or self._given_up.get(name_hash(name), subject)
             successors[last_id(now, self._departures)].append(subject)
         return successors
@@ -141,36 +141,36 @@ class Planner:
         saved = self._saved
         if subjects == [now] and saved.records[now] == present.records[now]:
             return
-        held, held_prints = present.person(now), present.prints_of(now)
-        if now in present.lost_records and now in subjects and saved.person(now).sequence == held.sequence:
-            held = saved.person(now)  # the damaged record has not changed since the backup
+        held, held_prints = present.record(now), present.prints_of(now)
+        if now in present.lost_records and now in subjects and saved.record(now).sequence == held.sequence:
+            held = saved.record(now)  # the damaged record has not changed since the backup
         theirs = {subject: saved.prints_of(subject) for subject in subjects}
         digests = {stored.digest for stored in held_prints}
         older = {stored.digest for prints in theirs.values() for stored in prints}
         newer = [stored for stored in held_prints if stored.digest not in older]
         is_whole = len(held_prints) == len(present.print_ids(now))
 
-        def was_removed(stored: Stored) -> bool:
+        def was_removed(stored: StoredPrint) -> bool:
             return stored.digest not in digests and (is_whole or print_hash(stored.digest) in self._given_up)
 
         for subject, prints in theirs.items():
-            person = saved.person(subject)
-            is_same = subject == now or person.name == held.name or (len(subjects) == 1 and not saved.reader.has_ids)
-            amended = person if reinstate else _withdrawn_still(person, held, is_alone=is_same and len(subjects) == 1)
+            record = saved.record(subject)
+            is_same = subject == now or record.name == held.name or (len(subjects) == 1 and not saved.reader.has_ids)
+            amended = record if reinstate else _withdrawn_still(record, held, is_alone=is_same and len(subjects) == 1)
             if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
                 amended = replace(amended, erase_at=held.erase_at)
             kept = [stored for stored in prints if removed_too or not was_removed(stored)]
             new_prints = [*kept, *newer * is_same] if len(kept) < len(prints) else None
-            if amended != person or new_prints is not None or not is_same:
-                plan.amended[person.name] = amended, new_prints
+            if amended != record or new_prints is not None or not is_same:
+                plan.amended[record.name] = amended, new_prints
             if not is_same:
-                plan.returning.append(person.name)
+                plan.returning.append(record.name)
             after = outline(amended, prints if new_prints is None else new_prints)
-            if told := Differences.of(outline(held, held_prints) if is_same else after, after, outline(person, prints)):
+            if told := Differences.of(outline(held, held_prints) if is_same else after, after, outline(record, prints)):
                 plan.differences.append(told)
 
 
-def _withdrawn_still(saved: Person, held: Person, *, is_alone: bool) -> Person:
+def _withdrawn_still(saved: Record, held: Record, *, is_alone: bool) -> Record:
     """The backup's record, except for each field in which it would give something back.
 
     Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.

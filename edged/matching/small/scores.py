@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from edged.core.cores import spread
-from edged.core.record import ridge_area, unpack
+from edged.core.packing import ridge_area, unpack
 from edged.core.template import Floats, Template
 from edged.extraction.quality import SMALL_AREA, has_minutiae
 from edged.matching.decision import pooled

@@ -8,7 +8,7 @@ from pathlib import Path
 from edged.api.errors import BadRequestError, TooLargeError
 from edged.api.requests import MOST_ENROLLED
 from edged.api.wire import MOST_REQUEST_BYTES
-from edged.formats.manifest import Row, rows_of_manifest, rows_of_paths
+from edged.formats.sheets.manifest import Row, rows_of_manifest, rows_of_paths
 from edged.jobs.bulk import Entry
 from edged.server.console.wording import worded
 

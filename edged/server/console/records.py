@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edged.api.errors import BadRequestError
-from edged.formats.dates import moment, spelled
+from edged.formats.sheets.dates import moment, spelled
 from edged.server.console.visit import Visit
 from edged.server.console.wording import LABELS
 

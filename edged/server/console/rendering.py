@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from edged.api.wire import DEFAULT_FMR
-from edged.formats.positions import FINGERS, position_name
+from edged.formats.standards.positions import FINGERS, position_name
 from edged.matching.decision import threshold
 from edged.server.console import wording
 from edged.service.desk.loans import TAKING_SECONDS

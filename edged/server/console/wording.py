@@ -7,7 +7,7 @@ from typing import Any
 
 from edged.api.errors import EdgedError
 from edged.api.fields import DAY
-from edged.engine.advice import GOOD_QUALITY
+from edged.engine.enrol.advice import GOOD_QUALITY
 
 LABELS = {
     "subject": "Name",

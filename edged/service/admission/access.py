@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from edged.api.errors import ForbiddenError
-from edged.api.requests import Enrolment, Identify, Print, Record, Request, Verify, validated
+from edged.api.requests import Enrolment, Identify, Print, RecordFields, Request, Verify, validated
 from edged.api.settings import Settings
 from edged.api.wire import DEFAULT_FPIR
-from edged.engine.records import stated
-from edged.engine.work import belongs
+from edged.engine.context import belongs
+from edged.engine.subjects.records import stated
 from edged.service.call import Call
 from edged.service.operation import Operation
 from edged.service.principal import Principal
@@ -70,11 +70,11 @@ def _require_strict(name: str, asked: float, configured: float) -> None:
         raise ForbiddenError(f"Only an operator can set {name} above {configured:g}.", reason="threshold")
 
 
-def guard_record(request: Record, call: Call) -> None:
+def guard_record(request: RecordFields, call: Call) -> None:
     """Refuses a date of erasure, which would remove a subject, and a second name, which would evade a suspension."""
     if isinstance(request, Enrolment) and request.allow_duplicate:
         raise ForbiddenError("Only an operator can allow a duplicate.", reason="role")
     if "erase_at" in request.model_fields_set:
-        person = call.find(request.subject)
-        if person and belongs(person, call.groups) and person.erase_at != stated(request)["erase_at"]:
+        record = call.find(request.subject)
+        if record and belongs(record, call.groups) and record.erase_at != stated(request)["erase_at"]:
             raise ForbiddenError("Only an operator can change when a subject is erased.", reason="role")

@@ -12,7 +12,7 @@ from dataclasses import astuple, dataclass, field
 
 from edged.api.errors import StorageError
 from edged.api.fields import DAY
-from edged.engine.work import Work
+from edged.engine.context import RequestContext
 from edged.service.journal import Journal, Kind
 from edged.service.principal import Principal
 
@@ -73,8 +73,8 @@ class MissBudgets:
     def strictness(self, principal: Principal) -> float:
         return self.of(principal.identity).strictness if principal.identity and _guarded(principal) else 1.0
 
-    def note(self, principal: Principal, work: Work) -> None:
-        facts = work.facts
+    def note(self, principal: Principal, context: RequestContext) -> None:
+        facts = context.facts
         if principal.identity is None:
             return
         with self._lock:
@@ -85,7 +85,7 @@ class MissBudgets:
             if quality is not None:
                 before = quality if budget.quality is None else budget.quality
                 budget.quality = before + (quality - before) / QUALITY_MEMORY
-            if _guarded(principal) and work.missed:
+            if _guarded(principal) and context.missed:
                 budget.miss()
             if facts.outcome == "match" and facts.subject is not None:
                 budget.match(facts.subject)

@@ -6,9 +6,9 @@ from edged.api import desk, replies
 from edged.api.errors import BadRequestError
 from edged.api.fields import rfc3339
 from edged.api.requests import Request
-from edged.engine.work import Work
+from edged.engine.context import RequestContext
 from edged.gallery.change import Change
-from edged.gallery.person import Person
+from edged.gallery.record import Record
 from edged.jobs.dedupe.findings import settled
 from edged.service.call import Call
 from edged.service.journal import queries
@@ -31,12 +31,12 @@ def dedupe(request: desk.Suspects, call: Call) -> desk.Dedupe:
     pairs: dict[frozenset[int], desk.Suspect] = {}
     with call.site.journal.reading() as database:
 
-        def person(subject: int) -> Person | None:
+        def record(subject: int) -> Record | None:
             """The subject, or whoever they have been merged into."""
-            return call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
+            return call.gallery.record(subject) or call.gallery.record(queries.present_id(database, subject))
 
         for one, finger, other, other_finger, score, matches in findings["pairs"]:
-            first, second = person(one), person(other)
+            first, second = record(one), record(other)
             if first and second and first.id != second.id and not settled(first, second):
                 pair = desk.Suspect(
                     subject=first.name,
@@ -58,17 +58,17 @@ def dedupe(request: desk.Suspects, call: Call) -> desk.Dedupe:
     }
 
 
-def settle(request: desk.Settle, work: Work) -> replies.Nothing:
+def settle(request: desk.Settle, context: RequestContext) -> replies.Nothing:
     """Marks two subjects as distinct. Each record names the other, so the verdict outlives the merging of either."""
-    with work.gallery.transaction():
-        one, other = work.person(request.subject), work.person(request.other)
+    with context.gallery.transaction():
+        one, other = context.record(request.subject), context.record(request.other)
         if one.id == other.id:
             raise BadRequestError("A subject cannot be distinct from itself.", reason="invalid_field")
-        work.facts.subject, work.facts.other = one.id, other.id
+        context.facts.subject, context.facts.other = one.id, other.id
         if other.id not in one.distinct or one.id not in other.distinct:
-            work.commit(Change(people=[_apart(one, other, work), _apart(other, one, work)]))
+            context.commit(Change(records=[_apart(one, other, context), _apart(other, one, context)]))
     return {}
 
 
-def _apart(person: Person, other: Person, work: Work) -> Person:
-    return replace(person, distinct=tuple(sorted({*person.distinct, other.id})), changed_at=work.clock.now())
+def _apart(record: Record, other: Record, context: RequestContext) -> Record:
+    return replace(record, distinct=tuple(sorted({*record.distinct, other.id})), changed_at=context.clock.now())

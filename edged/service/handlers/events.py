@@ -12,8 +12,8 @@ from edged.api.errors import StorageError
 from edged.api.events import PEOPLE
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import Events
-from edged.engine.work import belongs
-from edged.gallery.person import Person
+from edged.engine.context import belongs
+from edged.gallery.record import Record
 from edged.service.call import Call, Pending
 from edged.service.handlers.reach import Reach
 from edged.service.journal import Event, Filter, queries
@@ -24,7 +24,7 @@ SIFTED_AT_A_TIME = 1000
 
 def events(request: Events, call: Call) -> replies.Events | Pending:
     wanted = Filter(
-        subject=None if request.subject is None else call.person(request.subject).id,
+        subject=None if request.subject is None else call.record(request.subject).id,
         device=request.device,
         door=request.door,
         op=request.operation,
@@ -47,12 +47,12 @@ def events(request: Events, call: Call) -> replies.Events | Pending:
 
 def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
     @functools.cache
-    def person(subject: int | None) -> Person | None:
+    def record(subject: int | None) -> Record | None:
         """The subject, unless they are erased, damaged, or beyond the caller's groups."""
         if subject is None:
             return None
         try:
-            found = call.gallery.person(subject) or call.gallery.person(queries.present_id(database, subject))
+            found = call.gallery.record(subject) or call.gallery.record(queries.present_id(database, subject))
         except StorageError as error:
             if error.reason != "damaged":
                 raise
@@ -62,7 +62,7 @@ def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events
     reach = None if call.groups is None else Reach(call, call.groups)
 
     def is_shown(event: Event) -> bool:
-        return reach is None or reach.includes(event, person(event.subject))
+        return reach is None or reach.includes(event, record(event.subject))
 
     last = queries.last(database)
     end = through = last if request.before is None else min(last, request.before - 1)
@@ -76,14 +76,14 @@ def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events
         after, through = (after, batch[-1].sequence - 1) if request.latest else (batch[-1].sequence, through)
     found = sorted(found[: request.limit], key=lambda event: event.sequence)
     cut_short = len(found) == request.limit and not request.latest
-    shown = [_fields(event, person, call) for event in found]
+    shown = [_fields(event, record, call) for event in found]
     return {"events": shown, "next": found[-1].sequence if cut_short else max(end, 0), "last": last}
 
 
-def _fields(event: Event, person: Callable[[int | None], Person | None], call: Call) -> replies.Event:
+def _fields(event: Event, record: Callable[[int | None], Record | None], call: Call) -> replies.Event:
     fields: dict[str, Any] = dict.fromkeys(("sequence", "time")) | vars(event) | {"time": rfc3339(round(event.time, 3))}
     for role in PEOPLE:
-        known = person(subject := fields[role])
+        known = record(subject := fields[role])
         fields[role] = known and known.name
         if subject is not None and (known or call.groups is None):
             fields[f"{role}_id"] = shown_id(subject)

@@ -12,7 +12,7 @@ from edged.api import replies
 from edged.api.fields import rfc3339
 from edged.api.fleet import Fleet
 from edged.api.requests import Request, Summary
-from edged.engine.roster import group_sizes
+from edged.engine.subjects.listing import group_sizes
 from edged.gallery import files
 from edged.service.call import Call
 from edged.service.handlers import devices

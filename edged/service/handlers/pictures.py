@@ -8,10 +8,10 @@ from edged.api import desk
 from edged.api.errors import NotFoundError, PoorQualityError
 from edged.api.requests import Print
 from edged.core.template import Grey
-from edged.engine.captures import decoded, template_of
-from edged.engine.probes import Probe, blaming
-from edged.engine.work import Work
-from edged.gallery.person import Person
+from edged.engine.context import RequestContext
+from edged.engine.prints.captures import decoded, template_of
+from edged.engine.prints.probes import Probe, blaming
+from edged.gallery.record import Record
 from edged.matching.matcher import Matcher
 
 THUMBNAIL_PIXELS = 320
@@ -22,14 +22,14 @@ MOST_COMPARED = 20
 
 
 class _Shown(NamedTuple):
-    record: bytes
+    template: bytes
     finger: int
     image: Grey | None = None
 
 
-def picture(request: desk.Picture, work: Work) -> desk.Pictured:
+def picture(request: desk.Picture, context: RequestContext) -> desk.Pictured:
     with blaming(0):
-        images = [capture.image for capture in decoded(request.print, work.watch) if capture.image is not None]
+        images = [capture.image for capture in decoded(request.print, context.watch) if capture.image is not None]
     if not images:
         return {"image": None}
     shown = images[:MOST_PICTURED]
@@ -42,26 +42,26 @@ def picture(request: desk.Picture, work: Work) -> desk.Pictured:
     return {"image": cv2.imencode(".jpg", cv2.hconcat(row))[1].tobytes()}
 
 
-def compare(request: desk.Compare, work: Work) -> desk.Compared:
+def compare(request: desk.Compare, context: RequestContext) -> desk.Compared:
     """Draws the best pair of prints. Positions are ignored: a second record of one finger often has it at another."""
     from edged.jobs.pair_picture import draw_pair
 
-    person = work.person(request.subject)
-    work.facts.subject = person.id
+    record = context.record(request.subject)
+    context.facts.subject = record.id
     if request.print:
-        offered = _read(request.print, work)
+        offered = _read(request.print, context)
     else:
-        other = work.person(request.other or "")
-        work.facts.other = other.id
-        offered = _stored(other, work)
-    held = _stored(person, work)
+        other = context.record(request.other or "")
+        context.facts.other = other.id
+        offered = _stored(other, context)
+    held = _stored(record, context)
     bests = []
     for each in offered:
-        work.watch.pace()
-        scores = Matcher.default().scores(each.record, [stored.record for stored in held])
+        context.watch.pace()
+        scores = Matcher.default().scores(each.template, [stored.template for stored in held])
         bests.append((float(scores.max()), each, held[scores.argmax()]))
     score, first, second = max(bests, key=lambda best: best[0])
-    pair = draw_pair(first.record, second.record, first.image)
+    pair = draw_pair(first.template, second.template, first.image)
     return {
         "score": score,
         "fingers": [first.finger, second.finger],
@@ -71,24 +71,24 @@ def compare(request: desk.Compare, work: Work) -> desk.Compared:
     }
 
 
-def _stored(person: Person, work: Work) -> list[_Shown]:
-    prints, _ = work.gallery.prints_of(person.id)
+def _stored(record: Record, context: RequestContext) -> list[_Shown]:
+    prints, _ = context.gallery.prints_of(record.id)
     if not prints:
-        raise NotFoundError(f"{person.name!r} has no usable print.", reason="no_finger")
-    return [_Shown(stored.record, stored.finger) for stored in prints]
+        raise NotFoundError(f"{record.name!r} has no usable print.", reason="no_finger")
+    return [_Shown(stored.template, stored.finger) for stored in prints]
 
 
-def _read(print_: Print, work: Work) -> list[_Shown]:
+def _read(print_: Print, context: RequestContext) -> list[_Shown]:
     usable, refusals = [], []
     with blaming(0):
-        for capture in decoded(print_, work.watch)[:MOST_COMPARED]:
+        for capture in decoded(print_, context.watch)[:MOST_COMPARED]:
             try:
-                template = template_of(capture, work.basis.model, work.watch)
+                template = template_of(capture, context.basis.model, context.watch)
             except PoorQualityError as refusal:
                 refusals.append(refusal)
             else:
-                record = Probe.of(template, capture.finger, work.basis, work.watch).record
-                usable.append(_Shown(record, capture.finger, capture.image))
+                packed = Probe.of(template, capture.finger, context.basis, context.watch).template
+                usable.append(_Shown(packed, capture.finger, capture.image))
         if not usable:
             raise refusals[0]
     return usable

@@ -1,7 +1,7 @@
 """Which events a key that is confined to groups may read."""
 
-from edged.engine.confinement import covers
-from edged.gallery.person import Person
+from edged.engine.subjects.confinement import covers
+from edged.gallery.record import Record
 from edged.service.call import Call
 from edged.service.journal import Event
 from edged.service.principal import DAEMON, LOCAL
@@ -17,7 +17,7 @@ class Reach:
         self._devices = listed | {LOCAL.name: None, DAEMON: None}
         self._doors = {door["name"]: door["groups"] for door in call.site.standing.describe()["doors"]}
 
-    def includes(self, event: Event, subject: Person | None) -> bool:
+    def includes(self, event: Event, subject: Record | None) -> bool:
         """Whether the key may read an event. `subject` is the event's, if the key can see them."""
         if event.door is None and event.device == self._own:
             return event.subject is None or subject is not None

@@ -41,7 +41,7 @@ class ChangeCopier:
             restored = epoch != self._gallery.epoch
             events = [event for _, own in self._gallery.changes(0 if restored else cursor) for event in own]
             self._copy(self._gallery.sequence, self._unknown(events) if restored else events)
-            self._journal.unmerge(lambda subject: self._gallery.person(subject) is not None)
+            self._journal.unmerge(lambda subject: self._gallery.record(subject) is not None)
             self._copied = self._gallery.sequence
 
     def _unknown(self, events: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:

@@ -82,7 +82,7 @@ def test_overview_and_events_follow_the_doors(page, web, impression):
     expect(page.locator("tbody tr").first).to_contain_text("=bao")
     with downloaded(page, "Download CSV").open(encoding="utf-8-sig") as table:
         assert [row["subject"] for row in csv.DictReader(table)] == ["ada", "ada", "'=bao"]
-    page.get_by_label("Person").fill("BA")
+    page.get_by_label("Record").fill("BA")
     page.keyboard.press("Enter")
     shows(page, "Whom do you mean?")
     press(page, "=bao")

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from edged.api.errors import BadRequestError, EdgedError, MismatchError, NotFoundError
-from edged.formats.positions import FINGERS
+from edged.formats.standards.positions import FINGERS
 from edged.server.console.pages.people import shown
 from edged.server.console.visit import Page, Visit
 

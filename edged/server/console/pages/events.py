@@ -11,9 +11,9 @@ from starlette.responses import Response, StreamingResponse
 from edged.api.errors import BadRequestError, NotFoundError
 from edged.api.operations import given
 from edged.api.wire import Reply
-from edged.formats.dates import moment
-from edged.formats.events import COLUMNS, event_row
-from edged.formats.spreadsheet import write_csv
+from edged.formats.export.events import COLUMNS, event_row
+from edged.formats.export.spreadsheet import write_csv
+from edged.formats.sheets.dates import moment
 from edged.server.console.visit import Page, Visit
 
 ROWS = 50

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from starlette.responses import Response
 
 from edged.api.wire import Reply
-from edged.formats.dates import moment
+from edged.formats.sheets.dates import moment
 from edged.server.console.visit import Page, Visit
 from edged.server.console.wording import ago, counted, keeping_up
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from edged.api.errors import EdgedError, ExistsError
 from edged.api.operations import given
 from edged.api.wire import Reply
-from edged.formats.positions import FINGERS
+from edged.formats.standards.positions import FINGERS
 from edged.server.console.records import Typed, best_qualities, known_groups
 from edged.server.console.visit import Page, Visit
 

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from edged.api.errors import BadRequestError, EdgedError
 from edged.api.operations import Operations, given
-from edged.api.requests import Print, Record, validated
+from edged.api.requests import Print, RecordFields, validated
 from edged.api.wire import MOST_REQUEST_BYTES, Mode, Reply
 from edged.jobs.bulk import enroll_rows
 from edged.server.console.batches import MOST_FILES, Upload, planned, too_many
@@ -76,7 +76,7 @@ async def batch(visit: Visit) -> Response:
         if len(files) != len(rows) or mode not in get_args(Mode):
             raise BadRequestError("The files did not all arrive. Choose them again.")
         record = given(groups=chosen_groups(visit) or None)
-        validated(Record, {"subject": "anybody", **record})  # a bad option is one error, not one for every file
+        validated(RecordFields, {"subject": "anybody", **record})  # a bad option is one error, not one for every file
         validated(Print, {"data": b"", **visit.sensor()})
         held = [replace(row, data=data) for row, (_, data) in zip(rows, files, strict=True)]
         anyway = bool(visit.text("allow_duplicate"))

@@ -1,0 +1,1 @@
+"""The commands that look at prints, or search with them."""

@@ -1,0 +1,1 @@
+"""The commands that run a site: its daemon, devices, events and fleet."""

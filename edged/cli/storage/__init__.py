@@ -1,0 +1,1 @@
+"""The commands that look after the gallery's files."""

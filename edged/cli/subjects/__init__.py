@@ -1,0 +1,1 @@
+"""The commands that enrol, show and change subjects."""

@@ -1,0 +1,1 @@
+"""The checks of new prints, and their storing."""

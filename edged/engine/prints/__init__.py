@@ -1,0 +1,1 @@
+"""From a request's files to probes, and the operations on prints that search nobody."""

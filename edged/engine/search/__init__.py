@@ -1,0 +1,1 @@
+"""Whose the probes are, and whether that subject may come in."""

@@ -1,0 +1,1 @@
+"""The reading and changing of records, and the rules for both."""

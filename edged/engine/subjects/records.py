@@ -1,0 +1,127 @@
+"""The rules of a subject's record: its name, its fields, and when it lets them in."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from edged.api.errors import BadRequestError, ExistsError, TooLargeError
+from edged.api.fields import MOST_DETAILS, MOST_GROUPS
+from edged.api.names import tidied
+from edged.api.requests import About, Edit, Enrolment, RecordFields
+from edged.api.wire import Denial
+from edged.clock import Timeline
+from edged.engine.context import RequestContext
+from edged.engine.subjects.confinement import covers
+from edged.engine.subjects.reconciling import SHEETS, reading_of, reconciled
+from edged.engine.subjects.returning import refuse_removed_name
+from edged.gallery.record import Record, new_id
+
+SETTABLE = tuple(name for name in RecordFields.model_fields if name not in About.model_fields)
+"""The names of the fields that a request may set. `Record` and the replies use the same names."""
+
+
+def denial(record: Record, timeline: Timeline) -> Denial | None:
+    """Why the subject may not come in, or None. While the time is in doubt, their dates must hold whatever it is."""
+    if record.suspended:
+        return "suspended"
+    if any(end is not None and end <= timeline.now for end in (record.valid_until, record.erase_at)):
+        return "expired"
+    return "not_yet_valid" if record.valid_from is not None and timeline.earliest < record.valid_from else None
+
+
+def free_name(asked: str, context: RequestContext, owner: int | None = None) -> str:
+    """The spelling in which a new name is stored. Nobody but `owner` may have it, nor one a stray space away."""
+    name = tidied(asked)
+    if not name:
+        raise BadRequestError("A subject's name cannot be blank.", reason="invalid_field")
+    for spelling in (name, f"{name} ", f" {name}"):
+        if (holder := context.gallery.named(spelling)) and holder.id != owner:
+            raise ExistsError(f"{holder.name!r} is already enrolled.", reason="name_in_use")
+    return name
+
+
+def newcomer(request: Enrolment, context: RequestContext) -> Record:
+    """The record of a new subject. A key that is confined to one group enrols into it unasked."""
+    now = context.clock.now()
+    groups = (
+        tuple(context.groups) if context.groups is not None and len(context.groups) == 1 and not request.groups else ()
+    )
+    blank = Record(id=new_id(), name=free_name(request.subject, context), enrolled_at=now, changed_at=now)
+    if request.from_file and not request.removed_too:
+        refuse_removed_name(blank.name, context)
+    record = with_fields(blank, request.model_copy(update={"reinstate": True}), context)
+    if context.groups is not None and not record.groups and not groups:
+        message = f"Say which of this key's groups the subject is in: {', '.join(sorted(context.groups))}."
+        raise BadRequestError(message, reason="no_group")
+    return replace(record, groups=record.groups or groups)
+
+
+def blank_fields() -> dict[str, Any]:
+    """The value that each settable field has when it is cleared."""
+    blank = Record(0, "")
+    return {name: getattr(blank, name) for name in SETTABLE}
+
+
+def stated(request: RecordFields) -> dict[str, Any]:
+    """The fields that a request sets, as a Record holds them."""
+    cleared = blank_fields()
+    fields = {name: getattr(request, name) for name in SETTABLE if name in request.model_fields_set}
+    return {name: cleared[name] if value is None else _stored(value) for name, value in fields.items()}
+
+
+def _stored(value: object) -> object:
+    if isinstance(value, datetime):
+        return value.timestamp()
+    return tuple(value) if isinstance(value, list) else value
+
+
+def with_fields(record: Record, request: Edit, context: RequestContext) -> Record:
+    """The record with the request's fields. A confined key sets only its own groups, and the others stay."""
+    fields = stated(request)
+    context.within(fields.get("groups"))
+    if request.from_file and fields:
+        history = context.gallery.withdrawals.of(record)
+        fields = reconciled(record, fields, history, history.read.get(SHEETS, {}), reinstate=request.reinstate)
+        if len(fields.get("details", ())) > MOST_DETAILS:
+            raise TooLargeError(f"A subject has at most {MOST_DETAILS} details.", reason="too_many_details")
+    if "groups" in fields:
+        others = () if context.groups is None else tuple(set(record.groups) - context.groups)
+        fields["groups"] = joined_groups(fields["groups"], others)
+    changed = replace(record, **fields)
+    start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
+    if erase_at != record.erase_at and erase_at is not None and erase_at <= context.clock.now():
+        message = "erase_at has already passed. To erase the subject now, use `remove`."
+        raise BadRequestError(message, reason="invalid_field")
+    if (
+        (start, end) != (record.valid_from, record.valid_until)
+        and start is not None
+        and end is not None
+        and end <= start
+    ):
+        raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
+    return changed
+
+
+def note_read(edits: Iterable[tuple[Record, Edit]], context: RequestContext) -> None:
+    """Remembers a sheet's cells once they are dealt with. Call it in a transaction.
+
+    A key that does not cover the person leaves no reading, or it could make a later sheet's withdrawal seem old.
+    """
+    read = [
+        (record, edit) for record, edit in edits if edit.from_file and covers(context.groups, record) and stated(edit)
+    ]
+    readings = ((record, reading_of(stated(edit))) for record, edit in read)
+    vouched = context.groups is None and all(edit.reinstate for _, edit in read)
+    context.gallery.withdrawals.note_read(SHEETS, readings, vouched=vouched)
+
+
+def joined_groups(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
+    groups = tuple(sorted({*one, *other}))
+    if len(groups) > MOST_GROUPS:
+        raise TooLargeError(f"A subject is in at most {MOST_GROUPS} groups.", reason="too_many_groups")
+    return groups
+
+
+def differences(before: Record, after: Record) -> list[str]:
+    return [name for name in ("name", *SETTABLE) if getattr(before, name) != getattr(after, name)]

@@ -1,0 +1,1 @@
+"""What edged writes for other programs."""

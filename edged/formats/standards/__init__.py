@@ -1,0 +1,1 @@
+"""The records of ISO, ANSI and NIST."""
