@@ -72,6 +72,12 @@ class Commit:
         pairs = ((old, self.after.get(subject)) for subject, old in self.before.items())
         return sum(not new or (old.name, old.details) != (new.name, new.details) for old, new in pairs)
 
+    @property
+    def shuts_out(self) -> bool:
+        """Whether it removes or suspends anybody, or takes a print away."""
+        suspended = (subject for subject, new in self.after.items() if new.suspended)
+        return bool(len(self.removed) or self.change.gone) or any(each in self.before for each in suspended)
+
     def changes_to_state(self) -> dict[str, Any]:
         state, change = self.state, self.change
         settled = {*change.gone, *(record.id for record in change.records)}
@@ -86,7 +92,7 @@ class Commit:
 
     def write(self, database: Database, forgotten: int) -> None:
         """The events of the changes up to `forgotten` go."""
-        records.erase(database, self.before)
+        records.erase(database, self.before.keys() - self.after.keys())
         for record in self.after.values():
             records.put(database, record)
         new, removed = self.added.ids.tolist(), self.removed.ids.tolist()

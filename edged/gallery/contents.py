@@ -43,15 +43,10 @@ class Contents:
         self.damaged_prints: list[int] = []
         """Those whose templates were found to be lost, by `templates`."""
         self.state = state = self._present_state()
-        self.records = {
-            records.record_of(body).id: body
-            for _, name_key, body in self._rows("records", "name_key, body")
-            if not records.is_free(name_key)
-        }
+        self.records: dict[int, bytes] = {}
         """They are kept as they are stored, so that a million can be compared quickly."""
-        stand_ins = self._stand_ins() if "records" in self.damaged_tables else {}
+        stand_ins = self._stand_ins(self._read_records())
         self.records |= {subject: records.body_of(record) for subject, record in stand_ins.items()}
-        self.newly_lost = sorted(stand_ins)
         self.lost_records = sorted({*stand_ins, *state.lost_records} & self.records.keys())
         self.prints = [each for each in self._prints() if each[1] in self.records]
         """The id, subject, finger and digest of each, in order of id."""
@@ -118,6 +113,8 @@ class Contents:
             if "histories" in self.damaged_tables:
                 state = state.with_histories_lost()
                 files.set_aside(folder / files.WITHDRAWALS)
+            for earlier in files.lost_withdrawals(self.reader.folder):
+                (folder / earlier.name).touch(0o600)
             if len(self.fitted) < len(Fitted):
                 state = replace(
                     state, model="", site_classifier=state.site_classifier and Fitted.CLASSIFIER in self.fitted
@@ -162,9 +159,33 @@ class Contents:
         with self.reader.reading() as database:
             return prints.values(database, table, [each[0] for each in some], lambda: self._met_damage(table))
 
-    def _stand_ins(self) -> dict[int, Record]:
+    def _read_records(self) -> list[tuple[Any, ...]]:
+        """Fills `records`, and returns the rows of `subjects` whose records are lost."""
+        slots = {slot: body for slot, body in self._rows("records", "body") if body[0]}
+
+        def takes(row: tuple[Any, ...], body: bytes | None) -> bool:
+            if is_sound := bool(body and records.as_noted(body, row[0], row[2])):
+                self.records[row[0]] = body or b""
+            return is_sound
+
         rows = self._rows("subjects", "slot, sequence, groups, erase_at")
-        lost = [row for row in rows if row[0] not in self.records]
+        lost = [row for row in rows if not takes(row, slots.pop(row[1], None))]
+        # A scan may have stepped over a sound page between bad ones.
+        lost = [row for row in lost if not takes(row, self._body(row[1]))]
+        if "subjects" in self.damaged_tables:
+            self.records |= {records.record_of(body).id: body for body in slots.values()}
+        elif lost or slots:
+            self._met_damage("records")
+        return lost
+
+    def _body(self, slot: int) -> bytes | None:
+        with suppress(*sqlite.DAMAGE):
+            return bytes(self.reader.database.execute("SELECT body FROM records WHERE slot = ?", (slot,)).get or b"")
+        return None
+
+    def _stand_ins(self, lost: list[tuple[Any, ...]]) -> dict[int, Record]:
+        if not lost:
+            return {}
         name_keys = dict(self._index("SELECT slot, name_key FROM records INDEXED BY by_name ORDER BY name_key"))
         taken = {"", *(records.record_of(body).name for body in self.records.values())}
         found = {}

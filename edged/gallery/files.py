@@ -87,6 +87,10 @@ def set_aside(path: Path) -> Path:
     return kept
 
 
+def lost_withdrawals(folder: Path) -> list[Path]:
+    return sorted(folder.glob(f"{WITHDRAWALS}{SET_ASIDE}*"))
+
+
 def losses(folder: Path) -> dict[Path, str]:
     """The files that tell of a loss, each with what to tell the operator."""
     lost = {

@@ -62,10 +62,10 @@ class Gallery:
         self.give_way: Callable[[], None] = lambda: None
         """Re-indexing in the background calls this before each print. It may wait while searches run."""
         self.mended = 0
-        """How many damaged files were mended, with no loss, as the gallery opened."""
+        """How many damaged files were mended as the gallery opened."""
         self._forgotten = 0
         self._next: fitting.NextSnapshot | None = None
-        self._refitting = threading.Lock()
+        self._refitting, self._publishing = threading.Lock(), threading.Lock()
         self._forked = self._closed = self._stopping = False
         with ExitStack() as opened, files.storage_errors(folder):
             if not create:
@@ -158,11 +158,11 @@ class Gallery:
                     for _ in self._generation.blocks(stored):
                         pass
 
-    def record(self, person_id: int) -> Record | None:
-        return self._read(records.get, int(person_id))
+    def record(self, subject: int) -> Record | None:
+        return self._published(self._read(records.get, int(subject)))
 
     def named(self, name: str) -> Record | None:
-        return self._read(records.named, name)
+        return self._published(self._read(records.named, name))
 
     def records(
         self, after: str = "", groups: frozenset[str] | None = None, search: str | None = None
@@ -192,13 +192,13 @@ class Gallery:
         self.require_open()
         return self._templates.fetch(ids)
 
-    def prints_of(self, person_id: int) -> tuple[list[StoredPrint], Columns]:
+    def prints_of(self, subject: int) -> tuple[list[StoredPrint], Columns]:
         """A person's sound prints in order of finger, and of storage within a finger."""
         snapshot, generation = self.snapshot, self._generation
         if generation.basis is not snapshot.basis:  # re-indexing is ending just now
             with self._store.writing:
                 snapshot, generation = self.snapshot, self._generation
-        found = self.fetch(snapshot.holdings([person_id])[person_id])
+        found = self.fetch(snapshot.holdings([subject])[subject])
         found = dict(sorted(found.items(), key=lambda item: (item[1].finger, item[0])))
         return list(found.values()), generation.rows(found)
 
@@ -263,6 +263,13 @@ class Gallery:
         self.require_open()
         return self._store.read(action, *arguments)
 
+    def _published(self, record: Record | None) -> Record | None:
+        """Waits for a commit under way, so that a new record is never joined to the prints of the snapshot before."""
+        if record and record.sequence > self._published_sequence:
+            with self._publishing:
+                pass
+        return record
+
     def _load_or_mend(self, model: Model, key: Path | None) -> None:
         """Damage that an earlier run met is mended first, and damage that loading meets is mended after it."""
         if not (self.folder / files.FAULT).exists():
@@ -291,7 +298,7 @@ class Gallery:
             if (self.snapshot.subjects, self.snapshot.prints) != (store.state.subjects, store.state.prints):
                 store.note_fault()
                 raise files.damaged(store.path, "it does not hold as many subjects and prints as it has counted")
-            self._loaded = (self.sequence, self._generation)
+            self._loaded, self._published_sequence = (self.sequence, self._generation), self.sequence
         except BaseException:
             store.close()
             raise
@@ -301,8 +308,9 @@ class Gallery:
             self.require_open()
             commit = self._store.read(Commit.of, change, self._store.state, self.snapshot, self.damaged)
             snapshot = self.snapshot.changed(commit.added, commit.removed, commit.before, commit.after)
-            self.withdrawals.write_with(commit, partial(commit.write, forgotten=self._forgotten))
-            self.snapshot = snapshot
+            with self._publishing:
+                self.withdrawals.write_with(commit, partial(commit.write, forgotten=self._forgotten))
+                self.snapshot, self._published_sequence = snapshot, commit.sequence
             removed = commit.removed.ids.tolist()
             self._eraser.note(removed, commit.outdates)
             if self._next:

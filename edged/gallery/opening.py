@@ -42,15 +42,14 @@ def make_empty(new: Path, keyring: Keyring) -> None:
 
 
 def mend(folder: Path, key: Path | None) -> bool:
-    """Writes a damaged gallery.db again, unless that would lose a record, which is for the operator to decide."""
+    """Writes a damaged gallery.db again, unless something is lost without a trace, which is for the operator."""
     with suppress(StorageError), files.storage_errors(folder):
         with replacing.replacement(folder) as new, Reader(folder, key) as reader:
             contents = Contents(reader)
             contents.require_whole()
-            if contents.newly_lost:
-                raise files.damaged(reader.path, "some records cannot be read")
             contents.copy(new, reader.keyring, logged)
-        log.warning("%s was damaged, and has been mended. Check the disk.", reader.path)
+        lost = f", but {len(contents.lost_records):,} records are lost: run `edged check`" * bool(contents.lost_records)
+        log.warning("%s was damaged, and has been mended%s. Check the disk.", reader.path, lost)
         return True
     replacing.settle(folder)
     log.error("%s is damaged, and could not be mended. Run `edged check`.", folder / files.DATABASE)

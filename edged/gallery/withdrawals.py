@@ -96,7 +96,8 @@ class Withdrawals:
 
     def write_with(self, commit: Commit, write: Callable[[Database], None]) -> None:
         """Makes the commit together with its histories. A damaged page of theirs never holds it back."""
-        adds, changes = sum(map(len, commit.templates)), commit.changes_to_state()
+        changes = commit.changes_to_state()
+        store = partial(self._store.write, adds=sum(map(len, commit.templates)), urgent=commit.shuts_out)
 
         def with_histories(database: Database, *, indexed: bool) -> None:
             changed = self._unsaved | self._after(commit)
@@ -105,7 +106,7 @@ class Withdrawals:
 
         for indexed in (True, False):
             try:
-                self._store.write(partial(with_histories, indexed=indexed), adds=adds, **changes)
+                store(partial(with_histories, indexed=indexed), **changes)
             except StorageError as error:
                 if error.reason != "damaged":
                     raise
@@ -113,10 +114,10 @@ class Withdrawals:
                 self._unsaved = {}
                 return
         lost = replace(commit.state, **changes).with_histories_lost()
-        self._store.write(write, adds=adds, **vars(lost))
+        store(write, **vars(lost))
         self._unsaved = {}
         log.error("What a change withdrew could not be written down.")
-        if not any(self._store.folder.glob(f"{files.WITHDRAWALS}{files.SET_ASIDE}*")):
+        if not files.lost_withdrawals(self._store.folder):
             with suppress(OSError):
                 files.set_aside(self._store.folder / files.WITHDRAWALS)
 

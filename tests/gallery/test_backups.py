@@ -12,10 +12,12 @@ import pytest
 from edged import Engine
 from edged.gallery import contents as reading
 from edged.gallery import files
+from edged.gallery.contents import Contents
 from edged.gallery.maintenance import backups
 from edged.gallery.maintenance.checking import check
+from edged.gallery.maintenance.encrypting import encrypt
 from edged.gallery.reader import Reader
-from tests.support.stores import damage_print, everything, moments, opened
+from tests.support.stores import damage_print, enrol, everything, moments, opened
 
 pytestmark = pytest.mark.usefixtures("small_parts")
 
@@ -236,3 +238,11 @@ def test_a_mistyped_folder_is_an_error(cli, tmp_path):
     for command in (["check"], ["backup", tmp_path / "backup"], ["dedupe"]):
         assert "no gallery" in cli(*command, "--data", tmp_path / "misspelt").err
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_gallery_that_was_just_written_opens_while_a_backup_reads_it(data, tmp_path):
+    encrypt(data, tmp_path / "key")
+    with Reader(data, tmp_path / "key") as reader, reader.one_moment():
+        Contents(reader)
+        with opened(data, key=tmp_path / "key") as gallery:
+            assert enrol(gallery, "ada")

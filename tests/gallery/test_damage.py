@@ -68,6 +68,9 @@ def outcome(folder, expected):
                         continue
                     if changed and name == "person-1":
                         assert found == (None, None, [])
+                    elif person.id in gallery.lost_records:
+                        assert (found[0].suspended, found[2]) == (True, prints)
+                        worst = "a record"
                     elif found != (person, person, prints):
                         assert found == (person, person, [])
                         assert gallery.damaged_prints(person.id) == [(1, prints[0].digest)]
@@ -254,14 +257,17 @@ def test_a_bad_page_of_records_costs_those_people_and_lets_none_of_them_in(data,
     lost = cli("check", "--data", data, "--json").json["lost_records"]
     assert {"person-01", "person-02"} <= set(lost)
     spared = min(number for number in range(1, 7) if f"person-0{number}" not in lost)
-    for _ in range(2):
-        with Engine(data) as engine:
-            assert engine.identify(impression(spared, 1))["match"]
-            with pytest.raises(StorageError, match="damaged"):
-                engine.identify(impression(2, 1))
-            assert [concern["reason"] for concern in engine.summary()["attention"]] == ["quarantined"]
-            assert engine.events()["events"]
+    with Engine(data) as engine:
+        assert engine.identify(impression(spared, 1))["match"]
+        with pytest.raises(StorageError, match="damaged"):
+            engine.identify(impression(2, 1))
+        assert [concern["reason"] for concern in engine.summary()["attention"]] == ["quarantined"]
+        assert engine.events()["events"]
     assert cli("backup", tmp_path / "later", "--data", data, "--json").json["lost_records"] == lost
+    with Engine(data) as engine:  # a restart mends the file, so that listings and enrolments work again
+        assert engine.identify(impression(2, 1))["denied"] == "suspended"
+        assert len(engine.list()["subjects"]) == 6
+        assert [concern["reason"] for concern in engine.summary()["attention"]] == ["quarantined"]
     assert cli("restore", tmp_path / "later", "--data", tmp_path / "restored").code == 0
     alone = shutil.copytree(data, tmp_path / "alone")
     assert sorted(cli("check", "--repair", "--data", alone, "--json").json["repair"]["suspended"]) == lost
@@ -274,6 +280,77 @@ def test_a_bad_page_of_records_costs_those_people_and_lets_none_of_them_in(data,
         with Engine(folder) as engine:
             assert engine.get("person-01") | {"changed_at": 0} == before | {"changed_at": 0}
             assert engine.identify(impression(2, 1))["denied"] == "suspended"
+
+
+def crowd(data, count):
+    with opened(data) as gallery:
+        names = (f"person-{number:04}{'x' * (number % 32)}" for number in range(count))
+        commit(gallery, Change(records=[Record(new_id(), name) for name in names]))
+        return list(gallery.records())
+
+
+def test_a_bad_page_holds_back_no_suspension_of_anybody_else(data):
+    people = crowd(data, 200)
+    damage_page(data, pages_of(data, "records")[-1])
+    with opened(data) as gallery:
+        for record in people[:64]:
+            commit(gallery, Change(records=[replace(record, suspended=True)]))
+        assert all(gallery.record(record.id).suspended for record in people[:64])
+
+
+def test_a_sound_page_between_bad_ones_is_not_lost(data):
+    crowd(data, 300)
+    pages = pages_of(data, "records")
+    with connected(data) as database:
+        rows = dict(database.execute("SELECT pageno, ncell FROM dbstat WHERE name = 'records'"))
+    for first in range(2, 8):
+        bad = [pages[first + step] for step in (0, 1, 2, 4)]
+        for page in bad:
+            damage_page(data, page)
+        assert len(check(data).lost_records) == sum(rows[page] for page in bad)
+        for page in bad:
+            damage_page(data, page)
+
+
+def test_a_record_whose_write_the_disk_dropped_lets_nobody_in(data, populate, impression):
+    with Engine(data) as engine:
+        populate(engine, [1, 2])
+        engine.update("person-01", valid_until="2099-01-01T00:00:00Z")
+    (page,), older = pages_of(data, "records"), (data / files.DATABASE).read_bytes()
+    with Engine(data) as engine:
+        engine.update("person-01", valid_until="2001-01-01T00:00:00Z")
+    with (data / files.DATABASE).open("r+b") as file:
+        os.pwrite(file.fileno(), older[(page - 1) * PAGE_BYTES : page * PAGE_BYTES], (page - 1) * PAGE_BYTES)
+    assert check(data).lost_records == ["person-01"]
+    with Engine(data) as engine:
+        assert engine.identify(impression(2, 1))["match"]
+        with pytest.raises(StorageError, match="damaged"):
+            engine.identify(impression(1, 1))
+
+
+def test_a_suspended_subjects_damaged_print_lets_no_second_record_in(data, populate, prepared, impression):
+    with Engine(data) as engine:
+        populate(engine, [1, 2])
+        engine.call("store", subject="twin", prints=[prepared(1, 2)], allow_duplicate=True)
+        engine.update("person-01", suspended=True)
+    damage_print(data, "person-01")
+    with Engine(data) as engine:
+        for ask in (lambda: engine.identify(impression(1, 1)), lambda: engine.verify("twin", impression(1, 3))):
+            with pytest.raises(StorageError, match="damaged"):
+                ask()
+        assert engine.identify(impression(2, 1))["match"]
+
+
+def test_backups_and_restores_pass_on_that_removals_were_lost(data, expected, cli, tmp_path):
+    whole = back_up(data, tmp_path / "backups", keep=1).path
+    damage_page(data, pages_of(data, "histories")[0])
+    with opened(data) as gallery:
+        commit(gallery, Change(gone=[expected["person-1"][0].id]))
+    opened(data).thing.close()
+    lacking = back_up(data, tmp_path / "backups", keep=1).path
+    assert whole.exists()
+    assert cli("restore", lacking, "--data", tmp_path / "restored").code == 0
+    assert files.losses(tmp_path / "restored")
 
 
 def test_subjects_who_are_lost_without_a_trace_are_counted(data, cli, tmp_path):

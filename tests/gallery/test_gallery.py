@@ -3,6 +3,7 @@
 import os
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import msgpack
@@ -14,7 +15,7 @@ from edged.gallery import gallery as module
 from edged.gallery import indexing
 from edged.gallery.change import Change
 from edged.gallery.record import Record, new_id
-from edged.gallery.store import locks, prints, records
+from edged.gallery.store import header, locks, prints, records
 from tests.support.stores import commit, enrol, everything, opened, prints_for
 
 pytestmark = pytest.mark.usefixtures("small_parts")
@@ -233,3 +234,18 @@ def test_a_child_that_outlives_a_killed_owner_does_not_keep_the_folder(data):
             assert gallery.unused
     finally:
         os.write(release, b"x")
+
+
+def test_a_new_record_is_never_read_beside_the_snapshot_before_it(data, monkeypatch):
+    with opened(data) as gallery, ThreadPoolExecutor(1) as pool:
+        ada, note_commit, reads = enrol(gallery, "ada", suspended=True), header.note_commit, []
+
+        def after_the_write(*arguments):
+            reads.append(pool.submit(lambda: (gallery.record(ada.id).suspended, gallery.snapshot.prints)))
+            wait(reads, timeout=0.2)
+            note_commit(*arguments)
+
+        monkeypatch.setattr(header, "note_commit", after_the_write)
+        removed = gallery.snapshot.holdings([ada.id])[ada.id]
+        commit(gallery, Change(records=[replace(ada, suspended=False)], removed=removed))
+        assert reads[0].result() == (False, 0)

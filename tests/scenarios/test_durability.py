@@ -4,13 +4,16 @@ import re
 import shutil
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 from edged import Engine
 from edged.api.errors import StorageError
+from edged.gallery.change import Change
 from edged.gallery.maintenance.checking import check
-from tests.support.stores import left_on_disk, unpack_fixture
+from edged.gallery.record import Record, new_id
+from tests.support.stores import commit, enrol, left_on_disk, opened, unpack_fixture
 from tools.crash import crash
 
 
@@ -74,6 +77,29 @@ def test_a_full_disk_refuses_enrolment_but_searches_and_erases(small_disk, popul
         populate(engine, [5])
     report = check(data)
     assert (report.prints, report.problems) == (stored - 1, [])
+
+
+def test_updates_on_a_full_disk_leave_room_for_removals(small_disk):
+    people = [Record(new_id(), f"person-{number}") for number in range(3000)]
+    details = {f"note{part}": "x" * 200 for part in range(8)}
+    with opened(small_disk / "gallery") as gallery:
+        commit(gallery, Change(records=people))
+        enrol(gallery, "ada")
+        fill_up(small_disk)
+
+        def update_everybody():
+            for start in range(10, len(people), 10):
+                commit(gallery, Change(records=[replace(each, details=details) for each in people[start : start + 10]]))
+                gallery._eraser.erase()
+
+        with pytest.raises(StorageError, match="full"):
+            update_everybody()
+        commit(gallery, Change(records=[replace(people[0], suspended=True)]))
+        commit(gallery, Change(gone=[people[1].id]))
+        gallery._eraser.erase()
+        assert gallery.unerased == 0
+    with opened(small_disk / "gallery") as gallery:
+        commit(gallery, Change(gone=[people[2].id]))
 
 
 def test_a_restored_gallery_opens_and_removes_on_a_full_disk(small_disk, data, populate, impression, cli, tmp_path):

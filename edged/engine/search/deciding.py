@@ -168,7 +168,7 @@ def _still_enrolled(match: Candidate, comparison: Comparison, context: RequestCo
 
 
 def _require_unlike_damaged(comparison: Comparison, context: RequestContext) -> None:
-    """Raises if the likeliest print is damaged, since "no match" could then be a wrong answer."""
+    """Raises if the likeliest print is damaged, since an answer that ignores it could be wrong."""
     snapshot = comparison.snapshot
     for probe in comparison.probes:
         rows = narrow(snapshot.parts, probe.columns, snapshot.basis, 1.0, comparison.masks).survivors
@@ -217,5 +217,8 @@ def _decide(
     if suspended := context.shared.suspensions.behind(recognised, probes, context.watch):
         facts.reason, facts.other = "suspended", suspended.id
         return {"denied": "suspended", "denied_as": suspended.name if belongs(suspended, context.groups) else None}
+    if context.gallery.damaged and (snapshot := context.gallery.snapshot).suspended.prints:
+        among = Comparison(context.gallery, snapshot, probes, context.watch, members=snapshot.suspended)
+        _require_unlike_damaged(among, context)
     facts.outcome = "match"
     return {}

@@ -78,7 +78,7 @@ def _fill(copy: Path, contents: Contents, key: Path | None, progress: Progress) 
         found = verified(Contents(written), progress)
     if found.has_bad_pages or (found.subjects, found.damaged) != (report.subjects, report.damaged):
         raise files.damaged(copy, "it does not read back as it was written")
-    if len(report.problems) > report.mendable:
+    if len(report.problems) > report.mendable or files.lost_withdrawals(copy):
         (copy / INCOMPLETE).touch(0o600)
     return report
 

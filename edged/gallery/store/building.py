@@ -31,11 +31,16 @@ def new_database(path: Path, secret: bytes) -> Database:
 
 @contextmanager
 def new_gallery(folder: Path, keyring: Keyring) -> Iterator[Database]:
-    """For a staged folder. The caller fills the tables, the state among them."""
+    """For a staged folder. The caller fills the tables, the state among them.
+
+    One that will be served gets a write-ahead log now, since its owner could not begin one while a backup is reading.
+    """
     with files.storage_errors(folder):
         with closing(new_database(folder / files.DATABASE, keyring.secret)) as database:
             database.execute("BEGIN")
             yield database
             database.execute("COMMIT")
             header.write(folder, keyring, State.read(database))
+            if folder.stem == files.RESTORED:
+                database.pragma("journal_mode", "wal")
         projections.begin_again(folder)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import MISSING, fields
 from typing import NamedTuple
 
+import apsw
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ PREFIX_BYTES = 40
 HASH_BYTES = 8
 SLOT_STEP = 32
 """A slot's size is a multiple of this, so that a freed slot is likely to fit a later record."""
+SPARE_BYTES = 16
+"""Room in a new slot for a suspension, which then needs no other page and no more of the disk."""
 
 _DEFAULTS = {each.name: each.default for each in fields(Record) if each.default is not MISSING}
 _BODY = "SELECT body FROM records WHERE"
@@ -42,18 +45,25 @@ def record_of(body: bytes) -> Record:
     return Record(**msgpack.unpackb(body.partition(b"\0")[2], use_list=False, unicode_errors="surrogatepass"))
 
 
-def is_free(name_key: bytes) -> bool:
-    return name_key.startswith(b"\0")
-
-
 def get(database: Database, subject: int) -> Record | None:
-    body = database.execute(f"{_BODY} slot = (SELECT slot FROM subjects WHERE id = ?)", (subject,)).get
-    return record_of(body) if body else None
+    query = "SELECT body, sequence FROM subjects LEFT JOIN records USING (slot) WHERE id = ?"
+    if not (row := database.execute(query, (subject,)).get):
+        return None
+    if not (record := as_noted(row[0], subject, row[1])):
+        raise apsw.CorruptError("A record is not the one that was last stored.")
+    return record
+
+
+def as_noted(body: bytes | None, subject: int, sequence: int) -> Record | None:
+    """The record, unless `subjects` knows a later one. A disk that drops a write leaves an old page that is sound."""
+    record = record_of(body) if body and body[0] else None
+    return record if record and record.id == subject and record.sequence >= sequence else None
 
 
 def named(database: Database, name: str) -> Record | None:
-    found = (record_of(body) for (body,) in rows_of(database, f"{_BODY} name_key = ?", _name_key(name)))
-    return next((record for record in found if record.name == name), None)
+    bodies = rows_of(database, f"{_BODY} name_key = ?", _name_key(name))
+    found = (get(database, record_of(body).id) for (body,) in bodies if body[0])
+    return next((record for record in found if record and record.name == name), None)
 
 
 def bodies(database: Database) -> Iterator[bytes]:
@@ -115,20 +125,24 @@ def changed_since(database: Database, after: tuple[int, int], limit: int) -> lis
 
 
 def put(database: Database, record: Record) -> None:
-    """Stores the record of a subject who has none."""
+    """Stores a record, over the subject's earlier one if it fits there."""
     if not record.name or "\0" in record.name:
         raise ValueError("A name is not empty, and holds no zero byte.")
     body = body_of(record)
-    body = b"\xff" * (-len(body) % SLOT_STEP) + body  # no text has that byte, so no search finds the padding
-    values = (_name_key(record.name), body)
-    slot = database.execute("SELECT slot FROM records WHERE name_key = ? LIMIT 1", (_free_key(len(body)),)).get
+    query = "SELECT slot, length(body) FROM subjects JOIN records USING (slot) WHERE id = ?"
+    slot, size = database.execute(query, (record.id,)).get or (None, 0)
+    if size < len(body):
+        erase(database, [record.id] if slot else [])
+        size = -(-(len(body) + SPARE_BYTES) // SLOT_STEP) * SLOT_STEP
+        slot = database.execute("SELECT slot FROM records WHERE name_key = ? LIMIT 1", (_free_key(size),)).get
+    values = (_name_key(record.name), body.rjust(size, b"\xff"))  # no text has that byte, so no search finds it
     if slot is None:
         slot = database.execute("SELECT max(slot) + 1 FROM records").get or FIRST_ID
         database.execute("INSERT INTO records VALUES (?, ?, ?)", (slot, *values))
     else:
         database.execute("UPDATE records SET name_key = ?, body = ? WHERE slot = ?", (*values, slot))
     row = (record.id, slot, record.sequence, json.dumps(record.groups), record.suspended, record.erase_at)
-    database.execute("INSERT INTO subjects VALUES (?, ?, ?, ?, ?, ?)", row)
+    database.execute("REPLACE INTO subjects VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def erase(database: Database, subjects: Iterable[int]) -> None:

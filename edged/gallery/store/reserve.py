@@ -12,6 +12,8 @@ from edged.gallery import files
 
 LEAST_BYTES = 2**22
 """Room for SQLite's log of some hundred removals, and for its index of that log."""
+URGENT_BYTES = 3 * 2**20
+"""The part that only removals, suspensions and erasure may use."""
 STEP = 2**17
 """The reserve is taken in steps, so that a nearly full disk still yields what it has."""
 
@@ -31,14 +33,14 @@ class Reserve:
                 else:
                     os.pwrite(file.fileno(), bytes(STEP), size)
 
-    def even_if_full(self, write: Callable[[], Result]) -> Result:
+    def even_if_full(self, write: Callable[[], Result], keeping: int = 0) -> Result:
         try:
             return write()
         except StorageError as error:
             if error.reason != "disk_full":
                 raise
         with files.storage_errors(self._path), files.private_file(self._path) as reserve:
-            reserve.truncate(0)
+            reserve.truncate(min(keeping, os.fstat(reserve.fileno()).st_size))
             sync(self._path)
         try:
             return write()

@@ -17,7 +17,7 @@ from edged.core import sqlite
 from edged.gallery import files
 from edged.gallery.store import header, schema
 from edged.gallery.store.header import Header
-from edged.gallery.store.reserve import Reserve
+from edged.gallery.store.reserve import URGENT_BYTES, Reserve
 from edged.gallery.store.schema import PAGE_BYTES, Database, State
 
 READER_CACHE_KB = 512
@@ -87,10 +87,12 @@ class Store:
         finally:
             self._idle.append(database)
 
-    def write(self, action: Callable[[Database], object], *, adds: int = 0, **changes: Any) -> None:
+    def write(
+        self, action: Callable[[Database], object], *, adds: int = 0, urgent: bool = False, **changes: Any
+    ) -> None:
         """Runs `action`, and makes the `changes` to the state, in one synced transaction.
 
-        One that `adds` so many bytes needs a whole reserve. Any other may use the reserve up.
+        One that `adds` so many bytes needs a whole reserve. Any other may draw on it, and an `urgent` one use it up.
         """
 
         def attempt() -> None:
@@ -106,7 +108,7 @@ class Store:
                 self.reserve.keep(adds + self._unfiled_bytes())
                 attempt()
             else:
-                self.reserve.even_if_full(attempt)
+                self.reserve.even_if_full(attempt, 0 if urgent else URGENT_BYTES)
             self.state = state
             if "sequence" in changes:
                 header.note_commit(self.folder, self.keyring, state)

@@ -48,7 +48,7 @@ class Templates:
         for start in range(0, len(ids), at_once):
             some = ids[start : start + at_once]
             try:
-                self._store.write(partial(prints.erase, ids=some))
+                self._store.write(partial(prints.erase, ids=some), urgent=True)
                 erased += some
             except StorageError as error:
                 if error.reason != "damaged":
