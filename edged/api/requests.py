@@ -101,9 +101,9 @@ class Extracted(Message):
 class AdoptedPrint(Message):
     """A print as another gallery keeps it."""
 
-    record: bytes = Field(repr=False)
+    template: bytes = Field(repr=False)
     finger: Finger
-    group: Annotated[int, Field(ge=0, lt=2**31)]
+    cluster: Annotated[int, Field(ge=0, lt=2**31)]
     quality: Quality
     digest: Annotated[str, Field(max_length=32)]
     extractor: Annotated[str, Field(max_length=64)]

@@ -53,7 +53,7 @@ def adopt(request: Adopt, context: RequestContext) -> replies.Adopted:
         refuse_duplicates(recheck(record, checked), context)
         if not request.dry_run:
             context.facts.subject = subject
-            context.commit(EnrolmentPlan(record, probes, [kept.group for kept in request.prints], []).change(context))
+            context.commit(EnrolmentPlan(record, probes, [kept.cluster for kept in request.prints], []).change(context))
             if former:
                 withdrawals.note_return(record, History() if request.reinstate else former, vouched=True)
             own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}

@@ -42,7 +42,7 @@ def parsed_id(shown: str) -> int:
 
 def probe_of(kept: AdoptedPrint, source: int, context: RequestContext) -> Probe:
     try:
-        template = packing.unpack(kept.record)
+        template = packing.unpack(kept.template)
     except ValueError:
         raise BadRequestError("The record is not one of edged's.", reason="invalid_field", print=source) from None
     probe = Probe.of(template, kept.finger, context.basis, context.watch)
