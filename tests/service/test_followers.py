@@ -51,6 +51,17 @@ def test_a_follower_who_waits_for_one_subject_outlasts_their_renaming(service, e
     assert [event["subject"] for event in answer.result(60)["events"]] == ["ada"]
 
 
+@pytest.mark.parametrize("change", [{"op": "revoke_key"}, {"op": "update_key", "groups": ["lab"]}])
+def test_a_follower_hears_nothing_by_terms_that_ended_while_it_waited(service, engine, impression, eventually, change):
+    service.call(LOCAL, {"op": "add_key", "name": "payroll", "role": "operator"}).result(60)
+    (identity,) = service.keys.devices()
+    answer = service.call(service.principal(identity), FOLLOW | {"operation": "enroll"})
+    eventually(lambda: len(service.followers))
+    service.call(LOCAL, change | {"name": "payroll"}).result(60)
+    engine.enroll("ada", impression(1))
+    assert (ops(answer), answer.result()["next"]) == ([], 1)
+
+
 def test_whoever_brings_a_request_never_waits_for_the_journal_but_its_refusal_does(service, engine):
     entered, release = threading.Event(), threading.Event()
 

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from edged import Engine
 from edged.api.errors import StorageError
 from edged.api.fields import DAY
-from edged.service.journal import Event, Journal, Kind, note
+from edged.service.journal import Event, Journal, Kind, damage, note
 from edged.service.journal.bounds import Bounds
 from edged.service.journal.database import FILE, connect, insert, key_of
 
@@ -81,6 +81,12 @@ def test_a_follower_hears_of_the_next_event_that_it_wants(engine, data):
     threading.Timer(0.1, note, [data, "restore"]).start()
     assert story(engine.events(operation="restore", wait_ms=60_000)) == [("restore", "ok", None)]
     assert engine.events(after=2, wait_ms=10)["events"] == []
+
+
+def test_a_reader_is_given_no_number_that_a_power_cut_could_hand_out_again(engine, data):
+    engine.service.supervisor.stop()
+    engine.service.journal.record(Kind.DECISION, event())
+    assert engine.events()["next"] == damage.noted_last(data) == 1
 
 
 def test_answered_events_survive_a_kill_and_lost_changes_are_made_good(start_daemon, impression, tmp_path):

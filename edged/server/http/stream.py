@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import FormData
@@ -81,11 +82,6 @@ class EventStream(Response):
     async def _following(self, after: int) -> Reply:
         while True:
             await asyncio.sleep(1 / (SHARE_OF_RATE * self._bearer.principal().rate))
-            try:
-                page = await self._bearer.call(
-                    "events", **self._filters | {"after": after}, limit=PAGE, wait_ms=QUIET_MS
-                )
-            except BusyError:
-                continue
-            self._bearer.principal()  # or a token revoked during the wait would be told one page more
-            return page
+            with suppress(BusyError):
+                fields = self._filters | {"after": after}
+                return await self._bearer.call("events", **fields, limit=PAGE, wait_ms=QUIET_MS)

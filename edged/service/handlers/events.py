@@ -3,6 +3,7 @@
 import functools
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import apsw
@@ -38,11 +39,21 @@ def events(request: Events, call: Call) -> replies.Events | Pending:
         with call.site.journal.reading() as database:
             page = _page(database, wanted, after, request, call)
         if page["events"] or time.monotonic() >= until:
+            with suppress(StorageError):
+                call.site.journal.sync()  # or a power cut could give these numbers to events that the reader then skips
             return page
-        return Pending(page["last"], until, functools.partial(look, page["next"]))
+        return Pending(page["last"], until, lambda: look(page["next"]) if _has_same_terms(call) else page)
 
     call.site.refusals.flush()
     return look(request.after)
+
+
+def _has_same_terms(call: Call) -> bool:
+    """Whether the caller's key is as it was. If not, its wait ends empty, and its next request is judged afresh."""
+    if not (identity := call.principal.identity):
+        return True
+    device = call.site.keys.device(identity)
+    return device is not None and device.principal(identity) == call.principal
 
 
 def _page(database: apsw.Connection, wanted: Filter, after: int, request: Events, call: Call) -> replies.Events:
