@@ -118,3 +118,17 @@ def test_a_lost_end_of_the_log_is_noticed(filled, tmp_path, eventually):
         assert [(event["sequence"], event["op"]) for event in mended(engine, eventually)[EVENTS:]] == [
             (EVENTS + 2, "repair")
         ]
+
+
+def test_a_journal_that_cannot_be_opened_shuts_no_door(data, impression, eventually):
+    with Engine(data) as engine:
+        engine.enroll("ada", impression(1))
+    (data / FILE).rename(data / "away")
+    (data / FILE).mkdir()
+    with Engine(data) as engine:
+        assert engine.identify(impression(1, 1))["match"]
+        assert engine.service.journal.failure
+        (data / FILE).rmdir()
+        (data / "away").rename(data / FILE)
+        eventually(lambda: not engine.service.journal.failure)
+        assert "identify" in [event["op"] for event in engine.events()["events"]]

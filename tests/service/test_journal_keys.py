@@ -91,8 +91,9 @@ def test_a_damaged_plaintext_journal_converts_as_far_as_it_is_sound(tmp_path, ha
     assert list(tmp_path.glob("journal.damaged-*"))
 
 
-@pytest.mark.parametrize("spoilt", [b"SQLite format", b"CREATE TABLE events"])
+@pytest.mark.parametrize("spoilt", [b"SQLite format", b"CREATE TABLE events", b"\4" + bytes(11) + b"\1"])
 def test_a_plaintext_journal_of_which_nothing_can_be_read_is_kept(tmp_path, spoilt):
+    """The third is the header's number of the schema format."""
     put_plaintext(tmp_path)
     (tmp_path / f"{FILE}-wal").unlink()
     overwrite(tmp_path / FILE, spoilt, b"X")

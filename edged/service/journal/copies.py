@@ -10,11 +10,10 @@ from pathlib import Path
 import apsw
 
 from edged.api.errors import EdgedError
-from edged.core import sqlite
 from edged.gallery.folder import secret_of
 from edged.gallery.history import Journalled
 from edged.service.journal import damage, legacy, notes, queries
-from edged.service.journal.database import FAILURES, FILE, connect, key_of, storage_error, transaction
+from edged.service.journal.database import FAILURES, FILE, UNREADABLE, connect, key_of, storage_error, transaction
 
 
 def secrets_of(folder: Path, *keys: Path | None) -> list[bytes]:
@@ -33,7 +32,7 @@ def back_up_journal(folder: Path, backup: Path, secret: bytes) -> list[str]:
         try:
             if (folder / FILE).exists() and not damage.copy(folder, [key_of(secret)], backup / FILE, key_of(secret)):
                 problems.append("The journal is damaged. The backup has those of its events that can be read.")
-        except sqlite.DAMAGE as error:
+        except UNREADABLE as error:
             problems.append(f"{storage_error(error).message} It is not in the backup.")
         if waiting or (backup / FILE).exists():
             with closing(connect(backup / FILE, key_of(secret))) as copy, transaction(copy):
@@ -47,7 +46,7 @@ def carry_journal(folder: Path, secrets: Sequence[bytes], new: Path, secret: byt
 
     One that none of the secrets opens stays as it is, and the gallery's next owner sets it aside.
     """
-    with _storage_errors(), suppress(*sqlite.DAMAGE):
+    with _storage_errors(), suppress(*UNREADABLE):
         if (folder / FILE).exists() and not damage.copy(folder, _keys(secrets), new / FILE, key_of(secret)):
             damage.tell_of_loss(new)
 
@@ -62,14 +61,14 @@ def restore_journal(backup: Path, folder: Path, secrets: Sequence[bytes], new: P
 
 def journalled(folder: Path, secrets: Sequence[bytes]) -> Journalled:
     """What a folder's journal knows of removals and changes. A missing or damaged one knows nothing."""
-    with suppress(apsw.Error, *damage.UNREADABLE), _reading(folder, secrets) as database:
+    with suppress(apsw.Error, *UNREADABLE), _reading(folder, secrets) as database:
         return Journalled(queries.departures(database), queries.changes(database))
     return Journalled()
 
 
 def last_time(folder: Path, secrets: Sequence[bytes]) -> float | None:
     """The time of the last event in a folder's journal."""
-    with suppress(apsw.Error, *damage.UNREADABLE), _reading(folder, secrets) as database:
+    with suppress(apsw.Error, *UNREADABLE), _reading(folder, secrets) as database:
         return queries.last_time(database)
     return None
 
@@ -89,7 +88,7 @@ def repair_journal(folder: Path, secret: bytes) -> None:
 
 
 def _last(folder: Path, secrets: Sequence[bytes]) -> int | None:
-    with suppress(apsw.Error, *damage.UNREADABLE), _reading(folder, secrets) as database:
+    with suppress(apsw.Error, *UNREADABLE), _reading(folder, secrets) as database:
         return queries.last(database)
     return None
 

@@ -14,12 +14,18 @@ from edged.api.durable import publish, read_note, sync, write_note
 from edged.core import sqlite
 from edged.gallery import files
 from edged.service.journal import legacy, queries
-from edged.service.journal.database import FILE, columns, connect, delete_side_files, is_at_rest, transaction
+from edged.service.journal.database import (
+    FILE,
+    UNREADABLE,
+    columns,
+    connect,
+    delete_side_files,
+    is_at_rest,
+    transaction,
+)
 
 LAST_EVENT = "last-event"
 """A file beside the journal, with the last sequence number that the journal is known to have had on disk."""
-UNREADABLE = (*sqlite.DAMAGE, apsw.SQLError, UnicodeDecodeError)
-"""What reading a damaged file raises. It may have lost its tables."""
 COPY_CACHE_KB = 64_000
 
 

@@ -16,6 +16,8 @@ from edged.core import sqlite
 
 FILE = "journal.db"
 FAILURES = (OSError, apsw.Error)
+UNREADABLE = (*sqlite.DAMAGE, apsw.SQLError, UnicodeDecodeError)
+"""What reading a damaged file raises. It may have lost its tables."""
 
 log = logging.getLogger("edged.journal")
 

@@ -67,8 +67,10 @@ class Journal:
         self.on_written: Callable[[], None] = lambda: None
         self._files: list[tuple[int, int]] = []
         """The inode and the size of the journal and of its WAL, when they were last seen."""
-        self._damaged = legacy.is_plaintext(folder / FILE)
+        self._damaged = False
         """Whether the file must be rebuilt before it is used."""
+        with suppress(OSError):  # the first write then fails, and says why
+            self._damaged = legacy.is_plaintext(folder / FILE)
         self._mending = threading.Lock()
         self._inspect_at = time.monotonic()
         self._is_closed = False

@@ -10,7 +10,7 @@ import apsw
 import msgpack
 
 from edged.core import sqlite
-from edged.service.journal.database import Kind, is_at_rest
+from edged.service.journal.database import UNREADABLE, Kind, is_at_rest
 
 _HEADER = b"SQLite format 3\0"
 # Text is checked as bytes, because a damaged value need not be UTF-8.
@@ -49,14 +49,14 @@ def connect(path: Path, on_damage: Callable[[], None]) -> apsw.Connection:
     database = sqlite.connect(path, None, readonly=True, immutable=is_at_rest(path))
     database.pragma("writable_schema", True)  # or SQLite would read nothing of a truncated file
     database.create_scalar_function("is_sound", is_sound)
-    with suppress(*sqlite.DAMAGE):  # whatever is asked next fails too
+    with suppress(*UNREADABLE):  # whatever is asked next fails too
         database.execute(_SOUND_EVENTS)
     return database
 
 
 def fold_in_log(path: Path) -> None:
     """Moves what the WAL holds into the file, so that deleting the WAL loses nothing."""
-    with closing(sqlite.connect(path, None)) as database, suppress(*sqlite.DAMAGE):
+    with closing(sqlite.connect(path, None)) as database, suppress(*UNREADABLE):
         database.pragma("writable_schema", True)
         database.pragma("wal_checkpoint", "TRUNCATE")
 
