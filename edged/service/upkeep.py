@@ -38,7 +38,8 @@ class Upkeep:
         supervisor.start(Job("pruner", Stage.UPKEEP, self._keep_pruning, essential=False))
         supervisor.repeat("eraser", {site.gallery.tidy: TIDY_SECONDS})
         if (gallery := site.gallery).reindexing:
-            index = Job("indexer", Stage.UPKEEP, lambda _: gallery.follow_shipped(), gallery.stop_indexing)
+            # It stops with the lanes, since a worker that installs a classifier waits for it.
+            index = Job("indexer", Stage.LANES, lambda _: gallery.follow_shipped(), gallery.stop_indexing)
             supervisor.start(replace(index, essential=False, restarts=False))
 
     def finish(self) -> None:

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from edged import Engine
+from edged.gallery.fitting import NextSnapshot
+from edged.index.cascade import Cascade
 from edged.service import supervisor as module
 from edged.service.principal import LOCAL
 from edged.service.supervisor import Job, Stage, Supervisor
@@ -74,6 +77,25 @@ def test_a_dead_worker_answers_its_call_is_reported_and_works_again(engine, monk
     eventually(lambda: service.metrics.registry.get_sample_value("edged_thread_deaths") == lanes.sizes["read"] + 1)
     assert service.metrics.registry.get_sample_value("edged_dead_threads") >= 1
     assert "thread" in [concern["reason"] for concern in engine.summary()["attention"]]
+
+
+def test_a_stop_ends_the_re_indexing_that_a_worker_waits_for(data, monkeypatch, eventually):
+    def build(following):
+        """Lasts until it is stopped, and dies if that takes long."""
+        eventually(following._pause, 20)
+
+    Engine(data).close()
+    shorter = Cascade.default().stopped(4)
+    monkeypatch.setattr(Cascade, "default", lambda: shorter)
+    monkeypatch.setattr(NextSnapshot, "build", build)
+    with Engine(data) as engine:
+        service = engine.service
+        service.warm_up = lambda: None
+        lanes = service.start()
+        eventually(lambda: service.gallery._next)
+        service.call(LOCAL, {"op": "install", "reset": True})
+        eventually(lambda: not lanes.depth)
+    assert service.supervisor.deaths == 0
 
 
 def test_an_engine_leaves_no_thread_behind(engine):
