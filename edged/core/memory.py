@@ -21,12 +21,6 @@ def keep_freed(size: int = REUSED_BYTES) -> None:
             ctypes.CDLL(None).mallopt(option, size)
 
 
-def give_back() -> None:
-    """Returns to the system what is free now, after work that will not come again soon."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 @contextmanager
 def frugally() -> Iterator[None]:
     """Gives freed memory back while a gallery loads, whose passing arrays would leave holes of a quarter its size."""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import cached_property, partial
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from edged.api.errors import BadRequestError, EdgedError, ForbiddenError
 from edged.api.events import Facts
-from edged.api.requests import Request
 from edged.api.settings import Settings
 from edged.api.wire import Reply
 from edged.core.cores import usable_cores
@@ -54,8 +53,6 @@ class Service(Site):
         supervisor: Supervisor | None = None,
     ) -> None:
         super().__init__(settings, supervisor or Supervisor(), create, model)
-        self.intercepts: list[Callable[[Principal, Request], None]] = [self.loans.intercept]
-        """Functions that may raise, to answer a request for a decision in the gallery's place."""
         self.recorder = Recorder(self)
         self.lanes: Lanes | None = None
         self.followers = Followers(self.journal, self._perform, self._fail)
@@ -95,7 +92,7 @@ class Service(Site):
         self.recorder.warn_of(self.clock.read())
         self.warm_up()
         workers = self.settings.workers or max(LEAST_WORKERS, usable_cores())
-        self.refusals.start("refusals", self.supervisor)
+        self.refusals.start(self.supervisor)
         self.followers.start(self.supervisor)
         self.lanes = Lanes(workers, self.settings.queue, self._perform, self._fail)
         self.gallery.give_way = self.lanes.give_way
@@ -211,8 +208,7 @@ class Service(Site):
             operation.guard(call.request, call)
         self.standing.admit(operation)
         if operation.decides:
-            for intercept in self.intercepts:
-                intercept(call.principal, call.request)
+            self.loans.intercept(call.principal, call.request)
             call.strictness = self.miss_budgets.strictness(call.principal)
         reply: Mapping[str, Any] | Pending = operation.handler(call.request, call)
         return reply

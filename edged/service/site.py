@@ -46,7 +46,7 @@ class Site:
             self.gallery = opened.enter_context(closing(gallery))
             bounds = Bounds(settings.journal_days, settings.journal_megabytes)
             self.journal = opened.enter_context(closing(Journal(settings.data, gallery.secret, bounds)))
-            self.refusals = DeferredEvents(self.journal, Kind.REFUSAL)
+            self.refusals = DeferredEvents(self.journal)
             self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
             self.miss_budgets = MissBudgets(self.journal)
             self.shared = Shared(gallery, self.clock)

@@ -78,7 +78,7 @@ def test_a_real_exhaustive_search_looks_whether_its_client_is_there(service, imp
 
 def test_long_work_gives_way_and_the_watchdog_starves_while_every_decision_is_stuck(service, impression, monkeypatch):
     entered, release = threading.Semaphore(0), threading.Event()
-    service.intercepts.append(lambda *_: (entered.release(), release.wait(60)))
+    service.loans.intercept = lambda *_: (entered.release(), release.wait(60))
     monkeypatch.setattr("edged.service.scheduling.lanes.YIELD_SECONDS", 60)
     assert service.lanes.answering(0)
     doors = [service.call(LOCAL, identify(impression)) for _ in range(service.lanes.sizes["decision"])]
@@ -95,7 +95,7 @@ def test_long_work_gives_way_and_the_watchdog_starves_while_every_decision_is_st
 
 def test_a_scanner_cannot_ask_for_candidates_that_it_is_never_shown(service, impression):
     limits = []
-    service.intercepts.append(lambda _, request: limits.append((request.limit, threading.current_thread().name)))
+    service.loans.intercept = lambda _, request: limits.append((request.limit, threading.current_thread().name))
     for role in ("scanner", "examiner"):
         service.call(Principal("device", role), identify(impression, limit=10_000)).result(60)
     assert limits == [(1, "edged-decision"), (10_000, "edged-long")]

@@ -11,14 +11,14 @@ from edged.api.wire import Reply
 from edged.server.http.connections import Connection
 from edged.service.call import Delivery
 from edged.service.principal import Principal
-from edged.service.service import Service
+from edged.service.service import BUG, Service
 from edged.service.table import UNKNOWN_OP
 
 
 def bug(service: Service, place: str, error: Exception) -> EdgedError:
     """Logs where it happened, and returns what to answer. Left to uvicorn, its text would reach the log."""
     service.recorder.bug(place, error)
-    return EdgedError("edged failed on this request, which is a bug. The daemon's log says where.")
+    return EdgedError(BUG)
 
 
 async def recorded(service: Service, principal: Principal, error: EdgedError, op: str = UNKNOWN_OP) -> EdgedError:

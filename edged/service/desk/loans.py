@@ -71,14 +71,10 @@ class Loans:
                 return [], 0
             presses, loan.presses = loan.presses, []
             if release:
-                self._end(loan)
+                self._loans = {scanner: each for scanner, each in self._loans.items() if each is not loan}
         return presses, 0 if release else loan.seconds
 
     def forget_old(self) -> None:
         with self._lock:
             began = time.monotonic() - KEPT_SECONDS
             self._loans = {scanner: loan for scanner, loan in self._loans.items() if loan.began > began}
-
-    def _end(self, loan: Loan) -> None:
-        with self._lock:
-            self._loans = {scanner: each for scanner, each in self._loans.items() if each is not loan}

@@ -1,4 +1,4 @@
-"""Events of threads that must not wait for SQLite, such as the one that owns the sockets."""
+"""The refusals of threads that must not wait for SQLite, such as the one that owns the sockets."""
 
 import threading
 from collections import deque
@@ -16,17 +16,16 @@ MOST_DEFERRED = 10_000
 class DeferredEvents:
     """Hands events to a thread of their own. While that does not run, each is written by whoever brings it."""
 
-    def __init__(self, journal: Journal, kind: Kind) -> None:
+    def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._kind = kind
         self._queue: deque[tuple[Event, Callable[[], None]]] = deque()
         self._queued = threading.Event()
         self._flushing = threading.RLock()
         self._is_deferring = False
 
-    def start(self, name: str, supervisor: Supervisor) -> None:
+    def start(self, supervisor: Supervisor) -> None:
         self._is_deferring = True
-        supervisor.start(Job(name, Stage.UPKEEP, self._run, self._finish))
+        supervisor.start(Job("refusals", Stage.UPKEEP, self._run, self._finish))
 
     def record(self, event: Event, then: Callable[[], None] = lambda: None) -> None:
         """Calls `then` once the event is written, so that a reply can follow its event."""
@@ -45,7 +44,7 @@ class DeferredEvents:
         with self._flushing:
             batch = [self._queue.popleft() for _ in range(len(self._queue))]
             try:
-                self._journal.record(self._kind, *(event for event, _ in batch))
+                self._journal.record(Kind.REFUSAL, *(event for event, _ in batch))
             finally:
                 for _, then in batch:
                     then()

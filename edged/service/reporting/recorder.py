@@ -41,14 +41,16 @@ class Recorder:
             self._site.journal.record(Kind.DECISION, self._event(call.facts))
         if operation.decides:
             self._site.decision_seconds.append(time.monotonic() - call.arrived)
-        self._count(call, reply)
+        if self.metrics:
+            self.metrics.answered(call, reply)
         if operation.logged:
             self._log(call, {"removed": reply.get("removed")})
 
     def refused(self, call: Call, error: EdgedError, then: Callable[[], None]) -> None:
         """Records a refusal, and calls `then` once any event is written. In a daemon it does not wait for that."""
         call.facts.outcome, call.facts.reason = error.code, error.reason
-        self._count(call, {})
+        if self.metrics:
+            self.metrics.answered(call, {})
         if isinstance(error, BusyError):
             is_event = error.reason not in ABANDONED and not self._repeated(call.principal.name)
         else:
@@ -90,10 +92,6 @@ class Recorder:
             return True
         self._quiet_until[device] = now + SECONDS_BETWEEN_REPEATS
         return False
-
-    def _count(self, call: Call, reply: Mapping[str, Any]) -> None:
-        if self.metrics:
-            self.metrics.answered(call, reply)
 
     def _log(self, call: Call, more: Mapping[str, Any]) -> None:
         if not self.log:

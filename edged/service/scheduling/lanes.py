@@ -49,7 +49,7 @@ class Lanes:
     def start(self, supervisor: Supervisor, warm_up: Callable[[], None]) -> None:
         """Returns once each worker for decisions has run `warm_up`: FFT plans and their buffers belong to a thread."""
 
-        def context(lane: Lane, warmed: Future[None], stopping: threading.Event) -> None:
+        def run(lane: Lane, warmed: Future[None], stopping: threading.Event) -> None:
             if not warmed.done():
                 try:
                     if lane == "decision":
@@ -61,7 +61,7 @@ class Lanes:
 
         workers = [(lane, Future[None]()) for lane, count in self.sizes.items() for _ in range(count)]
         for lane, warmed in workers:
-            supervisor.start(Job(lane, Stage.LANES, partial(context, lane, warmed), self._close))
+            supervisor.start(Job(lane, Stage.LANES, partial(run, lane, warmed), self._close))
         for _, warmed in workers:
             warmed.result()
 
