@@ -25,6 +25,7 @@ from edged.fleet.replica.head_session import HeadSession
 from edged.gallery.change import Change
 from edged.gallery.record import Record, new_id
 from tests.support.stores import commit
+from tools.fleet import brokers
 from tools.fleet.brokers import Server, until
 
 HASTE = {
@@ -195,6 +196,12 @@ def replies(monkeypatch):
 
     monkeypatch.setattr(HeadSession, "_open", noting)
     return seen
+
+
+@pytest.fixture
+def free_port():
+    """Brokers start late and are killed, so their ports must stay reserved."""
+    return brokers.free_port
 
 
 @pytest.fixture

@@ -109,6 +109,14 @@ def test_the_brokers_unit_is_confined_to_the_folder_that_init_writes(program):
     assert f"-c {folder / broker.CONFIGURATION}\n" in unit.read_text()
 
 
+def test_no_port_is_handed_out_twice_or_to_a_relay(free_port):
+    """A node whose port is taken never starts, and a relay on its own target's port connects to itself without end."""
+    ports = [free_port() for _ in range(120)]
+    with Network() as network:
+        ports += [network.relay(ports[0]).port for _ in range(120)]
+    assert len(set(ports)) == len(ports)
+
+
 @pytest.fixture
 def clustered(lay_out, tmp_path, eventually):
     """A head on three nodes, with ada enrolled, and a door that was added while they ran."""

@@ -1,5 +1,6 @@
 """nats-server in child processes: a fleet's own broker, or a cluster as a site would run it."""
 
+import atexit
 import shutil
 import socket
 import subprocess
@@ -15,8 +16,15 @@ Found = TypeVar("Found")
 
 
 def free_port() -> int:
-    with socket.create_server((HOST, 0)) as server:
-        return int(server.getsockname()[1])
+    """A port that stays bound until this process ends, so that the kernel gives it to no relay and no connection.
+
+    A server can still listen on it, since both sockets allow reuse and this one never listens.
+    """
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((HOST, 0))
+    atexit.register(holder.close)
+    return int(holder.getsockname()[1])
 
 
 def until(condition: Callable[[], Found], seconds: float, pause: float = 0.1) -> Found:
