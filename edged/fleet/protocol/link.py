@@ -12,7 +12,7 @@ from nats.aio.client import Client
 from nats.js.errors import APIError
 
 from edged.fleet.protocol import topics
-from edged.fleet.protocol.tasks import RequestContext, until_one_ends
+from edged.fleet.protocol.tasks import Work, until_one_ends
 from edged.fleet.protocol.ticket import Access
 
 WAIT_SECONDS = 5
@@ -50,7 +50,7 @@ class Link:
             self._tls.load_default_certs()
         self._cause: BaseException | None = None
 
-    async def keep(self, session: Callable[[Client], RequestContext]) -> None:
+    async def keep(self, session: Callable[[Client], Work]) -> None:
         """Runs the session on one server after another, for ever."""
         servers = self._access.servers
         problems: dict[str, str] = {}
@@ -72,7 +72,7 @@ class Link:
                 self.connected = False
             await asyncio.sleep(min(RETRY_SECONDS * failures / len(servers), MOST_RETRY_SECONDS))
 
-    async def once(self, server: str, session: Callable[[Client], RequestContext]) -> None:
+    async def once(self, server: str, session: Callable[[Client], Work]) -> None:
         client = Client()
 
         async def note_fault(fault: Exception) -> None:

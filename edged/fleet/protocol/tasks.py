@@ -5,12 +5,12 @@ from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any
 
-RequestContext = Coroutine[Any, Any, None]
+Work = Coroutine[Any, Any, None]
 
 
-async def until_one_ends(*works: RequestContext) -> None:
+async def until_one_ends(*works: Work) -> None:
     """Runs coroutines until the first ends, and raises what that one raised."""
-    tasks = [asyncio.create_task(context) for context in works]
+    tasks = [asyncio.create_task(work) for work in works]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         done.pop().result()
@@ -46,7 +46,7 @@ class NamedTasks:
     def __init__(self) -> None:
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
-    async def keep(self, jobs: Mapping[str, Callable[[], RequestContext]]) -> None:
+    async def keep(self, jobs: Mapping[str, Callable[[], Work]]) -> None:
         """Starts the jobs that are new, stops those that are no longer named, and raises what any has raised."""
         await stop(*(self._tasks.pop(name) for name in self._tasks.keys() - jobs.keys()))
         for name, job in jobs.items():
