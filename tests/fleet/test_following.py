@@ -2,12 +2,13 @@
 
 import time
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from nats.aio.client import Client
 
 from edged import Engine
-from edged.api.errors import BadRequestError, ForbiddenError
+from edged.api.errors import BadRequestError, ForbiddenError, StorageError
 from edged.api.fleet import recovery_key
 from edged.extraction.model import Model
 from edged.fleet.admin import heads, members
@@ -262,6 +263,54 @@ def test_a_door_that_can_write_nothing_refuses_until_it_has_the_withdrawal(fleet
         assert door.refusal("identify", **probe) == ("forbidden", "stale")
     eventually(lambda: door("fleet")["ready"])
     assert door("identify", **probe)["match"] is None
+
+
+def test_a_restart_does_not_forget_a_removal_that_could_not_be_written(fleet, eventually):
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab", "lab")
+    with fleet.failing(door, lambda change: True):
+        fleet.head("remove", subject="ada")
+        eventually(lambda: not door("fleet")["ready"])
+        fleet.broker.kill()
+        door.stop()
+    assert (door.start().names(), door("fleet")["ready"]) == (["ada"], False)
+    fleet.broker.start()
+    eventually(lambda: door("fleet")["ready"])
+    assert door.names() == []
+
+
+@pytest.mark.parametrize(("op", "fields"), [("remove", {}), ("update", {"suspended": True})])
+def test_a_door_whose_disk_fails_to_read_refuses_until_it_has_the_withdrawal(fleet, eventually, op, fields):
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab", "lab")
+    failure = StorageError("Cannot use gallery.db: disk I/O error.", reason="io")
+    with fleet.failing(door, lambda change: True), patch.object(door.gallery, "record", side_effect=failure):
+        fleet.head(op, subject="ada", **fields)
+        eventually(lambda: door("fleet")["problem"])
+        assert not door("fleet")["ready"]
+    eventually(lambda: door("fleet")["ready"])
+    assert all(record.suspended for record in door.gallery.records())
+
+
+def test_a_door_decides_again_once_it_has_erased_by_itself_whom_it_could_not_remove(fleet, eventually):
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab", "lab")
+    transaction = door.gallery.transaction
+    with fleet.failing(door, lambda change: True):
+        fleet.head("remove", subject="ada")
+        eventually(lambda: not door("fleet")["ready"])
+        with transaction() as real:
+            real.commit(Change(gone=[door.gallery.named("ada").id]))
+    eventually(lambda: door("fleet")["ready"])
+
+
+def test_a_suspension_spares_at_a_door_whoever_is_settled_to_be_somebody_else(fleet, impression):
+    fleet.enrol("ada", "lab")
+    fleet.enrol("twin", "lab")
+    fleet.head("settle", subject="ada", other="twin")
+    fleet.head("update", subject="twin", suspended=True)
+    for node in (fleet.head, fleet.door("lab", "lab")):
+        assert node("verify", subject="ada", prints=[{"data": impression(0, 1)}])["verified"]
 
 
 def test_a_print_that_is_damaged_on_a_door_is_fetched_again(fleet, impression, eventually):

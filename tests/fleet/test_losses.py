@@ -14,6 +14,7 @@ from edged.extraction.model import Model
 from edged.fleet.admin import heads
 from edged.fleet.head.registry import Registry
 from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.replica import sync
 from edged.gallery import files
 from edged.gallery.gallery import Gallery
 from tests.support.stores import connected, damage_page, damage_print, pages_of
@@ -195,6 +196,7 @@ def test_an_unreadable_record_is_no_removal_and_holds_up_nobody(fleet, monkeypat
     assert fleet.door("new", "lab").names() == ["dee"]
 
     bad.clear()
+    monkeypatch.setattr(sync, "RETRY_SECONDS", 0)
     head.stop()
     head.start()
     fleet.equal(door, "bob")
@@ -256,3 +258,58 @@ def test_a_door_keeps_no_print_that_was_replaced_by_one_now_damaged(fleet, prepa
     door.start()
     eventually(lambda: door.gallery.named("ada").changed_at == ada.changed_at)
     assert door.gallery.prints_of(ada.id)[0] == []
+
+
+def test_a_print_that_the_heads_disk_refuses_holds_back_no_removal(fleet, monkeypatch, eventually):
+    fleet.enrol("ada", "lab")
+    fleet.enrol("bob", "lab")
+    door, gallery = fleet.door("lab", "lab"), fleet.head.gallery
+    prints_of, bad = gallery.prints_of, {gallery.named("ada").id}
+
+    def reading(subject):
+        if subject in bad:
+            raise StorageError("Cannot use gallery.db: disk I/O error.", reason="io")
+        return prints_of(subject)
+
+    with gallery.transaction():
+        fleet.head("update", subject="ada", valid_until="2020-01-01T00:00:00Z")
+        monkeypatch.setattr(gallery, "prints_of", reading)
+    eventually(lambda: "cannot" in (fleet.row("lab")["problem"] or "").lower())
+    fleet.head("remove", subject="bob")
+    fleet.holds(door, "ada")
+    assert door.gallery.named("ada").suspended
+    assert "head cannot read" in door("fleet")["problem"]
+
+    bad.clear()
+    monkeypatch.setattr(sync, "RETRY_SECONDS", 0)
+    eventually(lambda: not door.gallery.named("ada").suspended and not fleet.row("lab")["problem"])
+    assert door.gallery.named("ada").valid_until
+
+
+def test_a_change_that_is_damaged_before_a_door_has_listed_it_shuts_out(
+    fleet, small_pages, replies, monkeypatch, eventually
+):
+    head = fleet.head
+    fleet.enrol("bob", "lab")
+    door = fleet.door("lab", "lab")
+    door.stop()
+    fleet.add_people(300, "lab", prints=0)
+    head("update", subject="bob", valid_until="2020-01-01T00:00:00Z")
+    bob, record = head.gallery.named("bob").id, Gallery.record
+
+    def reading(gallery, subject):
+        if (gallery.folder, subject) == (head.data, bob):
+            raise StorageError("A page is damaged.", reason="damaged")
+        return record(gallery, subject)
+
+    def damage_after_the_first_page(reply):
+        if reply.changes:
+            replies.hooks.clear()
+            head.stop()
+            monkeypatch.setattr(Gallery, "record", reading)
+            head.start()
+
+    replies.hooks.append(damage_after_the_first_page)
+    before = door.start().part.lease.stored().proved
+    eventually(lambda: door.part.lease.stored().proved > before)
+    assert door.gallery.named("bob").suspended

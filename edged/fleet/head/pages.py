@@ -87,9 +87,7 @@ class Page:
                     break
                 try:
                     found.append(self._copy(want))
-                except StorageError as error:
-                    if error.reason != "damaged":
-                        raise
+                except StorageError:  # one subject must not cost the door the page, with its removals
                     found.append(SubjectCopy(id=want.subject, unreadable=True))
         return found
 

@@ -25,7 +25,7 @@ def as_seen(record: Record | None, groups: frozenset[str] | None) -> Record | No
     if record is None or groups is None:
         return record
     shared = tuple(group for group in record.groups if group in groups)
-    return replace(record, groups=shared, distinct=()) if shared else None
+    return replace(record, groups=shared) if shared else None
 
 
 def fields_of(record: Record) -> dict[str, Any]:

@@ -61,7 +61,8 @@ class HeadSession:
     def begin(self, held: Roster) -> None:
         """Call it with the gallery's own roster, once that is loaded."""
         record = self.lease.stored()
-        self.sync = Sync(self._service.gallery, held, record.cursors if record else None)
+        self.sync = sync = Sync(self._service.gallery, held, record.cursors if record else None)
+        self.lease.is_withheld = lambda: bool(sync.local.stuck)
 
     def has_news(self) -> bool:
         """Whether the head lacks events of this door, or has not heard what it holds now."""
@@ -120,7 +121,7 @@ class HeadSession:
             raise BadReplyError("the answer is an old one")
         self._token = reply.token
         if not reply.counted:
-            self.sync.ask_again_for_unreadable()
+            self.sync.note_new_roster()
         if reply.absorbed is not None:
             self._absorbed = request.journal, reply.absorbed
         if reply.passed is not None:

@@ -2,10 +2,12 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from edged.api.durable import sync
 from edged.api.errors import EdgedError
 from edged.api.fields import DAY
 from edged.api.fleet import door_folder
@@ -81,6 +83,8 @@ class Lease:
 
     def __init__(self, data: Path, door: str, epoch: str, seconds: float) -> None:
         self.seconds = seconds
+        self.is_withheld: Callable[[], bool] = lambda: False
+        """Whether the door knows of a change that it cannot write. It then keeps no file for a restart to go by."""
         self._path = LeaseRecord.path(data)
         self._door = door
         self._epoch = epoch
@@ -109,10 +113,9 @@ class Lease:
             self._record = record
 
     def forget_escrow(self) -> None:
-        """Makes the door unfit for promotion. The file is deleted first, which even a full disk allows."""
+        """Makes the door unfit for promotion."""
         if (record := self.stored()) and record.escrow:
-            with suppress(OSError):
-                self._path.unlink()
+            self._delete_file()
             with self._lock:
                 self._record = record.but(escrow=None)
             self.save(at_once=True)
@@ -121,7 +124,17 @@ class Lease:
         if record := self.stored():
             self._write_if_due(record, at_once)
 
+    def _delete_file(self) -> None:
+        """Even a full disk allows this."""
+        with suppress(OSError):
+            self._path.unlink()
+            self._saved = None
+            sync(self._path.parent)
+
     def _write_if_due(self, record: LeaseRecord, at_once: bool = False) -> None:
+        if self.is_withheld():
+            self._delete_file()
+            return
         saved = self._saved
         if saved and not at_once and (saved.at.boot, saved.escrow) == (record.at.boot, record.escrow):
             is_recent = record.at.uptime - saved.at.uptime < min(SAVE_SECONDS, self.seconds / 10)

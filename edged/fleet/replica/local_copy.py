@@ -67,11 +67,17 @@ class LocalCopy:
 
     def _edit(self, subjects: Sequence[int], edited: Callable[[Record], Record], removed: Sequence[int] = ()) -> None:
         with self._gallery.transaction():
-            people = [new for old in map(self._person, subjects) if old and (new := edited(old)) != old]
-            if self._commit(Change(records=people, gone=removed)):
+            changed = []
+            for subject in subjects:
+                try:
+                    if (old := self._gallery.record(subject)) and (new := edited(old)) != old:
+                        changed.append(new)
+                except StorageError:
+                    self._drop([subject])
+            if self._commit(Change(records=changed, gone=removed)):
                 self.stuck.difference_update(removed)
             else:
-                self._drop([*removed, *(record.id for record in people)])
+                self._drop([*removed, *(record.id for record in changed)])
 
     def store(self, copies: Sequence[SubjectCopy], stamp: str) -> None:
         """Stores records, and the prints that came with them, whose rows were made under the basis `stamp`."""
@@ -125,16 +131,17 @@ class LocalCopy:
 
     def _drop(self, subjects: Iterable[int]) -> None:
         for subject in subjects:
-            if self._commit(Change(gone=[subject])) or not self._person(subject):
+            if self._commit(Change(gone=[subject])) or self._admits_nobody(subject):
                 self.stuck.discard(subject)
             else:
                 self.stuck.add(subject)
 
-    def _person(self, subject: int) -> Record | None:
-        """None also for a record that cannot be read, which admits nobody."""
-        with suppress(StorageError):
-            return self._gallery.record(subject)
-        return None
+    def _admits_nobody(self, subject: int) -> bool:
+        """Whether the subject's record is absent or damaged. After any other error it may be read the next time."""
+        try:
+            return not self._gallery.record(subject)
+        except StorageError as error:
+            return error.reason == "damaged"
 
     def _commit(self, change: Change) -> bool:
         try:

@@ -59,10 +59,10 @@ class Replica:
         self._problem: str | None = None
 
     def refusal(self) -> EdgedError | None:
-        record, sync = self.lease.stored(), self._session.sync
+        record = self.lease.stored()
         if record is None:
             return BusyError("This door is not ready: it has not loaded its head's roster yet.", reason="loading")
-        if sync and sync.local.stuck:
+        if self.lease.is_withheld():
             return ForbiddenError("This door cannot write its gallery, so it is missing removals.", reason="stale")
         if not self.lease.has_lapsed(record):
             return None

@@ -19,7 +19,7 @@ RECORD_BYTES = 200
 PRINT_BYTES = 4000
 """Low guesses at the size of a record and of a print, by which a request asks for enough to fill its page."""
 RETRY_SECONDS = 60.0
-"""Time after a failed write for which the door reports it, and asks for no print."""
+"""Time for which a door asks for no print after a failed write, and between its requests for an unreadable subject."""
 
 
 class Proof(NamedTuple):
@@ -38,19 +38,28 @@ class Sync:
         self._held = held
         with gallery.transaction():
             self._expected = Roster(held.versions)
-        self._proved_history = cursors and cursors.history
+        self._followed_history = cursors and cursors.history
+        """The history in which the door can have missed no change to a subject who turns out to be unreadable."""
+        self._is_listing = False
+        """Whether the last page left changes unlisted."""
         self._wanted_records: dict[int, None] = {}
         """Subjects whose record may shut somebody out. They are asked for first, the latest change first."""
         self._wanted_prints: dict[int, None] = {}
         """Subjects who are new here, or lack prints."""
         self._unreadable: set[int] = set()
         """Subjects whom the head cannot read. The door keeps them, and leaves them out of every comparison."""
+        self._retried_at = time.monotonic()
         self._pending: tuple[Proof, set[int]] | None = None
         """A proof, and the subjects who must be stored before it holds."""
         self._failure: tuple[float, str] | None = None
 
     @property
     def problem(self) -> str | None:
+        unreadable = f"The head cannot read {len(self._unreadable):,} of its subjects. Run `edged check` there."
+        return self._write_problem or (unreadable if self._unreadable else None)
+
+    @property
+    def _write_problem(self) -> str | None:
         failure = self._failure
         return failure[1] if failure and time.monotonic() - failure[0] < RETRY_SECONDS else None
 
@@ -60,12 +69,14 @@ class Sync:
             return self._expected.digest() if self._differs_only_in(self._unreadable) else self._held.digest()
 
     def wanted(self, page_bytes: int) -> list[Want]:
-        if not self.problem:
+        if time.monotonic() - self._retried_at > RETRY_SECONDS:
+            self._ask_again_for_unreadable()
+        if not self._write_problem:
             self._wanted_prints |= dict.fromkeys(self.local.with_damaged_prints() - self._unreadable)
         self._wanted_records |= dict.fromkeys(self.local.stuck)
         first = list(itertools.islice(reversed(self._wanted_records), page_bytes // RECORD_BYTES))
         others = (subject for subject in reversed(self._wanted_prints) if subject not in self._wanted_records)
-        later = list(itertools.islice(others, 0 if self.problem else page_bytes // PRINT_BYTES))
+        later = list(itertools.islice(others, 0 if self._write_problem else page_bytes // PRINT_BYTES))
         wants = [Want(each, None) for each in first] + [Want(each, self.local.print_keys(each)) for each in later]
         return wants[:MOST_WANTED]
 
@@ -74,6 +85,7 @@ class Sync:
         with self._gallery.transaction():
             subjects = list(self._held.versions)
         self.local.narrow(subjects, groups)
+        self.note_new_roster()
         self._list_again()
 
     def apply(self, reply: Reply, changes: Changes, asked: Reading) -> Proof | None:
@@ -88,27 +100,34 @@ class Sync:
         if not self._pending or self._pending[1] or self.local.stuck:
             return None
         proof, self._pending = self._pending[0], None
-        self._proved_history = proof.cursors.history
+        self._followed_history = proof.cursors.history
         return proof
 
-    def ask_again_for_unreadable(self) -> None:
-        """Call it when the head may have restarted, after a repair that changed no version."""
-        listed = self._expected.versions
-        self._unreadable = {each for each in self._unreadable if listed.get(each) == unreadable_version(each)}
+    def note_new_roster(self) -> None:
+        """Call it when the head may have read its records again, and found one damaged whose change is unlisted."""
+        if self._is_listing:
+            self._followed_history = None
 
     def has_more(self) -> bool:
-        return bool(self._wanted_records or self._wanted_prints) and not self.problem
+        return bool(self._wanted_records or self._wanted_prints) and not self._write_problem
+
+    def _ask_again_for_unreadable(self) -> None:
+        """A repair, or the end of a disk's fault, changes no version that the head could list."""
+        self._retried_at = time.monotonic()
+        for subject in self._unreadable:
+            if self._expected.versions.get(subject) != unreadable_version(subject):
+                self._want(subject)
 
     def _list_again(self) -> None:
         self.cursors = self.cursors and self.cursors.but(versions=START)
         self._pending = None
 
     def _take_changes(self, changes: Changes) -> None:
-        self.cursors = changes.cursors
+        self.cursors, self._is_listing = changes.cursors, not changes.digest
         if changes.from_start:
             self._expected, self._pending, self._unreadable = Roster(), None, set()
         held = self._held.versions
-        self.local.withdraw([subject for subject in changes.removed if subject in held], changes.suspended)
+        self._withdraw(changes.removed, changes.suspended)
         for subject in changes.removed:
             self._expected.set(subject, None)
             self._unreadable.discard(subject)
@@ -117,7 +136,7 @@ class Sync:
             self._expected.set(subject, version)
             self._unreadable.discard(subject)
             # In a history that the door has followed, an unreadable change comes as a suspension.
-            if version == unreadable_version(subject) and changes.cursors.history == self._proved_history:
+            if version == unreadable_version(subject) and changes.cursors.history == self._followed_history:
                 self._unreadable.add(subject)
             elif held.get(subject) != version:
                 self._want(subject)
@@ -139,10 +158,11 @@ class Sync:
 
     def _take_copies(self, copies: list[SubjectCopy], basis: str) -> None:
         held = self._held.versions
-        gone = [copy.id for copy in copies if not (copy.record or copy.unreadable) and copy.id in held]
+        gone = [copy.id for copy in copies if not (copy.record or copy.unreadable)]
         # The door asked because its copy differs, so that copy may lack a change that shuts the subject out.
         unreadable = [copy.id for copy in copies if copy.unreadable]
-        self.local.withdraw(gone, unreadable)
+        self._withdraw(gone, unreadable)
+        self._unreadable -= {copy.id for copy in copies}
         self._unreadable.update(unreadable)
         self.local.store([copy for copy in copies if copy.record], basis)
         for copy in copies:
@@ -152,6 +172,11 @@ class Sync:
             else:
                 self._wanted_records.pop(copy.id, None)
                 self._wanted_prints[copy.id] = None
+
+    def _withdraw(self, removed: list[int], suspended: list[int]) -> None:
+        """Most of the removed were never here. One who is stuck may have been erased since, by their date."""
+        known = [subject for subject in removed if subject in self._held.versions or subject in self.local.stuck]
+        self.local.withdraw(known, suspended)
 
     def _note_failures(self) -> None:
         while self.local.displaced:
