@@ -1,6 +1,7 @@
 """Events, from a door to the head's journal and on to other programs."""
 
 import json
+import shutil
 
 from edged.api.fleet import recovery_key
 from edged.fleet.admin import broker, heads, members
@@ -45,6 +46,26 @@ def test_events_arrive_once_through_lost_answers_and_a_restored_journal(fleet, i
     head.start()
     eventually(lambda: len(visits(head)) >= 6)
     assert visits(head, door="lab-door") == visits(door)
+
+
+def test_a_door_whose_disk_is_put_back_to_an_old_image_goes_on_reporting(fleet, impression, tmp_path, eventually):
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab-door", "lab")
+    door.engine.identify(impression(0, 1))
+    door.stop()
+    image = shutil.copytree(door.data, tmp_path / "image")
+    door.start()
+    for _ in range(5):
+        door.engine.identify(impression(0, 1))
+    eventually(lambda: len(visits(fleet.head)) == 6)
+    door.stop()
+    shutil.rmtree(door.data)
+    image.rename(door.data)
+    door.start()
+    eventually(lambda: door.engine.service.journal.last > 6)
+    door.engine.identify(impression(0, 1))
+    eventually(lambda: len(visits(fleet.head)) == 7)
+    assert [event["reason"] for event in fleet.head("events", operation="repair")["events"]] == ["journal"]
 
 
 def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tmp_path, eventually):

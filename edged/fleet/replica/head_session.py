@@ -26,6 +26,7 @@ from edged.fleet.protocol.ticket import Ticket
 from edged.fleet.replica.lease import Lease
 from edged.fleet.replica.state import ReplicaState
 from edged.fleet.replica.sync import Sync
+from edged.service.journal import damage
 from edged.service.service import Service
 
 EVENT_BYTES = 200
@@ -123,7 +124,7 @@ class HeadSession:
         if not reply.counted:
             self.sync.note_new_roster()
         if reply.absorbed is not None:
-            self._absorbed = request.journal, reply.absorbed
+            self._note_absorbed(request.journal, reply.absorbed)
         if reply.passed is not None:
             self._service.clock.tell(reply.passed)
         has_new_groups = self._follow(reply.terms)
@@ -135,6 +136,13 @@ class HeadSession:
             self._escrow = None
         has_events = len(request.events) > 1 and reply.absorbed == request.events[-1].sequence and self._has_events()
         return not reply.changes.digest or self.sync.has_more() or has_events
+
+    def _note_absorbed(self, identity: str, sequence: int) -> None:
+        """A journal on an old image of the disk must skip the numbers that the head has, or it would ignore them."""
+        self._absorbed, journal = (identity, sequence), self._service.journal
+        if not journal.failure and sequence > journal.last:
+            damage.note_last(journal.folder, sequence)
+            journal.condemn("the head has later events of it")
 
     def _open(self, answer: bytes) -> Reply | None:
         """None for the charter of a new head, after which nothing that an earlier head says counts."""
