@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from edged.api.operations import Operations
-from edged.api.requests import Print, Record, Request, Terms
+from edged.api.requests import Print, RecordFields, Request, Terms
 from edged.api.wire import ERRORS
 from edged.cli.commands import COMMANDS
 from edged.service.table import OPERATIONS
@@ -27,11 +27,11 @@ def test_every_operation_field_role_and_error_is_described():
     rows = {row[1]: row[2] for row in re.finditer(r"^\| `(\w+)`(.*)", page, re.MULTILINE)}
     assert ERRORS.keys() <= rows.keys()
     assert [name for name in (*Print.model_fields, *Request.model_fields) if f"`{name}`" not in page] == []
-    assert [name for name in (*Record.model_fields, *Terms.model_fields) if f"`{name}`" not in page] == []
+    assert [name for name in (*RecordFields.model_fields, *Terms.model_fields) if f"`{name}`" not in page] == []
     for op, operation in OPERATIONS.items():
         assert op in rows or f"`{op}`" in (ROOT / "docs/console.md").read_text()
         if operation.public:
-            own = operation.request.model_fields.keys() - Record.model_fields.keys() - Terms.model_fields.keys()
+            own = operation.request.model_fields.keys() - RecordFields.model_fields.keys() - Terms.model_fields.keys()
             assert all(f"`{name}`" in rows[op] for name in own), op
             roles = "all" if len(operation.roles) == 4 else ", ".join(operation.shown) or "operator"
             assert rows[op].startswith(f" | {roles} |"), op
