@@ -10,7 +10,7 @@ from edged.api.errors import StorageError
 from edged.gallery.folder import secret_of
 from edged.gallery.maintenance.encrypting import encrypt
 from edged.gallery.store.keyring import make_key, read_key
-from tests.support.stores import enrol, everything, moments, opened
+from tests.support.stores import damage_page, enrol, everything, moments, opened, pages_of
 
 pytestmark = pytest.mark.usefixtures("small_parts")
 
@@ -81,12 +81,26 @@ def test_every_command_that_reads_the_files_says_what_is_wrong_with_the_key(data
 def test_a_change_of_keys_shuts_out_the_old_ones(data, expected, cli, tmp_path, monkeypatch):
     cli("encrypt", "--recovery-key", "recovery.key")
     monkeypatch.setenv("EDGED_GALLERY_KEY", "new.key")
+    assert "--old-key" in cli("encrypt").err
     assert "would no longer open" in cli("encrypt", "--old-key", "machine.key").err
     assert "same as" in cli("encrypt", "--old-key", "machine.key", "--recovery-key", "new.key").err
     for _ in range(2):  # as after a kill
         assert cli("encrypt", "--old-key", "machine.key", "--recovery-key", "new-recovery.key").code == 0
     assert refusal(data, tmp_path / "machine.key") == refusal(data, tmp_path / "recovery.key") == "wrong_key"
     assert read(data, tmp_path / "new.key") == read(data, tmp_path / "new-recovery.key") == expected
+
+
+def test_a_backup_from_before_a_change_of_keys_mends_the_gallery(data, expected, cli, tmp_path, monkeypatch):
+    cli("encrypt", "--recovery-key", "recovery.key")
+    cli("backup", "backup")
+    monkeypatch.setenv("EDGED_GALLERY_KEY", "new.key")
+    cli("encrypt", "--old-key", "machine.key", "--recovery-key", "new-recovery.key")
+    damage_page(data, pages_of(data, "records", tmp_path / "new.key")[0])
+    assert "--recovery-key" in cli("check", "--repair", "--from", "backup").err
+    assert "goes with --from" in cli("check", "--repair", "--recovery-key", "recovery.key").err
+    done = cli("check", "--repair", "--from", "backup", "--recovery-key", "recovery.key", "--json")
+    assert (done.code, sorted(done.json["repair"]["records_restored"])) == (0, sorted(expected))
+    assert refusal(data, tmp_path / "recovery.key") == "wrong_key"
 
 
 def test_encrypting_survives_a_kill_at_any_point(data, expected, tmp_path, monkeypatch, holding):

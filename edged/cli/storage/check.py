@@ -27,6 +27,9 @@ def check(
         Path | None,
         Option("--from", metavar="BACKUP", help="With --repair: take damaged prints and records from this backup."),
     ] = None,
+    recovery_key: Annotated[
+        Path | None, Option(metavar="FILE", help="With --from: opens a backup that this machine's key does not.")
+    ] = None,
     accept_loss: Annotated[
         bool, Option("--accept-loss", help="With --repair: go on without what cannot be mended.")
     ] = False,
@@ -41,8 +44,10 @@ def check(
 
     if (backup or accept_loss) and not repair:
         raise BadRequestError("--from and --accept-loss go with --repair.")
+    if recovery_key and not backup:
+        raise BadRequestError("--recovery-key goes with --from. To check a backup, give its key as --gallery-key.")
     folder, key = local.files()
-    done = _repair(folder, key, backup, accept_loss) if repair else None
+    done = _repair(folder, key, backup, recovery_key, accept_loss) if repair else None
     report = checking.check(folder, key, progress)
     repairable = bool(report.problems) and not report.unreadable
     if fault := journal_fault(folder, secrets_of(folder, key)):
@@ -68,16 +73,19 @@ def check(
         raise typer.Exit(ERROR_EXIT)
 
 
-def _repair(folder: Path, key: Path | None, backup: Path | None, accept_loss: bool) -> "Repair":
+def _repair(
+    folder: Path, key: Path | None, backup: Path | None, recovery_key: Path | None, accept_loss: bool
+) -> "Repair":
     from edged.gallery import files
     from edged.gallery.maintenance.repairing import repair
+    from edged.gallery.maintenance.restoring import backup_key
     from edged.gallery.reader import Reader
     from edged.gallery.store import locks
     from edged.service.journal import note
     from edged.service.journal.copies import repair_journal, secrets_of
 
     refuse_foreign(folder)
-    with Reader(backup, key, progress) if backup else nullcontext() as saved:
+    with Reader(backup, backup_key(backup, key, recovery_key), progress) if backup else nullcontext() as saved:
         done = repair(folder, key, saved, accept_loss=accept_loss, progress=progress)
     with files.storage_errors(folder), locks.own(folder):
         for secret in secrets_of(folder, key):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from edged.api.errors import BadRequestError
+from edged.api.errors import BadRequestError, StorageError
 from edged.cli import options
 from edged.cli.access import refuse_foreign
 from edged.cli.output import progress, say, show_json
@@ -37,7 +37,12 @@ def encrypt(
     def complete(staged: Path) -> None:
         carry_journal(folder, secrets_of(folder, old_key, key, recovery_key), staged, secret_of(staged, key))
 
-    made = encrypting.encrypt(folder, key, recovery_key, old_key, progress, complete)
+    try:
+        made = encrypting.encrypt(folder, key, recovery_key, old_key, progress, complete)
+    except StorageError as error:
+        if not (new or old_key) and (error.reason == "wrong_key" or (error.reason == "key_file" and not key.exists())):
+            error.message += " To change the key, give the present one as --old-key."
+        raise
     if not new:
         note(folder, "encrypt")
     if json:
