@@ -2,9 +2,11 @@
 
 import json
 import shutil
+import time
 
 from edged.api.fleet import recovery_key
 from edged.fleet.admin import broker, heads, members
+from edged.fleet.head import jetstream
 from edged.fleet.protocol.charter import RecoveryKey
 from edged.fleet.protocol.messages import DoorEvent
 from edged.fleet.protocol.ticket import Subscription
@@ -91,6 +93,23 @@ def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tm
     assert enrolment["subject_id"] == visit["subject_id"] == ada
     assert (visit["door"], visit["outcome"]) == ("lab-door", "match")
     assert not client.errors
+
+
+def test_a_store_that_fails_is_tried_ever_more_rarely_and_reported_until_it_works(fleet, monkeypatch, eventually):
+    """Each try costs a deadlocked broker memory that it never gets back."""
+    tries = []
+
+    async def failing(*_):
+        tries.append(time.monotonic())
+        raise TimeoutError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(jetstream.JetStreamWorker, "_open_stream", failing)
+        members.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
+        eventually(lambda: len(tries) >= 4)
+        assert tries[3] - tries[2] > 3 * jetstream.LOOK_SECONDS
+        assert "restart the broker" in fleet.head("fleet")["problem"]
+    eventually(lambda: not fleet.head("fleet")["problem"])
 
 
 def test_an_event_keeps_its_identity_and_its_door_through_a_promotion(lay_out, free_port, impression, eventually):

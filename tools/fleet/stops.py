@@ -5,6 +5,7 @@ python -m tools.fleet.stops
 
 import argparse
 import asyncio
+import logging
 import os
 import random
 import tempfile
@@ -81,6 +82,8 @@ def run(folder: Path, rounds: int, dice: random.Random) -> bool:
             if max(seconds) >= HUNG_SECONDS:
                 print(f"A stop hung in round {number}.", flush=True)
                 return False
+    for engine in engines:
+        engine.close()
     print(f"{len(seconds)} stops ended, the slowest in {max(seconds):.1f} s.", flush=True)
     return True
 
@@ -92,6 +95,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     dice = random.Random(arguments.seed)
+    logging.getLogger("edged.fleet").setLevel(logging.ERROR)  # the door misses its head in most rounds
     lag_every_loop(arguments.lag / 1000, dice)
     with tempfile.TemporaryDirectory() as scratch:
         ended = run(Path(scratch), arguments.rounds, dice)

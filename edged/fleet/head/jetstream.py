@@ -7,7 +7,6 @@ store that is stuck would otherwise stop the replies to doors.
 import asyncio
 import json
 import logging
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -29,6 +28,8 @@ KEPT_DAYS = 7
 KEPT_BYTES = 256 * 2**20
 READ_AT_ONCE = 500
 LOOK_SECONDS = 0.25
+MOST_PAUSE_SECONDS = 120.0
+"""The longest pause after a failure. Each try costs a broker whose store is deadlocked about 50 KB for good."""
 MESSAGE_ID = "Nats-Msg-Id"
 OLD_STREAMS = "EDGED_ROSTER_"
 """The start of the names of the streams in which 0.2 kept subjects."""
@@ -40,13 +41,9 @@ class JetStreamWorker:
     def __init__(self, service: Service, registry: Callable[[], Registry]) -> None:
         self._service = service
         self._registry = registry
-        self._failure = (-math.inf, "")
-        """When the work last failed, on the monotonic clock, and why."""
-
-    @property
-    def problem(self) -> str | None:
-        when, problem = self._failure
-        return problem if time.monotonic() - when < 4 * WAIT_SECONDS else None
+        self.problem: str | None = None
+        self._pause = LOOK_SECONDS
+        self._retry_at = 0.0
 
     async def run(self) -> None:
         await Link(self._registry().own_access()).keep(self._work)
@@ -54,17 +51,23 @@ class JetStreamWorker:
     async def _work(self, client: Client) -> None:
         streams = client.jetstream(timeout=WAIT_SECONDS)
         while True:
+            await asyncio.sleep(self._retry_at - time.monotonic())
             try:
                 await _delete_old_streams(streams)
                 while not self._registry().setup.subscribers:
+                    self.problem = None
                     await asyncio.sleep(LOOK_SECONDS)
                 await self._publish_events(streams)
             except (*FAULTS, EdgedError) as fault:
-                problem = f"The broker's store cannot be used, so subscribers get no events: {explained(fault)}."
-                if not self.problem:
-                    log.warning(problem)
-                self._failure = time.monotonic(), problem
-                await asyncio.sleep(LOOK_SECONDS)
+                self._note_failure(fault)
+
+    def _note_failure(self, fault: Exception) -> None:
+        problem = f"The broker's store cannot be used, so subscribers get no events: {explained(fault)}."
+        if not self.problem:
+            log.warning(problem)
+        self._pause = min(2 * self._pause, MOST_PAUSE_SECONDS) if self.problem else LOOK_SECONDS
+        self._retry_at = time.monotonic() + self._pause
+        self.problem = f"{problem} If its disk was full, make room and restart the broker."
 
     async def _publish_events(self, streams: JetStreamContext) -> None:
         """Copies the journal into the stream, whose last message says how far it has got."""
@@ -85,6 +88,7 @@ class JetStreamWorker:
                     headers = {MESSAGE_ID: f"{identity} {event.sequence}"}
                     await streams.publish(topics.EVENTS, _as_json(event, identity), headers=headers)
                 after = event.sequence
+            self.problem = None
             if is_news and not events:
                 await asyncio.sleep(LOOK_SECONDS)
 
