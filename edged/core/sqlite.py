@@ -28,7 +28,13 @@ def connect(
     With no key the file is a plaintext one. An `immutable` one is read with no lock and no side file.
     """
     flags = apsw.SQLITE_OPEN_URI | (apsw.SQLITE_OPEN_READONLY if readonly else apsw.SQLITE_OPEN_READWRITE)
-    database = apsw.Connection(f"{path.absolute().as_uri()}?immutable={immutable:d}", flags=flags)
+    try:
+        database = apsw.Connection(f"{path.absolute().as_uri()}?immutable={immutable:d}", flags=flags)
+    except apsw.IOError as error:
+        if getattr(error, "extendedresult", None) != apsw.SQLITE_IOERR_CORRUPTFS:
+            raise
+        # SQLite itself reports any later sector that cannot be read as a damaged page.
+        raise apsw.CorruptError("the disk cannot read its first page") from error
     try:
         database.set_busy_timeout(round(lock_seconds * 1000))
         if key is not None:

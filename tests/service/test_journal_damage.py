@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import threading
 import time
 
@@ -132,3 +134,28 @@ def test_a_journal_that_cannot_be_opened_shuts_no_door(data, impression, eventua
         (data / "away").rename(data / FILE)
         eventually(lambda: not engine.service.journal.failure)
         assert "identify" in [event["op"] for event in engine.events()["events"]]
+
+
+@pytest.fixture
+def with_bad_sectors(filled, program):
+    """Runs Python with a disk that fails these reads of the journal, which are counted from 1."""
+
+    def run(reads, *arguments):
+        faults = ["-P", filled / FILE, "-e", "trace=read,pread64", "-e", f"inject=read,pread64:error=EIO:when={reads}"]
+        command = [program("strace"), "-f", "--seccomp-bpf", "-o", os.devnull, *faults, sys.executable, *arguments]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+
+    return run
+
+
+@pytest.mark.parametrize("reads", ["1+", "20"])
+def test_a_sector_that_cannot_be_read_does_not_cost_the_gallery_its_backup(filled, with_bad_sectors, tmp_path, reads):
+    done = with_bad_sectors(reads, "-m", "edged", "backup", tmp_path / "backup", "--data", filled)
+    assert done.stdout.startswith("Backed up"), done.stderr
+    assert ("It is not in the backup" in done.stderr) == (reads == "1+")
+
+
+def test_a_journal_whose_first_sector_cannot_be_read_is_named_and_set_aside(filled, with_bad_sectors):
+    assert "The journal is damaged" in with_bad_sectors("1+", "-m", "edged", "check", "--data", filled).stderr
+    with_bad_sectors("1+", "-c", f"import edged; edged.Engine({str(filled)!r}).close()")
+    assert list(filled.glob("journal.damaged-*"))

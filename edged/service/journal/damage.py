@@ -142,7 +142,8 @@ def copy(folder: Path, keys: Sequence[bytes], path: Path, key: bytes) -> bool:
 def _copy_pages(source: apsw.Connection, path: Path, key: bytes, noted: int) -> bool:
     """Copies a journal as of one moment, unless it is damaged."""
     sqlite.create(path)
-    with suppress(*UNREADABLE), closing(sqlite.connect(path, key)) as target:
+    # Unlike a query, a copy of pages reports a bad sector as an IOError.
+    with suppress(apsw.IOError, *UNREADABLE), closing(sqlite.connect(path, key)) as target:
         with target.backup("main", source, "main") as backup:
             backup.step()
         return queries.last(target) >= noted and target.execute("PRAGMA quick_check(1)").get == "ok"

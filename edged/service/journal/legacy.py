@@ -1,5 +1,6 @@
 """The plaintext journal of release 0.2.1, in which each event has a checksum."""
 
+import errno
 import zlib
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -28,9 +29,13 @@ _KINDS = frozenset(Kind)
 
 def is_plaintext(path: Path) -> bool:
     """Whether a file is a plaintext journal. Asking drops the locks of a process that has it open in SQLite."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        return file.read(len(_HEADER)) == _HEADER
-    return False
+    try:
+        with path.open("rb") as file:
+            return file.read(len(_HEADER)) == _HEADER
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EIO):  # SQLite goes on to report a bad sector as damage
+            raise
+        return False
 
 
 def connect(path: Path, on_damage: Callable[[], None]) -> apsw.Connection:
