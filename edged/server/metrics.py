@@ -1,6 +1,8 @@
 """The port on which Prometheus scrapes the metrics."""
 
+import logging
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +30,11 @@ class _Server(ThreadingWSGIServer):
     def __init__(self, host: str, port: int) -> None:
         self.address_family, *_, place = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         super().__init__((str(place[0]), port), _Handler)
+
+    def handle_error(self, *_: Any) -> None:
+        """A scraper's lost connection is no news, and socketserver's traceback would break the log's form."""
+        if not isinstance(error := sys.exception(), OSError):
+            logging.getLogger("edged.metrics").error("A scrape failed: %s.", type(error).__name__)
 
     def run(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
