@@ -101,7 +101,7 @@ class Supervisor:
             self._jobs = [*(each for each in self._jobs if each.is_running or each.is_dead), job]
         return job
 
-    def repeat(self, name: str, chores: Mapping[Callable[[], object], float], *, essential: bool = True) -> Job:
+    def repeat(self, name: str, chores: Mapping[Callable[[], object], float]) -> Job:
         """Starts a thread that does each chore at its interval in seconds. One that fails starves no other."""
         due = {chore: time.monotonic() + seconds for chore, seconds in chores.items()}
 
@@ -115,7 +115,7 @@ class Supervisor:
                 finally:
                     due[chore] = time.monotonic() + chores[chore]
 
-        return self.start(Job(name, Stage.UPKEEP, run, essential=essential))
+        return self.start(Job(name, Stage.UPKEEP, run))
 
     def dead(self) -> list[Job]:
         return [job for job in self._jobs if job.is_dead]
