@@ -84,3 +84,20 @@ def test_whoever_brings_a_request_never_waits_for_the_journal_but_its_refusal_do
     release.set()
     assert [refusal.exception(60).code for refusal in refusals] == ["forbidden", "bad_request"]
     assert [event["outcome"] for event in engine.events()["events"]] == ["ok", "forbidden", "bad_request", "forbidden"]
+
+
+def test_a_stop_answers_those_who_wait_and_one_who_is_about_to(service, eventually, monkeypatch):
+    waiting = service.call(LOCAL, FOLLOW)
+    eventually(lambda: len(service.followers))
+    arrived, add = threading.Event(), service.followers.add
+
+    def add_late(call, pending):
+        arrived.set()
+        waiting.exception(20)
+        add(call, pending)
+
+    monkeypatch.setattr(service.followers, "add", add_late)
+    late = service.call(LOCAL, FOLLOW)
+    assert arrived.wait(60)
+    service.close()
+    assert waiting.exception(0).reason == late.exception(0).reason == "stopping"
