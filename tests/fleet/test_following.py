@@ -304,6 +304,23 @@ def test_a_door_decides_again_once_it_has_erased_by_itself_whom_it_could_not_rem
     eventually(lambda: door("fleet")["ready"])
 
 
+def test_a_door_erases_once_whom_its_head_erases_later(fleet, replies, monkeypatch, eventually):
+    """A head that has been switched off erases nobody until it trusts its clock again."""
+    fleet.enrol("ada", "lab")
+    door = fleet.door("lab", "lab")
+    monkeypatch.setattr(fleet.head.gallery, "due", lambda now: [])
+    ada = fleet.head.gallery.named("ada")
+    commit(fleet.head.gallery, Change([replace(ada, erase_at=time.time() + 1)]))
+    fleet.holds(door)
+    replies.clear()
+    eventually(lambda: len(replies) > 10)
+    assert door.names() == []
+    assert len(door("events", operation="remove")["events"]) <= 1
+    assert (fleet.row("lab")["state"], fleet.row("lab")["problem"]) == ("current", None)
+    commit(fleet.head.gallery, Change([ada]))
+    fleet.holds(door, "ada")
+
+
 def test_a_suspension_spares_at_a_door_whoever_is_settled_to_be_somebody_else(fleet, impression):
     fleet.enrol("ada", "lab")
     fleet.enrol("twin", "lab")

@@ -62,7 +62,7 @@ class HeadSession:
     def begin(self, held: Roster) -> None:
         """Call it with the gallery's own roster, once that is loaded."""
         record = self.lease.stored()
-        self.sync = sync = Sync(self._service.gallery, held, record.cursors if record else None)
+        self.sync = sync = Sync(self._service.gallery, self._service.clock, held, record.cursors if record else None)
         self.lease.is_withheld = lambda: bool(sync.local.stuck)
 
     def has_news(self) -> bool:

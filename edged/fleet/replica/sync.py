@@ -5,9 +5,12 @@ subject whose version in its own gallery differs from that roster's.
 """
 
 import itertools
+import math
 import time
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Literal, NamedTuple
 
+from edged.clock.clock import Clock
 from edged.clock.reading import Reading
 from edged.fleet.protocol import records
 from edged.fleet.protocol.messages import MOST_WANTED, START, Changes, Cursors, Reply, SubjectCopy, Want
@@ -19,7 +22,7 @@ RECORD_BYTES = 200
 PRINT_BYTES = 4000
 """Low guesses at the size of a record and of a print, by which a request asks for enough to fill its page."""
 RETRY_SECONDS = 60.0
-"""Time for which a door asks for no print after a failed write, and between its requests for an unreadable subject."""
+"""Time for which a door asks for no print after a failed write, and between its requests for whom it leaves out."""
 
 
 class Proof(NamedTuple):
@@ -30,11 +33,12 @@ class Proof(NamedTuple):
 
 
 class Sync:
-    def __init__(self, gallery: Gallery, held: Roster, cursors: Cursors | None) -> None:
+    def __init__(self, gallery: Gallery, clock: Clock, held: Roster, cursors: Cursors | None) -> None:
         """`held` is the gallery's own roster, and `cursors` are those of the last proof."""
         self.cursors = cursors
         self.local = LocalCopy(gallery)
         self._gallery = gallery
+        self._clock = clock
         self._held = held
         with gallery.transaction():
             self._expected = Roster(held.versions)
@@ -46,8 +50,8 @@ class Sync:
         """Subjects whose record may shut somebody out. They are asked for first, the latest change first."""
         self._wanted_prints: dict[int, None] = {}
         """Subjects who are new here, or lack prints."""
-        self._unreadable: set[int] = set()
-        """Subjects whom the head cannot read. The door keeps them, and leaves them out of every comparison."""
+        self._left_out: dict[int, Literal["unreadable", "erased"]] = {}
+        """Subjects who count in no comparison: the head cannot read them, or has yet to erase them by their date."""
         self._retried_at = time.monotonic()
         self._pending: tuple[Proof, set[int]] | None = None
         """A proof, and the subjects who must be stored before it holds."""
@@ -55,8 +59,9 @@ class Sync:
 
     @property
     def problem(self) -> str | None:
-        unreadable = f"The head cannot read {len(self._unreadable):,} of its subjects. Run `edged check` there."
-        return self._write_problem or (unreadable if self._unreadable else None)
+        count = list(self._left_out.values()).count("unreadable")
+        unreadable = f"The head cannot read {count:,} of its subjects. Run `edged check` there."
+        return self._write_problem or (unreadable if count else None)
 
     @property
     def _write_problem(self) -> str | None:
@@ -66,13 +71,13 @@ class Sync:
     def digest(self) -> bytes:
         """The digest that the head has, if the gallery holds all that is expected. Otherwise the gallery's own."""
         with self._gallery.transaction():
-            return self._expected.digest() if self._differs_only_in(self._unreadable) else self._held.digest()
+            return self._expected.digest() if self._differs_only_in(self._left_out) else self._held.digest()
 
     def wanted(self, page_bytes: int) -> list[Want]:
         if time.monotonic() - self._retried_at > RETRY_SECONDS:
-            self._ask_again_for_unreadable()
+            self._ask_again_for_left_out()
         if not self._write_problem:
-            self._wanted_prints |= dict.fromkeys(self.local.with_damaged_prints() - self._unreadable)
+            self._wanted_prints |= dict.fromkeys(self.local.with_damaged_prints() - self._left_out.keys())
         self._wanted_records |= dict.fromkeys(self.local.stuck)
         first = list(itertools.islice(reversed(self._wanted_records), page_bytes // RECORD_BYTES))
         others = (subject for subject in reversed(self._wanted_prints) if subject not in self._wanted_records)
@@ -111,10 +116,10 @@ class Sync:
     def has_more(self) -> bool:
         return bool(self._wanted_records or self._wanted_prints) and not self._write_problem
 
-    def _ask_again_for_unreadable(self) -> None:
-        """A repair, or the end of a disk's fault, changes no version that the head could list."""
+    def _ask_again_for_left_out(self) -> None:
+        """A repair, the end of a disk's fault or a clock's correction changes no version that the head could list."""
         self._retried_at = time.monotonic()
-        for subject in self._unreadable:
+        for subject in self._left_out:
             if self._expected.versions.get(subject) != unreadable_version(subject):
                 self._want(subject)
 
@@ -125,19 +130,19 @@ class Sync:
     def _take_changes(self, changes: Changes) -> None:
         self.cursors, self._is_listing = changes.cursors, not changes.digest
         if changes.from_start:
-            self._expected, self._pending, self._unreadable = Roster(), None, set()
+            self._expected, self._pending, self._left_out = Roster(), None, {}
         held = self._held.versions
         self._withdraw(changes.removed, changes.suspended)
         for subject in changes.removed:
             self._expected.set(subject, None)
-            self._unreadable.discard(subject)
+            self._left_out.pop(subject, None)
             self._settle(subject)
         for subject, version in changes.versions:
             self._expected.set(subject, version)
-            self._unreadable.discard(subject)
+            self._left_out.pop(subject, None)
             # In a history that the door has followed, an unreadable change comes as a suspension.
             if version == unreadable_version(subject) and changes.cursors.history == self._followed_history:
-                self._unreadable.add(subject)
+                self._left_out[subject] = "unreadable"
             elif held.get(subject) != version:
                 self._want(subject)
 
@@ -146,28 +151,32 @@ class Sync:
         if self._pending and (self._wanted_records or self._wanted_prints):
             return  # under steady changes, a proof that began again each time would never be complete
         with self._gallery.transaction():
-            known = {*self._wanted_records, *self._wanted_prints, *self._unreadable}
+            known = {*self._wanted_records, *self._wanted_prints, *self._left_out}
             if not self._differs_only_in(known):
                 for subject in {each for each, _ in self._held.versions.items() ^ self._expected.versions.items()}:
                     if subject not in known:
                         self._want(subject)
         self._pending = proof, {*self._wanted_records, *self._wanted_prints}
 
-    def _differs_only_in(self, subjects: set[int]) -> bool:
+    def _differs_only_in(self, subjects: Collection[int]) -> bool:
         return self._held.digest(without=subjects) == self._expected.digest(without=subjects)
 
     def _take_copies(self, copies: list[SubjectCopy], basis: str) -> None:
-        held = self._held.versions
+        held, now = self._held.versions, self._clock.read().certain
+        for copy in copies:
+            self._left_out.pop(copy.id, None)
         gone = [copy.id for copy in copies if not (copy.record or copy.unreadable)]
+        # Whoever was stored after their date would be erased again at once, with an event each time.
+        erased = [copy.id for copy in copies if copy.record and copy.record.get("erase_at", math.inf) <= now]
         # The door asked because its copy differs, so that copy may lack a change that shuts the subject out.
         unreadable = [copy.id for copy in copies if copy.unreadable]
-        self._withdraw(gone, unreadable)
-        self._unreadable -= {copy.id for copy in copies}
-        self._unreadable.update(unreadable)
-        self.local.store([copy for copy in copies if copy.record], basis)
+        self._withdraw(gone + erased, unreadable)
+        self._left_out.update(dict.fromkeys(erased, "erased"))
+        self._left_out.update(dict.fromkeys(unreadable, "unreadable"))
+        self.local.store([copy for copy in copies if copy.record and copy.id not in self._left_out], basis)
         for copy in copies:
             version = records.version_of(records.record_of(copy.record)) if copy.record else None
-            if copy.unreadable or held.get(copy.id) == version:
+            if copy.id in self._left_out or held.get(copy.id) == version:
                 self._settle(copy.id)
             else:
                 self._wanted_records.pop(copy.id, None)
