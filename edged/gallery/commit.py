@@ -80,7 +80,9 @@ class Commit:
 
     def changes_to_state(self) -> dict[str, Any]:
         state, change = self.state, self.change
-        settled = {*change.gone, *(record.id for record in change.records)}
+        # A stand-in that is merely edited still lacks its dates, so a backup must still be able to mend it.
+        is_whole = change.mends or change.copied
+        settled = {*change.gone, *(record.id for record in change.records if is_whole or not record.suspended)}
         return {
             "sequence": self.sequence,
             "subjects": state.subjects + len(self.after) - len(self.before),

@@ -31,6 +31,8 @@ class Whole(NamedTuple):
     """Their descriptors may be another model's."""
     unreadable: int
     """How many more prints are damaged, or were erased while the gallery was being read."""
+    stands_in: bool
+    """The record is not theirs, but stands in for one that damage has cost."""
 
 
 class Reader:
@@ -110,7 +112,7 @@ class Reader:
                 record, ids = records.get(database, subject), prints.ids_of(database, subject)
                 found = self.fetch(ids)
             if record:
-                yield Whole(record, list(found.values()), len(ids) - len(found))
+                yield Whole(record, list(found.values()), len(ids) - len(found), subject in self.state.lost_records)
 
     def basis(self, model: Model) -> Basis:
         with self.one_moment() as database:

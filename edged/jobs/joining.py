@@ -88,6 +88,9 @@ class Joiner:
         return None if reply["fate"] == "absent" else (reply["before"]["subject"], reply["fate"])
 
     def bring(self, whole: Whole) -> Outcome:
+        if whole.stands_in:
+            message = "Their record is damaged there. Run `edged check --repair` on that gallery first."
+            return Outcome("left_out", clashes=[Clash("damaged", message)])
         record = whole.record
         is_due = record.erase_at is not None and record.erase_at <= time.time()
         is_sound = whole.prints and not whole.unreadable

@@ -200,3 +200,9 @@ def test_two_people_with_one_position_are_not_merged(engine, impression, refused
         engine.enroll(name, {"data": impression(finger), "finger": 2})
     assert refused(engine.merge, "bao", "ada") == ("mismatch", "different_fingers")
     assert engine.info()["subjects"] == 2
+
+
+def test_a_name_of_marks_alone_is_found_whatever_its_record_fills(engine, prepared):
+    engine.call("store", subject="\u0301", prints=[prepared(1)])
+    for letters in range(1, 40):
+        assert engine.update("\u0301", groups=["g" * letters])["groups"] == engine.get("\u0301")["groups"]

@@ -6,6 +6,7 @@ import random
 import shutil
 import zlib
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 import pytest
@@ -419,3 +420,31 @@ def test_repair_takes_a_print_from_a_backup_or_drops_it(data, expected, cli, tmp
         [],
     )
     assert check(data).problems == []
+
+
+def test_a_suspended_subjects_damaged_print_counts_at_every_position(data, prepared, impression):
+    with Engine(data) as engine:
+        engine.call("store", subject="ada", prints=[prepared(1) | {"finger": 2}])
+        engine.call("store", subject="twin", prints=[prepared(1, 2) | {"finger": 7}], allow_duplicate=True)
+        engine.update("ada", suspended=True)
+    damage_print(data, "ada")
+    with Engine(data) as engine, pytest.raises(StorageError, match="damaged"):
+        engine.identify({"data": impression(1, 1), "finger": 7})
+
+
+def test_a_stand_in_is_not_imported_and_is_mended_even_after_an_edit(data, populate, cli, tmp_path):
+    past, other = "2001-01-01T00:00:00Z", tmp_path / "other"
+    with Engine(data) as engine:
+        populate(engine, [1])
+        engine.update("person-01", valid_until=past)
+    assert cli("backup", tmp_path / "backup", "--data", data).code == cli("import", data, "--data", other).code == 0
+    damage_page(data, pages_of(data, "records")[0])
+    with Engine(data) as engine, suppress(StorageError):
+        engine.get("person-01")
+    with Engine(data) as engine:
+        assert engine.update("person-01", details={"note": "asked"})["valid_until"] is None
+    assert cli("import", data, "--data", other, "--json").json["clashes"][0]["kind"] == "damaged"
+    cli("check", "--repair", "--from", tmp_path / "backup", "--data", data)
+    for folder in (data, other):
+        with Engine(folder) as engine:
+            assert engine.get("person-01")["valid_until"] == past

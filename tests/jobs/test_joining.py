@@ -9,6 +9,8 @@ import pytest
 
 from edged import Engine
 from edged.api.settings import Settings
+from edged.engine.importing import adoption
+from edged.service.principal import LOCAL
 
 
 @pytest.fixture
@@ -247,3 +249,14 @@ def test_an_edit_here_does_not_hide_a_withdrawal_at_a_source_that_was_never_read
     with Engine(tmp_path / "north") as north:
         north.update("ada", details={"desk": "1"})
     assert join().json["differences"][0]["changed"]["groups"] == [["lab", "vault"], ["lab"]]
+
+
+def test_a_finger_that_is_enrolled_during_the_search_is_still_a_duplicate(tmp_path, join, prepared, monkeypatch):
+    with Engine(tmp_path / "north") as north:
+        north.call("store", subject="ada", prints=[prepared(1)])
+
+    def enrol_meanwhile(record, probes, context):
+        context.site.call(LOCAL, {"op": "store", "subject": "twin", "prints": [prepared(1, 1)]}).result()
+
+    monkeypatch.setattr(adoption, "require_unique", enrol_meanwhile)
+    assert clashes(join()) == [("ada", "finger", "twin", None)]

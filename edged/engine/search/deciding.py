@@ -15,6 +15,7 @@ from edged.engine.context import RequestContext, belongs
 from edged.engine.prints.captures import only_capture, template_of
 from edged.engine.prints.probes import Probe, blaming, read_probes
 from edged.engine.search.comparison import Candidate, Comparison
+from edged.engine.search.holders import at_any_position
 from edged.engine.search.searching import kept_counts, ranked, search, search_everything
 from edged.engine.subjects.records import denial
 from edged.gallery.gallery import Gallery
@@ -218,7 +219,9 @@ def _decide(
         facts.reason, facts.other = "suspended", suspended.id
         return {"denied": "suspended", "denied_as": suspended.name if belongs(suspended, context.groups) else None}
     if context.gallery.damaged and (snapshot := context.gallery.snapshot).suspended.prints:
-        among = Comparison(context.gallery, snapshot, probes, context.watch, members=snapshot.suspended)
+        among = Comparison(
+            context.gallery, snapshot, list(map(at_any_position, probes)), context.watch, members=snapshot.suspended
+        )
         _require_unlike_damaged(among, context)
     facts.outcome = "match"
     return {}

@@ -54,10 +54,13 @@ class Holders:
         least = threshold(DUPLICATE_RATE, subjects * len(probes))
         ignored = (self.record.id, *self.record.distinct)
         for probe in probes:
-            anywhere = replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
-            comparison = Comparison(self.prints, self.snapshot, [anywhere], self.watch, ignored, members)
+            comparison = Comparison(self.prints, self.snapshot, [at_any_position(probe)], self.watch, ignored, members)
             found = closest(comparison, least) if among is None else comparison.candidates(np.array(among, np.uint64))
             yield from ((probe, candidate.owner) for candidate in found if candidate.score >= least)
+
+
+def at_any_position(probe: Probe) -> Probe:
+    return replace(probe, columns=replace(probe.columns, fingers=np.zeros(1, np.uint8)))
 
 
 def enrolled_probes(gallery: Gallery, subject: int) -> list[Probe]:

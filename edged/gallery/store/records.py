@@ -131,7 +131,7 @@ def put(database: Database, record: Record) -> None:
     body = body_of(record)
     query = "SELECT slot, length(body) FROM subjects JOIN records USING (slot) WHERE id = ?"
     slot, size = database.execute(query, (record.id,)).get or (None, 0)
-    if size < len(body):
+    if size <= len(body):  # a slot that begins with a zero byte is free, and a body may begin with one
         erase(database, [record.id] if slot else [])
         size = -(-(len(body) + SPARE_BYTES) // SLOT_STEP) * SLOT_STEP
         slot = database.execute("SELECT slot FROM records WHERE name_key = ? LIMIT 1", (_free_key(size),)).get

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from edged.api.durable import replace_file
 from edged.api.errors import EdgedError
 from edged.core.progress import Item
 from edged.jobs.dedupe import DEFAULT_RATE
@@ -54,8 +55,8 @@ def main(folder: Path, key: Path | None = None) -> None:
             )
             for pair in outcome.duplicates[:MOST_KEPT]
         ]
-        checkpoints.path.write_text(json.dumps({"finished": time.time(), "prints": outcome.prints, "pairs": pairs}))
-        checkpoints.path.replace(findings)
+        replace_file(findings, json.dumps({"finished": time.time(), "prints": outcome.prints, "pairs": pairs}).encode())
+        checkpoints.path.unlink(missing_ok=True)
     except (EdgedError, OSError) as error:
         _report(failure=str(error))
         sys.exit(1)
