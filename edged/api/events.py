@@ -28,6 +28,13 @@ class Facts:
     quality: int | None = None
     note: str | None = None
     """Which fields changed, which key, and the like. Never a person's name or details."""
+    finger: int | None = None
+    """The position of the finger that was recognised."""
+    factors: list[str] | None = None
+    """What was shown at the door."""
+    duress: bool | None = None
+    changes: dict[str, Any] | None = None
+    """Each changed field with its old and new value. A name, details, cards and a PIN have None in their place."""
 
     def event(self, time: float) -> dict[str, Any]:
         """The arguments of an `Event`."""

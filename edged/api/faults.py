@@ -48,4 +48,4 @@ def refusal(error: ValidationError) -> EdgedError:
     words = _WORDS.get(fault["type"], "it is not in the form that this field takes").format(**fault.get("ctx", {}))
     if fault["type"] == "too_long" and field == "prints":
         return TooLargeError(f"{field}: {words}.", reason="too_many_prints")
-    return BadRequestError(f"{field}: {words}.", reason="invalid_field", **details)
+    return BadRequestError(f"{field or 'The request is incomplete'}: {words}.", reason="invalid_field", **details)

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from edged.api.factors import combination
 from edged.api.names import tidied
 from edged.api.wire import LEAST_DPI, MOST_DPI
 
@@ -18,6 +19,10 @@ MOST_GROUPS = 64
 MOST_DETAILS = 32
 MOST_DETAIL_NAME_BYTES = 64
 MOST_DETAIL_BYTES = 1000
+MOST_CARDS = 16
+MOST_CARD_BYTES = 64
+LEAST_PIN_DIGITS, MOST_PIN_DIGITS = 4, 12
+MOST_HOURS_BYTES = 1000
 SLAPS = (13, 14, 15)
 
 
@@ -41,6 +46,16 @@ def subject_name(text: str) -> str:
 
 def group_name(text: str) -> str:
     return _text(tidied(text), "a group's name", MOST_GROUP_BYTES)
+
+
+def card_number(text: str) -> str:
+    return _text(tidied(text), "a card", MOST_CARD_BYTES)
+
+
+def _pin(text: str) -> str:
+    if not (text.isascii() and text.isdigit() and LEAST_PIN_DIGITS <= len(text) <= MOST_PIN_DIGITS):
+        raise ValueError(f"a PIN is {LEAST_PIN_DIGITS} to {MOST_PIN_DIGITS} digits")
+    return text
 
 
 def _details(details: dict[str, str]) -> dict[str, str]:
@@ -83,6 +98,20 @@ Group = Annotated[str, Field(max_length=4 * MOST_GROUP_BYTES), AfterValidator(gr
 Groups = Annotated[list[Group], Field(max_length=MOST_GROUPS), AfterValidator(lambda groups: sorted(set(groups)))]
 Among = Annotated[Groups, Field(min_length=1)]
 """The groups to search. An empty list could mean nobody or everybody, so it is refused."""
+Card = Annotated[str, Field(max_length=4 * MOST_CARD_BYTES), AfterValidator(card_number)]
+Cards = Annotated[list[Card], Field(max_length=MOST_CARDS), AfterValidator(lambda cards: sorted(set(cards)))]
+Pin = Annotated[str, AfterValidator(_pin)]
+Combinations = Annotated[
+    list[Annotated[str, Field(max_length=64), AfterValidator(combination)]],
+    Field(min_length=1, max_length=16),
+    AfterValidator(lambda combinations: list(dict.fromkeys(combinations))),
+]
+HoursText = Annotated[
+    str,
+    Field(max_length=4 * MOST_HOURS_BYTES),
+    AfterValidator(lambda text: _text(tidied(text), "the text of hours", MOST_HOURS_BYTES)),
+]
+Country = Annotated[str, Field(pattern="^[A-Za-z]{2}$"), AfterValidator(str.upper)]
 Word = Annotated[str, Field(max_length=4 * MOST_DETAIL_BYTES)]
 Details = Annotated[dict[Word, Word], Field(max_length=MOST_DETAILS), AfterValidator(_details)]
 Time = Annotated[datetime, BeforeValidator(_moment)]

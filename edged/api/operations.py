@@ -31,6 +31,9 @@ class Record(TypedDict, total=False):
     valid_until: Moment | None
     suspended: bool | None
     erase_at: Moment | None
+    cards: Names | None
+    pin: str | None
+    duress_finger: int | None
 
 
 class Terms(TypedDict, total=False):
@@ -40,6 +43,14 @@ class Terms(TypedDict, total=False):
     mirrored: bool
     groups: Names | None
     exempt: bool
+    factors: Names
+
+
+class SubjectFilter(TypedDict, total=False):
+    group: str | None
+    search: str | None
+    card: str | None
+    without_prints: bool | None
 
 
 class EventFilter(TypedDict, total=False):
@@ -71,7 +82,9 @@ def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _all_fields(prints: Prints) -> list[dict[str, Any]]:
+def _all_fields(prints: "Prints | None") -> list[dict[str, Any]] | None:
+    if prints is None:
+        return None
     if isinstance(prints, Sequence) and not isinstance(prints, str | bytes | bytearray):
         return [print_fields(source) for source in prints]
     return [print_fields(prints)]
@@ -121,16 +134,17 @@ class Operations(ABC):
     def enroll(
         self,
         subject: str,
-        prints: Prints,
+        prints: "Prints | None" = None,
         *,
         mode: Mode = "new",
         allow_duplicate: bool = False,
         min_quality: int | None = None,
         **record: Unpack[Record],
     ) -> Reply:
-        """Stores all the prints or none, and returns once they are on disk."""
+        """Stores all the prints or none, and returns once they are on disk. Without prints it stores the record."""
         options = given(mode=mode, allow_duplicate=allow_duplicate, min_quality=min_quality)
-        return self._send("enroll", {"subject": subject, "prints": _all_fields(prints), **options, **record}, True)
+        fields = {"subject": subject, **given(prints=_all_fields(prints)), **options, **record}
+        return self._send("enroll", fields, "pin" not in record)
 
     def assess(self, prints: Prints, *, min_quality: int | None = None) -> Reply:
         """How good each print is, and whether together they are enough to enrol. Nothing is stored."""
@@ -152,6 +166,23 @@ class Operations(ABC):
         """Whether the prints are the subject's. `fmr` is the chance that a stranger passes."""
         return self._ask("verify", subject=subject, prints=_all_fields(prints), fmr=fmr, groups=groups)
 
+    def admit(
+        self,
+        prints: "Prints | None" = None,
+        *,
+        card: str | None = None,
+        pin: str | None = None,
+        groups: Names | None = None,
+        factors: Names | None = None,
+    ) -> Reply:
+        """Whether whoever shows these may pass. With a card, the prints are compared with its holder's alone."""
+        fields = given(prints=_all_fields(prints), card=card, pin=pin, groups=groups, factors=factors)
+        return self._send("admit", fields, pin is None)
+
+    def explain(self, subject: str, device: str, *, at: Moment | None = None) -> Reply:
+        """Whether the subject would pass at a device, now or at another time, and by which rule."""
+        return self._ask("explain", subject=subject, device=device, at=at)
+
     def candidates(
         self, print: PrintLike, *, hit_rate: float | None = None, limit: int | None = None, groups: Names | None = None
     ) -> Reply:
@@ -172,18 +203,15 @@ class Operations(ABC):
         *,
         after: str | None = None,
         limit: int | None = None,
-        group: str | None = None,
-        search: str | None = None,
         records: bool | None = None,
+        **filters: Unpack[SubjectFilter],
     ) -> Reply:
-        return self._ask("list", after=after, limit=limit, group=group, search=search, records=records)
+        return self._ask("list", after=after, limit=limit, records=records, **filters)
 
-    def subjects(
-        self, after: str | None = None, *, group: str | None = None, search: str | None = None
-    ) -> Iterator[str]:
+    def subjects(self, after: str | None = None, **filters: Unpack[SubjectFilter]) -> Iterator[str]:
         """Every page of `list`."""
         while True:
-            page = self.list(after=after, group=group, search=search)
+            page = self.list(after=after, **filters)
             yield from page["subjects"]
             after = page["next"]
             if after is None:
@@ -196,8 +224,20 @@ class Operations(ABC):
         """Gives `into` the subject's prints, groups and history. The subject's name goes."""
         return self.call("merge", subject=subject, into=into)
 
-    def remove(self, subject: str, *, finger: int | None = None) -> Reply:
-        return self.call("remove", subject=subject, finger=finger)
+    def remove(self, subject: str, *, finger: int | None = None, prints_only: bool | None = None) -> Reply:
+        """Erases the subject. With `finger` or `prints_only`, their record and history stay."""
+        return self.call("remove", subject=subject, finger=finger, prints_only=prints_only)
+
+    def unlock_pin(self, subject: str) -> Reply:
+        """Forgets the wrong guesses at the subject's PIN, on a fleet's doors too."""
+        return self._ask("unlock_pin", subject=subject)
+
+    def set_group(self, group: str, hours: str | None, *, country: str | None = None) -> Reply:
+        """Sets a group's hours, such as "Mo-Fr 07:00-19:00; PH off". None is always."""
+        return self._send("set_group", {"group": group, "hours": hours, **given(country=country)}, True)
+
+    def groups(self) -> Reply:
+        return self._ask("groups")
 
     def events(
         self,

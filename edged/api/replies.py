@@ -38,6 +38,49 @@ class Denied(TypedDict):
     denied: NotRequired[Denial]
     denied_as: NotRequired[str | None]
     """The subject whose record denies them, or None if that is beyond the caller's groups."""
+    needs: NotRequired[list[str]]
+    """With `more_needed`: each of these would do, together with what was shown."""
+
+
+class Holder(TypedDict):
+    subject: str
+    finger: NotRequired[int]
+    score: NotRequired[float]
+
+
+class Admitted(Denied):
+    match: Holder | None
+    quality: NotRequired[list[int]]
+
+
+class Explained(TypedDict):
+    passes: bool
+    denied: Denial | None
+    """None also for a subject who is in none of the key's groups."""
+    rule: str
+    """The rule that decides, in words."""
+    factors: list[str]
+    """The key's combinations that the subject can show."""
+    local_time: str
+    zone: str | None
+
+
+class Group(TypedDict):
+    group: str
+    hours: str | None
+    country: str | None
+    size: int
+
+
+class GroupWeek(Group):
+    zone: str | None
+    week: list[list[str]] | None
+    """Each time that the group opens and closes in the seven days from today, on the site's wall clock."""
+
+
+class Groups(TypedDict):
+    groups: list[Group]
+    zone: str | None
 
 
 class Identified(Denied):
@@ -97,6 +140,10 @@ class Record(TypedDict):
     valid_until: str | None
     suspended: bool
     erase_at: str | None
+    cards: NotRequired[list[str]]
+    """Absent with `other_groups`, since a copy of a card would open those groups' doors."""
+    has_pin: bool
+    duress_finger: int | None
     enrolled_at: str
     changed_at: str
 
@@ -104,6 +151,11 @@ class Record(TypedDict):
 class Subject(Record):
     prints: list[Held]
     skipped: NotRequired[list[str]]
+    pin_locked_until: NotRequired[str]
+    notices: NotRequired[list[str]]
+    """What the caller may not expect of the record, in words."""
+    dropped: NotRequired[dict[str, Any]]
+    """After a merge: the fields and details of the subject who left that gave way to the other's."""
 
 
 Fate: TypeAlias = Literal["imported", "returned", "here", "absent", "removed", "merged", "suspended"]
@@ -117,7 +169,7 @@ class Adopted(TypedDict):
     added_groups: NotRequired[list[str]]
     """The groups that the subject's import gave them, beside the source's."""
     problem: NotRequired[str]
-    """Why the subject's new prints were left out."""
+    """What was left out of the subject, and why."""
 
 
 class Refusal(TypedDict):
@@ -233,6 +285,7 @@ class Device(TypedDict):
     mirrored: bool
     groups: list[str] | None
     exempt: bool
+    factors: list[str]
 
 
 class Issued(Device):

@@ -2,14 +2,19 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from edged.api.factors import DEFAULT_FACTORS
 from edged.api.faults import refusal
 from edged.api.fields import (
     MOST_SUBJECT_BYTES,
     Among,
+    Card,
+    Cards,
+    Combinations,
+    Country,
     Details,
     DeviceName,
     Digest,
@@ -18,7 +23,9 @@ from edged.api.fields import (
     FingerOrSlap,
     Group,
     Groups,
+    HoursText,
     Limit,
+    Pin,
     Position,
     Quality,
     Rate,
@@ -134,9 +141,12 @@ class RecordFields(About):
     valid_until: Time | None = None
     suspended: bool | None = None
     erase_at: Time | None = None
+    cards: Cards | None = None
+    duress_finger: Annotated[int, Field(ge=1, le=10)] | None = None
 
 
 class Edit(RecordFields):
+    pin: Pin | None = Field(None, repr=False)
     from_file: bool = False
     """The fields are a sheet's cells, which may be out of date. `details` then leaves the other details alone."""
     reinstate: bool = False
@@ -153,13 +163,14 @@ class Enrolment(Edit):
 
 
 class Enroll(Enrolment):
-    prints: Presses
+    prints: Presses | None = None
+    """Absent for a subject who has none. An empty list is refused, since it may be a capture that failed."""
 
 
 class Store(Enrolment):
     """The second half of `enroll`, for bulk enrolment, which extracts on other cores or machines."""
 
-    prints: Annotated[list[Extracted], Field(min_length=1, max_length=MOST_ENROLLED)]
+    prints: Annotated[list[Extracted], Field(max_length=MOST_ENROLLED)]
 
 
 class Adopt(RecordFields):
@@ -169,7 +180,8 @@ class Adopt(RecordFields):
     enrolled_at: Time
     changed_at: Time
     distinct: Annotated[list[SubjectId], Field(max_length=1000)] = []
-    prints: Annotated[list[AdoptedPrint], Field(max_length=MOST_ENROLLED)] = []
+    prints: Annotated[list[AdoptedPrint], Field(max_length=MOST_ENROLLED)] | None = None
+    pin_hash: Annotated[bytes, Field(max_length=128, repr=False)] = b""
     suffix: Annotated[str, Field(max_length=MOST_SUBJECT_BYTES)] = ""
     also_groups: Groups = []
     """Further groups for a subject who is new here."""
@@ -208,6 +220,36 @@ class Verify(About):
     groups: Among | None = None
 
 
+class Admit(Request):
+    prints: Probes | None = None
+    card: Card | None = Field(None, repr=False)
+    pin: Annotated[str, Field(max_length=64)] | None = Field(None, repr=False)
+    """Whatever was typed. Text that is no PIN is a wrong one."""
+    groups: Among | None = None
+    factors: Combinations | None = None
+    """For an operator: the combinations to accept in place of its own."""
+    fpir: Rate = DEFAULT_FPIR
+    fmr: Rate = DEFAULT_FMR
+
+    @model_validator(mode="after")
+    def shows_something(self) -> Self:
+        if not (self.prints or self.card or self.pin):
+            raise ValueError("give any of `prints`, `card` and `pin`")
+        return self
+
+
+class Explain(About):
+    device: DeviceName
+    at: Time | None = None
+
+
+class SetGroup(Request):
+    group: Group
+    hours: HoursText | None
+    """Nil is always. It must be stated, so that no slip lifts a group's hours."""
+    country: Country | None = None
+
+
 class Candidates(Request):
     print: Print
     hit_rate: Annotated[float, Field(gt=0, le=1)] = 0.99
@@ -229,6 +271,8 @@ class List(Request):
     limit: Limit = 1000
     group: Group | None = None
     search: Word | None = None
+    card: Card | None = None
+    without_prints: bool = False
     records: bool = False
 
 
@@ -246,6 +290,7 @@ class Merge(About):
 
 class Remove(About):
     finger: Finger | None = None
+    prints_only: bool = False
 
 
 class Events(Request):
@@ -284,6 +329,7 @@ class Terms(Message):
     groups: Among | None = None
     exempt: bool = False
     """The device's misses do not raise its threshold."""
+    factors: Combinations = list(DEFAULT_FACTORS)
 
 
 class Named(Request):

@@ -44,6 +44,8 @@ class Settings:
     http_key: Path | None = None
     http_hosts: tuple[str, ...] = ()
     follow: Path | None = None
+    timezone: str | None = None
+    """The zone in which groups' hours are read. By default a fleet's head's, or else the machine's."""
 
     @classmethod
     def load(cls, config: Path | None = None, **flags: Any) -> Self:
@@ -120,6 +122,15 @@ def _address(value: object) -> str:
     return str(value)
 
 
+def _zone(name: str) -> str:
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(name).key
+    except (LookupError, OSError, ValueError):
+        raise ValueError("it must be the name of a zone, such as Europe/Berlin") from None
+
+
 _READERS: dict[str, Callable[[Any], Any]] = {
     "data": _path,
     "connect": endpoints.checked,
@@ -139,4 +150,5 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "http_key": _path,
     "http_hosts": _words,
     "follow": _path,
+    "timezone": _zone,
 }

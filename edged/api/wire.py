@@ -21,7 +21,7 @@ Grouping: TypeAlias = Literal["stated", "folder", "names"]
 Search: TypeAlias = Literal["cascade", "exhaustive"]
 Filter: TypeAlias = Literal["contextual", "localized", "directional10", "directional6"]
 Role: TypeAlias = Literal["scanner", "examiner", "enroller", "operator"]
-Denial: TypeAlias = Literal["suspended", "expired", "not_yet_valid"]
+Denial: TypeAlias = Literal["suspended", "expired", "not_yet_valid", "outside_hours", "more_needed", "locked"]
 Reply: TypeAlias = dict[str, Any]
 
 ERRORS = {EdgedError.code: EdgedError} | {kind.code: kind for kind in EdgedError.__subclasses__()}

@@ -4,30 +4,23 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from edged.access.pins import hash_pin
 from edged.api.errors import ForbiddenError, NotFoundError, StorageError
 from edged.api.events import Facts
+from edged.api.factors import DEFAULT_FACTORS
 from edged.api.names import tidied
 from edged.clock import Clock
-from edged.engine.enrol.newcomers import Newcomers
-from edged.engine.prints.residue import RecentPress, RecentPresses
-from edged.engine.search.suspensions import Suspensions
+from edged.engine.prints.probes import Probe
+from edged.engine.prints.residue import RecentPress
+from edged.engine.shared import Shared
 from edged.engine.stopwatch import Stopwatch
+from edged.engine.subjects.clashes import require_no_clash
 from edged.engine.subjects.confinement import require_covered
+from edged.engine.subjects.fields import changes
 from edged.gallery.change import Change
 from edged.gallery.gallery import Gallery
 from edged.gallery.record import Record
 from edged.index.columns import Basis
-
-
-class Shared:
-    """An open gallery, and what every request to it shares."""
-
-    def __init__(self, gallery: Gallery, clock: Clock) -> None:
-        self.gallery = gallery
-        self.clock = clock
-        self.newcomers = Newcomers(gallery)
-        self.recent_presses = RecentPresses(gallery)
-        self.suspensions = Suspensions(gallery)
 
 
 @dataclass(eq=False)
@@ -38,12 +31,18 @@ class RequestContext:
     """The groups to which the caller is confined, if any. Nobody outside them exists for it."""
     is_door: bool = False
     """The caller is a scanner, so its prints come from a sensor."""
+    factors: tuple[str, ...] = DEFAULT_FACTORS
+    """The combinations that the caller's key accepts."""
     strictness: float = 1.0
     """Multiplies the false match rate that a decision asks for."""
     floor_rate: float | None = None
     """The false match rate of a single comparison that `identify` keeps to, however few subjects it compares."""
     missed: bool = False
     """Some print of the request was nobody's, and so had a stranger's chance of a false match."""
+    outsider: tuple[list[Probe], frozenset[str]] | None = None
+    """The probes and the groups of a search that found nobody, and left out some of the gallery."""
+    pin_hash: bytes = field(default=b"", repr=False)
+    """The hash of the PIN that the request sets, made by `take_pin` before any writer has to wait for it."""
     presses: list[RecentPress] = field(default_factory=list)
     """The presses of this request, as they are remembered."""
     watch: Stopwatch = field(default_factory=Stopwatch)
@@ -79,6 +78,10 @@ class RequestContext:
             raise nobody(name)
         return record
 
+    def take_pin(self, pin: str | None) -> None:
+        """Hashes afresh even the present PIN, so that no reply tells whether a guess was it."""
+        self.pin_hash = hash_pin(pin) if pin else b""
+
     def quarantined(self, owner: int) -> list[int]:
         """The ids of a subject's damaged prints."""
         if not (damaged := self.gallery.damaged):
@@ -99,6 +102,10 @@ class RequestContext:
         if self.groups is not None:
             require_covered(change, self.groups, self.gallery, self.watch)
         with self.watch("store"), self.gallery.transaction() as transaction:
+            require_no_clash(change, self.shared, self.groups)
+            for record in change.records:
+                if record.id == self.facts.subject:
+                    self.facts.changes = changes(self.gallery.record(record.id), record)
             transaction.commit(replace(change, events=[self.event()]))
 
     def event(self) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from edged.api.errors import ExistsError
 from edged.gallery.change import Change
 from edged.gallery.memory.snapshot import Snapshot
 from edged.gallery.record import Record
-from edged.gallery.store import prints, records
+from edged.gallery.store import cards, prints, records
 from edged.gallery.store.schema import Database, State
 from edged.index.columns import Columns, Rows
 
@@ -68,15 +68,17 @@ class Commit:
 
     @property
     def outdates(self) -> int:
-        """How many records lose a name or a detail, which must then leave the disk."""
+        """How many records lose a name, a detail, a card or a PIN, which must then leave the disk."""
         pairs = ((old, self.after.get(subject)) for subject, old in self.before.items())
-        return sum(not new or (old.name, old.details) != (new.name, new.details) for old, new in pairs)
+        return sum(not new or _personal(old) != _personal(new) for old, new in pairs)
 
     @property
     def shuts_out(self) -> bool:
-        """Whether it removes or suspends anybody, or takes a print away."""
-        suspended = (subject for subject, new in self.after.items() if new.suspended)
-        return bool(len(self.removed) or self.change.gone) or any(each in self.before for each in suspended)
+        """Whether it removes or suspends anybody, or takes a print or a card away."""
+        pairs = ((old, self.after[subject]) for subject, old in self.before.items())
+        return bool(len(self.removed) or self.change.gone) or any(
+            new.suspended or not {*old.cards} <= {*new.cards} for old, new in pairs
+        )
 
     def changes_to_state(self) -> dict[str, Any]:
         state, change = self.state, self.change
@@ -94,9 +96,12 @@ class Commit:
 
     def write(self, database: Database, forgotten: int) -> None:
         """The events of the changes up to `forgotten` go."""
+        sides = self.before, self.after
         records.erase(database, self.before.keys() - self.after.keys())
         for record in self.after.values():
             records.put(database, record)
+        for subject in self.before | self.after:
+            cards.change(database, subject, *(side[subject].cards if subject in side else () for side in sides))
         new, removed = self.added.ids.tolist(), self.removed.ids.tolist()
         for print_id, stored in zip(new, self.change.prints, strict=True):
             prints.add(database, print_id, int(stored.owner), int(stored.finger), stored.digest)
@@ -110,6 +115,10 @@ class Commit:
         database.execute("DELETE FROM events WHERE id <= ?", (forgotten,))
         if self.change.events:
             database.execute("INSERT INTO events VALUES (?, ?)", (self.sequence, msgpack.packb(self.change.events)))
+
+
+def _personal(record: Record) -> tuple[object, ...]:
+    return record.name, record.details, record.cards, record.pin_hash
 
 
 def _require_own_names(

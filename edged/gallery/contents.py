@@ -19,7 +19,7 @@ from edged.core.progress import Progress, quietly
 from edged.gallery import files
 from edged.gallery.reader import Reader
 from edged.gallery.record import Record
-from edged.gallery.store import building, histories, prints, records
+from edged.gallery.store import building, cards, histories, prints, records
 from edged.gallery.store.keyring import Keyring
 from edged.gallery.store.quarantine import Quarantine
 from edged.gallery.store.schema import Fitted, State
@@ -100,8 +100,9 @@ class Contents:
         state = replace(self.state, **changes)
         table = prints.columns_table(state.generation)
         with building.new_gallery(folder, keyring) as database:
-            for body in self.records.values():
-                records.put(database, records.record_of(body))
+            for record in map(records.record_of, self.records.values()):
+                records.put(database, record)
+                cards.change(database, record.id, (), record.cards)
             for some, templates in self.templates(progress, "Copying"):
                 database.executemany("INSERT INTO prints VALUES (?, ?, ?, ?)", some)
                 prints.put_values(database, "templates", templates.items())

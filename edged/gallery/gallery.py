@@ -26,7 +26,7 @@ from edged.gallery.indexing import Generation
 from edged.gallery.memory.snapshot import Snapshot
 from edged.gallery.record import Record
 from edged.gallery.stamps import stamp_of
-from edged.gallery.store import locks, prints, records
+from edged.gallery.store import cards, locks, prints, records
 from edged.gallery.store.header import Header
 from edged.gallery.store.store import Store
 from edged.gallery.store.templates import Templates
@@ -164,16 +164,27 @@ class Gallery:
     def named(self, name: str) -> Record | None:
         return self._published(self._read(records.named, name))
 
+    def card_holders(self, card: str) -> list[Record]:
+        """One at most, except on a fleet's door for the moment in which a card changes hands."""
+        return list(filter(None, map(self._published, self._read(cards.holders, card))))
+
     def records(
-        self, after: str = "", groups: frozenset[str] | None = None, search: str | None = None
+        self,
+        after: str = "",
+        groups: frozenset[str] | None = None,
+        search: str | None = None,
+        *,
+        without_prints: bool = False,
     ) -> Iterator[Record]:
         """In order of name. `search` is part of a name or of a detail's value, whatever its case and accents."""
         start: bytes | None = records.first_key(after)
         size, snapshot = FIRST_PAGE, self.snapshot
         members = snapshot.subjects if groups is None else snapshot.members(groups).subjects
-        is_common = not search and (groups is None or members**2 > FIRST_PAGE * snapshot.subjects)
+        is_common = not (search or without_prints) and (groups is None or members**2 > FIRST_PAGE * snapshot.subjects)
         while start is not None:
-            found, start = self._read(records.page, start, size, groups, search, is_common)
+            found, start = self._read(
+                records.page, start, size, records.Wanted(groups, search, without_prints), is_common
+            )
             yield from (record for record in found if record.name > after)
             size = min(2 * size, LARGEST_PAGE)
 

@@ -1,6 +1,6 @@
 """What was withdrawn from a subject, so that no old sheet, backup or other gallery gives it back. These are pure rules.
 
-A history holds short hashes, and no name, group, detail or print.
+A history holds short hashes, and no name, group, card, detail or print.
 """
 
 import hashlib
@@ -14,6 +14,8 @@ from edged.gallery.record import Record, folded
 
 LIMITS = ("suspended", "valid_from", "valid_until", "erase_at")
 """The fields beside `groups` that keep a person out."""
+GRANTS = ("groups", "cards")
+"""The fields that list what lets a person in. Each entry is given and withdrawn by itself."""
 _VALIDITY = ("valid_from", "valid_until")
 COMMIT_SECONDS = 60.0
 """The longest from a record's `changed_at` to the event of that change."""
@@ -29,7 +31,7 @@ class History:
     given_up: frozenset[bytes] = frozenset()
     """The `name_hash` of each name that they had, and the `print_hash` of each print."""
     withdrawn: frozenset[bytes] = frozenset()
-    """The `group_hash` of each group that they have left, and the `limit_hash` of each limit that was narrowed."""
+    """The `grant_hash` of each group, card and PIN that they have lost, and the `limit_hash` of each narrowed limit."""
     name: bytes = b""
     """The `name_hash` of their present name, once anything is withdrawn. It outlasts a record that a restore loses."""
     namesake: bool = False
@@ -60,6 +62,8 @@ class Journalled:
     """Those who were removed, and whom each merged one went on as."""
     changes: Mapping[int, Sequence[tuple[float, bool]]] = field(default_factory=dict)
     """The time of each one's changes, in order, and whether the change may have withdrawn something."""
+    hours: Mapping[str, tuple[str | None, str | None]] = field(default_factory=dict)
+    """The hours and the country that each group was last given."""
 
     def changed_since(self, saved: Record, now: int) -> bool:
         """Whether something may have been withdrawn since the record was saved, also under the id `now`."""
@@ -83,8 +87,18 @@ def print_hash(digest: str) -> bytes:
     return hashed("print", digest)
 
 
+def grant_hash(name: str, value: str | bytes) -> bytes:
+    """Of an entry of one of GRANTS, or of a `pin_hash`."""
+    return hashed(name.removesuffix("s"), value)
+
+
 def group_hash(group: str) -> bytes:
-    return hashed("group", group)
+    return grant_hash("groups", group)
+
+
+def _grant_hashes(record: Record) -> set[bytes]:
+    pins = [grant_hash("pin_hash", record.pin_hash)] if record.pin_hash else []
+    return {grant_hash(name, value) for name in GRANTS for value in getattr(record, name)}.union(pins)
 
 
 def limit_hash(name: str, how: Literal["narrowed", "set", "cleared", "left"] = "narrowed") -> bytes:
@@ -115,7 +129,7 @@ def widens(name: str, old: Any, new: Any) -> bool:
 
 def after_edit(history: History, old: Record, new: Record, *, from_file: bool) -> History:
     """A file that gives somebody their first date may later move it, as when a contract is renewed."""
-    withdrawn = {*history.withdrawn, *map(group_hash, old.groups)} - set(map(group_hash, new.groups))
+    withdrawn = {*history.withdrawn, *_grant_hashes(old)} - _grant_hashes(new)
     for name in LIMITS[1:]:
         before, after = getattr(old, name), getattr(new, name)
         if widens(name, after, before):
@@ -162,12 +176,16 @@ def returning(record: Record, withdrawn: Collection[bytes]) -> Record:
 
     A date that was cut short cannot be read back, so unless the file has it too they come back suspended.
     """
-    groups = tuple(group for group in record.groups if group_hash(group) not in withdrawn)
+    kept: dict[str, Any] = {
+        name: tuple(value for value in getattr(record, name) if grant_hash(name, value) not in withdrawn)
+        for name in GRANTS
+    }
+    kept["pin_hash"] = b"" if grant_hash("pin_hash", record.pin_hash) in withdrawn else record.pin_hash
     was_shut_out = limit_hash("suspended") in withdrawn or any(
         limit_hash(name, "left") in withdrawn and date_hash(name, getattr(record, name)) not in withdrawn
         for name in _VALIDITY
     )
-    return replace(record, groups=groups, suspended=record.suspended or was_shut_out)
+    return replace(record, **kept, suspended=record.suspended or was_shut_out)
 
 
 def last_id(subject: int, merges: Mapping[int, int | None]) -> int:

@@ -19,6 +19,11 @@ class Record:
     valid_until: float | None = None
     erase_at: float | None = None
     suspended: bool = False
+    cards: tuple[str, ...] = field(default=(), repr=False)
+    pin_hash: bytes = field(default=b"", repr=False)
+    pin_unlocks: int = 0
+    """How often an operator has unlocked the PIN. Each daemon counts its own wrong guesses, and follows this."""
+    duress_finger: int | None = None
     enrolled_at: float = field(default_factory=time.time)
     changed_at: float = field(default_factory=time.time)
     distinct: tuple[int, ...] = ()

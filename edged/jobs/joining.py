@@ -26,7 +26,7 @@ from edged.gallery.reader import Reader, Whole
 
 @dataclass(frozen=True)
 class Clash:
-    kind: Literal["name", "finger", "person", "record", "removed", "damaged", "invalid"]
+    kind: Literal["name", "finger", "person", "card", "record", "removed", "damaged", "invalid"]
     message: str
     other: str | None = None
     """The subject here that it clashes with."""
@@ -93,11 +93,11 @@ class Joiner:
             return Outcome("left_out", clashes=[Clash("damaged", message)])
         record = whole.record
         is_due = record.erase_at is not None and record.erase_at <= time.time()
-        is_sound = whole.prints and not whole.unreadable
+        is_sound = not whole.unreadable
         try:
             # Once imported in part, a subject would seem whole. One who is here still gets the record's changes.
             if is_due or not is_sound:
-                reply = self._send(self._fields(whole) | {"prints": []}, False, self._dry_run)
+                reply = self._send(self._fields(whole) | {"prints": None}, False, self._dry_run)
                 if reply["fate"] == "here":
                     return self._followed(whole, reply)
                 message = "Some of their prints are damaged there. Run `edged check --repair` on that gallery first."
@@ -111,7 +111,8 @@ class Joiner:
     def _fields(self, whole: Whole) -> dict[str, Any]:
         record = whole.record
         return {
-            **outline(record, []),
+            **{name: value for name, value in outline(record, []).items() if name != "has_pin"},
+            "pin_hash": record.pin_hash,
             "subject_id": shown_id(record.id),
             "enrolled_at": rfc3339(record.enrolled_at),
             "changed_at": rfc3339(record.changed_at),
@@ -129,8 +130,7 @@ class Joiner:
         stated["groups"] = sorted(
             {*stated["groups"], *reply["added_groups"], *set(self._groups) & set(after["groups"])}
         )
-        message = f"Their new prints are left out. {reply.get('problem')}"
-        clashes = [Clash("record", message, after["subject"])] if "problem" in reply else []
+        clashes = [Clash("record", reply["problem"], after["subject"])] if "problem" in reply else []
         return Outcome("left_out" if clashes else "already_here", None, clashes, Differences.of(before, after, stated))
 
     def _is_here_by_contents(self, fields: dict[str, Any]) -> bool:
@@ -142,7 +142,7 @@ class Joiner:
                 has_prints = {each["digest"] for each in fields["prints"]} <= {
                     each["digest"] for each in held["prints"]
                 }
-                if has_prints and _has_record(held, fields):
+                if has_prints and _is_distinctive(fields) and _has_record(held, fields):
                     self._arrived.add(held["subject"])
                     return True
         return False
@@ -175,6 +175,8 @@ class Joiner:
                         return Outcome("left_out", clashes=clashes)
                 vouched = True
             else:
+                if "problem" in reply and reply["fate"] != "here":
+                    clashes.append(Clash("card", reply["problem"]))
                 if reply["fate"] == "returned":
                     self._arrived.add(tidied(name))
                     after, stated = reply["after"], {each: fields[each] for each in ("suspended", "groups")}
@@ -203,9 +205,15 @@ class Joiner:
         return self._gallery.call("adopt", repeatable=True, **options, **fields)
 
 
+def _is_distinctive(fields: dict[str, Any]) -> bool:
+    """Whether a subject has more than a name and groups, in which two people may agree."""
+    return bool(fields["prints"] or fields["cards"] or fields["details"])
+
+
 def _has_record(held: Reply, fields: dict[str, Any]) -> bool:
     return (
         set(fields["groups"]) <= set(held["groups"])
+        and set(fields["cards"]) <= set(held["cards"])
         and fields["details"].items() <= held["details"].items()
         and (held["suspended"] or not fields["suspended"])
         and all(fields[name] == held[name] for name in RECORD_DATES if fields[name])

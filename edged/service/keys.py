@@ -10,7 +10,7 @@ import os
 import secrets
 import socket
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -28,6 +28,7 @@ from edged.service.principal import LOCAL, Principal
 
 _EVERY_ADDRESS = ("*", "0.0.0.0", "[::]")
 DEFAULT_PORT = 9746
+REVOKED = ".revoked"
 TOKEN_PREFIX = "edged_"
 """The start of every token, by which a scanner for leaked secrets knows one."""
 
@@ -40,7 +41,15 @@ class Device(Terms):
 
     def principal(self, identity: str) -> Principal:
         groups = None if self.groups is None else frozenset(self.groups)
-        return Principal(self.name, self.role, identity, groups, self.rate, self.dpi, self.mirrored, self.exempt)
+        terms = self.rate, self.dpi, self.mirrored, self.exempt, tuple(self.factors)
+        return Principal(self.name, self.role, identity, groups, *terms)
+
+
+def _read(entry: Path) -> Device | None:
+    try:
+        return Device.model_validate_json(entry.read_bytes())
+    except (OSError, ValidationError):
+        return None
 
 
 def token_identity(token: str) -> str:
@@ -88,10 +97,16 @@ class Keys:
 
     def device(self, identity: str) -> Device | None:
         """The device with a key or token. A damaged entry admits nobody."""
-        try:
-            return Device.model_validate_json(self._entry(identity).read_bytes())
-        except (OSError, ValidationError):
-            return None
+        return _read(self._entry(identity))
+
+    def revoked(self, identity: str) -> str | None:
+        """The name that a key or token had until it was revoked."""
+        device = _read(self._entry(identity).with_suffix(REVOKED))
+        return device.name if device else None
+
+    def groups(self, but: str | None = None) -> set[str]:
+        """The groups that devices are confined to, apart from the device named `but`."""
+        return {group for device in self.devices().values() if device.name != but for group in device.groups or ()}
 
     def devices(self) -> dict[str, Device]:
         """The devices by identity, in order of name."""
@@ -111,17 +126,20 @@ class Keys:
 
     def update(self, name: str, terms: Mapping[str, Any], by: str = LOCAL.name) -> Device:
         with self._changing():
-            for identity, listed in self._named(name).items():
+            for identity, listed in self.named(name).items():
                 device = validated(Device, {**listed.model_dump(), **terms})
                 replace_file(self._entry(identity), device.model_dump_json().encode())
         self._record("update_key", by, f"{name}: {', '.join(terms)}")
         return device
 
     def revoke(self, name: str, by: str = LOCAL.name) -> None:
-        identities = self._named(name)
+        identities = self.named(name)
         with self._changing():
             for identity in identities:
-                self._entry(identity).unlink(missing_ok=True)
+                entry = self._entry(identity)
+                with suppress(OSError):  # the name is only for the journal, and a full disk must not keep the key
+                    entry.replace(entry.with_suffix(REVOKED))
+                entry.unlink(missing_ok=True)
         self._record("revoke_key", by, name)
 
     def _add(self, identity: str, device: Device, by: str) -> None:
@@ -133,7 +151,7 @@ class Keys:
             replace_file(self._entry(identity), device.model_dump_json().encode())
         self._record("add_key", by, f"{device.name}: {device.role} {device.kind}")
 
-    def _named(self, name: str) -> dict[str, Device]:
+    def named(self, name: str) -> dict[str, Device]:
         found = {identity: device for identity, device in self.devices().items() if device.name == name}
         if not found:
             message = f"No device named {name} is listed in {self.folder}. `edged keys list` gives the names."

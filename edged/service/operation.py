@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 from edged.api.requests import Request
 from edged.api.wire import Reply, Role
 
-Lane: TypeAlias = Literal["decision", "change", "read", "long", "waiting"]
+Lane: TypeAlias = Literal["decision", "pin", "change", "read", "long", "waiting"]
 Shown: TypeAlias = tuple[str, ...] | None
 """Fields of a reply, such as `quality` or `match.subject`."""
 EVERYTHING: Shown = None

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from edged.api.factors import DEFAULT_FACTORS
 from edged.api.wire import Role
 
 
@@ -16,6 +17,7 @@ class Principal:
     dpi: float | None = None
     mirrored: bool = False
     exempt: bool = False
+    factors: tuple[str, ...] = DEFAULT_FACTORS
 
 
 LOCAL = Principal("local", "operator")

@@ -112,7 +112,7 @@ class Service(Site):
         """Who holds a key or token, read afresh so that a revocation takes effect at once. A stranger is counted."""
         device = self.keys.device(identity)
         if device is None or device.kind != kind:
-            self.recorder.unknown_key(identity if kind == "key" else None)
+            self.recorder.unknown_key(identity if kind == "key" else None, self.keys.revoked(identity))
             return None
         return device.principal(identity)
 
@@ -155,6 +155,7 @@ class Service(Site):
             facts,
             principal.groups,
             is_door=principal.role == "scanner",
+            factors=principal.factors,
             site=self,
             principal=principal,
             delivery=delivery,

@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 
+from edged.access.pin_locks import Lock, PinLocks
 from edged.api.errors import StorageError
 from edged.api.events import Event
 from edged.api.settings import Settings
 from edged.clock import Clock
-from edged.engine.context import Shared
+from edged.engine.shared import Shared
 from edged.extraction.model import Model
 from edged.gallery.gallery import Gallery
 from edged.service.admission.miss_budgets import MissBudgets
@@ -21,9 +22,12 @@ from edged.service.journal.bounds import Bounds
 from edged.service.journal.deferred import DeferredEvents
 from edged.service.keys import Keys
 from edged.service.operation import Operation
+from edged.service.reporting.outsiders import Outsiders
 from edged.service.supervisor import Supervisor
 
 TIMED_DECISIONS = 1000
+PIN_LOCKS = "pin locks"
+"""The journal's mark that holds the wrong guesses at PINs."""
 
 
 class Site:
@@ -49,8 +53,24 @@ class Site:
             self.refusals = DeferredEvents(self.journal)
             self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
             self.miss_budgets = MissBudgets(self.journal)
-            self.shared = Shared(gallery, self.clock)
+            pin_locks = PinLocks(self._saved_pin_locks(), self._save_pin_locks)
+            self.shared = Shared(gallery, self.clock, pin_locks, settings.timezone, self._devices_groups)
+            self.outsiders = Outsiders(self.shared, self.journal)
             self._opened = opened.pop_all()
+
+    def _devices_groups(self) -> set[str]:
+        return self.keys.groups().union(*(door["groups"] or () for door in self.standing.describe()["doors"]))
+
+    def _saved_pin_locks(self) -> Mapping[str, Lock]:
+        with suppress(StorageError):
+            return self.journal.mark(PIN_LOCKS) or {}
+        return {}
+
+    def _save_pin_locks(self, locks: Mapping[str, Lock]) -> None:
+        """While the journal cannot be written the locks hold in memory, and the next guess saves them all."""
+        with suppress(StorageError):
+            self.journal.append(Kind.CHANGE, [], {PIN_LOCKS: locks})
+            self.journal.sync()
 
     def _record_change(self, op: str, device: str, note: str) -> None:
         self.journal.record(Kind.CHANGE, Event(op, device, note=note, time=self.clock.now()))

@@ -12,12 +12,13 @@ from edged.api.wire import Role
 from edged.engine import fitting
 from edged.engine.enrol import assessment, batches, enrolment
 from edged.engine.importing import adoption, removal
+from edged.engine.passing import admitting
 from edged.engine.prints import single
-from edged.engine.search import deciding
-from edged.engine.subjects import editing, listing
+from edged.engine.search import recognising
+from edged.engine.subjects import editing, groups, listing
 from edged.service.admission import access
 from edged.service.call import Call
-from edged.service.handlers import clock, devices, duplicates, events, overview, pictures, presses, sign_in
+from edged.service.handlers import clock, devices, duplicates, events, explaining, overview, pictures, presses, sign_in
 from edged.service.operation import EVERYTHING, Lane, Operation, Shown
 
 UNKNOWN_OP = "unknown"
@@ -28,6 +29,10 @@ MOST_PROMPT_MATCHES = 1000
 def _search_lane(request: requests.Identify) -> Lane:
     long = request.search == "exhaustive" or request.limit * len(request.prints) > MOST_PROMPT_MATCHES
     return "long" if long else "decision"
+
+
+def _admit_lane(request: requests.Admit) -> Lane:
+    return "pin" if request.pin else "decision"
 
 
 def _candidates_lane(request: requests.Candidates) -> Lane:
@@ -41,11 +46,12 @@ def _events_lane(request: requests.Events) -> Lane:
 def _verify(request: requests.Verify, call: Call) -> replies.Verified:
     """Verifies, but tells no scanner that a name is unknown or its print damaged: a stolen one could test names."""
     try:
-        return deciding.verify(request, call)
+        return recognising.verify(request, call)
     except (NotFoundError, StorageError) as error:
         if call.principal.role != "scanner" or error.reason not in ("no_subject", "damaged"):
             raise
-        call.facts.outcome, call.facts.reason, call.missed = "no_match", error.reason, True
+        reason = "other_group" if error.reason == "no_subject" and call.facts.subject else error.reason
+        call.facts.outcome, call.facts.reason, call.missed = "no_match", reason, True
         return {"verified": False, "score": 0, "threshold": 0, "quality": []}
 
 
@@ -77,9 +83,9 @@ _TABLE = [
         "identify",
         requests.Identify,
         replies.Identified,
-        deciding.identify,
+        recognising.identify,
         _search_lane,
-        {"scanner": ("match.subject", "match.finger", "denied", "quality"), "examiner": EVERYTHING},
+        {"scanner": ("match.subject", "match.finger", "denied", "needs", "quality"), "examiner": EVERYTHING},
         summary="Find whose prints these are",
         restrict=access.restrict_identify,
         decides=True,
@@ -90,10 +96,31 @@ _TABLE = [
         replies.Verified,
         _verify,
         "decision",
-        {"scanner": ("verified", "denied"), "examiner": EVERYTHING},
+        {"scanner": ("verified", "denied", "needs"), "examiner": EVERYTHING},
         summary="Check that prints are a subject's",
         restrict=access.restrict_verify,
         decides=True,
+    ),
+    Operation(
+        "admit",
+        requests.Admit,
+        replies.Admitted,
+        admitting.admit,
+        _admit_lane,
+        {"scanner": ("match.subject", "match.finger", "denied", "needs", "quality"), "examiner": EVERYTHING},
+        summary="Decide on a finger, a card and a PIN, in any combination",
+        restrict=access.restrict_admit,
+        decides=True,
+    ),
+    Operation(
+        "explain",
+        requests.Explain,
+        replies.Explained,
+        explaining.explain,
+        "read",
+        summary="Say whether a subject would pass at a device, and by which rule",
+        journalled=True,
+        sitewide=True,
     ),
     Operation(
         "classify",
@@ -117,7 +144,7 @@ _TABLE = [
         "candidates",
         requests.Candidates,
         replies.Candidates,
-        deciding.candidates,
+        recognising.candidates,
         _candidates_lane,
         {"examiner": EVERYTHING},
         summary="List the likeliest subjects, with no decision",
@@ -151,6 +178,7 @@ _TABLE = [
         "read",
         _ENROLLERS,
         summary="Give a subject's record and prints",
+        journalled=True,
     ),
     Operation(
         "list",
@@ -181,8 +209,36 @@ _TABLE = [
         replies.Removed,
         editing.remove,
         "change",
-        summary="Erase a subject, or one of their fingers",
+        summary="Erase a subject, their prints or one of their fingers",
         changes=True,
+    ),
+    Operation(
+        "unlock_pin",
+        requests.About,
+        replies.Subject,
+        editing.unlock_pin,
+        "change",
+        summary="Forget the wrong guesses at a subject's PIN",
+        changes=True,
+    ),
+    Operation(
+        "set_group",
+        requests.SetGroup,
+        replies.GroupWeek,
+        groups.set_group,
+        "change",
+        summary="Set the hours in which a group lets its members in",
+        changes=True,
+    ),
+    Operation(
+        "groups",
+        Request,
+        replies.Groups,
+        groups.groups,
+        "read",
+        _ENROLLERS,
+        summary="List the groups, with their hours and sizes",
+        logged=False,
     ),
     Operation(
         "events",

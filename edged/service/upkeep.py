@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 from edged.api.errors import EdgedError
 from edged.api.events import Facts
@@ -18,6 +19,7 @@ from edged.service.supervisor import Job, Stage
 
 TIDY_SECONDS = 1.0
 PRUNE_SECONDS = 10.0
+OUTSIDER_SECONDS = 0.5
 
 
 class Upkeep:
@@ -44,6 +46,7 @@ class Upkeep:
 
     def finish(self) -> None:
         """Saves what the stopped threads would have saved next."""
+        self._site.outsiders.name_waiting()
         self._site.miss_budgets.save()
         self._changes.settle()
 
@@ -59,8 +62,13 @@ class Upkeep:
         self._site.journal.prune(self._site.clock.read().certain, stopping)
 
     def _keep_pruning(self, stopping: threading.Event) -> None:
-        while not stopping.wait(PRUNE_SECONDS):
-            self.prune(stopping)
+        """Between prunings the same thread names outsiders, which may wait too."""
+        for turn in count(1):
+            if stopping.wait(OUTSIDER_SECONDS):
+                return
+            self._site.outsiders.name_waiting()
+            if turn % round(PRUNE_SECONDS / OUTSIDER_SECONDS) == 0:
+                self.prune(stopping)
 
     def _departures(self) -> dict[int, int | None]:
         with self._site.journal.reading() as database:

@@ -6,7 +6,7 @@ import pytest
 
 from edged import Engine
 from edged.api.errors import DuplicateError
-from edged.engine.search import deciding
+from edged.engine.search import recognising
 
 
 def who(reply):
@@ -109,11 +109,11 @@ def test_a_change_during_a_search_is_heeded(site, impression, monkeypatch):
     def search_then(change):
         def search(*arguments):
             monkeypatch.undo()
-            found = deciding.search(*arguments)
+            found = recognising.search(*arguments)
             site.update("ada", **change)
             return found
 
-        monkeypatch.setattr(deciding, "search", search)
+        monkeypatch.setattr(recognising, "search", search)
         return site.identify(impression(1, 1), groups=["lab"])
 
     assert search_then({"suspended": True})["denied"] == "suspended"

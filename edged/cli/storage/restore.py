@@ -98,6 +98,9 @@ def _fields(plan: "RestorePlan") -> dict[str, Any]:
         "stay_removed": sorted(plan.stay_removed),
         "in_doubt": sorted(plan.in_doubt),
         "differences": list(map(asdict, plan.differences)),
+        "hours_kept": {group: hours.text for group, hours in plan.hours.items()},
+        "hours_reverted": {group: hours.text for group, hours in plan.hours_back.items()}
+        | dict.fromkeys(plan.hours_lost),
     }
 
 
@@ -113,6 +116,10 @@ def _tell(plan: "RestorePlan") -> None:
     name_subjects("The journal tells of later changes that are lost, so it suspends", fields["in_doubt"])
     for differences in sorted(plan.differences, key=lambda each: each.subject):
         show_differences(differences, "the backup")
+    for group, hours in fields["hours_kept"].items():
+        say(f"The group {group} keeps its present hours: {hours}")
+    for group, hours in fields["hours_reverted"].items():
+        say(f"The group {group} gets the backup's hours: {hours or 'always'}")
     advise(plan.differences, bool(plan.stay_removed))
     if plan.forgets_leavers:
         say("The names of some leavers are lost, so files will enrol nobody new. `edged check` says what to do.")

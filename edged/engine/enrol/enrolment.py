@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from edged.api import replies
-from edged.api.errors import ExistsError, TooLargeError
+from edged.api.errors import BadRequestError, ExistsError, TooLargeError
 from edged.api.requests import MOST_ENROLLED, Enroll, Enrolment, Store
 from edged.api.wire import Mode
 from edged.engine.context import RequestContext, belongs, nobody
@@ -46,10 +46,11 @@ class EnrolmentPlan:
 
 
 def enroll(request: Enroll, context: RequestContext) -> replies.Subject:
+    prints = request.prints
     skipped: list[str] = []
     recent = context.shared.recent_presses
     screen = partial(recent.screen_enrolment, context.presses)
-    probes = read_probes(request.prints, context.basis, context.watch, MOST_ENROLLED, skipped, screen=screen)
+    probes = read_probes(prints, context.basis, context.watch, MOST_ENROLLED, skipped, screen=screen) if prints else []
     reply = enroll_probes(request, probes, context)
     recent.note_enrolment(context.presses, context.facts.subject)
     if skipped:
@@ -64,6 +65,7 @@ def store(request: Store, context: RequestContext) -> replies.Subject:
 def enroll_probes(request: Enrolment, probes: Sequence[Probe], context: RequestContext) -> replies.Subject:
     """Stores the probes as the subject's prints. It plans again if another request changes the subject meanwhile."""
     distinct = usable(request, probes, context)
+    context.take_pin(request.pin)
     while True:
         before = context.find(request.subject)
         plan = plan_of(request, distinct, before, context)
@@ -87,8 +89,11 @@ def enroll_probes(request: Enrolment, probes: Sequence[Probe], context: RequestC
 
 def usable(request: Enrolment, probes: Sequence[Probe], context: RequestContext) -> list[Probe]:
     """The probes without repeats, and under the gallery's basis. Raises if one is too poor."""
+    if not probes and request.mode not in ("new", "add"):
+        message = f"Mode {request.mode!r} needs prints. To erase a subject's prints, use `remove` with `prints_only`."
+        raise BadRequestError(message, reason="invalid_field")
     require_quality(probes, request.min_quality)
-    context.facts.quality = min(probe.quality for probe in probes)
+    context.facts.quality = min((probe.quality for probe in probes), default=None)
     distinct: dict[tuple[str, int, bytes], Probe] = {}
     for probe in probes:
         distinct.setdefault((probe.digest, probe.finger, probe.template), probe.under(context.basis, context.watch))
@@ -129,6 +134,8 @@ def plan_of(request: Enrolment, probes: list[Probe], before: Record | None, cont
         return EnrolmentPlan(before, [], [], [])
     if request.mode == "new":
         message = f"{before.name!r} is already enrolled. Use mode 'add' for more prints, or 'replace' to swap them."
+        if probes and not prints:
+            message = f"{before.name!r} has a record with no prints. If these are theirs, use mode 'add'."
         raise ExistsError(message, reason="name_in_use")
     _refuse_removed(request, new, before, context)
     require_room(len(staying) + len(new))

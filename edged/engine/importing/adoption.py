@@ -8,6 +8,7 @@ from edged.api.requests import About, Adopt, validated
 from edged.engine.context import RequestContext
 from edged.engine.enrol.duplicates import refuse_duplicates, require_unique, search_then_lock
 from edged.engine.enrol.enrolment import EnrolmentPlan
+from edged.engine.importing.clashes import without_clashes, without_untaken
 from edged.engine.importing.following import follow
 from edged.engine.importing.source import cells_of, parsed_id, probe_of, reading_from, source_name
 from edged.engine.subjects.listing import outline
@@ -22,7 +23,7 @@ def adopt(request: Adopt, context: RequestContext) -> replies.Adopted:
     with context.gallery.transaction():
         if held := successor(subject, context):
             return follow(held, request, context)
-    if not request.prints:
+    if request.prints is None:
         return {"fate": "absent"}
     withdrawals = context.gallery.withdrawals
     name = free_name(validated(About, {"subject": request.subject + request.suffix}).subject, context)
@@ -51,11 +52,14 @@ def adopt(request: Adopt, context: RequestContext) -> replies.Adopted:
             return follow(held, request, context)
         free_name(record.name, context)
         refuse_duplicates(recheck(record, checked), context)
+        record, problems = without_clashes(record, None, context)
         if not request.dry_run:
             context.facts.subject = subject
             context.commit(EnrolmentPlan(record, probes, [kept.cluster for kept in request.prints], []).change(context))
             if former:
                 withdrawals.note_return(record, History() if request.reinstate else former, vouched=True)
             own = {"adopted": True, "added": sorted(map(group_hash, request.also_groups))}
-            withdrawals.note_read(source_name(subject), [(record, reading_from(request, context) | own)])
-    return {"fate": "returned", "after": outline(record, [])} if former else {"fate": "imported"}
+            reading = without_untaken(reading_from(request, context), record, problems)
+            withdrawals.note_read(source_name(subject), [(record, reading | own)])
+    reply = replies.Adopted(fate="returned", after=outline(record, [])) if former else replies.Adopted(fate="imported")
+    return {**reply, "problem": " ".join(problems.values())} if problems else reply

@@ -11,10 +11,12 @@ from edged.engine.context import RequestContext
 from edged.engine.enrol.duplicates import require_unique
 from edged.engine.enrol.enrolment import EnrolmentPlan, require_room
 from edged.engine.enrol.fingers import finger_clusters
+from edged.engine.importing.clashes import without_clashes, without_untaken
 from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_of, reading_from, source_name
+from edged.engine.subjects.fields import differences
 from edged.engine.subjects.listing import outline
 from edged.engine.subjects.reconciling import detail_key, reconciled
-from edged.engine.subjects.records import differences, joined_groups
+from edged.engine.subjects.records import joined_groups, require_few_cards
 from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, print_hash, widens
 from edged.gallery.record import Record
 from edged.gallery.stored_print import StoredPrint
@@ -30,12 +32,13 @@ def follow(held: Record, request: Adopt, context: RequestContext) -> replies.Ado
     reading, earlier = reading_from(request, context), history.read.get(source, {})
     is_older = reading["changed_at"] < earlier.get("changed_at", held.changed_at - _ROUNDING)
     last = reading if is_older else earlier
-    record = _with_record(held, request, history, last, context)
+    record, problems = without_clashes(_with_record(held, request, history, last, context), held, context)
+    reading = without_untaken(reading, record, problems)
     if is_older and not earlier and request.suspended and limit_hash("suspended", "cleared") not in history.withdrawn:
         record = replace(record, suspended=True)  # nothing shows that the later edit here knew of it
 
     prints, columns = gallery.prints_of(held.id)
-    dropped = set(last.get("prints", ())) - set(reading["prints"]) if request.prints else set()
+    dropped = set(last.get("prints", ())) - set(reading["prints"]) if "prints" in reading else set()
     staying = [stored for stored in prints if print_key(stored) not in dropped]
     removed = [each for each, stored in zip(columns.ids.tolist(), prints, strict=True) if print_key(stored) in dropped]
     reply = replies.Adopted(fate="here", before=outline(held, prints))
@@ -44,8 +47,10 @@ def follow(held: Record, request: Adopt, context: RequestContext) -> replies.Ado
     try:
         plan = plan if is_older else _with_prints(plan, staying, request, history, last, context)
     except (DuplicateError, MismatchError, TooLargeError) as error:
-        reply["problem"] = error.message
+        problems["prints"] = f"Their new prints are left out. {error.message}"
         reading["prints"] = sorted(set(reading["prints"]).intersection(last.get("prints", ())))  # to be tried again
+    if problems:
+        reply["problem"] = " ".join(problems.values())
     change = replace(plan, record=replace(record, changed_at=context.clock.now())).change(context)
     reply["after"] = outline(record, [*staying, *change.prints])
     if request.dry_run:
@@ -66,7 +71,8 @@ def _untaken(record: Record, request: Adopt) -> list[str]:
     """The fields in which the source allows less. They stay unread, to be taken once its record is the newer."""
     cells = cells_of(request)
     dates = [name for name in LIMITS[1:] if widens(name, cells[name], getattr(record, name))]
-    return dates + ["groups"] * bool(set(record.groups) - {*cells["groups"], *request.also_groups})
+    given = {"groups": {*cells["groups"], *request.also_groups}, "cards": set(cells["cards"])}
+    return dates + [name for name, values in given.items() if not values.issuperset(getattr(record, name))]
 
 
 def _with_record(
@@ -79,6 +85,7 @@ def _with_record(
     if "groups" not in last:
         cells["groups"] = (*cells["groups"], *set(request.also_groups).intersection(held.groups))
     fields = reconciled(held, cells, history, last, reinstate=request.reinstate)
+    require_few_cards(fields["cards"])
     record = replace(replace(held, **fields), groups=joined_groups(fields["groups"], ()))
     if held.name != request.subject and last.get("name") == hashed(held.name) and not context.find(request.subject):
         return replace(record, name=request.subject)
@@ -102,7 +109,7 @@ def _with_prints(
 
     probes = [
         probe_of(kept, source, context)
-        for source, kept in enumerate(request.prints)
+        for source, kept in enumerate(request.prints or ())
         if print_key(kept) not in held and (request.removed_too or is_new(kept))
     ]
     if not probes:

@@ -16,14 +16,14 @@ from edged.gallery.stored_print import StoredPrint
 
 def cells_of(request: Adopt) -> dict[str, Any]:
     """All the settable fields as the source has them. A field that it does not set is cleared there."""
-    return blank_fields() | stated(request)
+    return blank_fields() | stated(request) | {"pin_hash": request.pin_hash}
 
 
 def reading_from(request: Adopt, context: RequestContext) -> dict[str, Any]:
     """The source's reading. Its time is cut to now, or a clock that was ahead would make later files seem older."""
     reading = reading_of(cells_of(request)) | {"name": hashed(request.subject)}
     reading["changed_at"] = min(request.changed_at.timestamp(), context.clock.now())
-    return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints else {})
+    return reading | ({"prints": sorted(map(print_key, request.prints))} if request.prints is not None else {})
 
 
 def source_name(subject: int) -> str:

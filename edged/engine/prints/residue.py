@@ -45,6 +45,7 @@ class RecentPress:
 
 class RecentPresses:
     def __init__(self, gallery: Gallery, clock: Callable[[], float] = time.monotonic) -> None:
+        self._gallery = gallery
         self._clock = clock
         self._lock = threading.Lock()
         self._devices: dict[str, list[RecentPress]] = {}
@@ -161,8 +162,9 @@ class RecentPresses:
         return new
 
     def _forget_erased(self, sequence: int, change: Change) -> None:
-        """Only a subject's removal drops their presses. After any other change the residue could still open a door."""
-        if gone := set(change.gone):
+        """Presses go with a subject's last print. After any other change the residue could still open a door."""
+        held = self._gallery.snapshot.holdings(record.id for record in change.records) if change.removed else {}
+        if gone := {*change.gone, *(subject for subject, prints in held.items() if not prints)}:
             if change.merged_into is None:
                 self._forget(lambda recent: not gone.isdisjoint(recent.subjects))
                 return

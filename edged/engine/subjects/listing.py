@@ -1,24 +1,24 @@
 """The operations that read who is enrolled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, cast
 
 import numpy as np
 
 from edged.api import replies
+from edged.api.errors import BadRequestError
 from edged.api.fields import rfc3339, shown_id
 from edged.api.requests import About, List, WasRemoved
-from edged.engine.context import RequestContext
+from edged.engine.context import RequestContext, belongs
 from edged.engine.enrol.advice import seen
-from edged.engine.subjects.records import SETTABLE
+from edged.engine.subjects.confinement import covers
+from edged.engine.subjects.fields import SETTABLE, shown
 from edged.engine.subjects.returning import fate_of, former_history
-from edged.formats.sheets.dates import RECORD_DATES
+from edged.formats.standards.positions import FINGERS
 from edged.gallery.history import print_hash
 from edged.gallery.record import Record
 from edged.gallery.stored_print import StoredPrint
-
-_TIMES = (*RECORD_DATES, "enrolled_at", "changed_at")
 
 
 def get(request: About, context: RequestContext) -> replies.Subject:
@@ -44,10 +44,7 @@ def templates(request: About, context: RequestContext) -> replies.Templates:
 
 
 def list_(request: List, context: RequestContext) -> replies.Listed:
-    groups = context.within(None if request.group is None else [request.group])
-    people = list(
-        islice(context.gallery.records(request.after or "", groups, request.search or None), request.limit + 1)
-    )
+    people = list(islice(_listed(request, context), request.limit + 1))
     page = people[: request.limit]
     more = len(people) > request.limit
     reply = replies.Listed(subjects=[record.name for record in page], next=page[-1].name if more else None)
@@ -57,6 +54,16 @@ def list_(request: List, context: RequestContext) -> replies.Listed:
         ]
         reply["groups"] = group_sizes(context)
     return reply
+
+
+def _listed(request: List, context: RequestContext) -> Iterator[Record]:
+    groups, after = context.within(None if request.group is None else [request.group]), request.after or ""
+    if request.card is None:
+        return context.gallery.records(after, groups, request.search or None, without_prints=request.without_prints)
+    if request.search or request.without_prints:
+        raise BadRequestError("card goes with neither search nor without_prints.", reason="invalid_field")
+    holders = (each for each in context.gallery.card_holders(request.card) if covers(context.groups, each))
+    return (holder for holder in holders if belongs(holder, groups) and holder.name > after)
 
 
 def group_sizes(context: RequestContext) -> dict[str, int]:
@@ -69,12 +76,21 @@ def subject_reply(record: Record, context: RequestContext) -> replies.Subject:
     prints, columns = context.gallery.prints_of(record.id)
     each = zip(seen(prints, columns, [stored.cluster for stored in prints]), prints, strict=True)
     held: list[replies.Held] = [{**fields, "digest": stored.digest, "group": stored.cluster} for fields, stored in each]
-    return cast(replies.Subject, {"subject": record.name, "prints": held, **_record(record, context.groups)})
+    reply = cast(replies.Subject, {"subject": record.name, "prints": held, **_record(record, context.groups)})
+    timeline = context.clock.read()
+    if seconds := context.shared.pin_locks.seconds_left(record, timeline.passed):
+        reply["pin_locked_until"] = rfc3339(round(timeline.now + seconds))
+    if record.duress_finger and all(stored.finger != record.duress_finger for stored in prints):
+        reply["notices"] = [f"No print is enrolled as the {FINGERS[record.duress_finger]}, so it raises no alert yet."]
+    if not record.groups and context.shared.timetable().hours:
+        notice = "They are in no group, so no hours hold for them at a key that has no groups."
+        reply.setdefault("notices", []).append(notice)
+    return reply
 
 
 def outline(record: Record, prints: Sequence[StoredPrint]) -> dict[str, Any]:
     """What an import or a restore may change of a subject, as the protocol has it."""
-    reply = {name: value for name, value in _record(record, None).items() if name in ("subject", *SETTABLE)}
+    reply = {name: value for name, value in _record(record, None).items() if name in ("subject", "has_pin", *SETTABLE)}
     return reply | {"prints": [{"digest": stored.digest} for stored in prints]}
 
 
@@ -83,11 +99,9 @@ def _positions(record: Record, context: RequestContext) -> list[int]:
 
 
 def _record(record: Record, groups: frozenset[str] | None) -> replies.Record:
-    shown = [group for group in record.groups if groups is None or group in groups]
     reply = {"subject": record.name, "id": shown_id(record.id), "subject_id": shown_id(record.id)}
-    fields = {name: getattr(record, name) for name in (*SETTABLE, "enrolled_at", "changed_at")}
-    fields |= {name: rfc3339(fields[name]) for name in _TIMES if fields[name] is not None}
-    fields |= {"groups": shown, "details": dict(record.details)}
-    if len(shown) < len(record.groups):
-        fields["other_groups"] = True
-    return cast(replies.Record, reply | fields)
+    fields = {name: shown(record, name) for name in (*SETTABLE, "enrolled_at", "changed_at")}
+    if groups is not None and not groups.issuperset(record.groups):
+        fields |= {"groups": [group for group in record.groups if group in groups], "other_groups": True}
+        del fields["cards"]
+    return cast(replies.Record, reply | fields | {"has_pin": bool(record.pin_hash)})

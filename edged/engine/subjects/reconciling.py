@@ -6,17 +6,18 @@ A source's `cells` are fields as a Record holds them. Its `reading` is the hashe
 from collections.abc import Mapping
 from typing import Any
 
-from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, postponed_hash, widens
+from edged.gallery.history import GRANTS, LIMITS, History, grant_hash, hashed, limit_hash, postponed_hash, widens
 from edged.gallery.record import Record
 
 SHEETS = "sheets"
 """The name of the source that all sheets and folders share, since today's has another file name than yesterday's."""
+_SINGLE = ("pin_hash", "duress_finger")
+"""The fields that a source sets when it has changed them, but clears only if it had set them."""
 
 
 def reading_of(cells: Mapping[str, Any]) -> dict[str, Any]:
-    reading: dict[str, Any] = {name: hashed(cells[name]) for name in LIMITS if name in cells}
-    if "groups" in cells:
-        reading["groups"] = sorted(map(group_hash, cells["groups"]))
+    reading: dict[str, Any] = {name: hashed(cells[name]) for name in (*LIMITS, *_SINGLE) if name in cells}
+    reading |= {name: sorted(grant_hash(name, value) for value in cells[name]) for name in GRANTS if name in cells}
     return reading | {detail_key(name): hashed(value) for name, value in cells.get("details", {}).items()}
 
 
@@ -47,15 +48,18 @@ def reconciled(
             applies = reinstate or (name in changed and name != "suspended" and is_free)
         if applies:
             fields[name] = cells[name]
-    if "groups" in cells:
-        # A group that was joined here, and that the source never named, is none of the source's business.
-        named = last.get("groups")
-        staying = {group for group in held.groups if named is not None and group_hash(group) not in named}
-        for group in cells["groups"]:
-            is_new = group_hash(group) not in (named or ())
-            if group in held.groups or reinstate or (is_new and may_give("groups", group_hash(group))):
-                staying.add(group)
-        fields["groups"] = tuple(sorted(staying))
+    for name in filter(cells.__contains__, GRANTS):
+        # A group or a card that was given here, and that the source never named, is none of the source's business.
+        named, own = last.get(name), getattr(held, name)
+        staying = {value for value in own if named is not None and grant_hash(name, value) not in named}
+        for value in cells[name]:
+            is_new = grant_hash(name, value) not in (named or ())
+            if value in own or reinstate or (is_new and may_give(name, grant_hash(name, value))):
+                staying.add(value)
+        fields[name] = tuple(sorted(staying))
+    for name in changed.intersection(_SINGLE):
+        if (reinstate or may_give(name, grant_hash(name, cells[name]))) if cells[name] else name in last:
+            fields[name] = cells[name]
     if "details" in cells:
         fields["details"] = _details(
             held, {name: value for name, value in cells["details"].items() if detail_key(name) in changed}

@@ -1,4 +1,4 @@
-"""The rules of a subject's record: its name, its fields, and when it lets them in."""
+"""The rules of a subject's record: its name, and the fields that a request sets."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,28 +6,15 @@ from datetime import datetime
 from typing import Any
 
 from edged.api.errors import BadRequestError, ExistsError, TooLargeError
-from edged.api.fields import MOST_DETAILS, MOST_GROUPS
+from edged.api.fields import MOST_CARDS, MOST_DETAILS, MOST_GROUPS
 from edged.api.names import tidied
-from edged.api.requests import About, Edit, Enrolment, RecordFields
-from edged.api.wire import Denial
-from edged.clock import Timeline
+from edged.api.requests import Edit, Enrolment, RecordFields
 from edged.engine.context import RequestContext
-from edged.engine.subjects.confinement import covers
+from edged.engine.subjects.confinement import covers, not_covered
+from edged.engine.subjects.fields import BLANK, SETTABLE
 from edged.engine.subjects.reconciling import SHEETS, reading_of, reconciled
 from edged.engine.subjects.returning import refuse_removed_name
 from edged.gallery.record import Record, new_id
-
-SETTABLE = tuple(name for name in RecordFields.model_fields if name not in About.model_fields)
-"""The names of the fields that a request may set. `Record` and the replies use the same names."""
-
-
-def denial(record: Record, timeline: Timeline) -> Denial | None:
-    """Why the subject may not come in, or None. While the time is in doubt, their dates must hold whatever it is."""
-    if record.suspended:
-        return "suspended"
-    if any(end is not None and end <= timeline.now for end in (record.valid_until, record.erase_at)):
-        return "expired"
-    return "not_yet_valid" if record.valid_from is not None and timeline.earliest < record.valid_from else None
 
 
 def free_name(asked: str, context: RequestContext, owner: int | None = None) -> str:
@@ -59,8 +46,7 @@ def newcomer(request: Enrolment, context: RequestContext) -> Record:
 
 def blank_fields() -> dict[str, Any]:
     """The value that each settable field has when it is cleared."""
-    blank = Record(0, "")
-    return {name: getattr(blank, name) for name in SETTABLE}
+    return {name: getattr(BLANK, name) for name in SETTABLE}
 
 
 def stated(request: RecordFields) -> dict[str, Any]:
@@ -80,15 +66,20 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
     """The record with the request's fields. A confined key sets only its own groups, and the others stay."""
     fields = stated(request)
     context.within(fields.get("groups"))
+    if "cards" in fields and record.groups and not covers(context.groups, record):
+        raise not_covered(record)  # whatever the cards, or the answer would tell whether they are the subject's
     if request.from_file and fields:
         history = context.gallery.withdrawals.of(record)
         fields = reconciled(record, fields, history, history.read.get(SHEETS, {}), reinstate=request.reinstate)
         if len(fields.get("details", ())) > MOST_DETAILS:
             raise TooLargeError(f"A subject has at most {MOST_DETAILS} details.", reason="too_many_details")
+        require_few_cards(fields.get("cards", ()))
     if "groups" in fields:
         others = () if context.groups is None else tuple(set(record.groups) - context.groups)
         fields["groups"] = joined_groups(fields["groups"], others)
     changed = replace(record, **fields)
+    if "pin" in request.model_fields_set:
+        changed = replace(changed, pin_hash=context.pin_hash)
     start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
     if erase_at != record.erase_at and erase_at is not None and erase_at <= context.clock.now():
         message = "erase_at has already passed. To erase the subject now, use `remove`."
@@ -101,6 +92,11 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
     ):
         raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
     return changed
+
+
+def require_few_cards(cards: tuple[str, ...]) -> None:
+    if len(cards) > MOST_CARDS:
+        raise TooLargeError(f"A subject has at most {MOST_CARDS} cards.", reason="too_many_cards")
 
 
 def note_read(edits: Iterable[tuple[Record, Edit]], context: RequestContext) -> None:
@@ -121,7 +117,3 @@ def joined_groups(one: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ..
     if len(groups) > MOST_GROUPS:
         raise TooLargeError(f"A subject is in at most {MOST_GROUPS} groups.", reason="too_many_groups")
     return groups
-
-
-def differences(before: Record, after: Record) -> list[str]:
-    return [name for name in ("name", *SETTABLE) if getattr(before, name) != getattr(after, name)]

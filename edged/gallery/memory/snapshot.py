@@ -116,6 +116,9 @@ class Snapshot:
         found = (rows.owners[mask].tolist() for rows, mask in zip(self.parts, members.masks, strict=True))
         return sorted({owner for some in found for owner in some})
 
+    def has_group(self, group: str) -> bool:
+        return bool(self._sizes[self._memberships.touching([group], len(self._sizes))].any())
+
     def groups(self) -> dict[str, int]:
         """How many members each has."""
         count = len(self._sizes)

@@ -34,6 +34,14 @@ class Alike(NamedTuple):
     subjects: NDArray[np.int64]
 
 
+class Wanted(NamedTuple):
+    """The subjects that a listing asks for."""
+
+    groups: frozenset[str] | None
+    search: str | None
+    without_prints: bool
+
+
 def body_of(record: Record) -> bytes:
     """The name and details folded for searching, a zero byte, and the fields by name. Defaults are left out."""
     stated = {name: value for name, value in vars(record).items() if value != _DEFAULTS.get(name, {})}
@@ -76,14 +84,18 @@ def first_key(after: str) -> bytes:
 
 
 def page(
-    database: Database, start: bytes, size: int, groups: frozenset[str] | None, search: str | None, is_common: bool
+    database: Database, start: bytes, size: int, wanted: Wanted, is_common: bool
 ) -> tuple[list[Record], bytes | None]:
     """About `size` records in order of name, from the key `start` on, and the next page's start if there may be one.
 
     Where what is wanted `is_common`, the names are followed until the page is full. Otherwise the table is read in its
     own order, which is quicker for each row, and what fits is sorted.
     """
-    conditions: list[str] = []
+    groups, search, without_prints = wanted
+    printless = (
+        "slot IN (SELECT slot FROM subjects WHERE NOT EXISTS (SELECT 1 FROM prints WHERE subject = subjects.id))"
+    )
+    conditions = [printless] if without_prints else []
     values: list[bytes | str] = []
     if search:
         conditions.append("instr(body, ?) BETWEEN 1 AND instr(body, x'00')")
@@ -100,8 +112,8 @@ def page(
         following = rows[-1][0][:PREFIX_BYTES] + b"\xff" * HASH_BYTES
         rows += rows_of(database, query.replace("+name_key", "name_key"), *values, rows[-1][0], following)
     found = (record_of(body) for _, body in rows)
-    wanted = (record for record in found if groups is None or not groups.isdisjoint(record.groups))
-    return sorted(wanted, key=lambda record: record.name), following
+    members = (record for record in found if groups is None or not groups.isdisjoint(record.groups))
+    return sorted(members, key=lambda record: record.name), following
 
 
 def memberships(database: Database) -> list[Alike]:

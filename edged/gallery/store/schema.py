@@ -4,7 +4,7 @@ SQLite zeroes a row that is deleted. But where it has repacked a page with rows 
 the row can stay in the unused part of that page. So whatever must be erasable is kept in one of three ways:
 
 - in a row that keeps its size and its place for good, and is overwritten: `records` and `blocks`;
-- among rows of one size, whose pages are never repacked: `by_name` and the columns;
+- among rows of one size, whose pages are never repacked: `by_name`, `cards` and the columns;
 - encrypted under a key that lies on an overflow page, which is never copied: `templates`.
 """
 
@@ -40,6 +40,7 @@ CREATE TABLE subjects (
 CREATE INDEX by_sequence ON subjects (sequence);
 CREATE INDEX by_groups ON subjects (groups, suspended);
 CREATE INDEX by_erase_at ON subjects (erase_at) WHERE erase_at IS NOT NULL;
+CREATE TABLE cards (key BLOB PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE prints (id INTEGER PRIMARY KEY, subject INTEGER NOT NULL, finger INTEGER NOT NULL, digest TEXT NOT NULL);
 CREATE INDEX by_subject ON prints (subject, finger);
 CREATE TABLE templates (id INTEGER PRIMARY KEY, value BLOB NOT NULL);

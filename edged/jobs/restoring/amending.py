@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
+from edged.access.timetable import MARK, Timetable
+from edged.engine.subjects.fields import changes
 from edged.extraction.model import Model
 from edged.gallery import files
 from edged.gallery.change import Change
@@ -27,10 +29,14 @@ def amend(new: Path, key: Path | None, saved: Contents, plan: RestorePlan) -> No
         files.set_aside(new / files.WITHDRAWALS)
     with closing(Gallery(new, Model.default(), create=False, key=key)) as gallery:
         gallery.withdrawals.save(_joined_histories(saved, plan))
+        if plan.hours:
+            stored = Timetable.unpacked(gallery.mark(MARK))
+            with gallery.transaction() as transaction:
+                transaction.commit(Change(marks={MARK: replace(stored, hours={**stored.hours, **plan.hours}).packed()}))
         amendments = (_amendment(name, *amended, gallery) for name, amended in plan.amended.items())
         removals = (Change(gone=[record.id]) for record in map(gallery.named, plan.stay_removed) if record)
-        changes = chain(removals, amendments)
-        while batch := list(islice(changes, AT_ONCE)):
+        waiting = chain(removals, amendments)
+        while batch := list(islice(waiting, AT_ONCE)):
             with gallery.transaction() as transaction:
                 transaction.commit(Change.joined(batch))
 
@@ -58,7 +64,7 @@ def _amendment(name: str, amended: Record, prints: list[StoredPrint] | None, gal
     record = replace(amended, id=held.id)
     now = max(time.time(), record.changed_at + 0.001)
     event = {"time": now, "op": "amend", "device": "local", "outcome": "ok", "subject": record.id, "reason": "restore"}
-    change = Change(records=[replace(record, changed_at=now)], events=[event])
+    change = Change(records=[replace(record, changed_at=now)], events=[event | {"changes": changes(held, record)}])
     if prints is None:
         return change
     again = [indexed(stored._replace(owner=record.id), gallery.snapshot.basis) for stored in prints]

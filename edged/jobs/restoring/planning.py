@@ -10,6 +10,8 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from edged.access.hours import Hours
+from edged.access.timetable import MARK, Timetable
 from edged.api.errors import EdgedError
 from edged.engine.subjects.listing import outline
 from edged.formats.sheets.differences import Differences
@@ -41,6 +43,12 @@ class RestorePlan:
     differences: list[Differences] = field(default_factory=list)
     amended: dict[str, tuple[Record, list[StoredPrint] | None]] = field(default_factory=dict)
     """The record that each gets in place of the backup's, and the prints if they differ too."""
+    hours: dict[str, Hours] = field(default_factory=dict)
+    """The hours that groups have now, and keep in place of the backup's."""
+    hours_back: dict[str, Hours] = field(default_factory=dict)
+    """The backup's hours for groups that have others or none now."""
+    hours_lost: list[str] = field(default_factory=list)
+    """The groups that have hours now, and will have none."""
 
 
 def plan_restore(
@@ -81,6 +89,7 @@ class Planner:
         present, successors = self._present, self._successors()
         is_known = present is not None or not self._was_used
         plan = RestorePlan(is_known, bool(self._held or self._departures), self._histories)
+        self._plan_hours(plan, reinstate)
         absent_were_removed = self._absence_is_removal(successors)
         for now, subjects in successors.items():
             if present and now in self._held:
@@ -103,6 +112,21 @@ class Planner:
             known = {*self._saved.records, *self._saved.histories, *self._histories}
             plan.forgets_leavers = present is not None or bool({*withdrawn, *self._departures} - known)
         return plan
+
+    def _plan_hours(self, plan: RestorePlan, reinstate: bool) -> None:
+        saved = Timetable.unpacked(self._saved.state.marks.get(MARK)).hours
+        if self._present:
+            now = Timetable.unpacked(self._present.state.marks.get(MARK)).hours
+        else:
+            told = {
+                group: Hours(text, country) if text else None for group, (text, country) in self._journal.hours.items()
+            }
+            now = {group: own for group, own in {**saved, **told}.items() if own}
+        plan.hours = {} if reinstate else {group: own for group, own in now.items() if own != saved.get(group)}
+        plan.hours_back = {
+            group: own for group, own in saved.items() if own != now.get(group) and group not in plan.hours
+        }
+        plan.hours_lost = sorted(now.keys() - saved.keys() - plan.hours.keys())
 
     def _bring_back(self, plan: RestorePlan, record: Record, now: int, reinstate: bool) -> None:
         """Even an amendment that changes nothing has an event, which tells a later restore that they are back."""
@@ -177,4 +201,9 @@ def _withdrawn_still(saved: Record, held: Record, *, is_alone: bool) -> Record:
     """
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
     shared = tuple(group for group in saved.groups if group in held.groups)
+    fields["cards"] = tuple(card for card in saved.cards if card in held.cards)
+    if is_alone:  # a subject knows only their present PIN and duress finger
+        fields |= {name: getattr(held, name) for name in ("pin_hash", "pin_unlocks", "duress_finger")}
+    elif saved.pin_hash != held.pin_hash:
+        fields["pin_hash"] = b""
     return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from edged.api.errors import ForbiddenError
-from edged.api.requests import Enrolment, Identify, Print, RecordFields, Request, Verify, validated
+from edged.api.requests import Admit, Enrolment, Identify, Print, RecordFields, Request, Verify, validated
 from edged.api.settings import Settings
 from edged.api.wire import DEFAULT_FPIR
 from edged.engine.context import belongs
@@ -35,8 +35,12 @@ def parse(operation: Operation, message: Mapping[str, Any], settings: Settings, 
 @functools.cache
 def _defaulted(kind: type[Request]) -> tuple[list[str], set[str]]:
     fields = kind.model_fields
-    printed = {name for name, field in fields.items() if Print in (field.annotation, *get_args(field.annotation))}
+    printed = {name for name, field in fields.items() if _holds_prints(field.annotation)}
     return [name for name in CONFIGURED if name in fields], printed
+
+
+def _holds_prints(annotation: object) -> bool:
+    return annotation is Print or any(map(_holds_prints, get_args(annotation)))
 
 
 def authorise(operation: Operation, principal: Principal) -> None:
@@ -62,6 +66,14 @@ def restrict_identify(request: Identify, call: Call) -> Identify:
 
 def restrict_verify(request: Verify, call: Call) -> Verify:
     _require_strict("fmr", request.fmr, call.site.settings.fmr)
+    return request
+
+
+def restrict_admit(request: Admit, call: Call) -> Admit:
+    if request.factors is not None:
+        raise ForbiddenError("Only an operator can state factors. A device has those of its key.", reason="role")
+    for name in CONFIGURED:
+        _require_strict(name, getattr(request, name), getattr(call.site.settings, name))
     return request
 
 

@@ -87,7 +87,7 @@ class MissBudgets:
                 budget.quality = before + (quality - before) / QUALITY_MEMORY
             if _guarded(principal) and context.missed:
                 budget.miss()
-            if facts.outcome == "match" and facts.subject is not None:
+            if facts.outcome == "match" and facts.subject is not None and facts.finger is not None:
                 budget.match(facts.subject)
 
     def save(self) -> None:

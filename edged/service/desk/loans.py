@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, field
 
 from edged.api.errors import ExistsError, ForbiddenError
-from edged.api.requests import Identify, Print, Request, Verify
+from edged.api.requests import Admit, Identify, Print, Request, Verify
 from edged.api.wire import MOST_REQUEST_BYTES
 from edged.service.keys import Keys
 from edged.service.principal import Principal
@@ -48,7 +48,9 @@ class Loans:
         loan = self.current(principal.identity)
         if loan is None:
             return
-        assert isinstance(request, Identify | Verify)
+        assert isinstance(request, Admit | Identify | Verify)
+        if not request.prints:  # a card and a PIN go on working
+            return
         with self._lock:
             presses = [*loan.presses, *request.prints]
             if len(presses) <= MOST_PRESSES and sum(len(press.data) for press in presses) <= MOST_REQUEST_BYTES:

@@ -4,6 +4,7 @@ from typing import cast
 
 from edged.api import replies
 from edged.api.fields import rfc3339
+from edged.api.names import require_own_spelling
 from edged.api.requests import AddKey, Named, Request, Terms, UpdateKey
 from edged.service.call import Call
 from edged.service.keys import Device, public_endpoint
@@ -12,6 +13,7 @@ from edged.service.keys import Device, public_endpoint
 def add_key(request: AddKey, call: Call) -> replies.Issued:
     terms = request.model_dump(include=set(Terms.model_fields))
     device = Device(name=request.name, kind="token" if request.token else "key", **terms)
+    require_own_spelling(device.groups or (), call.shared.groups_in_use())
     issued = cast(replies.Issued, device.model_dump())
     keys = call.site.keys
     if request.token:
@@ -22,6 +24,8 @@ def add_key(request: AddKey, call: Call) -> replies.Issued:
 
 def update_key(request: UpdateKey, call: Call) -> replies.Device:
     terms = request.model_dump(include=set(Terms.model_fields), exclude_unset=True)
+    in_use = {*call.gallery.groups(), *call.shared.timetable().hours, *call.site.keys.groups(but=request.name)}
+    require_own_spelling(request.groups or (), in_use)
     return cast(replies.Device, call.site.keys.update(request.name, terms, call.principal.name).model_dump())
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from edged import __version__
 from edged.api import replies
-from edged.api.fields import rfc3339
+from edged.api.fields import DAY, rfc3339
 from edged.api.fleet import Fleet
 from edged.api.requests import Request, Summary
 from edged.engine.subjects.listing import group_sizes
@@ -22,6 +22,7 @@ from edged.service.reporting.clock import clock_problem
 LOW_DISK_BYTES = 500e6
 POOR_QUALITY = 35
 MOST_HOURS = 25
+MOST_DURESS = 10
 
 
 def ping(request: Request, call: Call) -> replies.Nothing:
@@ -69,8 +70,18 @@ def fleet(request: Request, call: Call) -> Fleet:
     return call.site.standing.describe()
 
 
+def _duress(call: Call) -> Iterator[tuple[str, str]]:
+    with call.site.journal.reading() as database:
+        found = queries.duress(database, call.clock.now() - DAY)
+    for event in reversed(found[-MOST_DURESS:]):
+        record, place = call.gallery.record(event.subject or 0), "/".join(filter(None, (event.door, event.device)))
+        when = call.shared.timetable().local(event.time).isoformat(" ", "minutes")
+        yield "duress", f"{record.name if record else 'Somebody'} pressed their duress finger at {place}, {when}."
+
+
 def _concerns(call: Call) -> Iterator[tuple[str, str]]:
     site = call.site
+    yield from _duress(call)
     for name in sorted({job.name for job in site.supervisor.dead()}):
         yield "thread", f"The daemon's thread {name} has died, which is a bug. The log says where."
     if jumped := clock_problem(call.clock.read()):

@@ -62,7 +62,7 @@ def restore_journal(backup: Path, folder: Path, secrets: Sequence[bytes], new: P
 def journalled(folder: Path, secrets: Sequence[bytes]) -> Journalled:
     """What a folder's journal knows of removals and changes. A missing or damaged one knows nothing."""
     with suppress(apsw.Error, *UNREADABLE), _reading(folder, secrets) as database:
-        return Journalled(queries.departures(database), queries.changes(database))
+        return Journalled(queries.departures(database), queries.changes(database), queries.hours(database))
     return Journalled()
 
 

@@ -1,5 +1,6 @@
 """The journal's file and its rows."""
 
+import json
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -34,6 +35,7 @@ COLUMNS = ", ".join(FIELDS)
 _WRITTEN = [name for name in FIELDS if name != "sequence"]
 _INSERT = f"INSERT INTO events (kind, {', '.join(_WRITTEN)}) VALUES (?{', ?' * len(_WRITTEN)})"
 _TYPES = {int: "INTEGER", float: "REAL", str: "TEXT"}
+_AS_JSON = [name for name, kind in FIELDS.items() if kind not in _TYPES]
 _TABLES = """
 CREATE TABLE IF NOT EXISTS events (sequence INTEGER PRIMARY KEY AUTOINCREMENT, kind INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS merged (leaving INTEGER PRIMARY KEY, staying INTEGER NOT NULL);
@@ -41,6 +43,8 @@ CREATE TABLE IF NOT EXISTS marks (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 """
 _INDEXES = """
 CREATE INDEX IF NOT EXISTS by_subject ON events (subject) WHERE subject IS NOT NULL;
+CREATE INDEX IF NOT EXISTS by_other ON events (other) WHERE other IS NOT NULL;
+CREATE INDEX IF NOT EXISTS by_duress ON events (time) WHERE duress IS NOT NULL;
 CREATE INDEX IF NOT EXISTS by_time ON events (kind, time);
 CREATE INDEX IF NOT EXISTS by_staying ON merged (staying);
 """
@@ -62,7 +66,7 @@ def connect(path: Path, key: bytes, journal_mode: str = "WAL") -> apsw.Connectio
                 database.execute(_TABLES)
                 for name in missing:
                     if name != "sequence":
-                        database.execute(f"ALTER TABLE events ADD COLUMN {name} {_TYPES[FIELDS[name]]}")
+                        database.execute(f"ALTER TABLE events ADD COLUMN {name} {_TYPES.get(FIELDS[name], 'TEXT')}")
                 database.execute(_INDEXES)
     except BaseException:
         database.close()
@@ -98,12 +102,15 @@ def transaction(database: apsw.Connection) -> Iterator[None]:
 
 def event_of(row: Iterable[Any]) -> Event:
     """The event in a row of COLUMNS."""
-    return Event(**dict(zip(FIELDS, row, strict=True)))
+    cells = dict(zip(FIELDS, row, strict=True))
+    return Event(**cells | {name: json.loads(cells[name]) for name in _AS_JSON if cells[name] is not None})
 
 
 def insert(database: apsw.Connection, events: Iterable[tuple[Kind, Event]]) -> None:
     for kind, event in events:
-        database.execute(_INSERT, (kind, *(getattr(event, name) for name in _WRITTEN)))
+        cells = vars(event)
+        cells = cells | {name: json.dumps(cells[name]) for name in _AS_JSON if cells[name] is not None}
+        database.execute(_INSERT, (kind, *map(cells.__getitem__, _WRITTEN)))
         if kind == Kind.CHANGE and event.op in ("merge", "adopt", "amend"):
             unmerge(database, [event.subject])
             if event.op == "merge" and event.subject and event.other:

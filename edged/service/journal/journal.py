@@ -58,6 +58,8 @@ class Journal:
         self.failure: str | None = None
         """Why the latest write failed."""
         self.lost = 0
+        self.duress_presses = 0
+        """How many events since the start had `duress`, those of a fleet's doors too."""
         self._writer: apsw.Connection | None = None
         self._waiting: deque[tuple[Kind, Event]] = deque()
         self._written = threading.Condition()
@@ -95,6 +97,7 @@ class Journal:
         if not events:
             return
         with self._written:
+            self._count_duress(events)
             self._waiting.extend((kind, event) for event in events)
             while len(self._waiting) > MOST_WAITING:
                 self._waiting.popleft()
@@ -121,6 +124,7 @@ class Journal:
                 cursor = max(event.sequence for event in new)
                 new = [replace(event, door=door, origin=f"{origin}:{event.sequence}") for event in new]
                 self.append(Kind.DECISION, new, {name: cursor})
+                self._count_duress(new)
         return cursor
 
     def note_promotion(self, door: str) -> None:
@@ -225,6 +229,12 @@ class Journal:
                 log.error("%s Doors go on opening.", message)
             self._damaged, self.failure = True, message
         return StorageError(message, reason="damaged")
+
+    def _count_duress(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if event.duress:
+                self.duress_presses += 1
+                log.warning("A duress finger was pressed at %s.", "/".join(filter(None, (event.door, event.device))))
 
     def _take_notes(self) -> None:
         with suppress(StorageError, OSError):

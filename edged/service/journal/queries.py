@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import apsw
 
-from edged.api.events import Event
-from edged.service.journal.database import COLUMNS, Kind, event_of
+from edged.api.events import PEOPLE, Event
+from edged.service.journal.database import COLUMNS, Kind, columns, event_of
 
 HOUR = 3600
 
@@ -45,15 +45,31 @@ def page(database: apsw.Connection, wanted: Filter, after: int, through: int, li
     if wanted.since is not None and wanted.subject is None and not after:
         after = _last_before(database, wanted.since, through)
     values = [after, through, *given.values()]
-    source = "events NOT INDEXED"
+    selects = [f"SELECT {COLUMNS} FROM events NOT INDEXED WHERE {where}"]
     if wanted.subject is not None:
-        names = _with_merged(database, wanted.subject)
-        source = "events INDEXED BY by_subject"
-        where += f" AND subject IN ({', '.join('?' * len(names))})"
-        values += names
-    order = "DESC" if latest else "ASC"
-    query = f"SELECT {COLUMNS} FROM {source} WHERE {where} ORDER BY sequence {order} LIMIT ?"
-    return list(map(event_of, database.execute(query, [*values, limit])))
+        ids = ", ".join(map(str, _with_merged(database, wanted.subject)))
+        selects = [
+            f"SELECT {COLUMNS} FROM events INDEXED BY by_{role} WHERE {where} AND {role} IN ({ids})" for role in PEOPLE
+        ]
+    queries = (f"{select} ORDER BY sequence {'DESC' if latest else 'ASC'} LIMIT {limit:d}" for select in selects)
+    found = {event.sequence: event for query in queries for event in map(event_of, database.execute(query, values))}
+    return [found[sequence] for sequence in sorted(found, reverse=latest)[:limit]]
+
+
+def duress(database: apsw.Connection, since: float) -> list[Event]:
+    query = f"SELECT {COLUMNS} FROM events INDEXED BY by_duress WHERE duress IS NOT NULL AND time >= ? ORDER BY time"
+    return list(map(event_of, database.execute(query, (since,))))
+
+
+def hours(database: apsw.Connection) -> dict[str, tuple[str | None, str | None]]:
+    """The hours and the country that each group was last given."""
+    if "changes" not in columns(database, "events"):
+        return {}
+    query = f"""
+        SELECT note, changes ->> '$.hours[1]', changes ->> '$.country[1]' FROM events
+        WHERE kind = {Kind.CHANGE:d} AND op = 'set_group' ORDER BY +sequence
+    """
+    return {group: (text, country) for group, text, country in database.execute(query)}
 
 
 def _last_before(database: apsw.Connection, since: float, otherwise: int) -> int:

@@ -112,6 +112,7 @@ class Metrics:
         gauge("gallery_reindexing", "1 while the gallery is being indexed again.", lambda: gallery.reindexing)
         gauge("journal_failing", "1 while the journal cannot be written.", lambda: journal.failure is not None)
         gauge("journal_lost_events", "Events given up since the start, for want of room.", lambda: journal.lost)
+        gauge("duress_presses", "Presses of a duress finger since the start.", lambda: journal.duress_presses)
         gauge("set_aside_files", "Damaged files that wait for an operator.", lambda: len(files.losses(settings.data)))
         gauge("clock_jumped", "1 while the clock is in doubt.", lambda: site.clock.read().jump is not None)
         gauge("log_dropped_lines", "Log lines given up since the start, as nobody read them.", load.dropped_lines)

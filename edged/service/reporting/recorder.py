@@ -41,6 +41,7 @@ class Recorder:
             self._site.journal.record(Kind.DECISION, self._event(call.facts))
         if operation.decides:
             self._site.decision_seconds.append(time.monotonic() - call.arrived)
+            self._site.outsiders.note(call)
         if self.metrics:
             self.metrics.answered(call, reply)
         if operation.logged:
@@ -62,11 +63,13 @@ class Recorder:
         else:
             then()
 
-    def unknown_key(self, identity: str | None) -> None:
+    def unknown_key(self, identity: str | None, revoked: str | None = None) -> None:
+        """`revoked` is the name that the key once had."""
         if self.metrics:
             self.metrics.refused_keys.inc()
-        if not self._repeated(None):
-            self._site.refusals.record(self._event(Facts(STRANGER, STRANGER, "forbidden", reason="unknown_key")))
+        if not self._repeated(revoked):
+            facts = Facts(STRANGER, revoked or STRANGER, "forbidden", reason="revoked" if revoked else "unknown_key")
+            self._site.refusals.record(self._event(facts))
             if self.log:
                 self.log("key_refused", key=identity)
 
@@ -103,6 +106,7 @@ class Recorder:
             **{name: vars(call.request).get(name) for name in ASKED},
             "score": facts.score,
             "reason": facts.reason,
+            "duress": facts.duress,
             **more,
         }
         known = {name: value for name, value in fields.items() if value is not None}

@@ -25,8 +25,11 @@ BUSY = {
 }
 MOST_FOLLOWERS = 400
 """The number of calls that may wait for an event. They may all come back at once, so their lane has room for that."""
-OTHER_WORKERS: dict[Lane, int] = {"read": 2, "long": 2, "waiting": 2}
-"""The workers of the lanes whose number is not configured. A `waiting` one reads a follower's first page."""
+OTHER_WORKERS: dict[Lane, int] = {"pin": 1, "read": 2, "long": 2, "waiting": 2}
+"""The workers of the lanes whose number is not configured.
+
+PINs are slow to check by design, so no finger waits behind them. A `waiting` worker reads a follower's first page.
+"""
 
 
 def busy(reason: str) -> BusyError:

@@ -1,23 +1,27 @@
 """The operations that compare prints with the gallery."""
 
 import math
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
 import numpy as np
 
+from edged.access.verdict import Door, verdict
 from edged.api import replies
 from edged.api.errors import MismatchError, StorageError
+from edged.api.factors import Factors
 from edged.api.requests import MOST_PROBES, Candidates, Identify, Print, Verify
-from edged.clock import Timeline
 from edged.engine.context import RequestContext, belongs
+from edged.engine.passing.deciding import decide
 from edged.engine.prints.captures import only_capture, template_of
 from edged.engine.prints.probes import Probe, blaming, read_probes
 from edged.engine.search.comparison import Candidate, Comparison
 from edged.engine.search.holders import at_any_position
 from edged.engine.search.searching import kept_counts, ranked, search, search_everything
-from edged.engine.subjects.records import denial
+from edged.engine.subjects.clashes import require_spelt_alike
 from edged.gallery.gallery import Gallery
 from edged.gallery.record import Record
 from edged.index.narrowing import narrow
@@ -26,6 +30,7 @@ from edged.matching.decision import threshold
 
 MOST_PROBE_FINGERS = 2 * MOST_PROBES
 """Most fingers in a request once its files are unpacked: a card holds its ten fingers both rolled and plain."""
+FINGER = frozenset(["finger"])
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,40 @@ class _Records:
 
 
 def identify(request: Identify, context: RequestContext) -> replies.Identified:
-    groups = context.within(request.groups)
-    probes = _probes(request.prints, context)
-    limit = max(request.limit, POLICY.first_matched)
+    door = Door(context.within(request.groups), context.factors)
+    context.facts.factors = list(FINGER)
+    probes = probes_of(request.prints, context)
+    chosen, reply = searched(request, door, FINGER, probes, context)
+    denied = _decide(chosen, door, probes, context)
+    if chosen and not denied:
+        reply["match"] = chosen.fields
+    return {**reply, **denied}
+
+
+def verify(request: Verify, context: RequestContext) -> replies.Verified:
+    door, facts = Door(context.within(request.groups), context.factors), context.facts
+    facts.factors = list(FINGER)
+    with suppress(StorageError):
+        claimed = context.find(request.subject)
+        facts.subject = claimed.id if claimed else None
+    # Extraction comes before any refusal of the name, so that refusing a poor print does not tell who is enrolled.
+    probes = probes_of(request.prints, context)
+    chosen = compared(partial(context.record, request.subject, request.groups), request.fmr, probes, context)
+    denied = _decide(chosen, door, probes, context)
+    return {
+        "verified": bool(chosen) and not denied,
+        "score": facts.score or 0.0,
+        "threshold": facts.threshold or 0.0,
+        "quality": [probe.quality for probe in probes],
+        **denied,
+    }
+
+
+def searched(
+    request: Identify, door: Door, shown: Factors, probes: list[Probe], context: RequestContext
+) -> tuple[Named | None, replies.Identified]:
+    """Whom the probes are recognised as among the door's groups, and the reply as it is without a match."""
+    groups, limit = door.groups, max(request.limit, POLICY.first_matched)
     while True:
         comparison = _comparison(probes, groups, context)
         least = threshold(request.fpir * context.strictness, comparison.subjects)
@@ -78,43 +114,41 @@ def identify(request: Identify, context: RequestContext) -> replies.Identified:
     recognised = comparison.recognised(least + 10 * math.log10(len(probes)))
     context.missed = len(probes) > 1 and not all(recognised)
     _require_one_person(recognised)
-    if not matches and context.gallery.damaged:
+    if not matches:
         context.missed = True
-        _require_unlike_damaged(comparison, context)
-    reply = replies.Identified(
+        if context.gallery.damaged:
+            _require_unlike_damaged(comparison, context)
+        if groups is not None and comparison.prints < comparison.snapshot.prints:
+            require_spelt_alike(groups - (context.groups or set()), context.shared)
+            context.outsider = probes, groups
+    chosen = _deciding(matches, door, shown, context)
+    context.facts.score, context.facts.threshold = (chosen or named[0]).candidate.score if named else None, least
+    _note(chosen, matches, context)
+    return chosen, replies.Identified(
         match=None,
         candidates=[each.fields for each in named[: request.limit]],
         threshold=least,
         kept=found.kept,
         quality=[probe.quality for probe in probes],
     )
-    timeline = context.clock.read()
-    chosen = _deciding(matches, timeline)
-    score = (chosen or named[0]).candidate.score if named else None
-    denied = _decide(chosen.record if chosen else None, probes, score, least, timeline, context)
-    if chosen and not denied:
-        reply["match"] = chosen.fields
-    return {**reply, **denied}
 
 
-def verify(request: Verify, context: RequestContext) -> replies.Verified:
-    # Extraction comes first, so that the refusal of a poor print does not tell who is enrolled.
-    context.within(request.groups)
-    probes = _probes(request.prints, context)
-    record = context.record(request.subject, request.groups)
+def compared(claimed: Callable[[], Record], fmr: float, probes: list[Probe], context: RequestContext) -> Named | None:
+    """The subject that `claimed` reads, if the probes are theirs. It compares again if they change meanwhile."""
+    record = claimed()
     while True:
         found = _comparison(probes, None, context).candidates(np.array([record.id], np.uint64))
-        before, record = record, context.record(request.subject, request.groups)
+        before, record = record, claimed()
         if record == before:
             break
-    score = found[0].score if found else 0.0  # enrolled, but with no finger that the probes can be
-    least = threshold(request.fmr * context.strictness)
-    context.facts.subject = record.id
-    if score < least:
+    facts = context.facts
+    facts.subject, facts.threshold = record.id, threshold(fmr * context.strictness)
+    facts.score = found[0].score if found else 0.0  # enrolled, but with no finger that the probes can be
+    matches = [Named(record, found[0])] if found and facts.score >= facts.threshold else []
+    if not matches:
         context.require_sound(record.id)
-    denied = _decide(record if score >= least else None, probes, score, least, context.clock.read(), context)
-    quality = [probe.quality for probe in probes]
-    return {"verified": score >= least and not denied, "score": score, "threshold": least, "quality": quality, **denied}
+    _note(chosen := next(iter(matches), None), matches, context)
+    return chosen
 
 
 def candidates(request: Candidates, context: RequestContext) -> replies.Candidates:
@@ -140,7 +174,7 @@ def candidates(request: Candidates, context: RequestContext) -> replies.Candidat
     return {"candidates": [each.fields for each in named], "kept": kept_counts(comparison.prints, narrowed)}
 
 
-def _probes(prints: list[Print], context: RequestContext) -> list[Probe]:
+def probes_of(prints: list[Print], context: RequestContext) -> list[Probe]:
     screen = partial(
         context.shared.recent_presses.screen, context.facts.device, context.presses, is_door=context.is_door
     )
@@ -185,43 +219,50 @@ def _require_one_person(recognised: list[set[int]]) -> None:
         raise MismatchError(message, reason="several_people")
 
 
-def _deciding(matches: list[Named], timeline: Timeline) -> Named | None:
-    """The record that decides: a suspended one, or else the best valid one that may be the best match's own."""
-    if not matches:
-        return None
-    best = matches[0].record
+def _deciding(matches: list[Named], door: Door, shown: Factors, context: RequestContext) -> Named | None:
+    """The record that decides: a suspended one, or else the best that passes and may be the best match's own."""
+    if len(matches) < 2:
+        return next(iter(matches), None)
+    best, timeline, timetable = matches[0].record, context.clock.read(), context.shared.timetable()
     suspended = (each for each in matches if each.record.suspended)
     alike = (each for each in matches if each.record.id not in best.distinct and best.id not in each.record.distinct)
-    valid = (each for each in alike if not denial(each.record, timeline))
-    return next(chain(suspended, valid), matches[0])
+    verdicts = ((each, verdict(each.record, door, shown, timeline, timetable)) for each in alike)
+    return next(chain(suspended, (each for each, found in verdicts if found and not found.denied)), matches[0])
 
 
-def _decide(
-    recognised: Record | None,
-    probes: list[Probe],
-    score: float | None,
-    least: float,
-    timeline: Timeline,
-    context: RequestContext,
-) -> replies.Denied:
-    """Notes the outcome, and returns why a person who was recognised may not come in."""
+def _note(chosen: Named | None, matches: list[Named], context: RequestContext) -> None:
     facts = context.facts
-    facts.score, facts.threshold = score, least
-    if recognised is None:
-        facts.outcome, context.missed = "no_match", True
-        return {}
-    facts.subject, facts.outcome = recognised.id, "denied"
-    context.shared.recent_presses.attribute(context.presses, recognised.id)
-    if reason := denial(recognised, timeline):
-        facts.reason = reason
-        return {"denied": reason, "denied_as": recognised.name}
-    if suspended := context.shared.suspensions.behind(recognised, probes, context.watch):
-        facts.reason, facts.other = "suspended", suspended.id
-        return {"denied": "suspended", "denied_as": suspended.name if belongs(suspended, context.groups) else None}
-    if context.gallery.damaged and (snapshot := context.gallery.snapshot).suspended.prints:
-        among = Comparison(
-            context.gallery, snapshot, list(map(at_any_position, probes)), context.watch, members=snapshot.suspended
-        )
+    facts.outcome = "no_match"
+    if not chosen:
+        context.missed = True
+        return
+    facts.subject, facts.finger = chosen.record.id, chosen.candidate.finger
+    facts.duress = any(_is_duress(each, context.gallery) for each in matches) or None
+    context.shared.recent_presses.attribute(context.presses, chosen.record.id)
+
+
+def _is_duress(match: Named, gallery: Gallery) -> bool:
+    """Whether the finger is the subject's duress finger. The print that matched may be of it, and have no position."""
+    duress = match.record.duress_finger
+    if duress is None or match.candidate.finger == duress:
+        return duress is not None
+    prints, columns = gallery.prints_of(match.record.id)
+    matched = {
+        stored.cluster for stored, own in zip(prints, columns.ids, strict=True) if own == match.candidate.print_id
+    }
+    return any(stored.finger == duress and stored.cluster in matched for stored in prints)
+
+
+def _decide(chosen: Named | None, door: Door, probes: list[Probe], context: RequestContext) -> replies.Denied:
+    denied = decide(chosen.record, door, FINGER, probes, context) if chosen else {}
+    if chosen and not denied:
+        require_unlike_damaged_suspended(probes, context)
+    return denied
+
+
+def require_unlike_damaged_suspended(probes: list[Probe], context: RequestContext) -> None:
+    """Raises if the probes may be a suspended subject's, whose print is too damaged to tell."""
+    if probes and context.gallery.damaged and (snapshot := context.gallery.snapshot).suspended.prints:
+        anywhere = list(map(at_any_position, probes))
+        among = Comparison(context.gallery, snapshot, anywhere, context.watch, members=snapshot.suspended)
         _require_unlike_damaged(among, context)
-    facts.outcome = "match"
-    return {}

@@ -1,0 +1,1 @@
+"""Who may pass: hours, factors and PINs. The rules are pure, and are given the time."""

@@ -1,0 +1,1 @@
+"""What happens once somebody is recognised at a door: the verdict, its event and its explanation."""
