@@ -14,6 +14,12 @@ groups:
         annotations:
           summary: "Requests fail with {{ $labels.outcome }}. See journalctl -u edged."
 
+      - alert: EdgedDuress
+        expr: increase(edged_duress_presses[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "Somebody pressed their duress finger. `edged events` on {{ $labels.instance }} says who and where."
+
       - alert: EdgedOverloaded
         expr: >
           sum by (instance) (rate(edged_requests_total{outcome="busy"}[5m]))

@@ -31,6 +31,20 @@ tests:
           - exp_labels: {instance: door, outcome: storage, severity: critical}
             exp_annotations: {summary: "Requests fail with storage. See journalctl -u edged."}
 
+  - name: one press of a duress finger is enough
+    interval: 1m
+    input_series:
+      - series: 'edged_duress_presses{instance="door"}'
+        values: 0x10 1x30
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EdgedDuress}
+      - eval_time: 11m
+        alertname: EdgedDuress
+        exp_alerts:
+          - exp_labels: {instance: door, severity: critical}
+            exp_annotations: {summary: "Somebody pressed their duress finger. `edged events` on door says who and where."}
+      - {eval_time: 35m, alertname: EdgedDuress}
+
   - name: 1% busy is quiet, 20% is not
     interval: 1m
     input_series:

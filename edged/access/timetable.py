@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
 from importlib import resources
 from zoneinfo import ZoneInfo
@@ -25,8 +25,12 @@ class Timetable:
     zone: str | None = None
     """The name of the zone. It is stored only on a fleet's doors, which have it from their head."""
 
-    def packed(self) -> bytes:
-        return bytes(msgpack.packb([self.zone, {group: astuple(own) for group, own in sorted(self.hours.items())}]))
+    def packed(self, groups: frozenset[str] | None = None) -> bytes:
+        """With `groups`, it has the hours of no other."""
+        wanted = sorted(self.hours if groups is None else groups.intersection(self.hours))
+        return bytes(
+            msgpack.packb([self.zone, {each: (self.hours[each].text, self.hours[each].country) for each in wanted}])
+        )
 
     @classmethod
     @functools.lru_cache(maxsize=4)

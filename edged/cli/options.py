@@ -34,6 +34,15 @@ Reinstate = Annotated[
 ]
 MinQuality = Annotated[int | None, Option(min=0, max=100, help="Refuse a print of lower quality.")]
 DateOrder = Annotated[Order | None, Option(help="How to read a date such as 03/04/2027.")]
+Factors = Annotated[
+    list[str] | None,
+    Option("--factors", metavar="COMBINATIONS", help="What is accepted, such as finger,card+pin. At first a finger."),
+]
+
+
+def listed(typed: list[str] | None) -> list[str] | None:
+    """From an option that may be repeated, and may list several with commas."""
+    return [each for text in typed for each in text.split(",")] if typed else None
 
 
 def group_names(typed: list[str] | None) -> list[str] | None:

@@ -1,10 +1,14 @@
 """What commands print. Names and paths come from users, so they are never read as markup or as terminal codes."""
 
 import json
+import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+from edged.api.errors import ExistsError
 
 if TYPE_CHECKING:
     from edged.formats.sheets.differences import Differences
@@ -17,7 +21,14 @@ ERROR_EXIT = 2
 
 PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
 MOST_NAMED = 100
-DENIALS = {"suspended": "is suspended", "expired": "is no longer valid", "not_yet_valid": "is not valid yet"}
+DENIALS = {
+    "suspended": "is suspended",
+    "expired": "is no longer valid",
+    "not_yet_valid": "is not valid yet",
+    "outside_hours": "is outside their hours",
+    "more_needed": "must show more",
+    "locked": "has a PIN that is locked",
+}
 
 DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -44,6 +55,14 @@ def complain(text: str) -> None:
 
 def show_json(value: object) -> None:
     print(json.dumps(value), flush=True)
+
+
+def new_file(path: Path) -> TextIO:
+    """A file that only its owner can read."""
+    try:
+        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8")
+    except FileExistsError:
+        raise ExistsError(f"{path} exists. Move it, or name another file with --output.") from None
 
 
 def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

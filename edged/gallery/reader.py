@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -88,6 +89,14 @@ class Reader:
     def record(self, subject: int) -> Record | None:
         with self.reading() as database:
             return records.get(database, subject)
+
+    def groups(self) -> dict[str, int]:
+        """How many members each has."""
+        sizes = Counter[str]()
+        with self.reading() as database:
+            for alike in records.memberships(database):
+                sizes.update(dict.fromkeys(alike.groups, len(alike.subjects)))
+        return dict(sizes)
 
     def holds(self, print_id: int) -> bool:
         with self.reading() as database:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from edged.access.timetable import MARK, Timetable
 from edged.api.errors import BadRequestError, DuplicateError, ExistsError, NotFoundError, TooLargeError
 from edged.api.fields import rfc3339, shown_id
 from edged.api.fleet import door_folder, head_folder
@@ -81,6 +82,28 @@ class Joiner:
         self._terms = {"removed_too": removed_too, "reinstate": reinstate, "also_groups": groups}
         self._dry_run = dry_run
         self._arrived: set[str] = set()
+
+    def bring_hours(self, source: Reader) -> dict[str, str]:
+        """Gives a group that is new here the source's hours, before anybody joins it. Says how each other differs."""
+        theirs = Timetable.unpacked(source.state.marks.get(MARK)).hours
+        own = {each["group"]: each for each in self._gallery.groups()["groups"] if each["size"] or each["hours"]}
+        told = {}
+        for group in sorted({*theirs, *source.groups()}):
+            hours = theirs.get(group)
+            if group in own and (here := own[group]["hours"]) != (hours and hours.text):
+                told[group] = (
+                    f"keeps its hours: {here or 'always'}. The source has: {hours.text if hours else 'always'}."
+                )
+            elif hours and group not in own:
+                told[group] = f"gets the source's hours: {hours.text}"
+                try:
+                    if not self._dry_run:
+                        self._gallery.set_group(group, hours.text, country=hours.country)
+                except BadRequestError as error:
+                    if error.reason != "similar_group":  # which refuses its members too
+                        raise
+                    told[group] = f"is left out. {error.message}"
+        return told
 
     def withdraw(self, departure: Mapping[str, Any]) -> tuple[str, str] | None:
         """The name here of somebody who has left the source, and what became of them, if anything did."""

@@ -1,13 +1,15 @@
 """The commands that compare prints with the gallery."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 from edged.api.wire import Reply, Search
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import DENIALS, NO_MATCH_EXIT, say, show_json, show_table
+from edged.cli.subjects.credentials import asked_pin
 from edged.formats.standards.positions import FINGERS
 
 
@@ -34,7 +36,7 @@ def identify(
         else:
             say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
         if group and "kept" in reply and not reply["kept"]["gallery"]:
-            say("Nobody is in that group. Letter case matters.")
+            say("Nobody in that group has a print.")
         if reply.get("candidates"):
             say(f"The threshold is {reply['threshold']:.1f}.")
             _show_candidates(reply["candidates"])
@@ -67,6 +69,33 @@ def verify(
         raise Exit(NO_MATCH_EXIT)
 
 
+def admit(
+    files: Annotated[list[Path] | None, Argument(metavar="[FILE...]", help="One person's prints.")] = None,
+    card: Annotated[str | None, Option(metavar="NUMBER", help="The card that is shown.")] = None,
+    pin: Annotated[bool, Option("--pin", help="Ask for the PIN, or read it from standard input.")] = False,
+    group: options.Among = None,
+    factors: options.Factors = None,
+    *,
+    capture: options.Capture,
+    target: options.Target,
+    json: options.Json = False,
+) -> None:
+    """Decide on a finger, a card and a PIN, as a door would. Without a key, --factors says what is accepted."""
+    prints = capture.read(files) if files else None
+    typed = asked_pin() if pin else None
+    with reach(target.settings()) as gallery, naming(files or []):
+        terms = {"groups": options.group_names(group), "factors": options.listed(factors)}
+        reply = gallery.admit(prints, card=card, pin=typed, **terms)
+    if json:
+        show_json(reply)
+    elif "denied" in reply:
+        say(f"Denied: {_why(reply, 'the person')}")
+    else:
+        say(f"Match: {reply['match']['subject']}" if reply["match"] else "No match.")
+    if not reply["match"]:
+        raise Exit(NO_MATCH_EXIT)
+
+
 def candidates(
     file: options.File,
     hit_rate: Annotated[float | None, Option(help="The share of true mates that the filters keep.")] = None,
@@ -89,7 +118,12 @@ def candidates(
 
 
 def _denial(reply: Reply) -> str:
-    return f"Denied: the finger is recognised, but {reply.get('denied_as') or 'its owner'} {DENIALS[reply['denied']]}."
+    return f"Denied: the finger is recognised, but {_why(reply, 'its owner')}"
+
+
+def _why(reply: Reply, somebody: str) -> str:
+    needs = f": {' or '.join(reply['needs'])}" if "needs" in reply else ""
+    return f"{reply.get('denied_as') or somebody} {DENIALS[reply['denied']]}{needs}."
 
 
 def _show_candidates(found: list[dict[str, Any]]) -> None:

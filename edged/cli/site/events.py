@@ -16,6 +16,7 @@ from edged.api.wire import ERRORS, Reply
 from edged.cli import options
 from edged.cli.access import has_daemon, reach
 from edged.cli.output import complain, plain, say, show_json, show_table
+from edged.formats.export.changes import changes_in_words
 from edged.formats.export.events import COLUMNS, event_row, local_time
 from edged.formats.sheets.dates import moment
 
@@ -154,6 +155,10 @@ def _cells(event: Reply) -> list[str]:
     """An erased subject's events keep only the id."""
     subject, other = (event.get(name) or event.get(f"{name}_id") for name in ("subject", "other"))
     device = "/".join(filter(None, (event.get("door"), event["device"])))
-    remark = ", ".join(filter(None, (event.get("reason"), event.get("note"), other)))
+    changes = event.get("changes", {})
+    note = ", ".join(part for part in event.get("note", "").split(", ") if part not in changes)
+    shown = "" if (factors := event.get("factors", ["finger"])) == ["finger"] else "+".join(factors)
+    parts = "DURESS" * event.get("duress", False), shown, event.get("reason"), note, changes_in_words(changes), other
+    remark = ", ".join(filter(None, parts))
     score = plain(event.get("score", ""))
     return [local_time(event), device, event["op"], event["outcome"], subject or "", score, remark]

@@ -7,8 +7,10 @@ from typer import Argument, Option, Typer
 
 from edged.api.errors import BadRequestError
 from edged.api.fleet import Fleet, recovery_key
+from edged.api.names import tidied
 from edged.cli import options
 from edged.cli.output import complain, say, show_json, show_table
+from edged.cli.site.spelling import check_groups
 
 if TYPE_CHECKING:
     from edged.fleet.head.registry import Setup
@@ -79,6 +81,7 @@ def add(
         raise BadRequestError("Say what it may read: --group NAME, --everybody or --subscriber.")
     door = validated(members.DoorOptions, {"name": name, "groups": group or None, "offline_days": offline_days})
     data, _ = local.files()
+    check_groups(local.settings(), door.groups)
     output = output or Path(f"{name}.fleet")
     if subscriber:
         setup = members.add_subscriber(data, name, output)
@@ -108,6 +111,7 @@ def update(
     if not changes or (group and everybody):
         raise BadRequestError("Say what changes: either --group NAME or --everybody, or --offline-days.")
     data, _ = local.files()
+    check_groups(local.settings(), list(map(tidied, group or ())))
     setup = members.update_door(data, name, **changes)
     terms = setup.doors[name].terms
     held = "everybody" if terms.groups is None else ", ".join(terms.groups)

@@ -1,22 +1,20 @@
 """The commands that let devices in and shut them out. They take effect on a running daemon at once."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, TextIO
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from edged.api.control import control_endpoint, is_served
-from edged.api.errors import BadRequestError, EdgedError, ExistsError
+from edged.api.errors import BadRequestError, EdgedError
 from edged.api.operations import given
 from edged.api.settings import Settings
 from edged.api.wire import DEFAULT_RATE, Role
 from edged.cli import options
-from edged.cli.output import complain, say, show_json, show_table
-
-ASKING_SECONDS = 2
+from edged.cli.output import complain, new_file, say, show_json, show_table
+from edged.cli.site.spelling import ASKING_SECONDS, check_groups
 
 Name = Annotated[str, Argument(metavar="NAME", help="The device's name in the journal.")]
 
@@ -33,9 +31,13 @@ class Terms:
     exempt: Annotated[
         bool | None, Option("--exempt/--not-exempt", help="Misses do not raise its threshold: for a desk of strangers.")
     ] = None
+    factors: options.Factors = None
 
     def fields(self) -> dict[str, Any]:
-        return given(**{**vars(self), "group": None}, groups=options.group_names(self.group or None))
+        return given(
+            **{**vars(self), "group": None, "factors": options.listed(self.factors)},
+            groups=options.group_names(self.group or None),
+        )
 
 
 @app.command()
@@ -58,6 +60,7 @@ def add(
 
     settings = local.settings()
     device = validated(Device, {"name": name, "kind": "token" if token else "key", **terms.fields()})
+    check_groups(settings, device.groups)
     keys = Keys(settings.data)
     if token:
         if endpoint or output:
@@ -68,11 +71,10 @@ def add(
         else:
             say(secret)
             complain(f"That is {name}'s token, as {device.role}. It cannot be shown again.")
-        _warn_if_useless(settings, device.groups)
         return
     endpoint = public_endpoint(endpoint, settings.listen)
     output = output or Path(f"{name}.key")
-    with _new_file(output) as file:
+    with new_file(output) as file:
         try:
             key = keys.add_key(device, endpoint)
             file.write(key.text())
@@ -84,28 +86,16 @@ def add(
     else:
         say(f"Wrote {output}, with which {name} reaches {endpoint} as {device.role}.")
         complain("It holds the only copy of the device's secret key: move it to the device.")
-    _warn_if_useless(settings, device.groups, needs_tcp=True)
+    _warn_without_tcp(settings)
 
 
-def _warn_if_useless(settings: Settings, groups: list[str] | None, needs_tcp: bool = False) -> None:
-    """At the door, a mistyped group looks like a stranger's finger. Only a running daemon is asked."""
+def _warn_without_tcp(settings: Settings) -> None:
     from edged.api.client import Client
 
-    if not is_served(control := control_endpoint(settings.data)):
-        return
-    with suppress(EdgedError), Client(control, timeout=ASKING_SECONDS) as daemon:
-        if needs_tcp and "public_key" not in daemon.info():
-            complain("The daemon is not listening on TCP. Start it again with --listen, or the setting `listen`.")
-        for group in groups or ():
-            if not daemon.list(group=group, limit=1)["subjects"]:
-                complain(f"Nobody is in the group {group!r} yet. Letter case matters.")
-
-
-def _new_file(path: Path) -> TextIO:
-    try:
-        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8")
-    except FileExistsError:
-        raise ExistsError(f"{path} exists. Move it, or name another file with --output.") from None
+    if is_served(control := control_endpoint(settings.data)):
+        with suppress(EdgedError), Client(control, timeout=ASKING_SECONDS) as daemon:
+            if "public_key" not in daemon.info():
+                complain("The daemon is not listening on TCP. Start it again with --listen, or the setting `listen`.")
 
 
 @app.command()
@@ -127,8 +117,8 @@ def update(
     if not fields:
         raise BadRequestError("Say what to change. `edged keys update --help` lists the options.")
     settings = local.settings()
+    check_groups(settings, fields.get("groups"), name)
     device = Keys(settings.data).update(name, fields).model_dump()
-    _warn_if_useless(settings, fields.get("groups"))
     if json:
         show_json(device)
     else:
@@ -149,7 +139,7 @@ def list_(local: options.Local, json: options.Json = False) -> None:
 
 
 def _show(devices: list[dict[str, Any]]) -> None:
-    columns = ("name", "kind", "role", "groups", "rate", "dpi", "mirrored", "exempt")
+    columns = ("name", "kind", "role", "groups", "factors", "rate", "dpi", "mirrored", "exempt")
     show_table(columns, ([_cell(device[column]) for column in columns] for device in devices))
 
 

@@ -10,8 +10,10 @@ from edged.api.wire import Reply
 from edged.cli import options
 from edged.cli.access import reach
 from edged.cli.output import say, show_json
+from edged.cli.subjects.credentials import Credentials, moved_cards
 from edged.cli.subjects.record import Fields, show_subject
 from edged.cli.subjects.updating import changed, update_listed
+from edged.formats.export.changes import dropped_in_words
 
 
 def update(
@@ -19,6 +21,9 @@ def update(
     rename: Annotated[str | None, Option(metavar="NAME", help="A new name. The id and the history stay.")] = None,
     add_group: Annotated[list[str] | None, Option(metavar="NAME", help="Join a group, and stay in the others.")] = None,
     remove_group: Annotated[list[str] | None, Option(metavar="NAME", help="Leave a group.")] = None,
+    add_card: Annotated[list[str] | None, Option(metavar="NUMBER", help="Give a card, beside the others.")] = None,
+    remove_card: Annotated[list[str] | None, Option(metavar="NUMBER", help="Take a card back.")] = None,
+    unlock_pin: Annotated[bool, Option("--unlock-pin", help="Forget the wrong guesses at the PIN.")] = False,
     manifest: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Change every subject that this lists, by its columns.")
     ] = None,
@@ -27,14 +32,17 @@ def update(
     ] = False,
     *,
     fields: Fields,
+    credentials: Credentials,
     target: options.Target,
     json: options.Json = False,
 ) -> None:
-    """Change a subject's name, groups, details, dates or suspension.
+    """Change a subject's name, groups, details, dates, suspension, cards or PIN.
 
     What is not mentioned is kept. A DATE is in local time, and a last day counts whole.
     """
-    record = fields.record()
+    if manifest and (credentials != Credentials() or add_card or remove_card or unlock_pin):
+        raise BadRequestError("The options for cards, a PIN and a duress finger are for one subject.", reason="usage")
+    record = fields.record() | credentials.record()
     groups = options.group_names(add_group) or [], options.group_names(remove_group) or []
     if manifest and subject is None and rename is None:
         update_listed(manifest, fields, groups, removed_too, target, json)
@@ -43,7 +51,8 @@ def update(
         raise BadRequestError("Give either a subject, or --manifest without --rename.", reason="usage")
     if removed_too:
         raise BadRequestError("--removed-too goes with --manifest.", reason="usage")
-    if not (record or any(groups) or rename is not None):
+    edits = record or any(groups) or rename is not None or add_card or remove_card
+    if not (edits or unlock_pin):
         raise BadRequestError(
             "Say what to change, or give a spreadsheet with --manifest. See `edged update --help`.", reason="usage"
         )
@@ -54,7 +63,11 @@ def update(
                 raise ForbiddenError(f"This key does not cover the group {min(foreign)!r}.", reason="group")
             its = ", ".join(held["groups"]) or "none"
             raise NotFoundError(f"{subject} is not in {min(strange)!r}. Their groups: {its}.", reason="no_group")
-        reply = changed(gallery, held, record, groups, rename)
+        if add_card or remove_card:
+            record["cards"] = moved_cards(held | record, add_card or [], remove_card or [])
+        reply = gallery.unlock_pin(subject) if unlock_pin else held
+        if edits:
+            reply = changed(gallery, held, record, groups, rename)
     _show("Updated", reply, json)
 
 
@@ -73,6 +86,8 @@ def merge(
     with reach(target.settings()) as gallery:
         reply = gallery.merge(subject, names[0])
     _show(f"Merged {subject} into", reply, json)
+    if "dropped" in reply and not json:
+        say(f"Not taken over from {subject}: {dropped_in_words(reply['dropped'])}.")
 
 
 def _show(deed: str, reply: Reply, json: bool) -> None:

@@ -74,6 +74,9 @@ def import_(
             groups=groups,
             dry_run=dry_run,
         )
+        hours = joiner.bring_hours(reader)
+        for group, told in hours.items() if not json else ():
+            say(f"The group {group} {told}")
         gone = departures(reader, journalled(source, secrets_of(source, key)).departures)
         for name, deed in filter(None, map(joiner.withdraw, gone)):
             departed.append({"subject": name, "done": deed})
@@ -95,7 +98,7 @@ def import_(
                 complain(f"{subject} {fate}. {' '.join(clash.message for clash in outcome.clashes)}")
     if json:
         lists = {"clashes": clashes, "differences": list(map(asdict, differences)), "departed": departed}
-        show_json({**counts, **lists, "returned": returned, "dry_run": dry_run})
+        show_json({**counts, **lists, "returned": returned, "hours": hours, "dry_run": dry_run})
     else:
         name_subjects("It brings back", returned)
         _summarise(total, counts, {clash["kind"] for clash in clashes if not clash["imported_as"]}, dry_run)

@@ -14,6 +14,8 @@ from edged.cli.subjects.record import show_subject
 def list_(
     group: Annotated[str | None, Option(metavar="NAME", help="Only this group's members.")] = None,
     search: Annotated[str | None, Option(metavar="TEXT", help="Only those with this in their name or details.")] = None,
+    card: Annotated[str | None, Option(metavar="NUMBER", help="Only this card's holder.")] = None,
+    without_prints: Annotated[bool, Option("--without-prints", help="Only those who have no print yet.")] = False,
     after: Annotated[str | None, Option(metavar="SUBJECT", help="Start after this subject.")] = None,
     limit: Annotated[int | None, Option(min=1, help="The most subjects to list. By default all.")] = None,
     *,
@@ -22,14 +24,14 @@ def list_(
 ) -> None:
     """List the subjects, one a line."""
     with reach(target.settings()) as gallery:
-        everyone = gallery.subjects(after, group=group, search=search)
+        everyone = gallery.subjects(after, group=group, search=search, card=card, without_prints=without_prints or None)
         subjects = list(islice(everyone, limit))
         more = next(everyone, None) is not None
     if json:
         show_json({"subjects": subjects, "next": subjects[-1] if more else None})
     elif subjects:
         print("\n".join(map(plain, subjects)))
-    elif group and not (search or after):
+    elif group and not (search or after or card or without_prints):
         complain("Nobody is in that group. Letter case matters.")
 
 
@@ -52,17 +54,19 @@ def show(
 def remove(
     subject: options.Subject,
     finger: Annotated[int | None, options.finger_option("Remove only this finger.")] = None,
+    prints_only: Annotated[bool, Option("--prints-only", help="Keep their record and history.")] = False,
     *,
     target: options.Target,
     json: options.Json = False,
 ) -> None:
-    """Remove a subject, or one of their fingers."""
+    """Remove a subject, their prints, or one of their fingers."""
     with reach(target.settings()) as gallery:
-        reply = gallery.remove(subject, finger=finger)
+        reply = gallery.remove(subject, finger=finger, prints_only=prints_only or None)
     if json:
         show_json(reply)
     else:
-        say(f"Removed {reply['removed']} of {subject}'s prints.")
+        fate = "Their record is erased too." if finger is None and not prints_only else "Their record stays."
+        say(f"Removed {reply['removed']} of {subject}'s prints. {fate}")
 
 
 def info(

@@ -60,6 +60,11 @@ def show_subject(reply: Reply) -> None:
         "groups": ", ".join([*reply["groups"], *["others that this key does not cover"] * ("other_groups" in reply)]),
         "suspended": "yes" if reply["suspended"] else "",
         **{name.replace("_", " "): date for name, date in dates.items()},
+        "cards": ", ".join(reply.get("cards", ())),
+        "PIN": f"locked until {spelled(locked)}"
+        if (locked := reply.get("pin_locked_until"))
+        else "set" * reply["has_pin"],
+        "duress finger": reply["duress_finger"] and FINGERS[reply["duress_finger"]],
     }
     for name, value in (*lines.items(), *reply["details"].items()):
         if value:
@@ -68,7 +73,12 @@ def show_subject(reply: Reply) -> None:
         (FINGERS[held["finger"]], held["quality"], PATTERNS.get(held["pattern"], ""), advice(held))
         for held in reply["prints"]
     )
-    show_table(("finger", "quality", "pattern", "advice"), rows)
+    if reply["prints"]:
+        show_table(("finger", "quality", "pattern", "advice"), rows)
+    else:
+        say("  prints: none")
+    for notice in reply.get("notices", ()):
+        say(notice)
 
 
 def advice(finger: Reply) -> str:

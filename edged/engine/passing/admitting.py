@@ -1,5 +1,7 @@
 """`admit`: a finger, a card and a PIN, in whatever combination the caller's key accepts."""
 
+from typing import cast
+
 from edged.access.verdict import Door
 from edged.api import replies
 from edged.api.errors import NotFoundError, StorageError
@@ -60,7 +62,7 @@ def _attempt(
     if not record:
         return {"match": None}
     if denied := decide(record, door, shown, probes, context):
-        return replies.Admitted(match=None, **denied)
+        return cast(replies.Admitted, {"match": None, **denied})
     recognising.require_unlike_damaged_suspended(probes, context)
     return {"match": replies.Holder(**named.fields) if named else {"subject": record.name}}
 

@@ -37,7 +37,10 @@ class DoorSession:
     def digest(self) -> bytes | None:
         """The digest of what the door should hold. None until the head has read its gallery."""
         roster = self._rosters.get(groups_of(self.entry.terms.groups))
-        return roster.digest() if roster else None
+        return roster.digest() + hashed(self.timetable()) if roster else None
+
+    def timetable(self) -> bytes:
+        return self._service.shared.timetable().packed(groups_of(self.entry.terms.groups))
 
     def status(self) -> DoorStatus:
         status, digest = self._status, self.digest()
@@ -79,7 +82,9 @@ class DoorSession:
             changes = page.changes(roster, history.cursors_for(request))
         if groups is None and changes.digest and request.escrow_hash != hashed(registry.escrow):
             reply = reply.but(escrow=registry.escrow)
-        return reply.but(changes=changes, copies=page.copies(request.wanted), basis=page.basis)
+        reply = reply.but(changes=changes, copies=page.copies(request.wanted), basis=page.basis)
+        timetable = self.timetable()  # after the records, so that nobody joins a group before its hours do
+        return reply.but(timetable=timetable) if hashed(timetable) != request.timetable_hash else reply
 
     def _note_status(self, request: Request) -> None:
         now = time.time()
@@ -89,7 +94,7 @@ class DoorSession:
         self._status = DoorStatus(
             heard=now,
             proved=None if request.proof_age is None else now - request.proof_age,
-            digest=request.digest,
+            digest=request.digest + request.timetable_hash,
             subjects=request.subjects,
             version=request.version,
             model=request.model,

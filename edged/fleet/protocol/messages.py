@@ -8,7 +8,7 @@ from edged.core import cipher
 from edged.fleet.protocol.charter import Charter
 from edged.fleet.protocol.documents import Document
 
-PROTOCOL = 2
+PROTOCOL = 3
 """The protocol's version. It rises when another version would misread a message, or ignore a rule in a record."""
 LEAST_PAGE_BYTES = 4 * 1024
 MOST_PAGE_BYTES = 512 * 1024
@@ -84,6 +84,9 @@ class DoorEvent(Document):
     reason: Text | None = None
     quality: Annotated[int, Field(ge=0, le=255)] | None = None
     note: Sentence | None = None
+    finger: Annotated[int, Field(ge=0, le=255)] | None = None
+    factors: Annotated[list[Text], Field(max_length=8)] | None = None
+    duress: bool | None = None
 
     @classmethod
     def of(cls, fields: dict[str, Any]) -> Self:
@@ -114,6 +117,7 @@ class Request(Encrypted):
     proof_age: Annotated[float, Field(ge=0)] | None
     """Seconds since the head's state was one that the replica has. None until it has loaded."""
     escrow_hash: bytes
+    timetable_hash: Annotated[bytes, Field(max_length=32)]
     version: Text
     model: Text
     clock: float
@@ -168,6 +172,8 @@ class Reply(Encrypted):
     """The stamp of the model, classifier and cascade that made the index rows."""
     escrow: bytes | None = None
     """The fleet's setup, encrypted, for a door that holds everybody and lacks the latest."""
+    timetable: bytes | None = None
+    """The hours of the door's groups and the site's zone, for a door that has others."""
     passed: float | None = None
     """A time that the head knows to have passed, for a door whose clock was never set."""
     absorbed: int | None = None

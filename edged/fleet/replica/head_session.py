@@ -63,13 +63,15 @@ class HeadSession:
         """Call it with the gallery's own roster, once that is loaded."""
         record = self.lease.stored()
         self.sync = sync = Sync(self._service.gallery, self._service.clock, held, record.cursors if record else None)
-        self.lease.is_withheld = lambda: bool(sync.local.stuck)
+        self.lease.is_withheld = lambda: bool(sync.local.stuck) or sync.local.lacks_timetable
 
     def has_news(self) -> bool:
         """Whether the head lacks events of this door, or has not heard what it holds now."""
         if not (self.sync and self._asked and self._asked[0].proof_age is not None):
             return True
-        return self._asked[0].digest != self.sync.digest() or self.sync.has_more() or self._has_events()
+        asked, sync = self._asked[0], self.sync
+        has_changed = (asked.digest, asked.timetable_hash) != (sync.digest(), sync.local.timetable_hash)
+        return has_changed or sync.has_more() or self._has_events()
 
     def _has_events(self) -> bool:
         with suppress(StorageError):
@@ -90,6 +92,7 @@ class HeadSession:
             digest=self.sync.digest(),
             proof_age=max(record.age, 0) if record else None,
             escrow_hash=hashed(escrow or b""),
+            timetable_hash=self.sync.local.timetable_hash,
             version=__version__,
             model=snapshot.basis.model.name,
             clock=time.time(),

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from edged.access.timetable import MARK
 from edged.api.errors import EdgedError, StorageError
 from edged.fleet.protocol import records
 from edged.fleet.protocol.messages import SubjectCopy
@@ -38,7 +39,17 @@ class LocalCopy:
         """Subjects who could be neither updated nor dropped. The door must not decide while there is one."""
         self.displaced: set[int] = set()
         """Subjects who were dropped because another took their name, until their reader clears them."""
+        self.lacks_timetable = False
+        """Whether the head's latest hours could not be stored. The door must not decide until they are."""
         self._gallery = gallery
+
+    @property
+    def timetable_hash(self) -> bytes:
+        return records.hashed(self._gallery.mark(MARK) or b"")
+
+    def store_timetable(self, packed: bytes | None) -> None:
+        """None says that the door has the head's."""
+        self.lacks_timetable = packed is not None and not self._commit(Change(marks={MARK: packed}))
 
     def print_keys(self, subject: int) -> list[bytes]:
         with suppress(StorageError):
@@ -145,7 +156,7 @@ class LocalCopy:
 
     def _commit(self, change: Change) -> bool:
         try:
-            if change.records or change.gone:
+            if change.records or change.gone or change.marks:
                 with self._gallery.transaction() as transaction:
                     transaction.commit(replace(change, copied=True))
         except EdgedError as error:

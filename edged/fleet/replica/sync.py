@@ -100,9 +100,10 @@ class Sync:
             self._begin_proof(Proof(asked, changes.cursors))
         elif changes.digest:
             self._list_again()
+        self.local.store_timetable(reply.timetable)
         self._take_copies(reply.copies, reply.basis)
         self._note_failures()
-        if not self._pending or self._pending[1] or self.local.stuck:
+        if not self._pending or self._pending[1] or self.local.stuck or self.local.lacks_timetable:
             return None
         proof, self._pending = self._pending[0], None
         self._followed_history = proof.cursors.history

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from edged.api.events import reply_fields
+from edged.formats.export.changes import changes_in_words
 
 _ORDER = (
     *("sequence", "local_time", "op", "outcome", "subject", "device", "door", "reason", "score", "threshold"),
@@ -16,7 +17,8 @@ COLUMNS = tuple(dict.fromkeys((*_ORDER, *reply_fields())))
 
 def event_row(event: Mapping[str, Any]) -> list[object]:
     """An event as a row for `write_csv`. A spreadsheet takes `local_time` for a date, but not a time with a zone."""
-    cells = {**event, "local_time": local_time(event)}
+    cells = {**event, "local_time": local_time(event), "factors": "+".join(event.get("factors", ()))}
+    cells["changes"] = changes_in_words(event.get("changes", {}))
     return [round(cell, 1) if isinstance(cell, float) else cell for cell in map(cells.get, COLUMNS)]
 
 

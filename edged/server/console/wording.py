@@ -8,6 +8,7 @@ from typing import Any
 from edged.api.errors import EdgedError
 from edged.api.fields import DAY
 from edged.engine.enrol.advice import GOOD_QUALITY
+from edged.formats.export.changes import changes_in_words
 
 LABELS = {
     "subject": "Name",
@@ -25,7 +26,13 @@ LABELS = {
     "rate": "Requests a second",
     "endpoint": "Address",
 }
-DENIALS = {"suspended": "Suspended", "expired": "Expired", "not_yet_valid": "Not yet valid"}
+DENIALS = {
+    "suspended": "Suspended",
+    "expired": "Expired",
+    "not_yet_valid": "Not yet valid",
+    "outside_hours": "Outside their hours",
+    "more_needed": "A finger is not enough",
+}
 OUTCOMES = {
     "match": ("good", "Match"),
     "no_match": ("warn", "No match"),
@@ -47,6 +54,10 @@ _DONE = {
     "update": "Edited",
     "merge": "Merged",
     "remove": "Erased",
+    "get": "Viewed",
+    "unlock_pin": "PIN unlocked",
+    "set_group": "Hours set",
+    "explain": "Access checked",
     "templates": "Exported",
     "settle": "Two people",
     "compare": "Prints viewed",
@@ -66,10 +77,24 @@ _DONE = {
     "sign_in": "Signed in",
     "sign_in_link": "Sign-in link",
 }
-_ASKED = {"identify": "", "verify": "", "unknown": "", "enroll": "enrolment", "store": "enrolment", "update": "edit"}
+_ASKED = {
+    "identify": "",
+    "verify": "",
+    "admit": "",
+    "outsider": "",
+    "unknown": "",
+    "enroll": "enrolment",
+    "store": "enrolment",
+    "update": "edit",
+}
 """What a refused request was, where its operation's name would not do."""
 _CAUSES = {
     "unknown_key": "unknown key or token",
+    "revoked": "a revoked key or token",
+    "other_group": "not in this door's groups",
+    "wrong_pin": "wrong PIN",
+    "no_pin": "has no PIN",
+    "locked": "PIN locked",
     "role": "not in its role",
     "origin": "sent by another site",
     "erase_at": "on the date set",
@@ -101,9 +126,17 @@ def happening(event: Mapping[str, Any]) -> tuple[str, str, str]:
     if outcome != "ok":
         tone, title = OUTCOMES.get(outcome, ("plain", "Refused"))
         why = cause or ("" if outcome in OUTCOMES else outcome.replace("_", " "))
-        return tone, title, ": ".join(filter(None, (_ASKED.get(op, op.replace("_", " ")), why)))
+        shown = "" if (factors := event.get("factors", ["finger"])) == ["finger"] else " and ".join(factors)
+        more = ": ".join(filter(None, (_ASKED.get(op, op.replace("_", " ")), shown.replace("pin", "PIN"), why)))
+        return ("bad", f"{title}, under duress", more) if event.get("duress") else (tone, title, more)
+    changes = event.get("changes", {})
     if op == "update":
-        note = ", ".join(LABELS.get(field, field).lower() for field in note.split(", ") if field)
+        others = (LABELS.get(field, field).lower() for field in note.split(", ") if field not in changes)
+        note = "; ".join(filter(None, (changes_in_words(changes), *others)))
+    elif op == "set_group":
+        note = f"{note}, {changes_in_words(changes)}"
+    elif op == "merge":
+        note = "with another record of theirs"
     elif op in ("enroll", "store"):
         note = {"new": "", "add": "more prints"}.get(note, note and "prints replaced")
     return "brand", _DONE.get(op, op.replace("_", " ").capitalize()), note or cause

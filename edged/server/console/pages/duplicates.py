@@ -3,6 +3,7 @@
 from starlette.responses import Response
 
 from edged.api.errors import BadRequestError, EdgedError, MismatchError, NotFoundError
+from edged.formats.export.changes import dropped_in_words
 from edged.formats.standards.positions import FINGERS
 from edged.server.console.pages.people import shown
 from edged.server.console.visit import Page, Visit
@@ -43,7 +44,7 @@ async def settle(visit: Visit) -> Response:
         raise BadRequestError("Choose what these two records are.")
     staying, leaving = (one, other) if verdict == "subject" else (other, one)
     try:
-        await visit.call("merge", subject=leaving, into=staying)
+        merged = await visit.call("merge", subject=leaving, into=staying)
     except MismatchError as error:
         error.message = (
             f"Nothing was merged: each record has a {FINGERS[error.details['finger']]}, and the two do not match."
@@ -51,6 +52,8 @@ async def settle(visit: Visit) -> Response:
         )
         return await pair(visit, error)
     done = f"{leaving} is merged into {staying}."
+    if "dropped" in merged:
+        done += f" Not taken over: {dropped_in_words(merged['dropped'])}."
     return (
         visit.redirect("/person", done, subject=staying)
         if visit.text("merging")

@@ -19,6 +19,7 @@ REMEMBERED_PAGES = 8
 
 async def people(visit: Visit) -> Response:
     filters = given(search=visit.text("search").strip() or None, group=visit.text("group") or None)
+    filters |= {"without_prints": True} if visit.text("without_prints") else {}
     after = visit.text("after")
     page = await visit.call("list", records=True, limit=ROWS, after=after or None, **filters)
     trail = visit.texts("trail")
@@ -93,17 +94,14 @@ async def erase_form(visit: Visit) -> Response:
     record = await visit.call("get", subject=visit.text("subject"))
     finger = visit.whole("finger")
     going = [each for each in record["prints"] if finger in (None, each["finger"])]
-    whole = len(going) == len(record["prints"])
-    if not going and not whole:
+    if not going and finger is not None:
         return visit.redirect("/person", subject=record["subject"])
-    return visit.page("erase", record=record, finger=None if whole else finger, going=going)
+    return visit.page("erase", record=record, finger=finger, going=going)
 
 
 async def erase(visit: Visit) -> Response:
     record = await shown(visit)
     name, finger = record["subject"], visit.whole("finger")
-    if finger is not None and all(each["finger"] == finger for each in record["prints"]):
-        return visit.redirect("/person/erase", subject=name)  # the last finger takes the person with it: ask again
     await visit.call("remove", subject=name, finger=finger)
     if finger is None:
         return visit.redirect("/people", f"{name} is erased.")
