@@ -1,5 +1,6 @@
 """What was removed, replaced or renamed cannot be found in the files, even with the gallery's key."""
 
+import hashlib
 import os
 import random
 import re
@@ -86,6 +87,7 @@ def test_no_copy_stays_in_the_unused_part_of_a_page(data):
     with opened(data) as gallery:
         for _ in range(150):
             new = [Record(dice.getrandbits(62), tagged(60), details={"note": tagged(200)}) for _ in range(100)]
+            new = [replace(person, cards=(person.name[:12],)) for person in new]
             leaving = dice.sample(sorted(present), min(len(present), 60))
             edited = [replace(present[each], details={"note": tagged(200)}) for each in leaving[40:]]
             for person in map(present.pop, leaving):
@@ -101,6 +103,9 @@ def test_no_copy_stays_in_the_unused_part_of_a_page(data):
     tags = {tag.decode() for tag in re.findall(rb"<[0-9a-f]{10}>", left)}
     assert len(gone) > 10_000 < len(tags)
     assert tags & gone == set()
+    hashes = {hashlib.blake2b(tag.encode(), digest_size=8).digest(): tag for tag in gone | tags}
+    indexed = {hashes.get(left[start : start + 8]) for start in range(len(left))} - {None}
+    assert indexed == {person.cards[0] for person in present.values()}
     assert len(keys) > 50
     assert [key for key in keys if key in left] == []
 

@@ -29,6 +29,8 @@ def finger_clusters(held: Sequence[StoredPrint], new: Sequence[Print], *, strict
 
     Two fingers at one position are refused, and if `strict`, so is one finger at two positions.
     """
+    if not new:
+        return []
     everyone: list[Print] = [*held, *new]
     known = len(held)
     scores = mutual_scores([print_.template for print_ in everyone], known)

@@ -1,0 +1,96 @@
+"""No old sheet, backup or other gallery gives back a lost card, an old PIN or wider hours."""
+
+import pytest
+
+from edged import Engine
+from edged.gallery import files
+
+OLD, NEW = "1111", "2222"
+
+
+def opens(gallery, card, pin):
+    return bool(gallery.admit(card=card, pin=pin, factors=["card+pin"])["match"])
+
+
+def hours(gallery):
+    return {each["group"]: each["hours"] for each in gallery.groups()["groups"]}
+
+
+@pytest.fixture
+def source(tmp_path):
+    with Engine(tmp_path / "north") as north:
+        north.set_group("lab", "24/7")
+        north.enroll("ada", cards=["A1", "A2"], pin=OLD, groups=["lab"], duress_finger=7)
+    return tmp_path / "north"
+
+
+def test_a_sheet_does_not_give_back_a_lost_card_nor_take_one_that_was_given_here(engine):
+    engine.call("store", subject="ada", prints=[], cards=["A1"], from_file=True)
+    engine.update("ada", cards=["A2"])
+    assert engine.call("update", subject="ada", cards=["A1", "A3"], from_file=True)["cards"] == ["A2", "A3"]
+    assert engine.call("update", subject="ada", cards=[], from_file=True)["cards"] == ["A2"]
+
+
+@pytest.fixture
+def restore(source, cli, tmp_path):
+    assert cli("backup", tmp_path / "backup", "--data", source).code == 0
+    with Engine(source) as north:
+        north.update("ada", cards=["A2"], pin=NEW)
+        north.set_group("lab", "00:00-24:00")
+        north.set_group("vault", "Mo 08:00-09:00; PH off", country="FR")
+    return lambda *options: cli("restore", tmp_path / "backup", "--data", source, "--overwrite", *options)
+
+
+def test_a_restore_keeps_the_present_pin_and_hours_and_leaves_a_lost_card_lost(restore, source):
+    assert "vault keeps its present hours" in restore().out
+    with Engine(source) as north:
+        assert [opens(north, *shown) for shown in (("A1", NEW), ("A2", OLD), ("A2", NEW))] == [False, False, True]
+        assert hours(north) == {"lab": "00:00-24:00", "vault": "Mo 08:00-09:00; PH off"}
+    assert restore("--reinstate", "--json").json["hours_reverted"] == {"lab": "24/7", "vault": None}
+    with Engine(source) as north:
+        assert opens(north, "A1", OLD)
+
+
+def test_without_the_gallery_a_restore_takes_the_hours_from_the_journal(restore, source):
+    (source / files.DATABASE).write_bytes(b"")
+    assert restore("--json").json["in_doubt"] == ["ada"]
+    with Engine(source) as north:
+        assert north.groups()["groups"][1] == {
+            "group": "vault",
+            "hours": "Mo 08:00-09:00; PH off",
+            "country": "FR",
+            "size": 0,
+        }
+
+
+def test_an_import_brings_credentials_and_hours_and_follows_their_withdrawal(source, cli, data, impression):
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south, Engine(source) as north:
+        assert opens(south, "A1", OLD) and hours(south) == {"lab": "24/7"} and south.get("ada")["duress_finger"] == 7
+        south.update("ada", cards=["A2"], pin=NEW)
+        north.enroll("ada", impression(1), mode="add")
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south, Engine(source) as north:
+        assert south.get("ada")["cards"] == ["A2"] and opens(south, "A2", NEW) and south.get("ada")["prints"]
+        north.remove("ada", prints_only=True)
+        north.update("ada", cards=[], pin=None)
+        north.set_group("lab", "off")
+    assert "lab keeps its hours: 24/7. The source has: off." in cli("import", source, "--data", data).out
+    with Engine(data) as south:
+        assert [south.get("ada")[field] for field in ("cards", "has_pin", "prints")] == [[], False, []]
+
+
+def test_a_clash_in_an_import_holds_back_no_suspension(source, cli, data):
+    with Engine(data) as south:
+        south.enroll("bob", cards=["A1", "B1"], groups=["yard"])
+    assert "The card 'A1' is left out: 'bob' holds it." in cli("import", source, "--data", data).err
+    with Engine(source) as north:
+        north.update("ada", cards=["A1", "A2", "B1"], groups=["Yard"], suspended=True)
+        north.enroll("cy", groups=["Yard"])
+    assert cli("import", source, "--data", data, "--json").json["left_out"] == 2
+    with Engine(data) as south:
+        assert [south.get("ada")[field] for field in ("cards", "groups", "suspended")] == [["A2"], ["lab"], True]
+        south.remove("bob")
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south:
+        assert [south.get("ada")[field] for field in ("cards", "groups")] == [["A1", "A2", "B1"], ["Yard"]]
