@@ -11,10 +11,10 @@ from edged.api.events import Event
 PAST, FUTURE = "2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
 BOTH = ["gym", "vault"]
 PEOPLE = {
-    "ada": (1, {"groups": BOTH}),
+    "ada": (1, {"groups": BOTH, "cards": ["1"]}),
     "bob": (2, {"groups": BOTH, "suspended": True}),
     "cy": (3, {"groups": BOTH, "valid_until": PAST}),
-    "dee": (4, {"groups": ["vault"]}),
+    "dee": (4, {"groups": ["vault"], "cards": ["2"]}),
     "mal": (5, {"groups": ["gym"]}),
     "dee at the gym": (4, {"groups": ["gym"]}),
     "eve": (6, {"groups": ["vault"]}),
@@ -82,17 +82,22 @@ def test_a_key_is_not_shown_other_groups_nor_presses_at_their_doors(site, acting
     seen = [(event["device"], event["subject"]) for event in boss.events(operation="identify")["events"]]
     assert seen == [("gym-door", "ada"), ("gym-door", "mal"), ("front", "ada"), ("front", "mal")]
     site.update("ada", groups=BOTH)
-    assert [event["device"] for event in boss.events(subject="ada")["events"]] == ["gym-door"]
+    assert [event["device"] for event in boss.events(subject="ada")["events"]] == ["boss", "boss", "gym-door"]
     assert "vault" not in repr((boss.list(records=True), boss.events()))
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_sequence_of_a_keys_calls_changes_a_decision_outside_its_groups(site, acting, impression, prepared, seed):
     dice = random.Random(seed)
-    boss, vault = acting("operator", ["gym", "pool"]), acting("scanner", ["vault"], exempt=True)
+    boss, vault = (
+        acting("operator", ["gym", "pool"]),
+        acting("scanner", ["vault"], exempt=True, factors=("finger", "card")),
+    )
 
     def decisions():
-        return [vault.identify(impression(finger, 1)) for finger in FINGERS]
+        return [vault.identify(impression(finger, 1)) for finger in FINGERS] + [
+            vault.admit(card=card) for card in "123"
+        ]
 
     def name():
         return dice.choice([*boss.list()["subjects"] * 2, "dee", f"new {dice.randrange(1000)}"])
@@ -103,6 +108,7 @@ def test_no_sequence_of_a_keys_calls_changes_a_decision_outside_its_groups(site,
             "suspended": dice.random() < 0.5,
             "valid_until": dice.choice([PAST, None]),
             "valid_from": dice.choice([FUTURE, None]),
+            "cards": dice.sample("123", dice.randint(0, 1)),
         }
         return {each: fields[each] for each in dice.sample(sorted(fields), dice.randint(0, 2))}
 
@@ -120,6 +126,8 @@ def test_no_sequence_of_a_keys_calls_changes_a_decision_outside_its_groups(site,
         lambda: {"op": "update", "subject": name(), **record()},
         lambda: {"op": "update", "subject": name(), "rename": name()},
         lambda: {"op": dice.choice(["remove", "get"]), "subject": name()},
+        lambda: {"op": "remove", "subject": name(), "prints_only": True},
+        lambda: {"op": "set_group", "group": dice.choice(BOTH), "hours": dice.choice(["off", None])},
         lambda: {"op": "merge", "subject": name(), "into": name()},
         lambda: {"op": "settle", "subject": name(), "other": name()},
     ]
