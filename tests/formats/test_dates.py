@@ -1,5 +1,5 @@
 import time
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edged.api.errors import BadRequestError
-from edged.formats.sheets.dates import moment, order_of, spelled
+from edged.formats.sheets.dates import is_future, is_relative, moment, order_of, spelled
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +60,14 @@ def test_times_and_zones(text, meant):
         ("Monday 5 March 2027", "not a Monday"),
         ("5 March", "full year"),
         ("12/31/99", "full year"),
+        ("31/12/2568", "Buddhist era. Write the year as 2025"),
+        ("03/04/๒๕๗๐", "Write the year as 2027"),
+        ("2570-01-31 17:00", "Buddhist"),
+        ("31/12/68", "full year"),
+        ("+6m", "45min"),
+        ("+8", "length of time"),
+        ("+", "length of time"),
+        ("24:30", "does not exist"),
         ("2027-02-30", "not a date"),
         ("2027-25-03", "not a date"),
         ("2027-03-05 17:00 CST", "zone"),
@@ -69,6 +77,30 @@ def test_times_and_zones(text, meant):
 def test_what_is_unclear_is_refused_by_name(text, fault):
     with pytest.raises(BadRequestError, match=fault):
         moment(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [("+8h", 8), ("+ 8 Hours", 8), ("+1.5h", 1.5), ("+1h30m", 1.5), ("+45min", 0.75), ("+2d 4h", 52), ("+26w", 4368)],
+)
+def test_a_length_of_time_counts_from_now_whatever_the_clocks_do(text, hours):
+    ahead = datetime.fromisoformat(moment(text, end=True)) - datetime.now(UTC)
+    assert ahead.total_seconds() == pytest.approx(3600 * hours, abs=30)
+
+
+@pytest.mark.parametrize("text", ["17:00", "5pm", "5:00 PM", "17:00:00"])
+def test_a_time_alone_is_todays(text):
+    assert moment(text, end=True) == moment("today 17:00")
+
+
+def test_times_that_depend_on_the_day_of_reading_are_known():
+    assert all(map(is_relative, ["17:00", "+8h", "Now", "today", "tomorrow 6:00"]))
+    assert not any(map(is_relative, ["2027-03-05 17:00", "5 March 2027", "never"]))
+
+
+def test_future_dates_are_told_from_past_ones_and_other_text():
+    assert all(map(is_future, ["2099-03-04", "03/04/2099 17:00", "31/12/2642", "31.12.9999"]))
+    assert not any(map(is_future, ["2001-03-04", "31/12/2530", "03/04/45", "2099", "room 2099", "20990304", "9:2999"]))
 
 
 def test_midnight_is_no_last_day_without_a_zone():
@@ -96,7 +128,7 @@ def test_a_day_is_shown_as_it_was_typed(day, end):
 
 
 @settings(max_examples=300, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from([*"/-.: +tz²", "5", "12", "31", "2027", "9999", "0", "mar", "pm", "9" * 30])))
+@given(st.lists(st.sampled_from([*"/-.: +tz²", "5", "12", "31", "2027", "9999", "0", "mar", "pm", "h", "w", "9" * 30])))
 def test_any_text_gives_a_time_or_a_refusal(pieces):
     try:
         read = moment("".join(pieces))

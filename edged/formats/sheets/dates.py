@@ -17,14 +17,24 @@ Order: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 RECORD_DATES = {"valid_from": False, "valid_until": True, "erase_at": True}
 """A subject's dates, and whether a day with no time means its end."""
-LAST_SHORT_YEAR = 69
-"""The last two-digit year that means 20xx. A later pair may as well be a past year as a far one."""
+LAST_SHORT_YEAR = 49
+"""The last two-digit year that means 20xx. A later pair may as well be a past year, or a Thai one, as a far one."""
+BUDDHIST_YEARS = range(2501, 2700)
+"""The years that are refused, because Thailand's calendar is likelier to be meant than the far future."""
+BUDDHIST_LEAD = 543
 NO_DATE = ("", "-", "never", "none", "n/a", "null")
 LONGEST = 80
 
 _MONTHS = [name.casefold() for name in calendar.month_name]
 _WEEKDAYS = [name.casefold() for name in calendar.day_name]
 _FILLERS = {"st", "nd", "rd", "th", "of", "the", "年", "月", "日"}
+_DAYS_AHEAD = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_DURATION = re.compile(
+    r"\+(?: ?(?P<weeks>\d{1,3}) ?w(?:eeks?)?)?(?: ?(?P<days>\d{1,4}) ?d(?:ays?)?)?"
+    r"(?: ?(?P<hours>\d{1,4}(?:\.\d\d?)?) ?h(?:rs?|ours?)?)?"
+    r"(?: ?(?P<minutes>\d{1,4}) ?(?:min(?:ute)?s?|(?(hours)m|(?!))))?"
+)
+"""A lone `m` is left out: it may be minutes or months."""
 _TIME = re.compile(
     r"(?:^|(?<=\d)t|[\s,]+(?:at )?)(?P<hour>\d\d?)(?=:| ?[ap]\.?m\b)(?P<rest>(?::\d\d){0,2}(?:[.,]\d+)?)"
     r" ?(?:(?P<half>[ap])\.?m\b\.?)? ?(?:(?P<utc>z|utc|gmt)?(?P<offset>[+-]\d\d(?::?\d\d)?)?)$"
@@ -35,14 +45,15 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
     """The RFC 3339 time that `text` names, or None for an empty one or "never".
 
     A day with no time means its first moment, or with `end` its last, so that "until the 5th" includes the 5th.
+    A time with no day is today's, and "+8h" counts from now.
     Raises BadRequestError, which speaks of the text as `name`. Its reason is `ambiguous_date` if `order` would help.
     """
     cleaned = _cleaned(text)
     if cleaned in NO_DATE:
         return None
-    if cleaned == "now":
-        return datetime.now().astimezone().isoformat(timespec="seconds")
     try:
+        if cleaned == "now" or cleaned.startswith("+"):
+            return (datetime.now(UTC) + _duration(cleaned)).astimezone().isoformat(timespec="seconds")
         written, clock = _split(cleaned)
         days = _readings(written, order)
         if order in days:
@@ -50,6 +61,8 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
         elif order and len(days) == 1 and _numeric_order(written) not in (None, "ymd"):
             raise ValueError(f"is not in the order {order}")
         day, *others = sorted(set(days.values()))
+        if day.year in BUDDHIST_YEARS:
+            raise ValueError(f"seems to be in the Buddhist era. Write the year as {day.year - BUDDHIST_LEAD}")
         if others:
             choices = " or ".join(f"{each.day} {each:%B %Y} ({each})" for each in (day, *others))
             message = f"{name} {text.strip()!r} could be {choices}. Write it in one of those ways."
@@ -65,6 +78,22 @@ def moment(text: str, *, end: bool = False, order: Order | None = None, name: st
         return aware.isoformat(timespec="milliseconds" if aware.microsecond else "seconds")
     except ValueError as error:
         raise BadRequestError(f"{name} {text.strip()[:LONGEST]!r} {error}.", reason="invalid_date") from None
+
+
+def is_relative(text: str) -> bool:
+    """Whether a text that `moment` reads would name another time on another day."""
+    cleaned = _cleaned(text)
+    return cleaned == "now" or cleaned.startswith("+") or _split(cleaned)[0] in _DAYS_AHEAD
+
+
+def is_future(text: str) -> bool:
+    """Whether the text is a date with a full year that is after today, however it is read."""
+    if re.search(r"\b[29]\d{3}(?!\d)", text):
+        with suppress(ValueError):
+            day = min(_readings(_split(_cleaned(text))[0]).values())
+            year = day.year - BUDDHIST_LEAD * (day.year in BUDDHIST_YEARS)
+            return (year, day.month, day.day) > date.today().timetuple()[:3]
+    return False
 
 
 def order_of(texts: Iterable[str]) -> Order | None:
@@ -90,6 +119,15 @@ def spelled(rfc3339: str, *, end: bool = False) -> str:
         return str(day)
     is_repeated = len(_moments(when.replace(tzinfo=None))) > 1
     return when.isoformat(" ") if is_repeated else f"{when:%Y-%m-%d %T}"
+
+
+def _duration(text: str) -> timedelta:
+    if text == "now":
+        return timedelta()
+    found = _DURATION.fullmatch(text)
+    if not (found and found.lastgroup):
+        raise ValueError("is not a length of time. Write it as +45min, +8h, +3d or +2w")
+    return timedelta(**{unit: float(count) for unit, count in found.groupdict("0").items()})
 
 
 def _moments(local: datetime) -> list[datetime]:
@@ -133,7 +171,7 @@ def _split(text: str) -> tuple[str, time | None]:
         hour = hour % 12 + (12 if found["half"] == "p" else 0)
     zone = found["offset"] or ("Z" if found["utc"] else "")
     try:
-        return text[: found.start()], time.fromisoformat(f"{hour:02}{found['rest']}{zone}")
+        return text[: found.start()] or "today", time.fromisoformat(f"{hour:02}{found['rest']}{zone}")
     except ValueError:
         raise ValueError("has a time of day that does not exist") from None
 
@@ -147,8 +185,8 @@ def _numeric_order(written: str) -> Order | None:
 def _readings(written: str, stated: Order | None = None) -> dict[Order, date]:
     """Each day that the text could mean, by the order of its parts. There is at least one."""
     today = date.today()
-    if (ahead := {"yesterday": -1, "today": 0, "tomorrow": 1}.get(written)) is not None:
-        return {"ymd": today + timedelta(ahead)}
+    if written in _DAYS_AHEAD:
+        return {"ymd": today + timedelta(_DAYS_AHEAD[written])}
     if re.fullmatch(r"\d{5}([.,]\d+)?", written):
         raise ValueError("looks like a spreadsheet's day number. Format the column as dates, and save it again")
     written = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", written)
