@@ -1,23 +1,24 @@
-"""Enrols a folder or a manifest. An executor extracts the files, and this process stores them in the order listed.
+"""Enrols a folder or a sheet. An executor extracts the files, and this process stores the people in the order listed.
 
 Nothing records the progress but the gallery: a file whose digest it already holds is passed over.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from edged.api.errors import EdgedError, ExistsError, NotFoundError, TooLargeError
+from edged.api.errors import EdgedError, ExistsError, ForbiddenError, NotFoundError, TooLargeError
 from edged.api.operations import Operations
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
-from edged.api.wire import Mode
-from edged.formats.sheets.manifest import Row
+from edged.api.wire import Mode, Role
+from edged.formats.sheets.person import Person
 from edged.formats.sheets.personnel import filled
+from edged.formats.sheets.row import Row
+from edged.formats.sheets.spellings import refuse_rarer_spellings
 from edged.jobs import Executor, open_executor
+from edged.jobs.applicant import Applicant, Entry
 from edged.jobs.loading import FILES_A_TASK, load
-from edged.jobs.storing import SUBJECT_FAULTS, Applicant, Entry, store, store_all, was_removed
-
-__all__ = ["Entry", "enroll_rows", "extractors", "refusals"]
+from edged.jobs.storing import SUBJECT_FAULTS, store, store_all, was_removed
 
 FORKED_FROM = 200
 """Number of files from which processes are forked. Fewer are done before processes would pay for their start."""
@@ -26,7 +27,7 @@ LARGE_GALLERY = 200_000
 
 
 def extractors(files: int, scheduler: str | None) -> Executor:
-    """The executor for `enroll_rows`. Open it before the gallery."""
+    """The executor for `enroll_people`. Open it before the gallery."""
     if scheduler or files < FORKED_FROM:
         return open_executor(scheduler)
 
@@ -38,10 +39,10 @@ def extractors(files: int, scheduler: str | None) -> Executor:
     return ForkedExecutor()
 
 
-def enroll_rows(
+def enroll_people(
     gallery: Operations,
     jobs: Executor | None,
-    rows: Sequence[Row],
+    people: Sequence[Person],
     defaults: dict[str, Any],
     mode: Mode,
     allow_duplicate: bool,
@@ -49,76 +50,80 @@ def enroll_rows(
     min_quality: int | None = None,
     record: Mapping[str, Any] | None = None,
     removed_too: bool = False,
-) -> Iterator[Entry]:
-    """Yields each file once it is on disk or refused, a subject's files together.
+) -> Iterator[Applicant]:
+    """Yields each person once they are on disk or refused.
 
-    `defaults` are fields for the prints whose rows lack them, and `record` likewise for the subjects.
+    `defaults` are fields for the prints whose rows lack them, and `record` likewise for the people.
     A `record` that ends suspensions also lets the rows give back what was withdrawn.
     With no `jobs` the gallery extracts the files, which is all that an enroller may ask of it.
     """
-    subjects = defaultdict(list)
-    for row in rows:
-        subjects[row.subject].append(row)
+    check_sheet(gallery, people, "operator" if allow_duplicate or jobs else "enroller")
     applicants: Iterator[Applicant] = (
-        _plan(gallery, own, defaults, mode, record or {}, removed_too) for own in subjects.values()
+        _plan(gallery, each, defaults, mode, record or {}, removed_too) for each in people
     )
     options = {"allow_duplicate": allow_duplicate, "min_quality": min_quality, "removed_too": removed_too}
     options |= {"from_file": True, "reinstate": (record or {}).get("suspended") is False}
-    if jobs:
-        if gallery.info()["prints"] >= LARGE_GALLERY:
-            jobs.lend_cores()
-        for applicant in store_all(gallery, _extracted(applicants, defaults, jobs), **options):
-            yield from applicant.entries
+    if not jobs:
+        for applicant in _loaded(applicants, defaults):
+            store(gallery, applicant, **options)
+            yield applicant
         return
-    for applicant in _loaded(applicants, defaults):
-        store(gallery, applicant, **options)
-        yield from applicant.entries
+    if gallery.info()["prints"] >= LARGE_GALLERY:
+        jobs.lend_cores()
+    if any(person.rows for person in people):
+        applicants = _extracted(applicants, defaults, jobs)
+    yield from store_all(gallery, applicants, **options)
 
 
-def refusals(entries: Iterable[Entry]) -> list[tuple[EdgedError, list[Entry]]]:
-    """Each refusal once, with the files that it struck."""
-    struck: dict[EdgedError, list[Entry]] = {}
-    for entry in entries:
-        if entry.error:
-            struck.setdefault(entry.error, []).append(entry)
-    return list(struck.items())
+def check_sheet(gallery: Operations, people: Sequence[Person], least_role: Role) -> None:
+    """Refuses the people who misspell a group. A key that could store no row is one error, and not one for each."""
+    if (role := gallery.info()["role"]) not in ("operator", least_role):
+        raise ForbiddenError(f"This needs a key with the {least_role} role, and not the {role} role.", reason="role")
+    if any(person.record.get("groups") for person in people):
+        refuse_rarer_spellings(people, [each["group"] for each in gallery.groups()["groups"]])
 
 
 def _plan(
     gallery: Operations,
-    rows: list[Row],
+    person: Person,
     defaults: dict[str, Any],
     mode: Mode,
     record: Mapping[str, Any],
     removed_too: bool,
 ) -> Applicant:
-    """Decides by digests alone which of one subject's files need extracting."""
-    subject = rows[0].subject
-    applicant = Applicant([Entry(row) for row in rows], "new", filled(rows[0].record, record))
+    """Finds who has the person's name, and decides by digests alone which of their files need extracting."""
+    applicant = Applicant.of(person, filled(person.record, record))
+    subject, rows = person.subject, person.rows
+    applicant.suspend = record.get("suspended") is True and "suspended" not in person.record
+    if not subject:
+        return applicant
+    if len(rows) > MOST_ENROLLED:
+        message = (
+            f"A subject has at most {MOST_ENROLLED} prints. If these are several people's, enrol their own folder."
+        )
+        applicant.refuse(TooLargeError(message, reason="too_many_prints"))
     try:
-        if len(rows) > MOST_ENROLLED:
-            raise TooLargeError(
-                f"A subject has at most {MOST_ENROLLED} prints. If these are several people's, enrol their own folder.",
-                reason="too_many_prints",
-            )
         applicant.held = gallery.get(subject)
     except NotFoundError:
-        applicant.is_returning = removed_too and was_removed(gallery, subject, _digests(rows, defaults))["removed"]
+        if removed_too and not applicant.errors:
+            applicant.is_returning = was_removed(gallery, subject, _digests(rows, defaults))["removed"]
         return applicant
     except SUBJECT_FAULTS as error:
-        applicant.refuse(error)
+        if not applicant.errors:
+            applicant.refuse(error)
         return applicant
-    stored = applicant.held_digests
+    if applicant.errors or not rows:  # with no print to go by, the name alone says who is meant
+        applicant.mode, applicant.is_held = "add", not applicant.errors
+        return applicant
+    stored = {each["digest"] for each in applicant.held["prints"]}
     digests = _digests(rows, defaults)
     applicant.is_held = not stored.isdisjoint(digests) or was_removed(gallery, subject, digests)["removed"]
-    applicant.suspend = record.get("suspended") is True and "suspended" not in rows[0].record
-    if mode == "new" and not applicant.is_held:
+    if mode == "new" and stored and not applicant.is_held:
         message = f"{subject} is enrolled with other prints. Use --mode add or --mode replace if it is the same person."
-        unchanged = " Their record is left as it is, too." if applicant.record else ""
-        applicant.refuse(ExistsError(message + unchanged, reason="name_in_use"))
+        applicant.refuse(ExistsError(message, reason="name_in_use"))
     elif mode not in ("new", "add") and not stored <= set(digests):
         applicant.mode = mode
-    else:  # nothing is to go, and a file in common shows that this is the person enrolled
+    else:  # nothing is to go, and they have no print yet or a file in common shows that this is the person enrolled
         applicant.mode = "add"
         for entry, digest in zip(applicant.entries, digests, strict=True):
             entry.known = digest in stored
@@ -139,21 +144,24 @@ def _loaded(applicants: Iterable[Applicant], defaults: dict[str, Any]) -> Iterat
 
 def _extracted(applicants: Iterable[Applicant], defaults: dict[str, Any], jobs: Executor) -> Iterator[Applicant]:
     """Files are read as the executor asks for them, and only their bytes go to it: no name and no record."""
-    waiting: deque[tuple[Applicant, Entry]] = deque()
+    waiting: deque[tuple[Applicant, Entry | None]] = deque()
 
     def sources() -> Iterator[Print | None]:
         for applicant in applicants:
             for entry in applicant.entries:
                 waiting.append((applicant, entry))
                 yield _read(entry, defaults)
+            if not applicant.entries:  # it keeps its place in the order
+                waiting.append((applicant, None))
+                yield None
 
     for result in jobs.map(_extract, sources(), batch=FILES_A_TASK):
         applicant, entry = waiting.popleft()
-        if isinstance(result, EdgedError):
+        if entry and isinstance(result, EdgedError):
             entry.error = result
-        else:
+        elif entry and isinstance(result, tuple):
             entry.prints, entry.skipped = result
-        if entry is applicant.entries[-1]:
+        if not entry or entry is applicant.entries[-1]:
             yield applicant
 
 

@@ -1,7 +1,6 @@
 """Stores the subjects of a bulk enrolment, and tells the faults of one file from those of the person."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any
 
@@ -17,11 +16,10 @@ from edged.api.errors import (
     TooLargeError,
     UnreadableError,
 )
-from edged.api.operations import Operations
-from edged.api.requests import Extracted, Print
+from edged.api.operations import Operations, given
+from edged.api.requests import Extracted
 from edged.api.wire import Mode, Reply
-from edged.formats.sheets.differences import Differences
-from edged.formats.sheets.manifest import Row
+from edged.jobs.applicant import Applicant, Entry
 
 FILE_FAULTS = (BadRequestError, PoorQualityError, TooLargeError, UnreadableError)
 """Errors that refuse only one file, if they name a print."""
@@ -29,6 +27,10 @@ SUBJECT_FAULTS = (*FILE_FAULTS, DuplicateError, ExistsError, MismatchError, NotF
 """Errors that refuse one subject. Any other error from the gallery, such as a full disk, ends the job."""
 BATCH_FILES = 32
 """Files in one commit. More would save little, and leave the extracting cores idle while they are checked."""
+BATCH_PEOPLE = 256
+"""People in one commit, which is all that `store_many` takes."""
+BATCH_GROWTH = 8
+"""How many times the last commit's people are offered next, so that each refusal does not cost a whole batch."""
 
 _ADVICE = {
     "file": "A final _NUMBER in a file's name counts the presses of one finger. For different people, name the files "
@@ -39,130 +41,98 @@ _ADVICE = {
 }
 
 
-@dataclass(eq=False)
-class Entry:
-    """One file on its way to the gallery."""
-
-    row: Row
-    prints: Sequence[Print | Extracted] = ()
-    skipped: list[str] = field(default_factory=list)
-    """The file's parts that are not usable single fingers."""
-    known: bool = False
-    """Whether the gallery held the file already."""
-    updated: bool = False
-    """Whether the subject's record was changed although no print was."""
-    returned: bool = False
-    """On a subject's first file: whether they had been removed, and are back."""
-    differences: Differences | None = None
-    """On a subject's first file: how their record changed, and where it stays unlike the rows'."""
-    error: EdgedError | None = None
-
-
-@dataclass(eq=False)
-class Applicant:
-    """One subject's files."""
-
-    entries: list[Entry]
-    mode: Mode
-    """How the subject's prints are to be stored, given what the gallery holds."""
-    record: dict[str, Any]
-    held: Reply | None = None
-    is_held: bool = False
-    """Whether the rows are known to be about the `held` subject, and not about somebody else of that name."""
-    is_returning: bool = False
-    """Whether the subject was removed here, and is being brought back."""
-    suspend: bool = False
-    """The command itself asks for a suspension, which holds even if a sheet has said the same before."""
-
-    @property
-    def held_digests(self) -> set[str]:
-        return {each["digest"] for each in self.held["prints"]} if self.held else set()
-
-    def note(self, reply: Reply) -> None:
-        first = self.entries[0]
-        before, after = ({**each, "prints": ()} for each in (self.held or reply, reply))
-        if self.held:
-            first.differences = Differences.of(before, after, self.record)
-        elif self.is_returning:
-            first.returned, first.differences = True, Differences.of(before, after, {"suspended": False} | self.record)
-
-    def refuse(self, error: EdgedError) -> None:
-        """Strikes the files that have no fate yet."""
-        for entry in self.entries:
-            if not (entry.error or entry.known):
-                entry.error = error
-
-
 def is_subject_fault(error: EdgedError) -> bool:
-    """A person who is beyond a confined key's groups costs only their own row."""
-    return isinstance(error, SUBJECT_FAULTS) or (isinstance(error, ForbiddenError) and error.reason == "group")
+    """A row that this key may not store costs only its own person."""
+    return isinstance(error, SUBJECT_FAULTS) or (
+        isinstance(error, ForbiddenError) and error.reason in ("group", "role")
+    )
 
 
 def store_all(gallery: Operations, applicants: Iterable[Applicant], **options: Any) -> Iterator[Applicant]:
     """Yields each once it is stored or refused, in order. Runs of ordinary newcomers share a commit."""
     remaining = iter(applicants)
     waiting: list[Applicant] = []
+    files, most = 0, BATCH_PEOPLE
     while True:
-        while sum(len(each.entries) for each in waiting) < BATCH_FILES and (applicant := next(remaining, None)):
+        while files < BATCH_FILES and len(waiting) < BATCH_PEOPLE and (applicant := next(remaining, None)):
             waiting.append(applicant)
+            files += len(applicant.entries)
         if not waiting:
             return
-        if not (done := _store_together(gallery, list(takewhile(_ordinary, waiting)), options)):
+        if not (count := _store_together(gallery, list(takewhile(_ordinary, waiting[:most])), options)):
             store(gallery, waiting[0], **options)
-        yield from waiting[: done or 1]
-        del waiting[: done or 1]
+        most = max(2, BATCH_GROWTH * count)
+        done, waiting = waiting[: count or 1], waiting[count or 1 :]
+        files -= sum(len(each.entries) for each in done)
+        yield from done
 
 
 def _ordinary(applicant: Applicant) -> bool:
-    usable = all(entry.prints and not entry.error for entry in applicant.entries)
-    return (
-        usable
-        and not (applicant.held or applicant.is_returning)
-        and isinstance(applicant.entries[0].prints[0], Extracted)
-    )
+    usable = all(each.prints and isinstance(each.prints[0], Extracted) and not each.error for each in applicant.entries)
+    return usable and not (applicant.held or applicant.is_returning or applicant.errors)
 
 
 def _store_together(gallery: Operations, applicants: list[Applicant], options: dict[str, Any]) -> int:
     """How many of the first of them are on disk. Fewer at once are tried if the request itself is refused."""
     if len(applicants) < 2:
         return 0
-    subjects = [_request(each.entries, each.mode, each.record, options) for each in applicants]
+    subjects = [{"prints": [], **_request(each, each.entries, each.mode, options)} for each in applicants]
     try:
-        return int(gallery.exchange({"op": "store_many", "subjects": subjects}, repeatable=True)["stored"])
+        count = int(gallery.exchange({"op": "store_many", "subjects": subjects}, repeatable=True)["stored"])
     except (BadRequestError, TooLargeError):
         return _store_together(gallery, applicants[: len(applicants) // 2], options)
+    for applicant in applicants[:count]:
+        applicant.is_stored = True
+    return count
 
 
 def store(gallery: Operations, applicant: Applicant, **options: Any) -> None:
-    """Afterwards each of the entries is on disk or has its error."""
-    fields = applicant.record
-    while usable := [entry for entry in applicant.entries if entry.prints and not entry.error]:
-        origins = [entry for entry in usable for _ in entry.prints]
-        try:
-            _send(gallery, applicant, usable, fields, options)
-            applicant.is_held = True
-            if not applicant.suspend:
-                return
-            break
-        except EdgedError as error:
-            if not is_subject_fault(error):
-                raise
-            _blame(error, applicant, origins)
-    if not applicant.is_held:  # the rows may be somebody else's, so a suspension is all that is taken from them
-        fields = {"suspended": True} if fields.get("suspended") and applicant.mode != "new" else {}
-    if fields and applicant.held:
-        first = applicant.entries[0]
-        try:
-            reply = update_from_file(gallery, first.row.subject, fields, options["reinstate"])
-            if applicant.suspend:
-                reply = gallery.update(first.row.subject, suspended=True)
-            first.updated = reply["changed_at"] != applicant.held["changed_at"]
-            applicant.note(reply)
-        except EdgedError as error:
-            if not is_subject_fault(error):
-                raise
-            for entry in applicant.entries:
-                entry.known, entry.error = False, entry.error or error
+    """Afterwards the person and each of their files is on disk or has its error."""
+    if not (applicant.entries or applicant.held or applicant.errors):
+        _enroll(gallery, applicant, [], options)
+    while not applicant.is_stored and (
+        usable := [each for each in applicant.entries if each.prints and not each.error]
+    ):
+        _enroll(gallery, applicant, usable, options)
+    if applicant.held and applicant.is_held and not applicant.is_stored:
+        _update(gallery, applicant, options["reinstate"])
+    is_due = applicant.suspend or (applicant.record.get("suspended") and not applicant.is_stored)
+    if is_due and applicant.held and applicant.mode != "new":
+        suspend(gallery, applicant)
+
+
+def send_cells(gallery: Operations, held: Reply, cells: dict[str, Any], reinstate: bool) -> Reply:
+    """The subject's record once the gallery has taken what it may of a sheet's cells."""
+    message = {"op": "update", "subject": held["subject"], **cells, "from_file": True, "reinstate": reinstate}
+    return gallery.exchange(message, repeatable=True) if cells else held
+
+
+def suspend(gallery: Operations, applicant: Applicant) -> None:
+    """Suspends the held subject, which is all that is taken from rows that are refused or may be somebody else's."""
+    assert applicant.held
+    stated = applicant.record if applicant.is_stored else {"suspended": True}
+    try:
+        reply = send_cells(gallery, applicant.held, {"suspended": True}, reinstate=False)
+        applicant.note(gallery.update(applicant.subject, suspended=True) if applicant.suspend else reply, stated)
+    except EdgedError as error:
+        if not is_subject_fault(error):
+            raise
+        if not applicant.refusals():
+            applicant.refuse(error)
+
+
+def _update(gallery: Operations, applicant: Applicant, reinstate: bool) -> None:
+    """Changes the held record of somebody who gains no print."""
+    assert applicant.held
+    try:
+        applicant.note(send_cells(gallery, applicant.held, applicant.cells(reinstate), reinstate), applicant.record)
+        applicant.is_stored = True
+    except EdgedError as error:
+        if not is_subject_fault(error):
+            raise
+        for entry in applicant.entries:
+            entry.known = False
+        applicant.refuse(error)
 
 
 def was_removed(gallery: Operations, subject: str, digests: Iterable[str | None] = ()) -> Reply:
@@ -172,39 +142,42 @@ def was_removed(gallery: Operations, subject: str, digests: Iterable[str | None]
         return {"removed": False, "fate": None}
 
 
-def update_from_file(gallery: Operations, subject: str, cells: dict[str, Any], reinstate: bool) -> Reply:
-    message = {"op": "update", "subject": subject, **cells, "from_file": True, "reinstate": reinstate}
-    return gallery.exchange(message, repeatable=True)
+def _enroll(gallery: Operations, applicant: Applicant, usable: list[Entry], options: dict[str, Any]) -> None:
+    """Stores the person with these files, or else refuses them or some of the files."""
+    op = "store" if usable and isinstance(usable[0].prints[0], Extracted) else "enroll"
+    try:
+        request = _request(applicant, usable, _mode(applicant, usable), options)
+        reply = gallery.exchange({"op": op, **request}, repeatable=True)
+    except EdgedError as error:
+        if not is_subject_fault(error):
+            raise
+        _blame(error, applicant, [entry for entry in usable for _ in entry.prints])
+        return
+    if usable:
+        usable[0].skipped += reply.get("skipped", [])
+    applicant.is_held = applicant.is_stored = True
+    applicant.note(reply, applicant.record)
 
 
-def _send(
-    gallery: Operations, applicant: Applicant, usable: list[Entry], fields: dict[str, Any], options: dict[str, Any]
-) -> None:
-    row, mode = usable[0].row, applicant.mode
-    if mode not in ("new", "add") and len(usable) < len(applicant.entries):
+def _mode(applicant: Applicant, usable: list[Entry]) -> Mode:
+    if applicant.mode not in ("new", "add") and len(usable) < len(applicant.entries):
         message = (
-            f"{row.subject} keeps the prints enrolled before, because some of the files to replace them were refused. "
-            "Mend those files or take them away, and run this again."
+            f"{applicant.subject} keeps the prints enrolled before, because some of the files to replace them were "
+            "refused. Mend those files or take them away, and run this again."
         )
         raise ExistsError(message, reason="would_lose")
-    if mode == "replace_all" and any(entry.skipped for entry in usable):
-        mode = "replace"  # which keeps a finger whose new print was too poor to use
-    op = "store" if isinstance(usable[0].prints[0], Extracted) else "enroll"
-    reply = gallery.exchange({"op": op, **_request(usable, mode, fields, options)}, repeatable=True)
-    usable[0].skipped += reply.get("skipped", [])
-    applicant.note(reply)
+    if applicant.mode == "replace_all" and any(entry.skipped for entry in usable):
+        return "replace"  # which keeps a finger whose new print was too poor to use
+    return applicant.mode
 
 
-def _request(usable: list[Entry], mode: Mode, fields: dict[str, Any], options: dict[str, Any]) -> dict[str, Any]:
-    row = usable[0].row
-    return {
-        "subject": row.subject,
-        "prints": [print_.model_dump(exclude_unset=True) for entry in usable for print_ in entry.prints],
-        "mode": mode,
-        "grouping": "names" if row.guessed else "folder" if row.named_by == "folder" else "stated",
-        **{name: value for name, value in options.items() if value is not None},
-        **fields,
-    }
+def _request(applicant: Applicant, usable: list[Entry], mode: Mode, options: dict[str, Any]) -> dict[str, Any]:
+    request = {"subject": applicant.subject, "mode": mode, **given(**options), **applicant.cells(options["reinstate"])}
+    if usable:
+        row = usable[0].row
+        request["prints"] = [print_.model_dump(exclude_unset=True) for entry in usable for print_ in entry.prints]
+        request["grouping"] = "names" if row.guessed else "folder" if row.named_by == "folder" else "stated"
+    return request
 
 
 def _blame(error: EdgedError, applicant: Applicant, origins: list[Entry]) -> None:

@@ -14,14 +14,15 @@ from edged.api.files import MOST_BYTES
 from edged.formats.export.spreadsheet import unescape, write_csv
 from edged.formats.sheets import manifest
 from edged.formats.sheets.manifest import Row
+from edged.formats.sheets.table import Hints
 
 
 @pytest.fixture
 def rows(tmp_path):
-    def of(text, **options):
+    def of(text):
         path = tmp_path / "manifest.csv"
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return manifest.rows(path, records=True, **options)
+        return manifest.rows(path)
 
     return of
 
@@ -52,33 +53,11 @@ def test_every_column_reaches_the_print(rows, tmp_path):
     assert row.print() == {"data": b"print", "dpi": 508, "finger": 7, "width": 5, "height": 1, "mirrored": True}
 
 
-def test_a_subjects_lines_together_give_their_record(rows):
-    notices = []
-    ada, ada_again, bao, cy = rows(
-        "File,Subject,Groups,Valid from,Valid until,Suspended,Detail: Badge,details,Shoe size\n"
-        'a,ada,"lab; office,",2027-01-05 09:00Z,3/4/2027 17:00Z,No,007,floor=2; desk = 9,\n'
-        "b,\u200bada ,,,,,,,38\n"
-        "c,bao,,25/4/2027 0:00Z,never,yes,,,\n"
-        "d,cy,,,,,,,\n",
-        notice=notices.append,
-    )
-    assert ada.record == ada_again.record
-    assert ada.record == {
-        "groups": ["lab", "office"],
-        "valid_from": "2027-01-05T09:00:00+00:00",
-        "valid_until": "2027-04-03T17:00:00+00:00",
-        "suspended": False,
-        "details": {"Badge": "007", "floor": "2", "desk": "9"},
-    }
-    assert bao.record == {"valid_from": "2027-04-25T00:00:00+00:00", "valid_until": None, "suspended": True}
-    assert cy.record == {}
-    assert ["Shoe size" in notice for notice in notices] == [True]
-
-
 def test_an_upload_is_read_from_no_disk(tmp_path):
     touch(tmp_path, "a.png")
     uploaded = {tmp_path / "a.PNG"}
-    (row,) = manifest.rows_of_manifest(tmp_path / "m.csv", b"path,subject\na.png,ada", uploaded.__contains__)
+    (ada,) = manifest.people(tmp_path / "m.csv", b"path,subject\na.png,ada", Hints(), print, uploaded.__contains__)
+    (row,) = ada.rows
     assert row.path in uploaded
     assert replace(row, data=b"sent").print() == {"data": b"sent"}
 
@@ -120,22 +99,16 @@ def test_a_file_is_found_as_windows_or_macos_would_find_it(rows, tmp_path):
         ("a.png,ada\n", "needs a header"),
         ("path,subject\n", "no prints"),
         ("path,subject,Subject\na,b,c\n", "more than one subject"),
-        ("Title\npath,subject\n\na.png,\n", "line 4 has no subject"),
-        ("path,subject\na.png,Neil, Ada\n", "line 2 has more cells"),
+        ("Title\npath,subject\n\na.png,\n", "line 4: It has no subject"),
+        ("path,subject\na.png,Neil, Ada\n", "line 2: It has more cells"),
         ('path,subject\na.png,"ada\nb.png,bob\n', "stray quotation mark"),
         ("path;subject;dpi\na;b;1,000\n", "dpi is '1,000'"),
         ("path,subject,dpi\na,b,nan\n", "dpi is 'nan'"),
         ("path,subject,finger\na,b,11\n", "finger is '11'"),
         ("path,subject\na,1.23457E+11\n", "format the column as text"),
-        ("path,subject,detail:badge\na,b,#N/A\n", "spoilt"),
         ("path,subject\na,N/A\n", "must be a name"),
-        ("path,subject,group\na,b,lab\nc,d,Lab\n", "Spell them alike"),
+        ("subject\nada\n", "line 2: It has no path"),
         (b"PK\3\4\xff", "workbook"),
-        ("path,subject,valid until\na,b,03/04/2027\n", "line 2: valid_until '03/04/2027' could be 4 March"),
-        ("path,subject,expires\na,b,25/04/2027\nc,d,04/25/2027\ne,f,3/4/2027", "line 4"),
-        ("path,subject,valid_untill\na,b,2027-01-01\n", "If it means valid_until"),
-        ("path,subject,suspended\na,b,perhaps\n", "yes or no"),
-        ("path,subject,detail:badge\na,Jo,1\nb,Jo ,2\n", "line 3: Jo has another value for detail: badge on line 2"),
         ("path,subject\na,Zoë\n".encode("cp1252"), "CSV UTF-8"),
         ("path,subject\na,Zoë\n".encode("utf-16"), "CSV UTF-8"),
     ],

@@ -4,8 +4,9 @@ import pytest
 
 from edged import Engine
 from edged.formats.sheets import manifest
+from edged.formats.sheets.person import people_of
 from edged.jobs import open_executor
-from edged.jobs.bulk import enroll_rows
+from edged.jobs.bulk import enroll_people
 
 
 @pytest.fixture
@@ -55,7 +56,7 @@ def test_refused_files_are_listed_and_the_rest_stored(enroll, folder, impression
 def test_an_interrupted_run_is_finished_by_the_next(enroll, folder, impression, tmp_path, monkeypatch):
     monkeypatch.setattr("edged.jobs.storing.BATCH_FILES", 2)
     with Engine(tmp_path / "gallery") as gallery, open_executor() as jobs:
-        next(enroll_rows(gallery, jobs, manifest.rows(folder), {}, "new", False))
+        next(enroll_people(gallery, jobs, people_of(manifest.rows(folder)), {}, "new", False))
     assert counts(enroll(folder)) == (4, 2)
     (folder / "101_2.png").write_bytes(impression(4, 2))
     again = enroll(folder)

@@ -6,9 +6,10 @@ import pytest
 
 from edged import Engine
 from edged.formats.sheets.manifest import Row
+from edged.formats.sheets.person import Person
 from edged.gallery.reader import Reader
 from edged.gallery.store.schema import State
-from edged.jobs.bulk import enroll_rows
+from edged.jobs.bulk import enroll_people
 from tests.support.galleries import Acting
 from tests.support.stores import connected, damage_page, pages_of
 
@@ -206,13 +207,14 @@ def test_a_record_that_was_edited_before_withdrawals_were_kept_is_not_widened(of
 
 def test_a_row_that_a_confined_key_may_not_change_costs_only_itself(engine, acting, impression, tmp_path):
     engine.enroll("ada", impression(1), groups=["gym", "vault"])
-    rows = [
-        Row(tmp_path / name, name, data=impression(finger), record={"groups": ["gym"], "suspended": True})
+    record = {"groups": ["gym"], "suspended": True}
+    people = [
+        Person(name, rows=[Row(tmp_path / name, name, data=impression(finger))], record=record)
         for finger, name in enumerate(("ada", "bao"), 1)
     ]
-    entries = list(enroll_rows(acting("enroller", ["gym"]), None, rows, {}, "new", False))
-    assert [entry.error and entry.error.code for entry in entries] == ["forbidden", None]
-    list(enroll_rows(engine, None, rows, {}, "new", False))
+    applicants = enroll_people(acting("enroller", ["gym"]), None, people, {}, "new", False)
+    assert [[error.code for error in each.refusals()] for each in applicants] == [["forbidden"], []]
+    list(enroll_people(engine, None, people, {}, "new", False))
     assert engine.get("ada")["suspended"]
 
 

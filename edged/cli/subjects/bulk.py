@@ -1,103 +1,102 @@
-"""`edged enroll` of a folder or a manifest."""
+"""`edged enroll` of a folder or a sheet."""
 
+import os
 from collections import Counter
-from contextlib import ExitStack
-from dataclasses import asdict, replace
-from itertools import groupby
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from typer import Exit
-
-from edged.api.errors import BadRequestError, EdgedError, NotFoundError
+from edged.api.errors import BadRequestError, NotFoundError
 from edged.api.requests import Print, RecordFields, validated
 from edged.api.settings import Settings
-from edged.api.wire import error_fields
-from edged.cli.access import reach
-from edged.cli.output import ERROR_EXIT, advise, complain, name_subjects, progress, say, show_differences, show_json
+from edged.cli.output import complain, name_subjects, progress
+from edged.cli.subjects.report import Report
+from edged.cli.subjects.sheet import SheetOptions, reach_for_sheet
 from edged.core.memory import keep_freed
 from edged.formats.sheets import manifest
 from edged.formats.sheets.dates import Order
-from edged.formats.sheets.differences import Differences
-from edged.jobs.bulk import Entry, enroll_rows, extractors, refusals
+from edged.formats.sheets.person import Person, people_of
+from edged.jobs.applicant import Applicant
+from edged.jobs.bulk import enroll_people, extractors
 
-NAMED_FILES = 3
-"""Most files that are named in one refusal."""
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+FINGERS_UNSEEN = (
+    "This dry run looks at no finger. A real run also refuses prints that are unreadable, poor, duplicates or were "
+    "removed here, and folders that mix several people."
+)
 
 
-def listed(source: Path, order: Order | None, trust_subfolders: bool) -> list[manifest.Row]:
-    if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt", ".xlsx", ".ods"):
-        raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
-    if not source.exists():
+def listed(source: Path, sheet: SheetOptions, order: Order | None, trust_subfolders: bool) -> list[Person]:
+    if not os.path.exists(source):  # noqa: PTH110, since a name that is too long for a file must not raise
         raise NotFoundError(
-            f"There is no folder or manifest at {source}. For one subject: edged enroll SUBJECT FILE..."
+            f"There is no folder or sheet at {source}. For one subject: edged enroll SUBJECT FILE..., "
+            "or edged enroll SUBJECT --no-prints"
         )
-    rows = manifest.rows(source, records=True, order=order, notice=complain)
-    return [replace(row, guessed=False) if trust_subfolders and row.named_by == "folder" else row for row in rows]
+    if source.is_dir():
+        replace(sheet, dry_run=False).refuse_any("a sheet")
+        return people_of(
+            replace(row, guessed=False) if trust_subfolders and row.named_by == "folder" else row
+            for row in manifest.rows(source)
+        )
+    if source.is_file() and source.suffix.lower() not in SHEET_SUFFIXES:
+        raise BadRequestError(f"A print needs a name: edged enroll SUBJECT {source}")
+    return sheet.people(source, order, os.path.lexists)
 
 
 def enroll_all(
     settings: Settings,
-    rows: list[manifest.Row],
+    people: list[Person],
     defaults: dict[str, Any],
     scheduler: str | None,
     terms: dict[str, Any],
-    json: bool,
+    report: Report,
 ) -> None:
-    """Enrols the rows and reports on them. `terms` are keywords of `enroll_rows`."""
+    """Enrols the people and reports on them. `terms` are keywords of `enroll_people`."""
     # A bad option is one error, not one for every file.
     validated(Print, {"data": b"", **defaults})
     validated(RecordFields, {"subject": "anyone", **terms["record"]})
     keep_freed()
-    counts = Counter(enrolled=0, already_enrolled=0)
-    updated = 0
-    refused: list[dict[str, Any]] = []
-    skipped, returned = [], []
-    differences: list[Differences] = []
-    with ExitStack() as stack:
-        jobs = stack.enter_context(extractors(len(rows), scheduler))
-        gallery = stack.enter_context(reach(settings, create=True))
+    files = sum(len(person.rows) for person in people)
+    report.unknown += [FINGERS_UNSEEN] * bool(files and report.dry_run)
+    without_files = {person.subject for person in people if not person.rows}
+    with (
+        nullcontext() if report.dry_run else extractors(files, scheduler) as jobs,
+        reach_for_sheet(settings, report, without_files, create=True) as gallery,
+    ):
         may_store = scheduler or gallery.info()["role"] == "operator"
-        entries = enroll_rows(gallery, jobs if may_store else None, rows, defaults, **terms)
-        for _, together in groupby(progress(entries, len(rows), "Enrolling"), lambda entry: entry.row.subject):
-            own = list(together)
-            for error, struck in refusals(own):
-                refused += [_file(entry) | {"error": error_fields(error)} for entry in struck]
-                complain(_refusal(error, struck))
-            updated += own[0].updated
-            returned += [own[0].row.subject] * own[0].returned
-            if told := own[0].differences:
-                differences.append(told)
-                if not json:
-                    show_differences(told, "the list")
-            for entry in (entry for entry in own if not entry.error):
-                counts["already_enrolled" if entry.known else "enrolled"] += 1
-                for part in entry.skipped:
-                    skipped.append(_file(entry) | {"part": part})
-                    complain(f"Skipped in {entry.row.path}: {part}")
-    if json:
-        lists = {"refused": refused, "skipped": skipped, "differences": list(map(asdict, differences))}
-        show_json({**counts, "updated": updated, "returned": returned, **lists})
-    else:
-        name_subjects("It brings back", returned)
-        new, known = counts.values()
-        say(f"Of {len(rows):,} files: {new:,} enrolled, {known:,} already enrolled, {len(refused):,} refused.")
-        if updated:
-            say(f"Records updated: {updated:,}.")
-        advise(differences, any(each["error"].get("reason") == "removed" for each in refused))
-    if refused:
-        raise Exit(ERROR_EXIT)
+        applicants = enroll_people(gallery, jobs if may_store else None, people, defaults, **terms)
+        counts, added, skipped = _follow(progress(applicants, len(people), "Enrolling"), report)
+    sentences = []
+    if files:
+        fates = {fate: counts[fate] for fate in ("enrolled", "already enrolled", "refused")}
+        sentences.append(report.tally(files, "files", fates))
+    if not all(person.rows for person in people):
+        fates = {fate: counts[f"people {fate}"] for fate in ("added", "updated", "unchanged", "refused")}
+        sentences.append(report.tally(sum(fates.values()), "people listed with no file", fates))
+    if files and counts["updated"]:
+        sentences.append(f"Records {'to update' if report.dry_run else 'updated'}: {counts['updated']:,}.")
+    if report.dry_run and not report.json:
+        name_subjects("It would add", added)
+    figures = {"enrolled": counts["enrolled"], "already_enrolled": counts["already enrolled"]}
+    report.finish(
+        figures | {"updated": counts["updated"], "added": added, "skipped": skipped}, sentences, advise_removed=True
+    )
 
 
-def _file(entry: Entry) -> dict[str, Any]:
-    return {"path": str(entry.row.path), "subject": entry.row.subject}
-
-
-def _refusal(error: EdgedError, struck: list[Entry]) -> str:
-    what = str(struck[0].row.path)
-    if len(struck) > 1:
-        names = [entry.row.path.name for entry in struck[:NAMED_FILES]] + ["..."] * (len(struck) > NAMED_FILES)
-        what = f"{len(struck):,} files of {struck[0].row.subject} ({', '.join(names)})"
-    doubted = error.reason == "grouping" and struck[0].row.guessed and struck[0].row.named_by == "folder"
-    advice = " If every subfolder is one person's, give --trust-subfolders." if doubted else ""
-    return f"Refused {what}: {error.message}{advice} [{error.code}]"
+def _follow(applicants: Iterable[Applicant], report: Report) -> tuple[Counter[str], list[str], list[dict[str, str]]]:
+    """Reports on each person. Returns the count of each fate, the new subjects, and the skipped parts of files."""
+    counts: Counter[str] = Counter()
+    added, skipped = [], []
+    for applicant in applicants:
+        report.note(applicant)
+        added += [applicant.subject] * applicant.is_new
+        counts["updated"] += applicant.is_updated and all(entry.known or entry.error for entry in applicant.entries)
+        counts[f"people {applicant.fate}"] += not applicant.entries
+        for entry in applicant.entries:
+            counts["refused" if entry.error else "already enrolled" if entry.known else "enrolled"] += 1
+            for part in () if entry.error else entry.skipped:
+                skipped.append({"path": str(entry.row.path), "subject": applicant.subject, "part": part})
+                complain(f"Skipped in {entry.row.path}: {part}")
+    return counts, added, skipped

@@ -12,7 +12,9 @@ from edged.api.wire import Mode
 from edged.cli import options
 from edged.cli.access import naming, reach
 from edged.cli.output import NO_MATCH_EXIT, say, show_json, show_table
+from edged.cli.subjects.credentials import Credentials
 from edged.cli.subjects.record import Fields, show_subject
+from edged.cli.subjects.sheet import SheetOptions
 
 MODES = (
     "For a name in use. new: refuse it. add: keep its prints. replace: swap them, unless a finger would be lost. "
@@ -22,7 +24,7 @@ TRUST = "Take each subfolder for one person, even if its files are named as seve
 
 
 def enroll(
-    source: Annotated[str, Argument(metavar="SUBJECT|FOLDER|MANIFEST.csv")],
+    source: Annotated[str, Argument(metavar="SUBJECT|FOLDER|SHEET")],
     files: Annotated[list[Path] | None, Argument(metavar="FILE...", help="The subject's prints.")] = None,
     mode: Annotated[Mode, Option("--mode", metavar="MODE", help=MODES)] = "new",
     allow_duplicate: options.AllowDuplicate = False,
@@ -30,30 +32,46 @@ def enroll(
     removed_too: options.RemovedToo = False,
     *,
     trust_subfolders: Annotated[bool, Option("--trust-subfolders", help=TRUST)] = False,
+    no_prints: Annotated[bool, Option("--no-prints", help="Store the subject with no prints.")] = False,
     fields: Fields,
+    credentials: Credentials,
+    sheet: SheetOptions,
     capture: options.Capture,
     scheduler: options.Scheduler = None,
     target: options.Target,
     json: options.Json = False,
 ) -> None:
-    """Enrol one subject's files, a folder or a manifest.
+    """Enrol one subject, a folder or a sheet.
 
-    A folder has a subfolder for each subject, or names such as 101_1.tif. A manifest is a CSV file with the columns
-    path and subject. Refused files are listed and the rest are stored. After an interruption, run it again.
+    A folder has a subfolder for each subject, or names such as 101_1.tif. A sheet is a CSV file or a workbook with a
+    column subject, and path if it lists prints. Refused files and rows are listed, and the rest are stored.
+    After an interruption, run it again.
     """
     settings, record = target.settings(), fields.record()
-    if not files:
+    if not (files or no_prints):
         from edged.cli.subjects import bulk
+        from edged.cli.subjects.report import Report
 
-        rows = bulk.listed(Path(source), fields.date_order, trust_subfolders)
+        people = bulk.listed(Path(source), sheet, fields.date_order, trust_subfolders)
+        if credentials != Credentials():
+            raise BadRequestError(
+                "The options for cards, a PIN and a duress finger are for one subject.", reason="usage"
+            )
         terms = {"mode": mode, "allow_duplicate": allow_duplicate, "min_quality": min_quality, "record": record}
         terms["removed_too"] = removed_too
-        bulk.enroll_all(settings, rows, capture.defaults(settings), scheduler, terms, json)
+        report = Report(Path(source), json, sheet.dry_run)
+        bulk.enroll_all(settings, people, capture.defaults(settings), scheduler, terms, report)
         return
     if scheduler:
         raise BadRequestError("--scheduler is for a folder or a manifest.")
-    _refuse_slips(source, files)
-    prints = capture.read(files)
+    sheet.refuse_any("a sheet")
+    files = files or []
+    if no_prints:
+        _refuse_prints(source, files, mode)
+    else:
+        _refuse_slips(source, files)
+    prints = capture.read(files) or None
+    record |= credentials.record()
     with reach(settings, create=True) as gallery, naming(files):
         if "details" in record:
             from edged.formats.sheets.personnel import laid_over
@@ -69,6 +87,16 @@ def enroll(
     show_subject(reply)
     for part in reply.get("skipped", ()):
         say(f"Skipped: {part}")
+
+
+def _refuse_prints(subject: str, files: list[Path], mode: Mode) -> None:
+    """Raises if anything on a command line with --no-prints is about prints."""
+    if files:
+        raise BadRequestError("--no-prints takes one name and no file. Quote a name that has spaces.", reason="usage")
+    if mode != "new":
+        raise BadRequestError("--no-prints is for a new subject. `edged update` changes a record.", reason="usage")
+    if (Path(subject).suffix and os.path.isfile(subject)) or os.path.isdir(subject):  # noqa: PTH112, PTH113
+        raise BadRequestError(f"{subject} is a file or a folder, and --no-prints takes a name.", reason="usage")
 
 
 def _refuse_slips(subject: str, files: list[Path]) -> None:

@@ -1,4 +1,4 @@
-"""What a manifest's cells may hold. Each reader raises ValueError or KeyError for anything else."""
+"""What a sheet's cells may hold. Each reader raises ValueError or KeyError for anything else."""
 
 import re
 from collections.abc import Callable
@@ -6,15 +6,28 @@ from typing import Any
 
 from edged.api.names import tidied
 from edged.api.wire import LEAST_DPI, MOST_DPI
+from edged.formats.export.spreadsheet import unescape
 from edged.formats.standards.positions import FINGERS
 
 _PATTERNS = {"A": "arch", "L": "left loop", "R": "right loop", "T": "tented arch", "W": "whorl"}
 _POSITIONS = {**dict(enumerate(FINGERS)), 13: "right slap", 14: "left slap", 15: "both thumbs"}
-_ANSWERS = {
-    **dict.fromkeys(("true", "yes", "y", "1", "x", "suspended"), True),
-    **dict.fromkeys(("false", "no", "n", "0"), False),
+_ANSWERS = dict.fromkeys(("true", "yes", "y", "1", "x"), True) | dict.fromkeys(("false", "no", "n", "0"), False)
+STATUSES = {
+    **dict.fromkeys(("active", "enabled", "employed"), False),
+    **dict.fromkeys(("suspended", "inactive", "disabled", "blocked", "terminated", "resigned"), True),
 }
+"""Whether each word for a status means a suspension."""
+_KEPT_AS_TEXT = re.compile(r"""="([^"]*)"|'([^\s']*\d[^\s']*(?: [\d:.,;/ +-]+)?)'?""")
 _NOTHING = re.compile(r"[-?]+|n/a|none|null", re.IGNORECASE)
+
+
+def unwrapped(cell: str) -> str:
+    """A cell without what kept a spreadsheet from changing it: `="0042"` and `'0042` are 0042, but `'t Hart` stays."""
+    text = cell.strip()
+    if (plain := unescape(text)) != text:
+        return plain
+    found = _KEPT_AS_TEXT.fullmatch(text)
+    return (found[1] or found[2] or "").strip() if found else text
 
 
 def _one_line(text: str) -> str:
@@ -60,6 +73,25 @@ def _yes(text: str) -> bool:
     return _ANSWERS[text.casefold()]
 
 
+def _suspended(text: str) -> bool:
+    return STATUSES[text.casefold()] if text.casefold() in STATUSES else _yes(text)
+
+
+def _active(text: str) -> bool:
+    return not STATUSES[text.casefold()] if text.casefold() in STATUSES else _yes(text)
+
+
+def _cards(text: str) -> list[str]:
+    """Door systems write 0 for no card. With a comma, `12,345` could be one card or two."""
+    if re.search(r"\d,\d|\d\.0$", text):
+        raise ValueError
+    return [card for card in _names(text) if card.strip("0")]
+
+
+def _names(text: str) -> list[str]:
+    return [] if _NOTHING.fullmatch(text) else groups(text)
+
+
 def groups(text: str) -> list[str]:
     return sorted({tidied(group) for group in re.split(r"[,;|\n]", text)} - {""})
 
@@ -79,9 +111,9 @@ def _details(text: str) -> dict[str, str]:
 Cell = tuple[Callable[[str], Any], str]
 """A column's reader, and what its cells must be."""
 
+SUBJECT_CELL: Cell = (_subject, "a name, on one line: look for a stray quotation mark")
 PRINT_CELLS: dict[str, Cell] = {
     "path": (_one_line, "one line: look for a stray quotation mark"),
-    "subject": (_subject, "a name, on one line: look for a stray quotation mark"),
     "dpi": (_dpi, f"a number from {LEAST_DPI} to {MOST_DPI}, with no thousands separator"),
     "finger": (_finger, 'a position from 0 to 10, a slap from 13 to 15, or a name such as "right index"'),
     "width": (_whole, "a whole number"),
@@ -90,7 +122,9 @@ PRINT_CELLS: dict[str, Cell] = {
     "pattern": (_pattern, "A, L, R, T or W"),
 }
 RECORD_CELLS: dict[str, Cell] = {
-    "groups": (lambda text: [] if _NOTHING.fullmatch(text) else groups(text), "names with semicolons between them"),
+    "groups": (_names, "names with semicolons between them"),
+    "cards": (_cards, "numbers with no decimals or thousands separator, and semicolons between them"),
     "details": (_details, 'pairs such as "badge=B-7; floor=2"'),
-    "suspended": (_yes, "yes or no"),
+    "suspended": (_suspended, "yes or no, or a word such as active or inactive"),
+    "active": (_active, "yes or no, or a word such as active or inactive"),
 }

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from edged.formats.sheets.dates import RECORD_DATES, spelled
 
-_FIELDS = ("subject", "groups", "suspended", *RECORD_DATES, "prints")
+_FIELDS = ("subject", "groups", "cards", "suspended", *RECORD_DATES, "prints")
 _ROUNDING = timedelta(microseconds=100)
 """Difference below which two times are the same. A stored time is a float, which moves a distant one by less."""
 
@@ -39,25 +39,26 @@ class Differences:
         """The kept fields in which the file allows more than the record does."""
         return [name for name, (here, said) in self.kept.items() if _allows_more(name, said, here)]
 
-    def sentences(self, source: str) -> Iterator[str]:
+    def sentences(self, source: str, dry_run: bool = False) -> Iterator[str]:
         """`source` names the file, as "the sheet" does."""
+        changed, kept, now = ("Would change", "Would keep", "then") if dry_run else ("Changed", "Kept", "now")
         for name, (old, new) in self.changed.items():
             if name == "prints":
-                yield f"Changed prints: {len(set(new) - set(old))} added, {len(set(old) - set(new))} removed."
+                yield f"{changed} prints: {len(set(new) - set(old))} added, {len(set(old) - set(new))} removed."
             else:
-                yield f"Changed {_label(name)}: {_told(name, old)}, now {_told(name, new)}."
+                yield f"{changed} {_label(name)}: {_told(name, old)}, {now} {_told(name, new)}."
         for name, (here, said) in self.kept.items():
             if name == "prints":
                 own, others = len(set(here) - set(said)), len(set(said) - set(here))
-                yield f"Kept prints: {own} that {source} lacks, and without {others} that it has."
+                yield f"{kept} prints: {own} that {source} lacks, and without {others} that it has."
             else:
-                yield f"Kept {_label(name)}: {_told(name, here)}, though {source} has {_told(name, said)}."
+                yield f"{kept} {_label(name)}: {_told(name, here)}, though {source} has {_told(name, said)}."
 
 
 def _flat(record: Mapping[str, Any]) -> dict[str, Any]:
     """The record with each detail as a field of its own, and prints as their digests."""
     flat = {name: record[name] for name in _FIELDS if name in record}
-    for name in flat.keys() & {"groups", "prints"}:
+    for name in flat.keys() & {"groups", "cards", "prints"}:
         flat[name] = sorted(each["digest"] if name == "prints" else each for each in flat[name] or ())
     return flat | {f"detail: {name.casefold()}": value or None for name, value in (record.get("details") or {}).items()}
 
@@ -70,7 +71,7 @@ def _differ(name: str, one: Mapping[str, Any], other: Mapping[str, Any]) -> bool
 
 
 def _allows_more(name: str, value: Any, other: Any) -> bool:
-    if name in ("groups", "prints"):
+    if name in ("groups", "cards", "prints"):
         return not set(value) <= set(other)
     if name in RECORD_DATES:
         if not (value and other):
@@ -88,4 +89,4 @@ def _told(name: str, value: Any) -> str:
         return "yes" if value else "no"
     if name in RECORD_DATES:
         return spelled(value, end=RECORD_DATES[name]) if value else "never"
-    return ("; ".join(value) if name == "groups" else value) or "none"
+    return ("; ".join(value) if name in ("groups", "cards") else value) or "none"

@@ -10,7 +10,7 @@ from edged.api.names import tidied
 from edged.formats.sheets.row import Row
 from edged.formats.standards.positions import SLAPS
 
-_CLUTTER = re.compile(r"[.].*|thumbs\.db|desktop\.ini|__macosx|@eadir|.*\.(csv|tsv|txt|json|md|xlsx?)", re.IGNORECASE)
+_CLUTTER = re.compile(r"(?i)[.].*|thumbs\.db|desktop\.ini|__macosx|@eadir|.*\.(csv|tsv|txt|json|md|xlsx?|ods)")
 _IMPRESSION_NUMBER = re.compile(r"(.+)_[0-9]+")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_a-zA-Z]+")
 _ABOUT_PRINTS = re.compile(

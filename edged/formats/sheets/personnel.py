@@ -1,39 +1,52 @@
-"""Subjects' groups, details, dates and suspension, from the columns of a manifest."""
+"""The people of a sheet and their records, from its lines. A bad line costs only its own person."""
 
-import unicodedata
+import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
+from functools import cache
 from typing import Any
 
 from edged.api.errors import BadRequestError
 from edged.api.names import tidied
-from edged.formats.sheets.cells import PRINT_CELLS, RECORD_CELLS
-from edged.formats.sheets.dates import RECORD_DATES, Order, moment, order_of
-from edged.formats.sheets.table import DETAIL, HEADINGS, Line, bare
+from edged.formats.sheets.cells import RECORD_CELLS, SUBJECT_CELL
+from edged.formats.sheets.dates import RECORD_DATES, Order, is_relative, moment, order_of
+from edged.formats.sheets.headings import DETAIL
+from edged.formats.sheets.lookalikes import is_secret
+from edged.formats.sheets.person import Person
+from edged.formats.sheets.table import Line
 
-MISSPELT = 0.85
-"""How like a known heading one must be to be refused: `valid_untill` is, and `valid_id` is not."""
+Stated = tuple[Line, dict[str, Any]]
+"""A line and its fields, with each detail as a field of its own."""
+
+_FOOTER = re.compile(
+    r"(?i)((grand |sub)?totals?|page \d+|(exported|generated|printed) (on|by|at|from))($|[ :].*)|[-=_*`~#]+"
+)
 
 
-def records(lines: Sequence[Line], order: Order | None, notice: Callable[[str], None]) -> dict[str, dict[str, Any]]:
-    """Each subject's fields, as the protocol has them. An empty cell sets nothing."""
-    _mention_unused(lines, notice)
-    order = order or order_of(line.cells[name] for line in lines for name in RECORD_DATES if name in line.cells)
-    stated: dict[str, dict[str, tuple[Any, Line]]] = {}
-    groups: dict[str, tuple[str, Line]] = {}
-    for line in lines:
-        subject = line.read({"subject": PRINT_CELLS["subject"]})["subject"]
-        own = stated.setdefault(subject, {})
-        fields = _fields(line, order)
-        _require_one_spelling(fields.get("groups", ()), line, groups)
-        for name, value in fields.items():
-            earlier, first = own.setdefault(name, (value, line))
-            if value != earlier:
-                raise BadRequestError(
-                    f"{line.where}: {subject} has another value for {name} on line {first.number}. "
-                    "Make the lines agree or, if these are two people, give each a name of their own."
-                )
-    return {subject: _nested({name: value for name, (value, _) in own.items()}) for subject, own in stated.items()}
+def subject_of(line: Line) -> str:
+    """The name on a line, or "" with a fault."""
+    if "subject" not in line.cells and not line.faults:
+        line.refuse("It has no subject.")
+    subject: str = line.read({"subject": SUBJECT_CELL}).get("subject", "")
+    if "path" not in line.cells and _FOOTER.fullmatch(subject):
+        line.refuse("It looks like a total or a note, and not a person.", "invalid_row")
+    if "path" not in line.cells and re.fullmatch(r"\d+[.,]0", subject):
+        line.refuse(f"subject is {subject!r}, which a program has made of {subject[:-2]}: save the column as text.")
+    return subject
+
+
+def people(named: Sequence[tuple[str, Line]], order: Order | None) -> list[Person]:
+    """A person for each name, and for each line that has none. An empty cell sets nothing."""
+    order = order or order_of(line.cells[name] for _, line in named for name in RECORD_DATES if name in line.cells)
+
+    @cache  # which also gives every `+8h` one meaning
+    def date(name: str, text: str) -> str | None:
+        return moment(text, end=RECORD_DATES[name], order=order, name=name)
+
+    stated: dict[str | int, list[Stated]] = defaultdict(list)
+    for subject, line in named:
+        stated[subject or line.number].append((line, _fields(line, date)))
+    return [_person(key if isinstance(key, str) else "", own) for key, own in stated.items()]
 
 
 def filled(record: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,43 +66,49 @@ def laid_over(held: Mapping[str, Any], record: Mapping[str, Any]) -> dict[str, A
     return {**record, "details": {name: value for name, value in details.items() if value}}
 
 
-def _fields(line: Line, order: Order | None) -> dict[str, Any]:
-    """A line's fields, with each detail as a field of its own."""
+def _fields(line: Line, date: Callable[[str, str], str | None]) -> dict[str, Any]:
     fields = line.read(RECORD_CELLS)
-    fields |= {DETAIL + name: value for name, value in fields.pop("details", {}).items()}
+    if "active" in fields:
+        fields["suspended"] = not fields.pop("active")
+    details = fields.pop("details", {})
+    if any(map(is_secret, details)):
+        line.refuse("details holds a PIN or a password. Take it out.")
+    fields |= {DETAIL + name: value for name, value in details.items()}
     for name, text in line.cells.items():
-        if name in RECORD_DATES:
-            fields[name] = moment(text, end=RECORD_DATES[name], order=order, name=f"{line.where}: {name}")
-        elif name.startswith(DETAIL):
+        if name.startswith(DETAIL):
             fields |= line.read({name: (tidied, "text")})
+        elif name in RECORD_DATES:
+            try:
+                fields[name] = date(name, text)
+            except BadRequestError as error:
+                line.faults.append(error)
     return fields
 
 
-def _require_one_spelling(groups: Sequence[str], line: Line, seen: dict[str, tuple[str, Line]]) -> None:
-    """`Lab` beside `lab` would be a second group, whose members no door knows."""
-    for group in groups:
-        spelling, first = seen.setdefault(unicodedata.normalize("NFKC", group).casefold().rstrip("."), (group, line))
-        if spelling != group:
-            message = f"{line.where} has the group {group!r}, and line {first.number} {spelling!r}. Spell them alike."
-            raise BadRequestError(message)
+def _person(subject: str, stated: Sequence[Stated]) -> Person:
+    person = Person(subject, stated[0][0].number)
+    first: dict[str, tuple[Any, int]] = {}
+    for line, fields in stated:
+        for name, value in fields.items():
+            earlier, number = first.setdefault(name, (value, line.number))
+            if value != earlier:
+                line.refuse(
+                    f"It has another value for {name} than line {number}. "
+                    "Make the lines agree or, if these are two people, give each a name of their own.",
+                    "conflict",
+                )
+            if name in RECORD_DATES and is_relative(line.cells[name]):
+                person.relative.add(name)
+    person.record = _nested({name: value for name, (value, _) in first.items()})
+    if any(fields.get("suspended") for _, fields in stated):
+        person.record["suspended"] = True
+    for line, _ in stated:
+        if line.faults:
+            message = " ".join(fault.message for fault in line.faults)
+            person.refuse(BadRequestError(message, reason=line.faults[0].reason), line.number)
+    return person
 
 
 def _nested(fields: dict[str, Any]) -> dict[str, Any]:
     details = {name.removeprefix(DETAIL): fields.pop(name) for name in list(fields) if name.startswith(DETAIL)}
     return fields | {"details": details} if details else fields
-
-
-def _mention_unused(lines: Sequence[Line], notice: Callable[[str], None]) -> None:
-    """A last day that is passed over in silence would leave a door open."""
-    filled = dict.fromkeys(name for line in lines for name in line.cells)
-    unused = [name for name in filled if name not in HEADINGS.values() and not name.startswith(DETAIL)]
-    for heading in unused:
-        for close in get_close_matches(bare(heading), HEADINGS, 1, MISSPELT):
-            if (meant := HEADINGS[close]) not in PRINT_CELLS and meant not in filled:
-                raise BadRequestError(
-                    f'{lines[0].source} has a column "{heading}". If it means {meant}, head it so, and otherwise '
-                    f'"{DETAIL}{heading}".'
-                )
-    if unused:
-        listed = ", ".join(f'"{heading}"' for heading in unused)
-        notice(f'Columns not used: {listed}. To keep one with each subject, head it "{DETAIL}{unused[0]}".')

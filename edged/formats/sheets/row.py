@@ -1,6 +1,5 @@
 """One file of a folder or a manifest."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -20,11 +19,10 @@ class Row:
     height: int | None = None
     mirrored: bool | None = None
     pattern: str | None = None
-    record: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
-    """The subject's groups, details, dates and suspension, as the protocol has them, from all the subject's lines."""
     named_by: Literal["manifest", "folder", "file"] = "manifest"
     guessed: bool = False
     """The names leave it open whether the subject's files are one person's."""
+    line: int | None = field(default=None, compare=False)
     data: bytes | None = field(default=None, repr=False)
     """The bytes of a file that was uploaded, and is not on this machine's disk."""
 

@@ -1,123 +1,112 @@
-"""The lines of a CSV file as spreadsheets save it, with each cell under its column's proper name."""
+"""The lines of a sheet, with each cell under its field."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from edged.api.errors import BadRequestError
-from edged.api.names import tidied
-from edged.formats.export.spreadsheet import unescape
-from edged.formats.sheets.cells import PRINT_CELLS, RECORD_CELLS, Cell
-from edged.formats.sheets.dates import RECORD_DATES
+from edged.formats.sheets import headings
+from edged.formats.sheets.cells import PRINT_CELLS, Cell, unwrapped
+from edged.formats.sheets.dates import Order
+from edged.formats.sheets.grid import Cells, Grid, read_grid
+from edged.formats.sheets.headings import HEADINGS, IGNORED, SECRET, bare
+from edged.formats.sheets.unread import Notice, account_for_columns, quoted
 
-SEPARATORS = ",;\t|"
-HEADER_WITHIN = 50
-"""How many lines of titles and notes may stand above the header."""
-DETAIL = "detail: "
-"""What the proper name of a detail's column starts with."""
-
-_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|#+)")
+_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
 """What a spreadsheet makes of a long number or a failed look-up. Many people would share it."""
-_OTHER_NAMES = {
-    "path": "file filename",
-    "subject": "subjectid",
-    "dpi": "resolution",
-    "finger": "position",
-    "groups": "group",
-    "suspended": "suspend",
-    "valid_from": "startdate",
-    "valid_until": "validto validtill validthrough until enddate expires expiry expirydate expirationdate",
-    "erase_at": "eraseon eraseafter",
-}
-HEADINGS = {
-    heading: name
-    for name in (*PRINT_CELLS, *RECORD_CELLS, *RECORD_DATES)
-    for heading in (name.replace("_", ""), *_OTHER_NAMES.get(name, "").split())
-}
-"""The proper name for each heading, which is in lower case and has only letters."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the operator says about how to read a sheet."""
+
+    columns: Sequence[str] = ()
+    """Each as FIELD=HEADING."""
+    worksheet: str | None = None
+    order: Order | None = None
 
 
 @dataclass(frozen=True)
 class Line:
-    source: Path
     number: int
     cells: dict[str, str]
     """The line's cells that are not empty."""
+    faults: list[BadRequestError] = field(default_factory=list)
 
-    @property
-    def where(self) -> str:
-        return f"{self.source}, line {self.number}"
+    def refuse(self, sentence: str, reason: str = "invalid_cell") -> None:
+        self.faults.append(BadRequestError(sentence, reason=reason))
 
     def read(self, columns: Mapping[str, Cell]) -> dict[str, Any]:
-        fields = {}
+        """The values of those cells that can be read. The others become faults."""
+        values = {}
         for name, (convert, expected) in columns.items():
             if text := self.cells.get(name):
-                found = f"{self.where}: {name} is {text[:80]!r}"
+                found = f"{name} is {text[:80]!r}" if name != "details" else "details is wrong"  # it may hold a PIN
+                if name != "dpi" and _SPOILT.fullmatch(text):
+                    self.refuse(f"{found}, which a spreadsheet has spoilt: format the column as text.")
+                    continue
                 try:
-                    fields[name] = convert(text)
+                    values[name] = convert(text)
                 except (ValueError, KeyError):
-                    raise BadRequestError(f"{found}, but must be {expected}.") from None
-                if not isinstance(fields[name], float) and _SPOILT.fullmatch(text):
-                    raise BadRequestError(f"{found}, which a spreadsheet has spoilt: format the column as text.")
-        return fields
+                    self.refuse(f"{found}, but must be {expected}.")
+        return values
 
 
-def read_table(source: Path, content: bytes, required: Sequence[str]) -> list[Line]:
-    """`source` only names the file in messages. Every line has a cell in each of the `required` columns."""
-    if content.startswith(b"PK\3\4"):
-        raise BadRequestError(f'{source} is a workbook: save it as "CSV UTF-8".')
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
-        return list(_lines(source, text, required))
-    except UnicodeDecodeError as error:
-        raise BadRequestError(f'{source} is not UTF-8 text: save it as "CSV UTF-8".') from error
-    except csv.Error as error:
-        raise BadRequestError(f"{source} is not valid CSV: {error}. Look for a stray quotation mark.") from error
+def read_table(source: Path, content: bytes, hints: Hints, notice: Notice | None) -> list[Line]:
+    """`source` only names the file in messages. Without `notice`, columns that are not known are of no concern."""
+    choices = headings.choices_of(hints.columns)
+    grid = read_grid(source, content, partial(headings.rating, choices=choices), hints.worksheet)
+    if not grid:
+        message = f'{source} needs a header row with a column "subject".'
+        raise BadRequestError(message + ' Head a column so, or give --column "subject=HEADING".' * bool(notice))
+    for option in hints.columns:
+        if bare(heading := option.partition("=")[2]) not in map(bare, grid.headings):
+            raise BadRequestError(f'{source} has no column "{heading}". It has {quoted(grid.headings)}.')
+    fields = headings.fields_of(grid.headings, choices)
+    if "path" not in fields:  # a position is then a job, and a height a person's
+        fields = [None if name in PRINT_CELLS else name for name in fields]
+    headings.require_distinct(source, fields, choices)
+    grid = grid._replace(lines=_body(source, grid, fields))
+    if notice:
+        account_for_columns(source, grid, fields, choices, notice)
+    return [_line(cells, fields) for cells in grid.lines]
 
 
-def _lines(source: Path, text: str, required: Sequence[str]) -> Iterator[Line]:
-    above, separator, headings = _header(source, text, required)
-    columns = list(map(_column, headings))
-    for name, count in Counter(columns).items():
-        if count > 1 and (name in HEADINGS.values() or name.startswith(DETAIL)):
-            raise BadRequestError(f"{source} has more than one {name} column.")
-    table = csv.reader(islice(io.StringIO(text), above + 1, None), delimiter=separator, skipinitialspace=True)
-    for cells in table:
-        values = [unescape(cell.strip()) for cell in cells]
-        filled = {name: value for name, value in zip(columns, values, strict=False) if value}
-        line = Line(source, above + 1 + table.line_num, filled)
-        if not any(values) or all(_column(filled.get(name, "")) == name for name in required):
+def _body(source: Path, grid: Grid, fields: Sequence[str | None]) -> list[Cells]:
+    """The lines with their cells unwrapped, and without blank ones and repeats of the header."""
+    header = [heading.strip().casefold() for heading in grid.headings]
+    subject = header[fields.index("subject")]
+    body = []
+    for line in grid.lines:
+        texts = list(map(unwrapped, line.texts))
+        folded = [text.casefold() for text in texts]
+        if subject in folded and list(filter(None, folded)) == list(filter(None, header)):
             continue
-        if any(values[len(columns) :]):
-            raise BadRequestError(f"{line.where} has more cells than the header: quote any that holds {separator!r}.")
-        if lacking := [name for name in required if name not in filled]:
-            raise BadRequestError(f"{line.where} has no {lacking[0]}.")
-        yield line
+        if subject in folded and sum(text in header or bare(text) in HEADINGS for text in folded if text) > 1:
+            raise BadRequestError(f"{source} has a second header on line {line.number}. Give it one table.")
+        if any(texts) or line.fault:
+            body.append(line._replace(texts=texts))
+    return body
 
 
-def _header(source: Path, text: str, required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line that names the required columns: how many lines are above it, its separator and its cells."""
-    for above, line in enumerate(islice(io.StringIO(text), HEADER_WITHIN)):
-        for separator in SEPARATORS:
-            headings = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if set(required) <= set(map(_column, headings)):
-                return above, separator, headings
-    names = " and ".join(f'"{name}"' for name in required)
-    raise BadRequestError(f"{source} needs a header row with the column{'s' * (len(required) > 1)} {names}.")
-
-
-def bare(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading).casefold()
-
-
-def _column(heading: str) -> str:
-    """A column's proper name, or else the heading as it is."""
-    if detail := re.fullmatch(r"details?[ .:_]+(.+)", tidied(heading), re.IGNORECASE):
-        return DETAIL + detail[1]
-    return HEADINGS.get(bare(heading), tidied(heading))
+def _line(cells: Cells, fields: Sequence[str | None]) -> Line:
+    filled: dict[str, str] = {}
+    for name, text in zip(fields, cells.texts, strict=False):
+        if text and name and name not in (IGNORED, SECRET):
+            filled[name] = f"{filled[name]};{text}" if name in filled else text
+    fault = cells.fault
+    if SECRET in fields and len(cells.texts) < len(fields):
+        fault = fault or "It has fewer cells than the header, so a PIN or a password may be in the wrong column."
+    if not fault:
+        line = Line(cells.number, filled)
+        if "active" in fields and "active" not in filled:
+            line.refuse("It does not say whether the person is active.")
+        return line
+    # Its cells may have slid into other columns. The subject's is kept to name the line, unless it could be a secret.
+    is_named = "subject" in filled and (SECRET not in fields or fields[0] == "subject")
+    line = Line(cells.number, {"subject": filled["subject"]} if is_named else {})
+    line.refuse(fault, "invalid_row")
+    return line

@@ -12,7 +12,7 @@ from edged.api.errors import BadRequestError, EdgedError
 from edged.api.operations import Operations, given
 from edged.api.requests import Print, RecordFields, validated
 from edged.api.wire import MOST_REQUEST_BYTES, Mode, Reply
-from edged.jobs.bulk import enroll_rows
+from edged.jobs.bulk import enroll_people
 from edged.server.console.batches import MOST_FILES, Upload, planned, too_many
 from edged.server.console.pages.events import as_csv, attached
 from edged.server.console.records import chosen_groups, known_groups
@@ -37,8 +37,7 @@ class _AsVisitor(Operations):
 
 
 def _progress(visit: Visit, key: str, upload: Upload, error: EdgedError | None = None) -> Response:
-    waiting = upload.batches[upload.sent] if upload.sent < len(upload.batches) else []
-    following = [str(row.path) for row in waiting]
+    following = [str(row.path) for row in upload.waiting]
     return visit.page("upload", error, upload=upload, key=key, following=following, groups={})
 
 
@@ -71,21 +70,26 @@ async def batch(visit: Visit) -> Response:
     if number != upload.sent or number >= len(upload.batches):
         return _progress(visit, key, upload)
     try:
-        files, rows = visit.files("files"), upload.batches[number]
+        files, rows = visit.files("files"), upload.waiting
         mode: Any = visit.text("mode")
         if len(files) != len(rows) or mode not in get_args(Mode):
             raise BadRequestError("The files did not all arrive. Choose them again.")
         record = given(groups=chosen_groups(visit) or None)
         validated(RecordFields, {"subject": "anybody", **record})  # a bad option is one error, not one for every file
         validated(Print, {"data": b"", **visit.sensor()})
-        held = [replace(row, data=data) for row, (_, data) in zip(rows, files, strict=True)]
+        contents = (data for _, data in files)
+        people = [
+            replace(person, rows=[replace(row, data=next(contents)) for row in person.rows])
+            for person in upload.batches[number]
+        ]
         anyway = bool(visit.text("allow_duplicate"))
-        job = enroll_rows(_AsVisitor(visit), None, held, visit.sensor(), mode, anyway, record=record)
-        entries = await asyncio.to_thread(list, job)
+        job = enroll_people(_AsVisitor(visit), None, people, visit.sensor(), mode, anyway, record=record)
+        applicants = await asyncio.to_thread(list, job)
     except EdgedError as error:
         return _progress(visit, key, upload, error)
     if number == upload.sent:
-        upload.note(entries)
+        for applicant in applicants:
+            upload.note(applicant)
         upload.sent += 1
     return _progress(visit, key, upload)
 
