@@ -240,7 +240,7 @@ def test_a_bad_line_costs_only_its_own_person(line, cause):
     assert [cause in fault.message for fault in bad.faults.values()] == [True]
 
 
-NAMES = st.text("0123456789aé李 ,;|\"'", min_size=1, max_size=6).map(lambda text: f"0{' '.join(text.split())}0")
+NAMES = st.text("0123456789aé李 ,;|\"'", min_size=1, max_size=6).map(lambda text: f"0{' '.join(text.split())}7")
 CARDS = st.from_regex(r"0{0,3}[1-9][0-9]{0,18}", fullmatch=True)
 
 
