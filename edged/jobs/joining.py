@@ -134,7 +134,7 @@ class Joiner:
     def _fields(self, whole: Whole) -> dict[str, Any]:
         record = whole.record
         return {
-            **{name: value for name, value in outline(record, []).items() if name != "has_pin"},
+            **{name: value for name, value in outline(record, []).items() if name != "pin_mark"},
             "pin_hash": record.pin_hash,
             "subject_id": shown_id(record.id),
             "enrolled_at": rfc3339(record.enrolled_at),

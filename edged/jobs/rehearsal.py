@@ -17,7 +17,7 @@ from edged.gallery.record import Record
 from edged.jobs.storing import was_removed
 
 _READS = ("info", "get", "groups", "was_removed")
-_FIELDS = ("groups", "cards", "details", "valid_from", "valid_until", "suspended", "erase_at")
+_FIELDS = ("groups", "cards", "details", "valid_from", "valid_until", "suspended", "erase_at", "duress_finger")
 
 
 class Rehearsal(Operations):

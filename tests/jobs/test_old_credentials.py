@@ -80,6 +80,15 @@ def test_an_import_brings_credentials_and_hours_and_follows_their_withdrawal(sou
         assert [south.get("ada")[field] for field in ("cards", "has_pin", "prints")] == [[], False, []]
 
 
+def test_an_import_says_that_it_changes_a_pin_or_a_duress_finger(source, cli, data):
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(source) as north:
+        north.update("ada", pin=NEW, duress_finger=None)
+    said = cli("import", source, "--data", data).out
+    assert "Changed PIN: set, now another." in said and "Changed duress finger: left index, now none." in said
+    assert "PIN" not in cli("import", source, "--data", data).out
+
+
 def test_a_clash_in_an_import_holds_back_no_suspension(source, cli, data):
     with Engine(data) as south:
         south.enroll("bob", cards=["A1", "B1"], groups=["yard"])

@@ -12,6 +12,7 @@ from edged.cli.access import reach
 from edged.cli.output import say, show_json
 from edged.cli.subjects.credentials import Credentials, moved_cards
 from edged.cli.subjects.record import Fields, show_subject
+from edged.cli.subjects.sheet import SheetOptions
 from edged.cli.subjects.updating import changed, update_listed
 from edged.formats.export.changes import dropped_in_words
 
@@ -25,7 +26,7 @@ def update(
     remove_card: Annotated[list[str] | None, Option(metavar="NUMBER", help="Take a card back.")] = None,
     unlock_pin: Annotated[bool, Option("--unlock-pin", help="Forget the wrong guesses at the PIN.")] = False,
     manifest: Annotated[
-        Path | None, Option(metavar="FILE.csv", help="Change every subject that this lists, by its columns.")
+        Path | None, Option(metavar="SHEET", help="Change every subject that this lists, by its columns.")
     ] = None,
     removed_too: Annotated[
         bool, Option("--removed-too", help="With --manifest: enrol again, from its paths, those who were removed here.")
@@ -33,6 +34,7 @@ def update(
     *,
     fields: Fields,
     credentials: Credentials,
+    sheet: SheetOptions,
     target: options.Target,
     json: options.Json = False,
 ) -> None:
@@ -45,10 +47,11 @@ def update(
     record = fields.record() | credentials.record()
     groups = options.group_names(add_group) or [], options.group_names(remove_group) or []
     if manifest and subject is None and rename is None:
-        update_listed(manifest, fields, groups, removed_too, target, json)
+        update_listed(manifest, fields, groups, removed_too, sheet, target, json)
         return
     if manifest or subject is None:
         raise BadRequestError("Give either a subject, or --manifest without --rename.", reason="usage")
+    sheet.refuse_any("--manifest")
     if removed_too:
         raise BadRequestError("--removed-too goes with --manifest.", reason="usage")
     edits = record or any(groups) or rename is not None or add_card or remove_card

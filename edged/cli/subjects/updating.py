@@ -38,9 +38,9 @@ def update_listed(
     fields: Fields,
     groups: Moves,
     removed_too: bool,
+    sheet: SheetOptions,
     target: options.Target,
     json: bool,
-    sheet: SheetOptions | None = None,
 ) -> None:
     from edged.api.requests import RecordFields, validated
     from edged.cli.subjects.report import Report
@@ -48,7 +48,6 @@ def update_listed(
     from edged.jobs.bulk import check_sheet, enroll_people
     from edged.jobs.storing import was_removed
 
-    sheet = sheet or SheetOptions()
     people = sheet.people(manifest, fields.date_order, os.path.lexists if removed_too else None)
     common, settings = fields.record(), target.settings()
     validated(RecordFields, {"subject": "anyone", **common})  # a bad option is one error, not one for every row

@@ -16,7 +16,7 @@ from edged.engine.subjects.confinement import covers
 from edged.engine.subjects.fields import SETTABLE, shown
 from edged.engine.subjects.returning import fate_of, former_history
 from edged.formats.standards.positions import FINGERS
-from edged.gallery.history import print_hash
+from edged.gallery.history import grant_hash, print_hash
 from edged.gallery.record import Record
 from edged.gallery.stored_print import StoredPrint
 
@@ -89,9 +89,13 @@ def subject_reply(record: Record, context: RequestContext) -> replies.Subject:
 
 
 def outline(record: Record, prints: Sequence[StoredPrint]) -> dict[str, Any]:
-    """What an import or a restore may change of a subject, as the protocol has it."""
-    reply = {name: value for name, value in _record(record, None).items() if name in ("subject", "has_pin", *SETTABLE)}
-    return reply | {"prints": [{"digest": stored.digest} for stored in prints]}
+    """What an import or a restore may change of a subject, as the protocol has it.
+
+    `pin_mark` tells one stored PIN from another. It hides the salt, so no guess can be tested by it.
+    """
+    reply = {name: value for name, value in _record(record, None).items() if name in ("subject", *SETTABLE)}
+    mark = grant_hash("pin_hash", record.pin_hash).hex() if record.pin_hash else None
+    return reply | {"pin_mark": mark, "prints": [{"digest": stored.digest} for stored in prints]}
 
 
 def _positions(record: Record, context: RequestContext) -> list[int]:

@@ -9,8 +9,9 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from edged.formats.sheets.dates import RECORD_DATES, spelled
+from edged.formats.standards.positions import FINGERS
 
-_FIELDS = ("subject", "groups", "cards", "suspended", *RECORD_DATES, "prints")
+_FIELDS = ("subject", "groups", "cards", "suspended", *RECORD_DATES, "duress_finger", "prints")
 _ROUNDING = timedelta(microseconds=100)
 """Difference below which two times are the same. A stored time is a float, which moves a distant one by less."""
 
@@ -29,6 +30,9 @@ class Differences:
         old, new, said = map(_flat, (before, after, stated))
         changed = {name: [old.get(name), new.get(name)] for name in old | new if _differ(name, old, new)}
         kept = {name: [new.get(name), said[name]] for name in said if _differ(name, new, said)}
+        for told, one, other in ((changed, before, after), (kept, after, stated)):
+            if "pin_mark" in other and (first := one.get("pin_mark")) != (second := other["pin_mark"]):
+                told["pin"] = [first and "set", second and ("another" if first else "set")]
         return cls(after["subject"], changed, kept)
 
     def __bool__(self) -> bool:
@@ -77,16 +81,18 @@ def _allows_more(name: str, value: Any, other: Any) -> bool:
         if not (value and other):
             return not value
         return (datetime.fromisoformat(value) > datetime.fromisoformat(other)) == RECORD_DATES[name]
-    return name == "suspended" and not value
+    return bool(value) if name == "pin" else name == "suspended" and not value
 
 
 def _label(name: str) -> str:
-    return "name" if name == "subject" else name.replace("_", " ") if name in _FIELDS else name
+    return {"subject": "name", "pin": "PIN"}.get(name, name.replace("_", " ") if name in _FIELDS else name)
 
 
 def _told(name: str, value: Any) -> str:
     if name == "suspended":
         return "yes" if value else "no"
+    if name == "duress_finger" and value:
+        return FINGERS[value]
     if name in RECORD_DATES:
         return spelled(value, end=RECORD_DATES[name]) if value else "never"
     return ("; ".join(value) if name in ("groups", "cards") else value) or "none"
