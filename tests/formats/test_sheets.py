@@ -68,6 +68,15 @@ def test_a_workbook_reads_as_its_text_would(workbook):
     }
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_heading_may_be_wrapped_over_lines(newline):
+    sheet = f'Staff{newline}"Valid\nuntil",subject,"Card\nnumber"{newline}2020-01-01,ada,7{newline}soon,bao,{newline}'
+    assert records(sheet) == {"ada": {"cards": ["7"], "valid_until": moment("2020-01-01", end=True)}, "bao": [6]}
+    for header in ('subject,"Date of\nexpiry"', '"Passport\nexpiry",subject'):
+        with pytest.raises(BadRequestError, match="looks like valid_until"):
+            read(f"{header}{newline}2020-01-01,2020-01-01{newline}")
+
+
 def test_a_workbooks_dates_errors_and_merged_cells():
     rows = [
         ["subject", "groups", "valid until", "suspended", "card"],

@@ -33,6 +33,16 @@ class Grid(NamedTuple):
     """The names of the workbook's other worksheets that have cells."""
 
 
+class _Split(NamedTuple):
+    """The cells of a line of text, and of those that a quoted cell runs on into."""
+
+    texts: list[str]
+    separator: str
+    end: int
+    """The index of the next line."""
+    is_broken: bool
+
+
 def read_grid(source: Path, content: bytes, rating: Rating, worksheet: str | None) -> Grid | None:
     """None if there is no header. `source` only names the file in messages."""
 
@@ -49,12 +59,12 @@ def read_grid(source: Path, content: bytes, rating: Rating, worksheet: str | Non
         lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").readlines()
     except UnicodeDecodeError:
         raise BadRequestError(f'{source} is not UTF-8 text: save it as "CSV UTF-8".') from None
-    splits = [_best_split(line, bounded) for line in lines[:HEADER_WITHIN]]
-    above = _header([texts for texts, _ in splits], rating)
+    splits = list(_possible_headers(lines, bounded))
+    above = _header([split.texts for split in splits], rating)
     if above is None:
         return None
-    headings, separator = splits[above]
-    return Grid(headings, list(_records(lines, above + 1, separator, len(headings))))
+    header = splits[above]
+    return Grid(header.texts, list(_records(lines, header.end, header.separator, len(header.texts))))
 
 
 def _of_workbook(source: Path, content: bytes, rating: Rating, worksheet: str | None) -> Grid | None:
@@ -79,35 +89,40 @@ def _header(rows: Sequence[Sequence[str]], rating: Rating) -> int | None:
     return ratings.index(max(ratings)) if any(ratings) else None
 
 
-def _best_split(line: str, rating: Rating) -> tuple[list[str], str]:
-    """A line's cells and their separator, if it is the header."""
-    splits = [(_split(line, separator), separator) for separator in SEPARATORS]
-    return max(splits, key=lambda split: (rating(split[0]), len(split[0])))
+def _possible_headers(lines: list[str], rating: Rating) -> Iterator[_Split]:
+    """Each of the first lines, split by the separator that would make the best header of it."""
+    start = 0
+    while start < min(len(lines), HEADER_WITHIN):
+        splits = (_split(lines, start, separator) for separator in SEPARATORS)
+        best = max(splits, key=lambda split: (rating(split.texts), len(split.texts)))
+        yield best
+        start = best.end if rating(best.texts) else start + 1
 
 
-def _split(line: str, separator: str) -> list[str]:
-    with suppress(csv.Error):
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return []
+def _split(lines: list[str], start: int, separator: str) -> _Split:
+    """A quoted cell may run over several lines. A stray quotation mark costs its own line, and swallows no other."""
+    try:
+        texts = next(csv.reader([lines[start]], delimiter=separator, skipinitialspace=True), [])
+    except csv.Error:
+        return _Split([], separator, start + 1, is_broken=True)
+    if is_open := bool(texts) and texts[-1].endswith("\n"):
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        with suppress(csv.Error):
+            return _Split(next(reader), separator, start + reader.line_num, is_broken=False)
+    return _Split(texts, separator, start + 1, is_open)
 
 
 def _records(lines: list[str], start: int, separator: str, width: int) -> Iterator[Cells]:
-    """A quoted cell may run over several lines. A stray quotation mark costs its own line, and swallows no other."""
     while start < len(lines):
-        texts, count = _split(lines[start], separator), 1
-        is_open = bool(texts) and texts[-1].endswith("\n")
-        if is_open:
-            rest = map(lines.__getitem__, range(start, len(lines)))
-            reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-            with suppress(csv.Error):
-                texts, count, is_open = next(reader), reader.line_num, False
+        texts, _, end, is_broken = _split(lines, start, separator)
         fault = None
-        if is_open or (lines[start].strip() and not texts):
+        if is_broken:
             texts, fault = texts[:-1], "It has a stray quotation mark, or far too long a cell."
         elif any(text.count(separator) == text.count("\n") * (width - 1) > 0 for text in texts):
             # Two stray marks in one column, as ditto marks are, enclose a whole line's separators.
-            fault = f"Lines {start + 1} to {start + count} are quoted as one. Look for a stray quotation mark."
+            fault = f"Lines {start + 1} to {end} are quoted as one. Look for a stray quotation mark."
         elif any(text.strip() for text in texts[width:]):
             fault = f"It has more cells than the header: quote any that holds {separator!r}."
         yield Cells(start + 1, texts, fault)
-        start += count
+        start = end
