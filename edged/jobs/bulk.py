@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from edged.api.errors import EdgedError, ExistsError, ForbiddenError, NotFoundError, TooLargeError
+from edged.api.names import require_own_spelling
 from edged.api.operations import Operations
 from edged.api.requests import MOST_ENROLLED, Extracted, Print
 from edged.api.wire import Mode, Role
@@ -57,7 +58,8 @@ def enroll_people(
     A `record` that ends suspensions also lets the rows give back what was withdrawn.
     With no `jobs` the gallery extracts the files, which is all that an enroller may ask of it.
     """
-    check_sheet(gallery, people, "operator" if allow_duplicate or jobs else "enroller")
+    least_role: Role = "operator" if allow_duplicate or jobs else "enroller"
+    check_sheet(gallery, people, least_role, (record or {}).get("groups") or ())
     applicants: Iterator[Applicant] = (
         _plan(gallery, each, defaults, mode, record or {}, removed_too) for each in people
     )
@@ -75,12 +77,17 @@ def enroll_people(
     yield from store_all(gallery, applicants, **options)
 
 
-def check_sheet(gallery: Operations, people: Sequence[Person], least_role: Role) -> None:
-    """Refuses the people who misspell a group. A key that could store no row is one error, and not one for each."""
+def check_sheet(gallery: Operations, people: Sequence[Person], least_role: Role, common: Sequence[str]) -> None:
+    """Refuses the people who misspell a group.
+
+    A key that could store no row is one error, and not one for each. So is a slip in the options' `common` groups.
+    """
     if (role := gallery.info()["role"]) not in ("operator", least_role):
         raise ForbiddenError(f"This needs a key with the {least_role} role, and not the {role} role.", reason="role")
-    if any(person.record.get("groups") for person in people):
-        refuse_rarer_spellings(people, [each["group"] for each in gallery.groups()["groups"]])
+    if common or any(person.record.get("groups") for person in people):
+        in_use = [each["group"] for each in gallery.groups()["groups"]]
+        require_own_spelling(common, in_use)
+        refuse_rarer_spellings(people, [*in_use, *common])
 
 
 def _plan(

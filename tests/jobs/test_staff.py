@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from edged import Engine
+from edged.gallery.legacy.converting import earlier_format
+from tests.support.stores import unpack_fixture
 from tests.support.workbooks import xlsx
 
 
@@ -120,6 +122,44 @@ def test_a_dry_run_changes_nothing_and_foretells_the_real_one(run, cli):
     real = run(sheet, "--json")
     assert refusals(foretold) == refusals(real) == [*REFUSED, (11, "ivy", "removed")]
     assert [foretold.json[name] == real.json[name] for name in ("added", "updated", "differences")] == [True] * 3
+
+
+def test_an_update_reads_a_chosen_worksheet_and_columns_and_is_foretold(run, cli):
+    run("subject,groups,card\nada,lab,1\nbao,lab,2\n")
+    staff = [["No.", "Team", "Fob"], ["ada", "shop", "3"], ["bao", None, "3"], ["cy", "lab"]]
+    Path("hr.xlsx").write_bytes(xlsx([["No.", "Team", "Fob"], ["bao", "vault"]], Staff=staff))
+    command = ["update", "--manifest", "hr.xlsx", "--worksheet", "Staff", "--add-group", "canteen", "--json"]
+    command += ["--column", "subject=No.", "--column", "groups=Team", "--column", "card=Fob"]
+    foretold = cli(*command, "--dry-run")
+    assert (held("groups"), held("cards")) == ({"ada": ["lab"], "bao": ["lab"]}, {"ada": ["1"], "bao": ["2"]})
+    real = cli(*command)
+    assert (held("groups"), held("cards")["ada"]) == ({"ada": ["canteen", "shop"], "bao": ["lab"]}, ["3"])
+    assert refusals(foretold) == refusals(real)
+    assert [subject for _, subject, _ in refusals(real)] == ["bao", "cy"]
+    assert (foretold.code, foretold.json["differences"]) == (2, real.json["differences"])
+    for option in (["--dry-run"], ["--column", "subject=No."], ["--worksheet", "Staff"]):
+        assert cli("update", "ada", "--suspend", *option).code == 2
+    assert not held("suspended")["ada"]
+
+
+@pytest.mark.parametrize("dry_run", [[], ["--dry-run"]], ids=["real", "dry"])
+@pytest.mark.parametrize(
+    ("command", "option"),
+    [(["enroll"], "--group"), (["update", "--manifest"], "--group"), (["update", "--manifest"], "--add-group")],
+)
+def test_a_misspelt_group_in_an_option_is_one_error_and_changes_nothing(run, command, option, dry_run):
+    run("subject,groups\nada,lab\n")
+    result = run("subject,expires\nada,2031-01-01\n", option, "Lab", "--json", *dry_run, command=command)
+    assert (result.code, result.json["error"]["reason"]) == (2, "similar_group")
+    assert held("valid_until") == {"ada": None}
+
+
+@both_commands
+def test_a_dry_run_does_not_convert_an_earlier_releases_gallery(run, tmp_path, command):
+    old = unpack_fixture("format-2", tmp_path)
+    result = run("subject,groups\nada,lab\n", "--dry-run", "--data", old, command=command)
+    assert (result.code, earlier_format(old)) == (2, 2)
+    assert "convert" in result.err
 
 
 @both_commands

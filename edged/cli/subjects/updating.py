@@ -58,7 +58,7 @@ def update_listed(
     is_written_back = (common or any(groups)) and not sheet.dry_run
     names = set() if is_written_back else {person.subject for person in people}
     with reach_for_sheet(settings, report, names, create=False) as gallery:
-        check_sheet(gallery, people, "enroller")
+        check_sheet(gallery, people, "enroller", [*(common.get("groups") or ()), *groups[0]])
         for person in progress(people, len(people), "Updating"):
             if removed_too and not person.faults and was_removed(gallery, person.subject)["removed"]:
                 defaults = {"default_dpi": settings.dpi}
