@@ -3,7 +3,8 @@
 import functools
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 from edged.api.errors import BadRequestError
@@ -32,16 +33,24 @@ class Hours:
     """The country whose public holidays `PH` means."""
 
     def include(self, local: datetime) -> bool:
-        """Whether the hours are plainly open at a time on the site's wall clock, which has no zone."""
+        """Whether the hours are plainly open at a time on the site's wall clock, which has no zone.
+
+        The library closes a day from midnight to midnight, and would open the morning of the night that it cancels.
+        """
         try:
-            return str(_parsed(self).state(local)[0]) == "open"
+            if not _is_open(self, local):
+                return False
+            evenings, last_evening = _until_midnight(self), datetime.combine(local, time.min) - timedelta(minutes=1)
+            return evenings == self or _is_open(evenings, local) or _is_open(self, last_evening)
         except BadRequestError:  # another version of the library took them
             return False
 
     def periods(self, start: datetime, days: int) -> list[tuple[datetime, datetime]]:
         """When the hours are open in so many days from a time on the site's wall clock."""
-        found = _parsed(self).intervals(start, end := start + timedelta(days))
-        return [(opens, closes or end) for opens, closes, state, _ in found if str(state) == "open"]
+        end = start + timedelta(days)
+        changes = {found[0] for each in (self, _until_midnight(self)) for found in _parsed(each).intervals(start, end)}
+        runs = [(next(times), is_open) for is_open, times in groupby(sorted(changes), self.include)]
+        return [(opens, closes) for (opens, is_open), (closes, _) in pairwise([*runs, (end, False)]) if is_open]
 
 
 def has_holidays(text: str) -> bool:
@@ -56,6 +65,8 @@ def checked(text: str, country: str | None) -> Hours:
     for month, day in re.findall(r"([a-z]{3}) ?(\d\d)(?![\d:])", text.lower()):
         if int(day) > _MONTHS_DAYS.get(month, 99):
             raise _refusal(f"{month.title()} has no day {day}")
+    if re.match(r"[^;:/]*(PH|\d)[^;:/]*\b(off|closed) *[;,].*\d:\d", text, re.IGNORECASE):
+        raise _refusal(f"Put closed days last, as in {EXAMPLE!r}, or the rules after them open those days again")
     if has_holidays(text) and not country:
         raise _refusal("PH needs a country, such as DE, and the site's zone names none. Give `country`")
     hours = Hours(text, country if has_holidays(text) else None)
@@ -63,7 +74,22 @@ def checked(text: str, country: str | None) -> Hours:
     return hours
 
 
+def _is_open(hours: Hours, local: datetime) -> bool:
+    return str(_parsed(hours).state(local)[0]) == "open"
+
+
 @functools.lru_cache(maxsize=1024)
+def _until_midnight(hours: Hours) -> Hours:
+    """The hours with every night ended at midnight."""
+
+    def ended(span: re.Match[str]) -> str:
+        opens, closes = span[1].zfill(5), span[2].zfill(5)
+        return span[0] if opens < closes <= "24:00" else f"{opens}-24:00"
+
+    return Hours(re.sub(r"(\d?\d:\d\d) *- *(\d?\d:\d\d)", ended, hours.text), hours.country)
+
+
+@functools.lru_cache(maxsize=2048)
 def _parsed(hours: Hours) -> "OpeningHours":
     import opening_hours
 

@@ -38,6 +38,13 @@ def passes(text, moment, zone="Europe/Berlin"):
         ("Mo-Fr 07:00-19:00; PH off", "2027-01-01T10:00:00Z", False),
         ("Mo-Fr 07:00-19:00; PH off", "2027-03-26T10:00:00Z", False),  # Good Friday
         ("Mo-Fr 07:00-19:00; PH off", "2027-03-25T10:00:00Z", True),
+        # A night that did not begin has no morning, but a morning that is stated stands.
+        ("Mo-Fr 22:00-06:00; PH off", "2027-03-27T02:00:00Z", False),
+        ("Mo-Fr 22:00-06:00; PH off", "2027-03-20T02:00:00Z", True),
+        ("Mo-Fr 22:00-30:00; 2027 Mar 24 off", "2027-03-25T02:00:00Z", False),
+        ("Mo-Fr 07:00-07:00; 2027 Mar 24 off", "2027-03-25T05:59:00Z", False),
+        ("Mo-Fr 07:00-07:00; 2027 Mar 24 off", "2027-03-25T06:00:00Z", True),
+        ("Mo-Fr 22:00-06:00, Sa 00:00-04:00; PH off", "2027-03-27T02:00:00Z", True),
         ("24/7; 2027 Dec 24 off", "2027-12-23T23:00:00Z", False),
         ("24/7; 2027 Dec 24 off", "2028-12-24T10:00:00Z", True),
         # The night in which the clocks go forward has seven hours, and the one in which they go back has nine.
@@ -52,6 +59,21 @@ def passes(text, moment, zone="Europe/Berlin"):
 )
 def test_hours_hold_on_the_sites_wall_clock(text, moment, expected):
     assert passes(text, moment) == expected
+
+
+def test_the_week_that_is_shown_has_no_morning_of_a_night_that_did_not_begin():
+    week = checked("Tu-Th 22:00-06:00, Th 05:00-08:00; 2027 Mar 24 off", None).periods(datetime(2027, 3, 22), 7)
+    assert [f"{opens:%a %H}-{closes:%a %H}" for opens, closes in week] == [
+        "Tue 22-Wed 00",
+        "Thu 05-Thu 08",
+        "Thu 22-Fri 06",
+    ]
+
+
+def test_closed_days_that_a_later_rule_would_open_again_are_refused():
+    for text in ("PH off; Mo-Fr 07:00-19:00", "2027 Dec 24 closed, Mo-Fr 07:00-19:00"):
+        with pytest.raises(BadRequestError, match="Put closed days last"):
+            checked(text, "DE")
 
 
 def test_shifts_agree_with_a_plain_statement():
