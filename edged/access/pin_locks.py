@@ -1,9 +1,10 @@
 """Wrong guesses lock a PIN for growing times."""
 
 import hashlib
+import os
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from edged.access.pins import SALT_BYTES, is_pin
 from edged.api.fields import DAY
@@ -14,9 +15,11 @@ FIRST_SECONDS, LONGEST_SECONDS = 60, DAY
 """The first lock and the longest. Each further wrong guess doubles the time."""
 REMEMBERED_SECONDS = 30 * DAY
 """How long wrong guesses count after the last of them."""
-MOST_DECOYS = 256
-"""Most locks that are kept for cards that no PIN opens. They cannot push out a real one."""
-DECOY = "card "
+MOST_CARDS = 256
+"""Most cards whose wrong guesses are counted. They cannot push out a PIN's own count."""
+CARD = "card "
+
+Guess: TypeAlias = Literal["right", "wrong", "card_locked", "pin_locked"]
 
 
 class Lock(NamedTuple):
@@ -34,42 +37,56 @@ class Lock(NamedTuple):
 
 
 class PinLocks:
-    """The locks of one daemon. Times are those that are known to have passed, so setting the clock ends none."""
+    """The locks of one daemon. Times are those that are known to have passed, so setting the clock ends none.
 
-    def __init__(self, saved: Mapping[str, Sequence[Any]], save: Callable[[Mapping[str, Lock]], None]) -> None:
-        """`save` returns once the locks are on disk."""
-        self._locks = {key: Lock(*lock) for key, lock in saved.items()}
+    A wrong guess counts twice. The PIN's count stops guessing. The card's is kept alike whether or not anybody holds
+    the card, so its lock is the only one that a scanner may be told of.
+    """
+
+    def __init__(self, saved: Mapping[str, Any], save: Callable[[Mapping[str, Any]], None]) -> None:
+        """`save` returns once its argument, the next start's `saved`, is on disk."""
+        self._locks = {key: Lock(*lock) for key, lock in saved.get("locks", {}).items()}
+        self._secret: bytes = saved.get("secret") or os.urandom(SALT_BYTES)
         self._save = save
         self._guessing = threading.Lock()
 
     def seconds_left(self, record: Record, passed: float) -> float:
-        return max(self._locks.get(_key(record), Lock()).until - passed, 0)
+        return max(self._until(_key(record)) - passed, 0)
 
-    def guess(self, pin: str, record: Record | None, card: str, passed: float) -> Literal["right", "wrong", "locked"]:
-        """Tries a subject's PIN. A card that no PIN opens is locked alike, so that a lock tells nothing of a card."""
+    def guess(self, pin: str, record: Record | None, card: str | None, passed: float) -> Guess:
+        """Tries a subject's PIN. `card` is None if a finger has shown who they are."""
         pin_hash = record.pin_hash if record else b""
-        key = _key(record) if record and pin_hash else _decoy_key(card)
+        pin_key = _key(record) if record and pin_hash else None
+        card_key = self._card_key(card, pin_key) if card else None
         with self._guessing:
-            lock = self._locks.get(key, Lock())
-            if passed < lock.until:
-                return "locked"
-            is_right = is_pin(pin, pin_hash)
-            if lock.wrong or not is_right:
-                kept = {each: own for each, own in self._locks.items() if own.last > passed - REMEMBERED_SECONDS}
-                wrong = kept.pop(key, Lock()).wrong + 1
-                kept |= {} if is_right else {key: Lock(wrong, passed)}
-                for decoy in [each for each in kept if each.startswith(DECOY)][:-MOST_DECOYS]:
-                    del kept[decoy]
-                self._locks = kept
-                self._save(kept)
-        return "right" if is_right else "wrong"
+            if passed < self._until(card_key):
+                return "card_locked"
+            is_locked = passed < self._until(pin_key)
+            is_right = is_pin(pin, pin_hash) and not is_locked  # in this order, so that a lock takes as long
+            self._count([key for key in (card_key, None if is_locked else pin_key) if key], is_right, passed)
+        return "pin_locked" if is_locked else "right" if is_right else "wrong"
+
+    def _until(self, key: str | None) -> float:
+        return self._locks.get(key or "", Lock()).until
+
+    def _count(self, keys: list[str], is_right: bool, passed: float) -> None:
+        if is_right and self._locks.keys().isdisjoint(keys):
+            return
+        kept = {key: lock for key, lock in self._locks.items() if lock.last > passed - REMEMBERED_SECONDS}
+        for key in keys:
+            wrong = kept.pop(key, Lock()).wrong + 1
+            if not is_right:
+                kept[key] = Lock(wrong, passed)
+        for key in [key for key in kept if key.startswith(CARD)][:-MOST_CARDS]:
+            del kept[key]
+        self._locks = kept
+        self._save({"secret": self._secret, "locks": kept})
+
+    def _card_key(self, card: str, pin_key: str | None) -> str:
+        """So short a hash that no card can be read from it. Without the secret, a scanner could make two collide."""
+        return CARD + hashlib.blake2b(f"{pin_key} {card}".encode(), key=self._secret, digest_size=3).hexdigest()
 
 
 def _key(record: Record) -> str:
     """Stands for one PIN until it is unlocked, so that a new PIN, or an unlocked one, has no wrong guesses."""
     return f"{record.pin_hash[: SALT_BYTES // 2].hex()} {record.pin_unlocks}"
-
-
-def _decoy_key(card: str) -> str:
-    """So short a hash that no card can be read from it."""
-    return DECOY + hashlib.blake2b(card.encode(), digest_size=3).hexdigest()

@@ -3,8 +3,9 @@
 from collections import deque
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
+from typing import Any
 
-from edged.access.pin_locks import Lock, PinLocks
+from edged.access.pin_locks import PinLocks
 from edged.api.errors import StorageError
 from edged.api.events import Event
 from edged.api.settings import Settings
@@ -61,12 +62,12 @@ class Site:
     def _devices_groups(self) -> set[str]:
         return self.keys.groups().union(*(door["groups"] or () for door in self.standing.describe()["doors"]))
 
-    def _saved_pin_locks(self) -> Mapping[str, Lock]:
+    def _saved_pin_locks(self) -> Mapping[str, Any]:
         with suppress(StorageError):
             return self.journal.mark(PIN_LOCKS) or {}
         return {}
 
-    def _save_pin_locks(self, locks: Mapping[str, Lock]) -> None:
+    def _save_pin_locks(self, locks: Mapping[str, Any]) -> None:
         """While the journal cannot be written the locks hold in memory, and the next guess saves them all."""
         with suppress(StorageError):
             self.journal.append(Kind.CHANGE, [], {PIN_LOCKS: locks})

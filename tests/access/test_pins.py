@@ -30,7 +30,7 @@ def test_locks_double_up_to_a_day_and_outlast_a_restart(ada):
         assert locks.guess("0000", ada, "A", now) == "wrong"
         waits.append(wait := locks.seconds_left(ada, now))
         if wait:
-            assert PinLocks(saved, saved.update).guess("1234", ada, "A", now + wait - 1) == "locked"
+            assert PinLocks(saved, saved.update).guess("1234", ada, "A", now + wait - 1) == "card_locked"
         now += wait
     assert waits == [0] * 4 + [60 * 2**n for n in range(11)] + [86_400] * 3
     assert [locks.guess(pin, ada, "A", now) for pin in ("1234", "0000", "1234")] == ["right", "wrong", "right"]
@@ -41,10 +41,10 @@ def test_an_unlocked_or_new_pin_is_free_and_other_cards_free_none(ada):
     locks = PinLocks({}, saved.append)
     for card in ("A", "B") * 3:
         locks.guess("0000", ada, card, 0)
-    for card in range(2 * pin_locks.MOST_DECOYS):
+    for card in range(2 * pin_locks.MOST_CARDS):
         locks.guess("0000", None, str(card), 0)
-    assert len(saved[-1]) == pin_locks.MOST_DECOYS + 1
-    assert locks.guess("1234", ada, "A", 0) == "locked"
+    assert len(saved[-1]["locks"]) == pin_locks.MOST_CARDS + 1
+    assert locks.guess("1234", ada, "A", 0) == "pin_locked"
     assert locks.guess("1234", replace(ada, pin_unlocks=1), "A", 0) == "right"
     assert locks.guess("1234", replace(ada, pin_hash=pins.hash_pin("1234")), "A", 0) == "right"
 

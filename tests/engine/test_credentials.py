@@ -2,11 +2,15 @@
 
 import itertools
 
+import apsw
 import pytest
 
 from edged import Engine
 from edged.access import pin_locks, pins
 from edged.access.pins import is_pin
+from edged.gallery.store import cards as card_index
+from edged.service.principal import Principal
+from tests.support.stores import damage_print
 
 PIN = "804571"
 NOBODY = {"match": None}
@@ -66,6 +70,51 @@ def test_a_scanner_learns_nothing_of_a_card_that_does_not_pass(site, acting, imp
     reasons = [(event.get("subject"), event["reason"]) for event in site.events(latest=True, limit=3)["events"]]
     assert reasons == [(None, "unknown_card"), ("gym rat", "other_group"), ("leaver", "suspended")]
     assert who(acting("scanner", ["gym"], factors=("card+pin",)).admit(card="G4", pin=PIN)) == "gym rat"
+
+
+def test_a_scanner_cannot_tell_a_held_card_by_how_long_its_lock_is_kept(site, acting, monkeypatch):
+    monkeypatch.setattr(pin_locks, "MOST_CARDS", 3)
+    keypad, cards = acting("scanner", ["lab"], factors=("card+pin",)), ("C3", "Z9")
+    for card in (*cards * 5, "1", "2", "3"):
+        keypad.admit(card=card, pin="0000")
+    held, unknown = ([keypad.admit(card=card, pin=PIN) for _ in range(6)] for card in cards)
+    assert held == unknown and not any(map(who, held))
+    assert {event["reason"] for event in site.events(subject="worn", latest=True, limit=6)["events"]} == {"locked"}
+
+
+def test_a_scanner_cannot_tell_that_two_cards_have_one_holder(site, acting):
+    site.update("worn", cards=["C3", "C4"])
+    keypad = acting("scanner", ["lab"], factors=("card+pin",))
+    for _ in range(5):
+        keypad.admit(card="C3", pin="0000")
+    assert keypad.admit(card="C4", pin=PIN) == NOBODY
+    assert site.admit(card="C4", pin=PIN, factors=["card+pin"])["denied"] == "locked"
+
+
+def test_a_scanner_cannot_tell_a_card_whose_record_is_damaged(site, acting, refused, impression, monkeypatch):
+    def holders(database, card):
+        if card == "A1":
+            raise apsw.CorruptError("A record is not the one that was last stored.")
+        return []
+
+    monkeypatch.setattr(card_index, "holders", holders)
+    for factors in (("card",), ("card+pin", "card+finger")):
+        door = acting("scanner", ["lab"], factors=factors)
+        for shown in ({}, {"pin": PIN}, {"prints": impression(1, 1)}):
+            assert door.admit(card="Z9", **shown) == door.admit(card="A1", **shown)
+            assert last(site)["reason"] in ("damaged", "more_needed")
+    assert refused(site.admit, card="A1", factors=["card"]) == ("storage", "damaged")
+
+
+def test_a_card_does_not_get_round_a_suspension_whose_print_is_damaged(site, data, prepared, refused):
+    site.call("store", subject="robert", prints=[prepared(2, 2)], allow_duplicate=True, suspended=True)
+    site.close()
+    damage_print(data, "robert")
+    with Engine(data) as again:
+        assert refused(again.admit, card="B2", factors=["card"]) == ("storage", "damaged")
+        reader = Principal("reader", "scanner", factors=("card",))
+        answers = [again.service.call(reader, {"op": "admit", "card": card}).result() for card in ("B2", "A1")]
+        assert list(map(who, answers)) == [None, "ada"]
 
 
 def test_a_lock_outlasts_a_restart_spares_the_finger_and_can_be_lifted(site, data, impression):

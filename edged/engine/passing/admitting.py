@@ -1,5 +1,7 @@
 """`admit`: a finger, a card and a PIN, in whatever combination the caller's key accepts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import cast
 
 from edged.access.verdict import Door
@@ -11,6 +13,7 @@ from edged.engine.context import RequestContext, belongs
 from edged.engine.passing.deciding import decide
 from edged.engine.prints.probes import Probe
 from edged.engine.search import recognising
+from edged.engine.search.holders import enrolled_probes
 from edged.engine.search.recognising import Named
 from edged.gallery.record import Record
 
@@ -28,11 +31,14 @@ def admit(request: Admit, context: RequestContext) -> replies.Admitted:
         context.facts.outcome, context.facts.reason = "denied", "more_needed"
         return {"match": None, "denied": "more_needed", "needs": needs}
     probes = recognising.probes_of(request.prints, context) if request.prints else []
+    if context.is_door and shown == {"card"}:
+        with _damage_untold(context):
+            if (alone := _attempt(request, door, shown, probes, context)) and alone["match"]:
+                return alone
+        return {"match": None}
     reply = None
     while reply is None:
         reply = _attempt(request, door, shown, probes, context)
-    if context.is_door and shown == {"card"} and not reply["match"]:
-        return {"match": None}
     return {**reply, "quality": [probe.quality for probe in probes]} if probes else reply
 
 
@@ -50,10 +56,12 @@ def _attempt(
             return {"match": None}
         record = named.record
     if request.pin and "pin" in shown:
-        guess = context.shared.pin_locks.guess(request.pin, record, request.card or "", context.clock.read().passed)
-        if guess == "locked":
+        card = None if named else request.card
+        guess = context.shared.pin_locks.guess(request.pin, record, card, context.clock.read().passed)
+        if guess in ("card_locked", "pin_locked"):
             facts.outcome, facts.reason = "denied", facts.reason or "locked"
-            return {"match": None, "denied": "locked"}
+            is_secret = guess == "pin_locked" and context.is_door and not named
+            return {"match": None} if is_secret else {"match": None, "denied": "locked"}
         if record and guess == "wrong":
             facts.reason = "wrong_pin" if record.pin_hash else "no_pin"
             return {"match": None}
@@ -63,7 +71,8 @@ def _attempt(
         return {"match": None}
     if denied := decide(record, door, shown, probes, context):
         return cast(replies.Admitted, {"match": None, **denied})
-    recognising.require_unlike_damaged_suspended(probes, context)
+    if context.gallery.damaged:
+        recognising.require_unlike_damaged_suspended(probes or enrolled_probes(context.gallery, record.id), context)
     return {"match": replies.Holder(**named.fields) if named else {"subject": record.name}}
 
 
@@ -71,11 +80,12 @@ def _holder(card: str | None, door: Door, context: RequestContext) -> Record | N
     """The card's holder, if they are in the door's groups. The event names them even if they are not."""
     if card is None:
         return None
-    holders = context.gallery.card_holders(card)
+    holders, context.facts.reason = [], "unknown_card"
+    with _damage_untold(context):
+        holders = context.gallery.card_holders(card)
     if len(holders) != 1:
-        context.facts.reason = "unknown_card"
         return None
-    context.facts.subject = holders[0].id
+    context.facts.subject, context.facts.reason = holders[0].id, None
     if not belongs(holders[0], door.groups):
         context.facts.reason = "other_group"
         return None
@@ -97,12 +107,17 @@ def _recognised(
             return record
         raise NotFoundError("The card has just lost its holder.")
 
-    try:
+    with suppress(NotFoundError), _damage_untold(context):
         return recognising.compared(holder_now, request.fmr, probes, context)
-    except NotFoundError:
-        return None
+    return None
+
+
+@contextmanager
+def _damage_untold(context: RequestContext) -> Iterator[None]:
+    """Leaves damage to the journal if the caller is a scanner, whom the error would tell that a card has a holder."""
+    try:
+        yield
     except StorageError as error:
         if error.reason != "damaged" or not context.is_door:
             raise
-        context.facts.reason = error.reason
-        return None
+        context.facts.outcome, context.facts.reason = "no_match", error.reason
