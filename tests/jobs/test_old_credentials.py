@@ -51,6 +51,23 @@ def test_a_restore_keeps_the_present_pin_and_hours_and_leaves_a_lost_card_lost(r
         assert opens(north, "A1", OLD)
 
 
+def test_a_restore_frees_nobody_of_their_hours_by_leaving_them_in_no_group(source, cli, tmp_path):
+    with Engine(source) as north:
+        north.enroll("bob", cards=["B1"])
+        north.enroll("cy", cards=["C1"], groups=["lab"])
+        north.enroll("dee", groups=["yard"])
+    assert cli("backup", tmp_path / "backup", "--data", source).code == 0
+    with Engine(source) as north:
+        north.set_group("cleaners", "off")
+        north.merge("dee", "cy")
+        for name in ("bob", "cy"):
+            north.update(name, groups=["cleaners"])
+    assert cli("restore", tmp_path / "backup", "--data", source, "--overwrite").code == 0
+    with Engine(source) as north:
+        denials = [north.admit(card=card, factors=["card"]).get("denied") for card in ("B1", "C1")]
+    assert denials == ["outside_hours", "suspended"]
+
+
 def test_without_the_gallery_a_restore_takes_the_hours_from_the_journal(restore, source):
     (source / files.DATABASE).write_bytes(b"")
     assert restore("--json").json["in_doubt"] == ["ada"]

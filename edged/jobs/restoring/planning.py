@@ -83,6 +83,10 @@ class Planner:
         self._held = present.records if present else {}
         gone = {**journal.departures, **{subject: own.into for subject, own in histories.items() if own.gone}}
         self._departures = {subject: into for subject, into in gone.items() if subject not in self._held}
+        galleries = filter(None, (saved, present))
+        self._with_hours = {
+            group for each in galleries for group in Timetable.unpacked(each.state.marks.get(MARK)).hours
+        }
         self._given_up = {one: subject for subject, own in histories.items() for one in own.given_up}
 
     def plan(self, *, removed_too: bool, reinstate: bool) -> RestorePlan:
@@ -180,7 +184,8 @@ class Planner:
         for subject, prints in theirs.items():
             record = saved.record(subject)
             is_same = subject == now or record.name == held.name or (len(subjects) == 1 and not saved.reader.has_ids)
-            amended = record if reinstate else _withdrawn_still(record, held, is_alone=is_same and len(subjects) == 1)
+            is_alone = is_same and len(subjects) == 1
+            amended = record if reinstate else _withdrawn_still(record, held, self._with_hours, is_alone=is_alone)
             if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
                 amended = replace(amended, erase_at=held.erase_at)
             kept = [stored for stored in prints if removed_too or not was_removed(stored)]
@@ -194,7 +199,7 @@ class Planner:
                 plan.differences.append(told)
 
 
-def _withdrawn_still(saved: Record, held: Record, *, is_alone: bool) -> Record:
+def _withdrawn_still(saved: Record, held: Record, with_hours: set[str], *, is_alone: bool) -> Record:
     """The backup's record, except for each field in which it would give something back.
 
     Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.
@@ -206,4 +211,9 @@ def _withdrawn_still(saved: Record, held: Record, *, is_alone: bool) -> Record:
         fields |= {name: getattr(held, name) for name in ("pin_hash", "pin_unlocks", "duress_finger")}
     elif saved.pin_hash != held.pin_hash:
         fields["pin_hash"] = b""
-    return replace(saved, **fields, groups=held.groups if is_alone and shared != saved.groups else shared)
+    would_lose_hours = bool(held.groups) and with_hours.issuperset(held.groups) and not shared  # as in no group
+    if is_alone and (shared != saved.groups or would_lose_hours):
+        shared = held.groups
+    elif would_lose_hours and saved.groups:
+        fields["suspended"] = True
+    return replace(saved, **fields, groups=shared)
