@@ -102,7 +102,7 @@ def test_an_import_says_that_it_changes_a_pin_or_a_duress_finger(source, cli, da
     with Engine(source) as north:
         north.update("ada", pin=NEW, duress_finger=None)
     said = cli("import", source, "--data", data).out
-    assert "Changed PIN: set, now another." in said and "Changed duress finger: left index, now none." in said
+    assert "Changed PIN: set, now another." in said and "Changed duress finger: left index finger, now none." in said
     assert "PIN" not in cli("import", source, "--data", data).out
 
 
