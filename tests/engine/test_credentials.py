@@ -208,6 +208,14 @@ def test_a_duress_finger_opens_the_door_as_usual_and_raises_an_alert(site, actin
     assert site.summary()["attention"][0]["message"].startswith("ada pressed their duress finger at front")
 
 
+def test_a_duress_finger_counts_beside_a_finger_that_matches_better(site, acting, prepared, impression):
+    site.call("store", subject="ada", mode="add", duress_finger=7, prints=[prepared(3) | {"finger": 7}])
+    door, both = acting("scanner"), [impression(1, 0), impression(3, 1)]
+    assert door.admit(both)["match"]["finger"] == 2 and last(site).get("duress")
+    assert site.verify("ada", both)["verified"] and last(site).get("duress")
+    assert who(door.admit([impression(1, 1), impression(1, 2)])) == "ada" and "duress" not in last(site)
+
+
 def test_prints_come_later_and_go_earlier_than_the_record(site, impression, refused):
     assert site.list(without_prints=True)["subjects"] == ["gym rat", "worn"]
     assert refused(site.enroll, "worn", impression(4)) == ("exists", "name_in_use")

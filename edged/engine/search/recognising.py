@@ -123,7 +123,7 @@ def searched(
             context.outsider = probes, groups
     chosen = _deciding(matches, door, shown, context)
     context.facts.score, context.facts.threshold = (chosen or named[0]).candidate.score if named else None, least
-    _note(chosen, matches, context)
+    _note(chosen, matches, comparison, least, context)
     return chosen, replies.Identified(
         match=None,
         candidates=[each.fields for each in named[: request.limit]],
@@ -137,7 +137,8 @@ def compared(claimed: Callable[[], Record], fmr: float, probes: list[Probe], con
     """The subject that `claimed` reads, if the probes are theirs. It compares again if they change meanwhile."""
     record = claimed()
     while True:
-        found = _comparison(probes, None, context).candidates(np.array([record.id], np.uint64))
+        comparison = _comparison(probes, None, context)
+        found = comparison.candidates(np.array([record.id], np.uint64))
         before, record = record, claimed()
         if record == before:
             break
@@ -147,7 +148,7 @@ def compared(claimed: Callable[[], Record], fmr: float, probes: list[Probe], con
     matches = [Named(record, found[0])] if found and facts.score >= facts.threshold else []
     if not matches:
         context.require_sound(record.id)
-    _note(chosen := next(iter(matches), None), matches, context)
+    _note(chosen := next(iter(matches), None), matches, comparison, facts.threshold, context)
     return chosen
 
 
@@ -230,27 +231,29 @@ def _deciding(matches: list[Named], door: Door, shown: Factors, context: Request
     return next(chain(suspended, (each for each, found in verdicts if found and not found.denied)), matches[0])
 
 
-def _note(chosen: Named | None, matches: list[Named], context: RequestContext) -> None:
+def _note(
+    chosen: Named | None, matches: list[Named], comparison: Comparison, least: float, context: RequestContext
+) -> None:
     facts = context.facts
     facts.outcome = "no_match"
     if not chosen:
         context.missed = True
         return
     facts.subject, facts.finger = chosen.record.id, chosen.candidate.finger
-    facts.duress = any(_is_duress(each, context.gallery) for each in matches) or None
+    facts.duress = any(_is_duress(each, comparison, least, context.gallery) for each in matches) or None
     context.shared.recent_presses.attribute(context.presses, chosen.record.id)
 
 
-def _is_duress(match: Named, gallery: Gallery) -> bool:
-    """Whether the finger is the subject's duress finger. The print that matched may be of it, and have no position."""
+def _is_duress(match: Named, comparison: Comparison, least: float, gallery: Gallery) -> bool:
+    """Whether any probe is the subject's duress finger, of which a print may have been enrolled with no position."""
     duress = match.record.duress_finger
     if duress is None or match.candidate.finger == duress:
         return duress is not None
     prints, columns = gallery.prints_of(match.record.id)
-    matched = {
-        stored.cluster for stored, own in zip(prints, columns.ids, strict=True) if own == match.candidate.print_id
-    }
-    return any(stored.finger == duress and stored.cluster in matched for stored in prints)
+    clusters = {stored.cluster for stored in prints if stored.finger == duress}
+    ids = [own for own, stored in zip(columns.ids.tolist(), prints, strict=True) if stored.cluster in clusters]
+    scores = (score for probe in range(len(comparison.probes)) for score in comparison.scores(probe, ids))
+    return match.candidate.print_id in ids or any(score >= least for score in scores)
 
 
 def _decide(chosen: Named | None, door: Door, probes: list[Probe], context: RequestContext) -> replies.Denied:
