@@ -31,6 +31,23 @@ def test_a_sheet_does_not_give_back_a_lost_card_nor_take_one_that_was_given_here
     assert engine.call("update", subject="ada", cards=[], from_file=True)["cards"] == ["A2"]
 
 
+def test_a_file_frees_nobody_of_their_hours_by_leaving_them_in_no_group(source, cli, data):
+    with Engine(source) as north:
+        north.update("ada", groups=["gym", "lab"])
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south, Engine(source) as north:
+        for name in ("bob", "cy"):
+            south.call("store", subject=name, prints=[], groups=["gym", "lab"], from_file=True)
+        for name, groups in (("ada", ["lab"]), ("bob", ["lab"]), ("cy", [])):
+            south.update(name, groups=groups)
+        north.update("ada", groups=["gym"])
+        replies = [south.call("update", subject=name, groups=["gym"], from_file=True) for name in ("bob", "cy")]
+        assert [(reply["groups"], reply["suspended"]) for reply in replies] == [([], True), ([], False)]
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south:
+        assert [south.get("ada")[field] for field in ("groups", "suspended")] == [[], True]
+
+
 @pytest.fixture
 def restore(source, cli, tmp_path):
     assert cli("backup", tmp_path / "backup", "--data", source).code == 0

@@ -16,7 +16,7 @@ from edged.engine.importing.source import cells_of, parsed_id, print_key, probe_
 from edged.engine.subjects.fields import differences
 from edged.engine.subjects.listing import outline
 from edged.engine.subjects.reconciling import detail_key, reconciled
-from edged.engine.subjects.records import joined_groups, require_few_cards
+from edged.engine.subjects.records import joined_groups, kept_to_hours, require_few_cards
 from edged.gallery.history import LIMITS, History, group_hash, hashed, limit_hash, print_hash, widens
 from edged.gallery.record import Record
 from edged.gallery.stored_print import StoredPrint
@@ -87,6 +87,8 @@ def _with_record(
     fields = reconciled(held, cells, history, last, reinstate=request.reinstate)
     require_few_cards(fields["cards"])
     record = replace(replace(held, **fields), groups=joined_groups(fields["groups"], ()))
+    if request.groups:
+        record = kept_to_hours(held, record, context)
     if held.name != request.subject and last.get("name") == hashed(held.name) and not context.find(request.subject):
         return replace(record, name=request.subject)
     return record

@@ -78,6 +78,8 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
         others = () if context.groups is None else tuple(set(record.groups) - context.groups)
         fields["groups"] = joined_groups(fields["groups"], others)
     changed = replace(record, **fields)
+    if request.from_file and request.groups:
+        changed = kept_to_hours(record, changed, context)
     if "pin" in request.model_fields_set:
         changed = replace(changed, pin_hash=context.pin_hash)
     start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
@@ -92,6 +94,13 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
     ):
         raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
     return changed
+
+
+def kept_to_hours(before: Record, after: Record, context: RequestContext) -> Record:
+    """Suspends somebody whose groups all had hours, and who gets none of a file's. In no group they would have none."""
+    if before.groups and not after.groups and context.shared.timetable().hours.keys() >= {*before.groups}:
+        return replace(after, suspended=True)
+    return after
 
 
 def require_few_cards(cards: tuple[str, ...]) -> None:
