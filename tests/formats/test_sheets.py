@@ -93,6 +93,19 @@ def test_a_workbooks_dates_errors_and_merged_cells():
     }
 
 
+def test_a_header_of_two_rows_is_not_half_read():
+    rows = [["subject", "Contract"], [None, "From", "To"], ["ada", date(2019, 1, 1), date(2020, 1, 1)]]
+    with pytest.raises(BadRequestError, match="second header on line 2"):
+        read(xlsx(rows, lambda sheet: sheet.merge_cells("A1:A2")))
+
+
+@pytest.mark.parametrize("end", ["", ","])
+def test_an_unquoted_comma_is_noticed_though_the_last_cell_is_empty(end):
+    sheet = f"subject,name,job,expires,note\nada,King, Ada,,2020-01-01,{end}\nbao,Li,,,{end}\n"
+    assert records(sheet) == {"ada": [2], "bao": {}}
+    assert "804571" not in repr(read(f"subject,name,PIN,card\nada,King, Ada,804571,{end}\n"))
+
+
 def test_of_two_worksheets_with_people_neither_is_guessed():
     book, notices = xlsx([["Notes"]], Staff=[["subject"], ["ada"]], Leavers=[["subject"], ["bao"]]), []
     with pytest.raises(BadRequestError, match="'Staff', 'Leavers'"):
@@ -136,6 +149,7 @@ FAR_ROW = (
         (lambda: _with("CA1000000"), "far from the others"),
         (lambda: _with("B2", "=TODAY()"), "never calculated"),
         (lambda: _with("A2", 42, "0000"), "leading zeros"),
+        (lambda: _with("A2", 42, '"EMP"0000'), "leading zeros"),
         (lambda: xlsx([["subject"]])[:300], "damaged"),
     ],
 )
@@ -174,6 +188,9 @@ def test_the_exports_of_biostar_and_zkteco():
         ("valid_untill", "2020-01-01", "valid_until"),
         ("Gültig bis", "1.1.2020", "valid_until"),
         ("Kontrakt", f"{date.today().year + 2}-01-01", "valid_until"),
+        ("Resign Date", "2020-01-01", "valid_until"),
+        ("Off-boarding", "2020-01-01", "valid_until"),
+        ("Final day", "2020-01-01", "valid_until"),
         ("Access Group", "lab", "groups"),
         ("Department", "lab", "groups"),
         ("Status", "1", "active"),
@@ -207,7 +224,9 @@ def test_a_bad_choice_of_column_names_its_cause(column, cause):
         read("subject,Active,PIN\nada,yes,1234\n", column)
 
 
-@pytest.mark.parametrize("heading", ["PIN", "pin_code", "Password", "detail: PIN", "Door code", "UserPIN", "Kennwort"])
+@pytest.mark.parametrize(
+    "heading", ["PIN", "pin_code", "Password", "detail: PIN", "detail: P.I.N.", "Door code", "UserPIN", "Kennwort"]
+)
 def test_a_pin_is_neither_kept_nor_shown(heading):
     notices = []
     sheet = f"{heading},subject,valid until,details\n804571,ada,,\n804571,x,bao,,1\n,804571\n1,cy,,pin=804571\n"
@@ -233,6 +252,7 @@ def test_text_is_unwrapped_and_otherwise_stays(cell, subject):
         ("bao,03/04/2027,,", "could be 4 March"),
         ("bao,,perhaps,", "yes or no"),
         ("bao,,,1.23457E+11", "spoilt"),
+        ("bao,,,1.23457e+16", "spoilt"),
         ('bao,,,"12,345"', "thousands separator"),
         ("bao,,,,extra", "more cells"),
         ('bao,"2031-01-01,,', "stray quotation mark"),

@@ -4,7 +4,9 @@ import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
+from statistics import multimode
 from typing import NamedTuple
 
 from edged.api.errors import BadRequestError, TooLargeError
@@ -114,15 +116,24 @@ def _split(lines: list[str], start: int, separator: str) -> _Split:
 
 
 def _records(lines: list[str], start: int, separator: str, width: int) -> Iterator[Cells]:
+    """Some programs end every line with a separator. A line that is longer than most may hold an unquoted one."""
+    splits = {}
     while start < len(lines):
-        texts, _, end, is_broken = _split(lines, start, separator)
+        splits[start] = _split(lines, start, separator)
+        start = splits[start].end
+    usual = min(multimode(len(each.texts) for each in splits.values() if any(each.texts)), default=0)
+    for start, (texts, _, end, is_broken) in splits.items():
         fault = None
         if is_broken:
             texts, fault = texts[:-1], "It has a stray quotation mark, or far too long a cell."
         elif any(text.count(separator) == text.count("\n") * (width - 1) > 0 for text in texts):
             # Two stray marks in one column, as ditto marks are, enclose a whole line's separators.
             fault = f"Lines {start + 1} to {end} are quoted as one. Look for a stray quotation mark."
-        elif any(text.strip() for text in texts[width:]):
+        elif any(text.strip() for text in texts[width:]) or (len(texts) > max(width, usual) and _has_gap(texts)):
             fault = f"It has more cells than the header: quote any that holds {separator!r}."
         yield Cells(start + 1, texts, fault)
-        start = end
+
+
+def _has_gap(texts: list[str]) -> bool:
+    """Whether an empty cell comes before a filled one, and so may stand where a limit has slid from."""
+    return any(after and not before for before, after in pairwise(texts))

@@ -14,7 +14,7 @@ MISSPELT = 0.85
 
 _SECRET = (
     r"(\b|user|door|card|staff|duress)pins?(\b|code|no|num|hash)|pass ?(word|wd|wort|code|phrase)|\bpwd?\b|^pass$"
-    r"|secret\b|(door|access|keypad|entry|security|duress|alarm) ?code"
+    r"|\bp i n\b|secret\b|(door|access|keypad|entry|security|duress|alarm) ?code"
     r"|kennwort|geheimzahl|mot de passe|contraseña|\bclave\b|\bsenha\b|รหัสผ่าน|密码|비밀번호"
 )
 _SHUT = (
@@ -27,8 +27,8 @@ _LIMITS = {
     "valid_until": (
         r"expir|\bexp\b|validity|valid (to|thr|for|date|period)|until|\btill?\b|\bthr(u|ough)\b|finish"
         r"|\bend(s|ing|date|time)?\b|^to( date)?$|date to$|not after|last (work\w* )?da(y|te)|leav(ing|e date)"
-        r"|date left|left on"
-        r"|termination|term date|resignation|separation|departure|\bexit\b|deactivation|check ?out"
+        r"|date (left|out)|left on|final da(y|te)|off ?board|retire|dismiss"
+        r"|termination|term date|resign|separation|departure|\bexit\b|deactivation|check ?out"
         r"|gültig|ablauf|austritt|befrist|ende\b|\bbis\b|\bfin\b|échéance|validit|vencim|caduc|vigencia|valid(ade|ez)"
         r"|scadenza|หมดอายุ|สิ้นสุด|有效|到期|截止|离职|만료"
     ),

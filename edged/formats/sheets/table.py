@@ -15,7 +15,7 @@ from edged.formats.sheets.grid import Cells, Grid, read_grid
 from edged.formats.sheets.headings import HEADINGS, IGNORED, SECRET, bare
 from edged.formats.sheets.unread import Notice, account_for_columns, quoted
 
-_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?E\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
+_SPOILT = re.compile(r"[0-9]([.,][0-9]+)?[Ee]\+[0-9]+|#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!|#+)")
 """What a spreadsheet makes of a long number or a failed look-up. Many people would share it."""
 
 
@@ -85,7 +85,10 @@ def _body(source: Path, grid: Grid, fields: Sequence[str | None]) -> list[Cells]
         folded = [text.casefold() for text in texts]
         if subject in folded and list(filter(None, folded)) == list(filter(None, header)):
             continue
-        if subject in folded and sum(text in header or bare(text) in HEADINGS for text in folded if text) > 1:
+        if subject in folded and (
+            sum(text in header or bare(text) in HEADINGS for text in folded if text) > 1
+            or ("path" not in fields and folded.index(subject) == fields.index("subject"))  # merged over two rows
+        ):
             raise BadRequestError(f"{source} has a second header on line {line.number}. Give it one table.")
         if any(texts) or line.fault:
             body.append(line._replace(texts=texts))
@@ -98,8 +101,8 @@ def _line(cells: Cells, fields: Sequence[str | None]) -> Line:
         if text and name and name not in (IGNORED, SECRET):
             filled[name] = f"{filled[name]};{text}" if name in filled else text
     fault = cells.fault
-    if SECRET in fields and len(cells.texts) < len(fields):
-        fault = fault or "It has fewer cells than the header, so a PIN or a password may be in the wrong column."
+    if SECRET in fields and len(cells.texts) != len(fields):
+        fault = fault or "It has not as many cells as the header, so a PIN or a password may be in the wrong column."
     if not fault:
         line = Line(cells.number, filled)
         if "active" in fields and "active" not in filled:

@@ -30,7 +30,7 @@ _UNREADABLE = {
     re.compile(
         rb'number-rows-spanned="(?!1")'
     ): "has cells that are merged across rows. Unmerge them, or save it as .xlsx",
-    re.compile(rb'formatCode="00+"|<number:number [^>]*min-integer-digits="([2-9]|\d\d)"'): (
+    re.compile(rb'formatCode="(&quot;[^&"]*&quot;)?00+[";]|<number:number [^>]*min-integer-digits="([2-9]|\d\d)"'): (
         'shows numbers with leading zeros that its cells do not hold. Save it as "CSV UTF-8", which keeps them'
     ),
 }
