@@ -14,6 +14,7 @@ from edged.engine.subjects.reconciling import SHEETS, reconciled
 from edged.engine.subjects.records import stated
 from edged.gallery.history import History
 from edged.gallery.record import Record
+from edged.jobs.prefetching import Prefetched
 from edged.jobs.storing import was_removed
 
 _READS = ("info", "get", "groups", "was_removed")
@@ -26,7 +27,7 @@ class Rehearsal(Operations):
     `histories` say what was withdrawn from each subject, by id. Without them every cell is taken for news.
     """
 
-    def __init__(self, gallery: Operations, histories: Mapping[int, History]) -> None:
+    def __init__(self, gallery: Prefetched, histories: Mapping[int, History]) -> None:
         self._gallery = gallery
         self._histories = histories
         self._groups = gallery.info()["groups"]
@@ -68,10 +69,16 @@ class Rehearsal(Operations):
 
     def _move_cards(self, before: Record, after: Record) -> None:
         for card in sorted(set(after.cards) - set(before.cards)):
-            holders = self._moved[card] if card in self._moved else self._gallery.list(card=card)["subjects"]
-            if holders:
+            if holders := self._holders(card):
                 raise DuplicateError(f"The card {card!r} is held by {holders[0]!r}.", reason="card")
         self._moved |= {card: [] for card in before.cards} | {card: [after.name] for card in after.cards}
+
+    def _holders(self, card: str) -> list[str]:
+        if card in self._moved:
+            return self._moved[card]
+        if self._gallery.cards is not None and card not in self._gallery.cards:
+            return []
+        return list(self._gallery.list(card=card)["subjects"])
 
 
 def _record_of(reply: Reply) -> Record:

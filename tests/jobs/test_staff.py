@@ -170,6 +170,18 @@ def test_reading_a_sheet_again_leaves_no_event(run, command):
         assert [event["op"] for event in gallery.events()["events"]] == ["store", "store"]
 
 
+@pytest.mark.parametrize("dry_run", [[], ["--dry-run"]], ids=["real", "dry"])
+def test_newcomers_and_their_cards_are_not_looked_up_one_by_one(run, monkeypatch, dry_run):
+    run("subject,card\nada,1\n")
+    sent, exchange = [], Engine.exchange
+    monkeypatch.setattr(
+        Engine, "exchange", lambda self, message, *rest: sent.append(message["op"]) or exchange(self, message, *rest)
+    )
+    result = run("subject,card\nbao,2\ncy,3\ndee,4\neve,1\n", "--json", *dry_run)
+    assert (result.json["added"], refusals(result)) == (["bao", "cy", "dee"], [(5, "eve", "card")])
+    assert (sent.count("get"), sent.count("list")) == (0, 1 + len(dry_run))
+
+
 def test_a_dry_run_says_that_it_looks_at_no_finger(run, impression):
     Path("a.png").write_bytes(impression(0))
     result = run("subject,path\nada,a.png\ntwin,a.png\nbao,lost.png\n", "--dry-run")

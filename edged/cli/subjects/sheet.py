@@ -56,7 +56,7 @@ def reach_for_sheet(settings: Settings, report: "Report", names: Set[str], *, cr
 
     with ExitStack() as stack:
         if not report.dry_run:
-            yield Prefetched(stack.enter_context(reach(settings, create=create)), names)
+            yield Prefetched(stack.enter_context(reach(settings, create=create)), names, newcomers=create)
             return
         if not has_daemon(settings) and earlier_format(settings.data):
             raise StorageError(
@@ -85,4 +85,4 @@ def reach_for_sheet(settings: Settings, report: "Report", names: Set[str], *, cr
         about = gallery.info()
         if about["groups"] or about["role"] != "operator":
             unknown.append("This dry run does not know all that the key may not store. A real run may refuse more.")
-        yield Rehearsal(Prefetched(gallery, names), histories or {})
+        yield Rehearsal(Prefetched(gallery, names, newcomers=create), histories or {})
