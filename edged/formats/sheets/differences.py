@@ -92,7 +92,7 @@ def _told(name: str, value: Any) -> str:
     if name == "suspended":
         return "yes" if value else "no"
     if name == "duress_finger" and value:
-        return FINGERS[value]
+        return FINGERS[int(value)]
     if name in RECORD_DATES:
         return spelled(value, end=RECORD_DATES[name]) if value else "never"
     return ("; ".join(value) if name in ("groups", "cards") else value) or "none"
