@@ -1,6 +1,8 @@
 """Cards and PINs at a door, and people who have no prints."""
 
 import itertools
+from dataclasses import replace
+from unittest.mock import patch
 
 import apsw
 import pytest
@@ -8,8 +10,10 @@ import pytest
 from edged import Engine
 from edged.access import pin_locks, pins
 from edged.access.pins import is_pin
+from edged.gallery.change import Change
 from edged.gallery.store import cards as card_index
-from edged.service.principal import Principal
+from edged.service.admission.miss_budgets import ALLOWANCE
+from edged.service.principal import LOCAL, Principal
 from tests.support.stores import damage_print
 
 PIN = "804571"
@@ -177,6 +181,28 @@ def test_a_card_has_one_holder(site, acting, refused, prepared):
     site.remove("ada")
     site.update("bob", cards=["A1"])
     assert [site.list(card=card)["subjects"] for card in ("A1", "B2")] == [["bob"], []]
+
+
+def test_a_card_opens_nothing_for_two_holders_nor_for_one_whom_only_the_index_names(site):
+    gallery = site.service.gallery
+    with gallery.transaction() as transaction:  # as on a fleet's door, while a card changes hands
+        transaction.commit(Change(records=[replace(gallery.named("bob"), cards=("A1", "B2"))]))
+    assert site.admit(card="A1", factors=["card"]) == NOBODY
+    with patch.object(card_index, "change"):
+        site.update("worn", cards=[])
+    assert site.admit(card="C3", factors=["card"]) == NOBODY
+
+
+def test_a_finger_shown_with_an_unknown_card_is_a_miss(site, acting, impression):
+    acting("scanner", name="front", factors=("card+finger",)).admit(impression(7), card="Z9")
+    assert site.service.miss_budgets.of("front").left < ALLOWANCE - 0.5
+
+
+def test_a_scanner_that_is_lent_for_enrolment_still_takes_cards(site, acting, refused, impression):
+    door = acting("scanner", name="front", factors=("card", "finger"))
+    site.service.loans.lend("front", LOCAL)
+    assert who(door.admit(card="A1")) == "ada"
+    assert refused(door.admit, impression(1, 1)) == ("forbidden", "enrolling")
 
 
 def test_a_confined_key_neither_reads_nor_sets_what_opens_other_doors(site, acting, refused):
