@@ -11,7 +11,7 @@ from edged.api.requests import Edit, Enroll, Update, validated
 from edged.api.wire import Reply
 from edged.engine.subjects.listing import outline
 from edged.engine.subjects.reconciling import SHEETS, reconciled
-from edged.engine.subjects.records import stated
+from edged.engine.subjects.records import kept_to_hours, stated
 from edged.gallery.history import History
 from edged.gallery.record import Record
 from edged.jobs.prefetching import Prefetched
@@ -63,6 +63,8 @@ class Rehearsal(Operations):
             history = self._histories.get(before.id, History())
             fields = reconciled(before, fields, history, history.read.get(SHEETS, {}), reinstate=request.reinstate)
         after = replace(before, **fields)
+        if request.from_file and request.groups and not after.groups:
+            after = kept_to_hours(before, after, [each["group"] for each in self.groups()["groups"] if each["hours"]])
         _require_sound_dates(before, after)
         self._move_cards(before, after)
         return after

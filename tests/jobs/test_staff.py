@@ -107,6 +107,13 @@ def test_a_row_that_the_key_may_not_store_stops_nothing(run, cli, start_daemon, 
     assert len(run(sheet, "--json", "--key", "enroller", "--dry-run").json["unknown"]) == 2
 
 
+def test_a_dry_run_foretells_the_suspension_of_somebody_who_is_left_in_no_group(run, cli):
+    run("subject,groups\nada,gym;lab\n")
+    cli("update", "ada", "--group", "lab")
+    cli("set-group", "lab", "--hours", "off")
+    assert "suspended" in run("subject,groups\nada,gym\n", "--dry-run").out
+
+
 def test_a_dry_run_changes_nothing_and_foretells_the_real_one(run, cli):
     assert run("subject\nada\n", "--dry-run").out.endswith("nothing was changed.\n")
     assert not Path("gallery").exists()

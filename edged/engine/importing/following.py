@@ -88,7 +88,7 @@ def _with_record(
     require_few_cards(fields["cards"])
     record = replace(replace(held, **fields), groups=joined_groups(fields["groups"], ()))
     if request.groups:
-        record = kept_to_hours(held, record, context)
+        record = kept_to_hours(held, record, context.shared.timetable().hours)
     if held.name != request.subject and last.get("name") == hashed(held.name) and not context.find(request.subject):
         return replace(record, name=request.subject)
     return record

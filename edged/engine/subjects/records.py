@@ -1,6 +1,6 @@
 """The rules of a subject's record: its name, and the fields that a request sets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -79,7 +79,7 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
         fields["groups"] = joined_groups(fields["groups"], others)
     changed = replace(record, **fields)
     if request.from_file and request.groups:
-        changed = kept_to_hours(record, changed, context)
+        changed = kept_to_hours(record, changed, context.shared.timetable().hours)
     if "pin" in request.model_fields_set:
         changed = replace(changed, pin_hash=context.pin_hash)
     start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
@@ -96,9 +96,9 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
     return changed
 
 
-def kept_to_hours(before: Record, after: Record, context: RequestContext) -> Record:
+def kept_to_hours(before: Record, after: Record, with_hours: Collection[str]) -> Record:
     """Suspends somebody whose groups all had hours, and who gets none of a file's. In no group they would have none."""
-    if before.groups and not after.groups and context.shared.timetable().hours.keys() >= {*before.groups}:
+    if before.groups and not after.groups and all(group in with_hours for group in before.groups):
         return replace(after, suspended=True)
     return after
 
