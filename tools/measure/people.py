@@ -2,7 +2,7 @@
 
     python -m tools.measure.people --data /var/tmp/people --people 1000000
 
-It first adds made-up people until there are that many. Each has a group and a badge, and no print.
+It first adds made-up people until there are that many. Each has a group, a badge and a card, and no print.
 """
 
 import argparse
@@ -32,6 +32,7 @@ def fill(data: Path, people: int, dice: random.Random) -> None:
                     f"{dice.getrandbits(48):x} {n}",
                     (f"group-{n % GROUPS}" if n % 1001 else "few",),
                     {"badge": f"B-{n}"},
+                    cards=(f"{n:010}",),
                 )
                 for n in numbers
             ]
@@ -62,6 +63,7 @@ def main() -> None:
         some = [page(after=f"{dice.getrandbits(16):x}")[0] for _ in range(200)]
         show("By id", lambda: gallery.record(dice.choice(some).id), 2000)
         show("By name", lambda: gallery.named(dice.choice(some).name), 2000)
+        show("By card", lambda: gallery.card_holders(f"{dice.randrange(arguments.people):010}"), 2000)
         show(f"A page of {PAGE}", lambda: page(after=dice.choice(some).name), 20)
         show("A group's page", lambda: page(after=dice.choice(some).name, groups=frozenset(["group-1"])), 20)
         show("A small group's page", lambda: page(groups=frozenset(["few"])), 20)
