@@ -123,12 +123,11 @@ def _address(value: object) -> str:
 
 
 def _zone(name: str) -> str:
-    from zoneinfo import ZoneInfo
+    from importlib import resources
 
-    try:
-        return ZoneInfo(name).key
-    except (LookupError, OSError, ValueError):
-        raise ValueError("it must be the name of a zone, such as Europe/Berlin") from None
+    if name not in (resources.files("tzdata") / "zones").read_text().split():
+        raise ValueError("it must be the name of a zone, such as Europe/Berlin")
+    return name
 
 
 _READERS: dict[str, Callable[[Any], Any]] = {

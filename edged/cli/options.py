@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import os
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
@@ -114,6 +116,14 @@ class Capture(Sensor):
     finger: Annotated[int | None, finger_option("The finger, or 13 to 15 for a slap.")] = None
 
 
+def _use_zone(zone: str) -> None:
+    """Makes the site's zone this process's, in which commands and the console read and show times."""
+    from importlib import resources
+
+    os.environ["TZ"] = f":{resources.files('tzdata') / 'zoneinfo' / zone}"
+    time.tzset()
+
+
 def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer must see it: each field of a parameter that is a dataclass becomes an option."""
     own = inspect.signature(command).parameters.values()
@@ -124,6 +134,8 @@ def ungrouped(command: Callable[..., None]) -> Callable[..., None]:
     def run(**values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(**{member: values.pop(member) for member in members[name]})
+            if isinstance(values[name], Local) and (zone := values[name].settings().timezone):
+                _use_zone(zone)
         command(**values)
 
     flat = [member for each in own for member in members.get(each.name, {each.name: each}).values()]

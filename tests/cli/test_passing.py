@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 
 import pytest
 
@@ -44,6 +45,16 @@ def test_hours_are_set_shown_and_explained(edged):
     results = [edged("explain", "ada", "door", "--at", f"2031-01-07 {time}") for time in ("18:59", "19:00")]
     assert [result.code for result in results] == [0, 1]
     assert "'lab' is outside its hours" in results[1].out
+
+
+def test_times_are_read_and_shown_in_the_sites_zone(edged):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        patch.setenv("EDGED_TIMEZONE", "Asia/Bangkok")
+        told = edged("update", "ada", "--valid-until", "2031-01-07 17:00").out
+        stored = edged("show", "ada", "--json").json["valid_until"]
+    time.tzset()
+    assert "2031-01-07 17:00" in told and stored == "2031-01-07T10:00:00Z"
 
 
 def test_a_disclosure_has_all_of_one_person_and_names_no_other(edged, tmp_path):
