@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edged.api.control import control_endpoint, is_served
-from edged.api.errors import EdgedError, ForbiddenError, NotFoundError
+from edged.api.errors import EdgedError, ForbiddenError, NotFoundError, StorageError
 from edged.api.operations import Operations
 from edged.api.settings import Settings
 
@@ -37,6 +37,17 @@ def reach(settings: Settings, *, create: bool = False, timeout: float = TIMEOUT_
 def has_daemon(settings: Settings) -> bool:
     """Whether `reach` would go through a daemon."""
     return bool(settings.connect or settings.key or is_served(control_endpoint(settings.data)))
+
+
+def refuse_converting(settings: Settings) -> None:
+    """Raises if `reach` would convert the gallery. A dry run calls it first."""
+    from edged.gallery.legacy.converting import earlier_format
+
+    if not has_daemon(settings) and earlier_format(settings.data):
+        raise StorageError(
+            f"The gallery in {settings.data} is from an earlier edged. Opening it would convert it for good, "
+            "which a dry run must not do. Try it on a copy of the folder, or upgrade first."
+        )
 
 
 def refuse_foreign(data: Path) -> None:

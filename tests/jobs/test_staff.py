@@ -169,6 +169,12 @@ def test_a_dry_run_does_not_convert_an_earlier_releases_gallery(run, tmp_path, c
     assert "convert" in result.err
 
 
+def test_an_imports_dry_run_converts_no_gallery(cli, tmp_path):
+    old, source = (unpack_fixture("format-2", tmp_path / name) for name in ("south", "north"))
+    assert "convert" in cli("import", source, "--data", old, "--dry-run").err
+    assert earlier_format(old) == 2
+
+
 @both_commands
 def test_reading_a_sheet_again_leaves_no_event(run, command):
     run(sheet := "subject,groups\nada,lab\nbao,lab\n")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from edged.api.errors import BadRequestError
 from edged.api.settings import Settings
 from edged.cli import options
-from edged.cli.access import reach
+from edged.cli.access import reach, refuse_converting
 from edged.cli.output import complain, progress, say, show_json, show_table
 from edged.cli.prints.fitted import gallery_basis
 
@@ -63,6 +63,8 @@ def train(
     if source is None:
         _reset(settings, dry_run, json)
         return
+    if dry_run:
+        refuse_converting(settings)
     dice = np.random.default_rng(seed)
     rows = manifest.rows(source)
     subjects = tuning.some_subjects([row.subject for row in rows], dice)

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from edged.api.errors import BadRequestError, StorageError
 from edged.cli import options
-from edged.cli.access import reach
+from edged.cli.access import reach, refuse_converting
 from edged.cli.output import ERROR_EXIT, advise, complain, name_subjects, progress, say, show_differences, show_json
 from edged.cli.prints.single import any_gallery
 
@@ -52,6 +52,8 @@ def import_(
     settings = target.settings()
     if not (settings.connect or settings.key) and source.resolve() == settings.data.resolve():
         raise BadRequestError(f"{source} is this very gallery. --data names the one to import into.")
+    if dry_run:
+        refuse_converting(settings)
     key = source_key or settings.gallery_key
     try:
         reader = Reader(source, key, progress)

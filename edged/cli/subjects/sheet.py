@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from edged.api.errors import BadRequestError, EdgedError, NotFoundError, StorageError
+from edged.api.errors import BadRequestError, EdgedError, NotFoundError
 from edged.api.operations import Operations
 from edged.api.settings import Settings
-from edged.cli.access import has_daemon, reach
+from edged.cli.access import reach, refuse_converting
 from edged.cli.output import complain
 from edged.formats.sheets.dates import Order
 
@@ -49,7 +49,6 @@ class SheetOptions:
 @contextmanager
 def reach_for_sheet(settings: Settings, report: "Report", names: Set[str], *, create: bool) -> Iterator[Operations]:
     """The gallery, or its stand-in for a dry run. The records of `names` are read ahead, as `Prefetched` describes."""
-    from edged.gallery.legacy.converting import earlier_format
     from edged.gallery.reader import Reader
     from edged.jobs.prefetching import Prefetched
     from edged.jobs.rehearsal import Rehearsal
@@ -58,11 +57,7 @@ def reach_for_sheet(settings: Settings, report: "Report", names: Set[str], *, cr
         if not report.dry_run:
             yield Prefetched(stack.enter_context(reach(settings, create=create)), names, newcomers=create)
             return
-        if not has_daemon(settings) and earlier_format(settings.data):
-            raise StorageError(
-                f"The gallery in {settings.data} is from an earlier edged. Opening it would convert it for good, "
-                "which a dry run must not do. Try the sheet on a copy of the folder, or upgrade first."
-            )
+        refuse_converting(settings)
         try:
             gallery = stack.enter_context(reach(settings))
         except NotFoundError as error:
