@@ -175,6 +175,7 @@ def returning(record: Record, withdrawn: Collection[bytes]) -> Record:
     """A removed person's record as a file has it, less what had been withdrawn from them before their removal.
 
     A date that was cut short cannot be read back, so unless the file has it too they come back suspended.
+    So they do if none of the file's groups is left, since in no group they would have no hours.
     """
     kept: dict[str, Any] = {
         name: tuple(value for value in getattr(record, name) if grant_hash(name, value) not in withdrawn)
@@ -185,7 +186,8 @@ def returning(record: Record, withdrawn: Collection[bytes]) -> Record:
         limit_hash(name, "left") in withdrawn and date_hash(name, getattr(record, name)) not in withdrawn
         for name in _VALIDITY
     )
-    return replace(record, **kept, suspended=record.suspended or was_shut_out)
+    has_lost_groups = bool(record.groups) and not kept["groups"]
+    return replace(record, **kept, suspended=record.suspended or was_shut_out or has_lost_groups)
 
 
 def last_id(subject: int, merges: Mapping[int, int | None]) -> int:

@@ -137,3 +137,28 @@ def test_a_clash_in_an_import_holds_back_no_suspension(source, cli, data):
     assert cli("import", source, "--data", data).code == 0
     with Engine(data) as south:
         assert [south.get("ada")[field] for field in ("cards", "groups")] == [["A1", "A2", "B1"], ["Yard"]]
+
+
+def test_a_restore_that_undoes_a_merge_lends_no_pin_and_names_whom_it_loses(source, cli, tmp_path):
+    with Engine(source) as north:
+        north.enroll("bob", cards=["B1"])
+    assert cli("backup", tmp_path / "backup", "--data", source).code == 0
+    with Engine(source) as north:
+        north.enroll("ada2", groups=["lab"])
+        north.enroll("bob2", pin=NEW)
+        north.merge("ada", "ada2")
+        north.merge("bob2", "bob")
+    told = cli("restore", tmp_path / "backup", "--data", source, "--overwrite", "--json").json
+    assert (told["returning"], told["lost"]) == (["ada"], ["ada2"])
+    with Engine(source) as north:
+        assert opens(north, "A1", OLD) and not opens(north, "B1", NEW)
+
+
+def test_somebody_who_is_brought_back_into_no_group_is_suspended(source, cli, data):
+    assert cli("import", source, "--data", data).code == 0
+    with Engine(data) as south:
+        south.update("ada", groups=["cleaners"])
+        south.remove("ada")
+    assert cli("import", source, "--data", data, "--removed-too").code == 0
+    with Engine(data) as south:
+        assert [south.get("ada")[field] for field in ("groups", "suspended")] == [[], True]

@@ -110,7 +110,7 @@ class Planner:
                 elif self._journal.changed_since(record, now) and not (reinstate or record.suspended):
                     plan.in_doubt.append(record.name)
                     plan.amended[record.name] = replace(record, suspended=True), None
-        plan.lost = [present.record(subject) for subject in self._held.keys() - successors.keys()] if present else []
+        plan.lost += [present.record(subject) for subject in self._held.keys() - successors.keys()] if present else []
         if present is None or "histories" in present.damaged_tables:
             withdrawn = {each for each, own in self._journal.changes.items() if any(does for _, does in own)}
             known = {*self._saved.records, *self._saved.histories, *self._histories}
@@ -181,10 +181,19 @@ class Planner:
         def was_removed(stored: StoredPrint) -> bool:
             return stored.digest not in digests and (is_whole or print_hash(stored.digest) in self._given_up)
 
+        records = {subject: saved.record(subject) for subject in subjects}
+        is_only = len(subjects) == 1
+        same = [
+            subject
+            for subject, record in records.items()
+            if subject == now or record.name == held.name or (is_only and not saved.reader.has_ids)
+        ]
+        if not same:  # they were all merged into somebody who is newer than the backup
+            plan.lost.append(held)
+        has_absorbed = self._histories.get(now, History()).absorbed - saved.histories.get(now, History()).absorbed
         for subject, prints in theirs.items():
-            record = saved.record(subject)
-            is_same = subject == now or record.name == held.name or (len(subjects) == 1 and not saved.reader.has_ids)
-            is_alone = is_same and len(subjects) == 1
+            record, is_same = records[subject], subject in same
+            is_alone = is_same and is_only and not has_absorbed
             amended = record if reinstate else _withdrawn_still(record, held, self._with_hours, is_alone=is_alone)
             if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
                 amended = replace(amended, erase_at=held.erase_at)
