@@ -111,3 +111,12 @@ def test_a_look_alike_of_a_group_is_refused_everywhere(site, refused, impression
     assert site.call("store_many", subjects=batch) == {"stored": 1}
     assert site.update_key("stores", groups=["Stores"])["groups"] == ["Stores"]
     assert site.enroll("cy", groups=["C", "C++"])["groups"] == ["C", "C++"]
+
+
+def test_a_confined_key_frees_nobody_of_their_hours(site, acting, refused):
+    site.set_group("lab", "off")
+    foreman = acting("enroller", ["lab"])
+    assert refused(foreman.update, "ada", groups=[]) == ("forbidden", "group")
+    foreman.update("ada", groups=[], suspended=True)
+    foreman.update("bob", groups=[])
+    assert [site.get(name)["groups"] for name in ("ada", "bob")] == [[], ["gym"]]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from edged.api.errors import BadRequestError, ExistsError, TooLargeError
+from edged.api.errors import BadRequestError, ExistsError, ForbiddenError, TooLargeError
 from edged.api.fields import MOST_CARDS, MOST_DETAILS, MOST_GROUPS
 from edged.api.names import tidied
 from edged.api.requests import Edit, Enrolment, RecordFields
@@ -78,8 +78,12 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
         others = () if context.groups is None else tuple(set(record.groups) - context.groups)
         fields["groups"] = joined_groups(fields["groups"], others)
     changed = replace(record, **fields)
+    kept = kept_to_hours(record, changed, context.shared.timetable().hours)
     if request.from_file and request.groups:
-        changed = kept_to_hours(record, changed, context.shared.timetable().hours)
+        changed = kept
+    elif kept != changed and context.groups is not None:
+        message = f"In no group, {record.name!r} would have no hours at other doors. Suspend or remove them instead."
+        raise ForbiddenError(message, reason="group")
     if "pin" in request.model_fields_set:
         changed = replace(changed, pin_hash=context.pin_hash)
     start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
