@@ -232,6 +232,16 @@ def test_a_duress_finger_opens_the_door_as_usual_and_raises_an_alert(site, actin
     assert door.verify("ada", impression(3, 1)) == {"verified": True}
     assert site.service.journal.duress_presses == 3
     assert site.summary()["attention"][0]["message"].startswith("ada pressed their duress finger at front")
+    site.merge("ada", "worn")
+    assert site.summary()["attention"][0]["message"].startswith("worn pressed")
+
+
+def test_a_duress_finger_raises_the_alert_at_another_groups_door(site, acting, prepared, impression, eventually):
+    site.call("store", subject="ada", mode="add", duress_finger=7, prints=[prepared(3) | {"finger": 7}])
+    door = acting("scanner", ["vault"])
+    assert not any(door.identify(impression(finger, 1))["match"] for finger in (1, 3))
+    assert eventually(lambda: len(site.events(operation="outsider")["events"]) == 2)
+    assert [event.get("duress") for event in site.events(operation="outsider")["events"]] == [None, True]
 
 
 def test_a_duress_finger_counts_beside_a_finger_that_matches_better(site, acting, prepared, impression):

@@ -19,6 +19,7 @@ from edged.engine.passing.deciding import decide
 from edged.engine.prints.captures import only_capture, template_of
 from edged.engine.prints.probes import Probe, blaming, read_probes
 from edged.engine.search.comparison import Candidate, Comparison
+from edged.engine.search.duress import is_duress
 from edged.engine.search.holders import at_any_position
 from edged.engine.search.searching import kept_counts, ranked, search, search_everything
 from edged.engine.subjects.clashes import require_spelt_alike
@@ -240,20 +241,9 @@ def _note(
         context.missed = True
         return
     facts.subject, facts.finger = chosen.record.id, chosen.candidate.finger
-    facts.duress = any(_is_duress(each, comparison, least, context.gallery) for each in matches) or None
+    pressed = (is_duress(each.record, each.candidate, comparison, least, context.gallery) for each in matches)
+    facts.duress = any(pressed) or None
     context.shared.recent_presses.attribute(context.presses, chosen.record.id)
-
-
-def _is_duress(match: Named, comparison: Comparison, least: float, gallery: Gallery) -> bool:
-    """Whether any probe is the subject's duress finger, of which a print may have been enrolled with no position."""
-    duress = match.record.duress_finger
-    if duress is None or match.candidate.finger == duress:
-        return duress is not None
-    prints, columns = gallery.prints_of(match.record.id)
-    clusters = {stored.cluster for stored in prints if stored.finger == duress}
-    ids = [own for own, stored in zip(columns.ids.tolist(), prints, strict=True) if stored.cluster in clusters]
-    scores = (score for probe in range(len(comparison.probes)) for score in comparison.scores(probe, ids))
-    return match.candidate.print_id in ids or any(score >= least for score in scores)
 
 
 def _decide(chosen: Named | None, door: Door, probes: list[Probe], context: RequestContext) -> replies.Denied:

@@ -72,9 +72,11 @@ def fleet(request: Request, call: Call) -> Fleet:
 
 def _duress(call: Call) -> Iterator[tuple[str, str]]:
     with call.site.journal.reading() as database:
-        found = queries.duress(database, call.clock.now() - DAY)
-    for event in reversed(found[-MOST_DURESS:]):
-        record, place = call.gallery.record(event.subject or 0), "/".join(filter(None, (event.door, event.device)))
+        found = queries.duress(database, call.clock.now() - DAY)[-MOST_DURESS:]
+        pressed = [(event, queries.present_id(database, event.subject or 0)) for event in reversed(found)]
+    for event, present_id in pressed:
+        record = call.gallery.record(event.subject or 0) or call.gallery.record(present_id)
+        place = "/".join(filter(None, (event.door, event.device)))
         when = call.shared.timetable().local(event.time).isoformat(" ", "minutes")
         yield "duress", f"{record.name if record else 'Somebody'} pressed their duress finger at {place}, {when}."
 

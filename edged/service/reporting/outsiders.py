@@ -8,10 +8,14 @@ from edged.api.events import Event
 from edged.engine.context import RequestContext
 from edged.engine.prints.probes import Probe
 from edged.engine.prints.residue import RecentPress
-from edged.engine.search.holders import Holders
+from edged.engine.search.comparison import Comparison
+from edged.engine.search.duress import is_duress
+from edged.engine.search.holders import DUPLICATE_RATE, Holders, at_any_position
 from edged.engine.shared import Shared
 from edged.engine.stopwatch import Stopwatch
 from edged.engine.subjects.fields import BLANK
+from edged.gallery.record import Record
+from edged.matching.decision import threshold
 from edged.service.journal import Journal, Kind
 
 MOST_WAITING = 32
@@ -39,6 +43,11 @@ class Outsiders:
             with suppress(EdgedError):
                 owners = (owner for _, owner in Holders(BLANK, gallery, gallery.snapshot, Stopwatch()).anybody(probes))
                 if (record := gallery.record(next(owners, 0))) and groups.isdisjoint(record.groups):
-                    event.subject = record.id
+                    event.subject, event.duress = record.id, self._is_duress(record, probes) or None
                     self._shared.recent_presses.attribute(presses, record.id)
                     self._journal.record(Kind.DECISION, event)
+
+    def _is_duress(self, record: Record, probes: list[Probe]) -> bool:
+        gallery = self._shared.gallery
+        comparison = Comparison(gallery, gallery.snapshot, list(map(at_any_position, probes)), Stopwatch())
+        return is_duress(record, None, comparison, threshold(DUPLICATE_RATE, len(probes)), gallery)
