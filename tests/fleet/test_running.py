@@ -64,3 +64,11 @@ def test_work_that_dies_later_is_reported_and_begun_again(fleet, monkeypatch, ev
     fleet.enrol("ada", "lab")
     fleet.holds(door, "ada")
     eventually(lambda: node("fleet")["problem"] is None)
+
+
+def test_a_stopped_head_calls_no_door_current(fleet, cli, eventually):
+    fleet.enrol("ada", "lab")
+    fleet.holds(fleet.add("lab", "lab").start(), "ada")
+    eventually(lambda: fleet.head("fleet")["doors"][0]["state"] == "current")
+    fleet.head.stop()
+    assert cli("fleet", "list", "--data", fleet.head.data, "--json").json["doors"][0]["state"] == "silent"

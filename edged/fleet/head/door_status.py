@@ -83,11 +83,15 @@ def at_rest(data: Path) -> Fleet:
     """Describes a head whose daemon is not running."""
     setup = Registry.of(data).setup
     deposed = deposition(data).exists()
+    doors = DoorStatuses.saved(data).doors(setup)
+    for door in doors:  # whatever it was when last heard, it may lack a change that has been made since
+        if door["state"] not in ("new", "lapsed"):
+            door["state"] = "silent"
     return Fleet(
         role="deposed" if deposed else "head",
         connected=False,
         ready=False,
         problem="Another head has replaced this one." if deposed else NOT_SERVED,
-        doors=DoorStatuses.saved(data).doors(setup),
+        doors=doors,
         subscribers=sorted(setup.subscribers),
     )
