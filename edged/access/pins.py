@@ -21,7 +21,8 @@ def hash_pin(pin: str) -> bytes:
 
 def is_pin(pin: str, pin_hash: bytes) -> bool:
     """Takes as long with an empty hash, which no PIN fits, so that the time tells nothing of a card."""
-    return hmac.compare_digest(_scrypt(pin, pin_hash[:SALT_BYTES]), pin_hash[SALT_BYTES:])
+    is_same = hmac.compare_digest(_scrypt(pin, pin_hash[:SALT_BYTES]), pin_hash[SALT_BYTES:])
+    return is_same and pin.isdigit()  # scrypt ignores trailing NULs
 
 
 def _scrypt(pin: str, salt: bytes) -> bytes:

@@ -19,7 +19,7 @@ def ada(monkeypatch):
 def test_a_hash_is_salted_and_fits_one_pin():
     one, other = pins.hash_pin("1234"), pins.hash_pin("1234")
     assert one != other
-    assert [pins.is_pin(pin, one) for pin in ("1234", "01234", "")] == [True, False, False]
+    assert [pins.is_pin(pin, one) for pin in ("1234", "01234", "", "1234\0")] == [True, False, False, False]
     assert not pins.is_pin("", b"")
 
 
