@@ -65,7 +65,8 @@ def remove(
     if json:
         show_json(reply)
     else:
-        fate = "Their record is erased too." if finger is None and not prints_only else "Their record stays."
+        is_erased = finger is None and not prints_only
+        fate = "Their record is erased too." if is_erased else "Their record stays, with any card and PIN."
         say(f"Removed {reply['removed']} of {subject}'s prints. {fate}")
 
 
