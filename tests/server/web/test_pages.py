@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from edged.api.client import DeviceKey
 from edged.api.errors import NotFoundError
+from tests.support.workbooks import xlsx
 from tools.screenshots import SCREENS, chromium
 
 MARKUP = "<img src=x onerror=alert(1)>'\"/../&#"
@@ -211,6 +212,17 @@ def test_enrolment_from_files_and_from_a_scanner(page, web, file, impression):
     shows(page, "open no door")
     page.goto("/devices")
     expect(page.locator("main")).not_to_contain_text("Enrolling for")
+
+
+def test_a_workbook_is_taken_for_a_staff_sheet(page, web, tmp_path):
+    (tmp_path / "staff.xlsx").write_bytes(xlsx([["subject", "card"], ["dee", "007"]]))
+    (tmp_path / "~$staff.xlsx").write_bytes(b"the lock of a workbook that is open")
+    page.goto("/upload")
+    page.locator("#loose").set_input_files(list(tmp_path.glob("*.xlsx")))
+    expect(page.locator("select[name=source] option")).to_have_text(["staff.xlsx", "Folder and file names"])
+    press(page, "Start enrolling")
+    shows(page, "1 person added")
+    assert web.call("get", subject="dee")["cards"] == ["007"]
 
 
 def test_a_folder_and_a_manifest_are_uploaded(page, web, impression, tmp_path, monkeypatch):

@@ -2,6 +2,8 @@
 
 import { exchange } from "./console.js";
 
+// Text first, then workbooks. "~$" starts the lock file of a workbook that is open.
+const SHEETS = [/^[^./][^/]*\.[ct]sv$/i, /^(?!~\$)[^./][^/]*\.(xls[xm]?|ods)$/i];
 const form = document.getElementById("upload");
 let files = new Map(); // by path within the folder
 let running = false;
@@ -11,7 +13,7 @@ async function choose(chosen) {
   const tops = new Set(chosen.map(([path]) => (path.includes("/") ? path.split("/")[0] : "")));
   const wrapped = tops.size === 1 && !tops.has("");
   files = new Map(chosen.map(([path, file]) => [wrapped ? path.slice(path.indexOf("/") + 1) : path, file]));
-  const manifests = [...files.keys()].filter((path) => /^[^./][^/]*\.[ct]sv$/i.test(path)).sort();
+  const manifests = SHEETS.flatMap((kind) => [...files.keys()].filter((path) => kind.test(path)).sort());
   form.elements.source.replaceChildren(...manifests.map((path) => new Option(path, path)), new Option("Folder and file names", ""));
   form.elements.source.parentElement.hidden = !manifests.length;
   await plan();
