@@ -67,3 +67,8 @@ def test_a_disclosure_has_all_of_one_person_and_names_no_other(edged, tmp_path):
     assert {"enroll", "update", "verify"} <= {event["op"] for event in held["events"]}
     assert "somebody else" not in text and (tmp_path / "ada.json").stat().st_mode & 0o077 == 0
     assert edged("disclose", "ada", "-o", "ada.json").code == 2
+
+
+def test_an_export_passes_over_people_without_prints(edged):
+    edged("enroll", "worn", "--no-prints")
+    assert edged("export", "out", "--per-subject", "--json").json["subjects"] == 1

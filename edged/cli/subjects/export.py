@@ -73,6 +73,6 @@ def _records(
         (print_["finger"], unpack(print_["template"]), assumed.get(print_["impression"], print_["impression"]))
         for print_ in stored
     ]
-    if together:
+    if together and prints:
         return [(None, write(prints, edition))]
     return [(print_[0], write([print_], edition)) for print_ in prints]
