@@ -47,6 +47,8 @@ class Applicant:
     """Whether the gallery has taken the record."""
     differences: Differences | None = None
     """How the record changed, and where it stays unlike the rows'."""
+    notices: Sequence[str] = ()
+    """What the gallery said of somebody who has lost their last group, and with it any hours."""
 
     @classmethod
     def of(cls, person: Person, record: dict[str, Any]) -> "Applicant":
@@ -91,6 +93,8 @@ class Applicant:
         before, after = ({**each, "prints": ()} for each in (self.held or reply, reply))
         if self.held:
             self.differences = Differences.of(before, after, stated)
+            if before["groups"] and not (after["groups"] or after["suspended"]):
+                self.notices = reply.get("notices", ())
         elif self.is_returning:
             self.differences = Differences.of(before, after, {"suspended": False} | stated)
 

@@ -72,3 +72,11 @@ def test_a_disclosure_has_all_of_one_person_and_names_no_other(edged, tmp_path):
 def test_an_export_passes_over_people_without_prints(edged):
     edged("enroll", "worn", "--no-prints")
     assert edged("export", "out", "--per-subject", "--json").json["subjects"] == 1
+
+
+def test_a_sheet_says_whom_it_frees_of_their_hours(edged, tmp_path):
+    edged("set-group", "lab", "--hours", "Mo-Fr 07:00-19:00")
+    edged("enroll", "bao", "--no-prints", "--group", "lab", "--group", "gym")
+    (tmp_path / "staff.csv").write_text("subject\nada\nbao\n")
+    said = edged("update", "--manifest", "staff.csv", "--remove-group", "lab").err
+    assert "ada: They are in no group, so no hours hold" in said and "bao" not in said

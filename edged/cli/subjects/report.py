@@ -48,6 +48,8 @@ class Report:
             self.differences.append(applicant.differences)
             for sentence in () if self.json else applicant.differences.sentences("the list", self.dry_run):
                 say(f"{subject}: {sentence}")
+        for notice in applicant.notices:
+            complain(f"{subject}: {notice}")
 
     def finish(self, figures: dict[str, Any], sentences: list[str], *, advise_removed: bool) -> None:
         """Prints the `figures` as JSON or else the `sentences`, and exits with an error if anything was refused."""

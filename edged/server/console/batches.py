@@ -72,7 +72,7 @@ class Upload:
         if not (applicant.entries or any(error.reason == TOLD for error in applicant.errors)):
             self.counts[f"people {applicant.fate}"] += 1
             sentences += [f"Line {applicant.person.line}: {worded(error)}" for error in applicant.errors]
-        for sentence in sentences + [UNCHANGED] * applicant.keeps_access:
+        for sentence in (*sentences, *applicant.notices, *[UNCHANGED] * applicant.keeps_access):
             self.tell(applicant.subject, sentence, applicant.entries[0].row.path if applicant.entries else self.source)
         for entry in applicant.entries:
             if entry.error:

@@ -1,0 +1,9 @@
+"""What the console says and journals of a person."""
+
+
+def test_taking_somebody_out_of_their_last_group_says_that_they_lose_their_hours(own_web):
+    own_web.call("set_group", group="lab", hours="Mo-Fr 07:00-19:00")
+    ada, client = own_web.call("get", subject="ada"), own_web.signed_in("enroller", groups=["lab"])
+    form = {name: ada[name] for name in ("subject", "subject_id", "changed_at")} | {"name": "ada"}
+    page = client.post("/person/edit", data=form, follow_redirects=True).text
+    assert "no longer in any of your groups" in page and "no hours hold for them" in page
