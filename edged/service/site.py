@@ -55,12 +55,13 @@ class Site:
             self.clock = Clock(settings.data, self.journal.last_time, lambda: gallery.unused)
             self.miss_budgets = MissBudgets(self.journal)
             pin_locks = PinLocks(self._saved_pin_locks(), self._save_pin_locks)
-            self.shared = Shared(gallery, self.clock, pin_locks, settings.timezone, self._devices_groups)
+            self.shared = Shared(gallery, self.clock, pin_locks, settings.timezone, self.devices_groups)
             self.outsiders = Outsiders(self.shared, self.journal)
             self._opened = opened.pop_all()
 
-    def _devices_groups(self) -> set[str]:
-        return self.keys.groups().union(*(door["groups"] or () for door in self.standing.describe()["doors"]))
+    def devices_groups(self, but: str | None = None) -> set[str]:
+        """The groups of a fleet's doors, and of the keys apart from the one named `but`."""
+        return self.keys.groups(but).union(*(door["groups"] or () for door in self.standing.describe()["doors"]))
 
     def _saved_pin_locks(self) -> Mapping[str, Any]:
         with suppress(StorageError):

@@ -42,3 +42,13 @@ def test_duress_at_a_door_alerts_the_head(fleet, prepared, impression, eventuall
     (event,) = eventually(lambda: fleet.head("events", operation="admit")["events"])
     assert (event["duress"], event["finger"], event["factors"], event["door"]) == (True, 7, ["finger"], "wing")
     assert fleet.head.engine.service.journal.duress_presses == 1
+
+
+def test_no_key_or_door_respells_a_doors_group_that_has_no_members_yet(fleet, cli, eventually):
+    fleet.add("wing", "lab")
+    head, data = fleet.head, ("--data", fleet.head.data)
+    assert "differs from 'lab'" in cli("keys", "add", "gate", "--token", "--group", "Lab", *data).err
+    assert cli("fleet", "add", "annex", "--group", "Lab", "-o", fleet.folder / "annex.fleet", *data).code == 2
+    eventually(lambda: head("fleet")["doors"])
+    head("add_key", name="gate", token=True)
+    assert head.refusal("update_key", name="gate", groups=["Lab"]) == ("bad_request", "similar_group")

@@ -24,7 +24,7 @@ def add_key(request: AddKey, call: Call) -> replies.Issued:
 
 def update_key(request: UpdateKey, call: Call) -> replies.Device:
     terms = request.model_dump(include=set(Terms.model_fields), exclude_unset=True)
-    in_use = {*call.gallery.groups(), *call.shared.timetable().hours, *call.site.keys.groups(but=request.name)}
+    in_use = {*call.gallery.groups(), *call.shared.timetable().hours, *call.site.devices_groups(but=request.name)}
     require_own_spelling(request.groups or (), in_use)
     return cast(replies.Device, call.site.keys.update(request.name, terms, call.principal.name).model_dump())
 
