@@ -80,3 +80,13 @@ def test_a_sheet_says_whom_it_frees_of_their_hours(edged, tmp_path):
     (tmp_path / "staff.csv").write_text("subject\nada\nbao\n")
     said = edged("update", "--manifest", "staff.csv", "--remove-group", "lab").err
     assert "ada: They are in no group, so no hours hold" in said and "bao" not in said
+
+
+def test_a_disclosure_has_no_id_of_somebody_who_was_not_merged(edged, tmp_path):
+    details = [word for number in range(32) for word in ("--detail", f"{number}=x")]
+    other = edged("enroll", "bao", "--no-prints", *details, "--json").json["id"]
+    edged("update", "ada", "--detail", "desk=7")
+    assert edged("merge", "bao", "--into", "ada").code == 2
+    assert edged("events", "--op", "merge", "--json").json["events"][0]["other"] == "bao"
+    edged("disclose", "ada", "-o", "ada.json")
+    assert other not in (text := (tmp_path / "ada.json").read_text()) and "daemon's log" in text

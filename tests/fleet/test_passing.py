@@ -52,3 +52,12 @@ def test_no_key_or_door_respells_a_doors_group_that_has_no_members_yet(fleet, cl
     eventually(lambda: head("fleet")["doors"])
     head("add_key", name="gate", token=True)
     assert head.refusal("update_key", name="gate", groups=["Lab"]) == ("bad_request", "similar_group")
+
+
+def test_a_disclosure_at_a_door_does_not_pass_for_whole(fleet, cli):
+    fleet.head("enroll", subject="worn", groups=["lab", "gym"])
+    door = fleet.door("wing", "lab")
+    door.stop()
+    assert (
+        cli("disclose", "worn", "-o", fleet.folder / "worn.json", "--data", door.data, "--json").json["whole"] is False
+    )

@@ -20,8 +20,10 @@ PAGE = 5000
 ALSO_HELD = [
     "If they have a PIN: a salted hash of it, and a count of recent wrong guesses.",
     "Short hashes of the names, groups, cards and prints that were taken from them, so that no old file restores one.",
+    "The random ids of any records that an operator has judged not to be theirs.",
     "Their presses of the last day, in memory only.",
-    "Copies of all this in backups, and on the doors of a fleet.",
+    "Their id, with the time, device and outcome of requests about them, in the daemon's log.",
+    "Copies of all this in backups and on the doors of a fleet, and of their events with the fleet's subscribers.",
 ]
 
 
@@ -34,14 +36,15 @@ def disclose(
 ) -> None:
     """Write out all that is held about a person: their record, templates and events.
 
-    The file names nobody else. It holds their templates, so hand it over safely.
+    The file names no other subject. It holds their templates, so hand it over safely.
     """
     with reach(target.settings()) as gallery:
         record = gallery.get(subject)
         stored = gallery.call("templates", subject=subject)["prints"]
         templates = [each | {"template": base64.b64encode(each["template"]).decode()} for each in stored]
         events = [_own(event, record["subject"]) for event in _events(gallery, subject)]
-        is_whole = gallery.info()["groups"] is None
+        gap = _gap(gallery)
+    is_whole = gap is None
     held = {"record": record, "templates": templates, "events": events, "also_held": ALSO_HELD, "whole": is_whole}
     with new_file(output) as file:
         json_text.dump({"written_at": rfc3339(round(time.time())), **held}, file, ensure_ascii=False, indent=2)
@@ -49,8 +52,17 @@ def disclose(
         show_json({"output": str(output), "prints": len(templates), "events": len(events), "whole": is_whole})
         return
     say(f"Wrote {output}: the record of {record['subject']}, {len(templates)} prints and {len(events):,} events.")
-    if not is_whole:
-        say("This key is confined to groups, so what lies beyond them is missing. Use one that is not.")
+    if gap:
+        say(gap)
+
+
+def _gap(gallery: Operations) -> str | None:
+    """Why not all that the site holds can be read from here."""
+    if gallery.info()["groups"] is not None:
+        return "This key is confined to groups, so what lies beyond them is missing. Use one that is not."
+    if gallery.fleet()["role"] == "door":
+        return "This is a door of a fleet, which lacks other groups and other doors' events. Ask its head."
+    return None
 
 
 def _events(gallery: Operations, subject: str) -> Iterator[Reply]:
@@ -66,7 +78,8 @@ def _events(gallery: Operations, subject: str) -> Iterator[Reply]:
 def _own(event: Reply, name: str) -> dict[str, Any]:
     """The event without what it says of anybody else."""
     if event.get("subject") == name:
-        hidden = ["other"] if event["op"] == "merge" else ["other", "other_id"]
+        is_former_self = (event["op"], event["outcome"]) == ("merge", "ok") and "other" not in event
+        hidden = [] if is_former_self else ["other", "other_id"]
     else:
         hidden = ["subject", "subject_id", "changes", "note", "finger", "factors", "duress"]
     return {field: value for field, value in event.items() if field not in hidden}

@@ -98,8 +98,8 @@ def _fields(event: Event, record: Callable[[int | None], Record | None], call: C
         fields[role] = known and known.name
         if subject is not None and (known or call.groups is None):
             fields[f"{role}_id"] = shown_id(subject)
-    if event.op == "merge":  # the one who left goes by the survivor's name now, and their own is not kept
-        fields["other"] = None
+    if event.op == "merge" and record(event.other) == record(event.subject):
+        fields["other"] = None  # the one who left goes by the survivor's name now, and their own is not kept
     if call.groups is not None and event.changes and (sides := event.changes.get("groups")):
         fields["changes"] = event.changes | {"groups": [sorted(call.groups.intersection(side)) for side in sides]}
     return {name: value for name, value in fields.items() if value is not None}
