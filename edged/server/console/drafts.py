@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from edged.api.errors import TooLargeError, UnreadableError
-from edged.api.wire import MOST_REQUEST_BYTES
+from edged.api.wire import MOST_REQUEST_BYTES, Reply
 from edged.server.console.visit import Visit
 
 MOST_PRINTS = 40
@@ -29,6 +29,8 @@ class Offered:
 class Draft:
     subject: str | None = None
     """Who is to gain these prints, if not a new person."""
+    record: Reply | None = None
+    """Theirs, as it was last shown. Each reading is journalled as a view, so a page that updates itself makes none."""
     offered: list[Offered] = field(default_factory=list)
     enough: bool = False
     advice: str = ""

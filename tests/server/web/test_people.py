@@ -1,6 +1,15 @@
 """What the console says and journals of a person."""
 
 
+def test_a_page_that_updates_itself_is_no_view_of_the_record(own_web):
+    client = own_web.signed_in()
+    address = client.get("/enrol", params={"subject": "ada"}).headers["location"]
+    client.get(address)
+    views = own_web.events(operation="get")
+    assert "ada" in client.get(address, headers={"x-refresh": "1"}).text
+    assert own_web.events(operation="get") == views
+
+
 def test_taking_somebody_out_of_their_last_group_says_that_they_lose_their_hours(own_web):
     own_web.call("set_group", group="lab", hours="Mo-Fr 07:00-19:00")
     ada, client = own_web.call("get", subject="ada"), own_web.signed_in("enroller", groups=["lab"])

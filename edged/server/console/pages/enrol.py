@@ -30,7 +30,9 @@ async def _editing(visit: Visit) -> AsyncIterator[Draft]:
 
 
 async def _page(visit: Visit, draft: Draft, error: EdgedError | None = None, **context: Any) -> Response:
-    record = await visit.call("get", subject=draft.subject) if draft.subject else None
+    if draft.subject and not (draft.record and visit.is_refresh):
+        draft.record = await visit.call("get", subject=draft.subject)
+    record = draft.record
     fingers = [finger for each in draft.usable for finger in each.assessment["fingers"]]
     context = {"typed": Typed(), "clash": None} | context
     return visit.page(
@@ -47,7 +49,8 @@ async def _page(visit: Visit, draft: Draft, error: EdgedError | None = None, **c
 
 
 async def _aim(visit: Visit, draft: Draft) -> None:
-    draft.subject = (await visit.call("get", subject=visit.text("subject")))["subject"]
+    draft.record = await visit.call("get", subject=visit.text("subject"))
+    draft.subject = draft.record["subject"]
 
 
 async def enrol(visit: Visit) -> Response:
