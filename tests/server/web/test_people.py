@@ -1,5 +1,7 @@
 """What the console says and journals of a person."""
 
+import re
+
 
 def test_a_page_that_updates_itself_is_no_view_of_the_record(own_web):
     client = own_web.signed_in()
@@ -16,3 +18,12 @@ def test_taking_somebody_out_of_their_last_group_says_that_they_lose_their_hours
     form = {name: ada[name] for name in ("subject", "subject_id", "changed_at")} | {"name": "ada"}
     page = client.post("/person/edit", data=form, follow_redirects=True).text
     assert "no longer in any of your groups" in page and "no hours hold for them" in page
+
+
+def test_a_merge_says_beforehand_that_cards_and_a_pin_move_over(own_web):
+    own_web.call("update", subject="bao", cards=["7"], pin="1234")
+    page = own_web.signed_in().get("/duplicates/pair", params={"subject": "ada", "other": "bao"}).text
+    assert re.findall(r"Its prints, (.*) and history move over", page) == [
+        "groups, cards, PIN, other details",
+        "groups, other details",
+    ]
