@@ -72,3 +72,14 @@ def test_a_stopped_head_calls_no_door_current(fleet, cli, eventually):
     eventually(lambda: fleet.head("fleet")["doors"][0]["state"] == "current")
     fleet.head.stop()
     assert cli("fleet", "list", "--data", fleet.head.data, "--json").json["doors"][0]["state"] == "silent"
+
+
+def test_a_broker_that_missed_a_new_door_learns_of_it_when_the_head_connects(fleet, monkeypatch, eventually):
+    eventually(lambda: fleet.head("fleet")["connected"])
+    fleet.head.stop()
+    with monkeypatch.context() as patch:
+        patch.setattr(broker, "reload", lambda data: None)
+        door = fleet.add("lab", "lab")
+    fleet.head.start()
+    fleet.enrol("ada", "lab")
+    fleet.holds(door.start(), "ada")

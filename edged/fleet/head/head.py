@@ -11,6 +11,7 @@ from nats.aio.msg import Msg
 
 from edged.api.errors import EdgedError, StorageError
 from edged.api.fleet import Fleet, deposition
+from edged.fleet.admin import broker
 from edged.fleet.admin.editing import rewrite_broker_files
 from edged.fleet.head.binding import Binding
 from edged.fleet.head.door_session import DoorSession
@@ -159,6 +160,8 @@ class Head:
 
     async def _serve(self, client: Client) -> None:
         """Keeps a task for each door, and prompts each door whose roster or terms have changed."""
+        with suppress(OSError):  # a broker that was just starting has missed the signal for a door added or revoked
+            broker.reload(self._data)
         await client.subscribe(topics.CHARTER, cb=self._hear_charter)
         tasks = NamedTasks()
         prompted: dict[DoorSession, bytes | None] = {}
