@@ -129,7 +129,8 @@ class Keys:
             for identity, listed in self.named(name).items():
                 device = validated(Device, {**listed.model_dump(), **terms})
                 replace_file(self._entry(identity), device.model_dump_json().encode())
-        self._record("update_key", by, f"{name}: {', '.join(terms)}")
+        changes = (f"{term} {_worded(listed, term)} → {_worded(device, term)}" for term in terms)
+        self._record("update_key", by, f"{name}: {'; '.join(changes)}")
         return device
 
     def revoke(self, name: str, by: str = LOCAL.name) -> None:
@@ -174,3 +175,10 @@ class Keys:
             sync(self.folder)
         finally:
             os.close(descriptor)
+
+
+def _worded(device: Device, term: str) -> str:
+    value = getattr(device, term)
+    if value is None:
+        return "everybody" if term == "groups" else "unset"
+    return ", ".join(value) if isinstance(value, list | tuple) else str(value).lower()

@@ -69,3 +69,10 @@ def test_a_revoked_device_is_known_by_its_name(site):
     site.revoke_key("gate")
     assert site.service.principal(identity, "token") is None and site.keys()["devices"] == []
     assert [event["reason"] for event in site.events(device="gate")["events"]] == ["revoked"]
+
+
+def test_a_keys_change_says_from_what_to_what(site):
+    site.add_key("gate", token=True, groups=["lab"])
+    site.update_key("gate", groups=None, factors=["card"])
+    (event,) = site.events(operation="update_key")["events"]
+    assert event["note"] == "gate: groups lab → everybody; factors finger → card"
