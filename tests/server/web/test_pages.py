@@ -83,7 +83,7 @@ def test_overview_and_events_follow_the_doors(page, web, impression):
     expect(page.locator("tbody tr").first).to_contain_text("=bao")
     with downloaded(page, "Download CSV").open(encoding="utf-8-sig") as table:
         assert [row["subject"] for row in csv.DictReader(table)] == ["ada", "ada", "'=bao"]
-    page.get_by_label("Record").fill("BA")
+    page.get_by_label("Person").fill("BA")
     page.keyboard.press("Enter")
     shows(page, "Whom do you mean?")
     press(page, "=bao")
@@ -131,7 +131,9 @@ def test_people_are_found_edited_suspended_merged_and_erased(page, web, impressi
     assert (record["groups"], record["details"]) == (["lab", "night shift"], {"Badge": MARKUP})
     shows(page, "1 Feb 2090")
     press(page, "Suspend")
-    shows(page, "opens no door")
+    shows(page, "no door opens")
+    shows(page, "suspended: no → yes")
+    expect(page.locator("main")).not_to_contain_text("Viewed")
     assert web.call("get", subject=MARKUP)["suspended"]
     press(page, "Lift the suspension")
     expect(page.locator("header .badge")).to_have_text("Active")

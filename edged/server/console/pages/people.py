@@ -47,7 +47,8 @@ async def person(visit: Visit) -> Response:
     record = await visit.call("get", subject=visit.text("subject"))
     history = None
     if visit.may("events"):
-        history = (await visit.call("events", subject=record["subject"], latest=True, limit=HISTORY))["events"][::-1]
+        events = (await visit.call("events", subject=record["subject"], latest=True, limit=20 * HISTORY))["events"]
+        history = [event for event in reversed(events) if event["op"] != "get"][:HISTORY]  # views would crowd it
     return visit.page("person", record=record, qualities=best_qualities(record["prints"]), history=history)
 
 
