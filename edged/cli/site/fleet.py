@@ -111,7 +111,7 @@ def update(
     if not changes or (group and everybody):
         raise BadRequestError("Say what changes: either --group NAME or --everybody, or --offline-days.")
     data, _ = local.files()
-    check_groups(local.settings(), list(map(tidied, group or ())))
+    check_groups(local.settings(), list(map(tidied, group or ())), name)
     setup = members.update_door(data, name, **changes)
     terms = setup.doors[name].terms
     held = "everybody" if terms.groups is None else ", ".join(terms.groups)

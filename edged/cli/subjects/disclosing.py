@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from edged.api.fields import rfc3339
 from edged.api.operations import Operations
 from edged.api.wire import Reply
 from edged.cli import options
@@ -38,6 +37,8 @@ def disclose(
 
     The file names no other subject. It holds their templates, so hand it over safely.
     """
+    from edged.api.fields import rfc3339
+
     with reach(target.settings()) as gallery:
         record = gallery.get(subject)
         stored = gallery.call("templates", subject=subject)["prints"]
