@@ -121,7 +121,8 @@ def crash(data: Path, rounds: int, seed: int) -> Counter[str]:
             everybody = {name: subject_of(daemon.client, name) for name in pages(daemon.client, "list", "subjects")}
             tally["wrong"] += sum(not ledger.settle(everybody) for ledger in ledgers)
             if round_ == rounds:
-                journalled = sum(event["outcome"] == "ok" for event in pages(daemon.client, "events", "events"))
+                events = pages(daemon.client, "events", "events")
+                journalled = sum(event["outcome"] == "ok" and event["op"] != "get" for event in events)
                 tally["misjournalled"] = abs(journalled - sum(ledger.made for ledger in ledgers))
                 break
             clients = [threads.submit(ledger.change_until_killed, daemon.endpoint, template) for ledger in ledgers]

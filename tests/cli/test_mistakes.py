@@ -50,8 +50,8 @@ def test_a_keys_groups_may_be_listed_with_commas(run):
 
 def test_a_key_that_could_open_nothing_comes_with_the_reason(run, daemon, site):
     run("enroll", "ada", "ada.png", "--group", "staff")
-    told = run("keys", "add", "door", "--group", "Staff").err
-    assert "Nobody is in the group 'Staff'" in told
+    told = run("keys", "add", "door", "--group", "staf").err
+    assert "Nobody is in the group 'staf'" in told
     assert "--listen" in told
     assert "Nobody" not in run("keys", "update", "door", "--group", "staff").err
     assert "--listen" not in run("keys", "add", "heard", "--data", site.data).err

@@ -150,7 +150,8 @@ def test_an_event_keeps_its_identity_and_its_door_through_a_promotion(lay_out, f
 
 
 def test_every_field_of_an_event_travels_and_a_strange_one_blocks_nothing():
-    assert {*DoorEvent.model_fields, "door", "origin"} == set(vars(Event("identify", "gate")))
+    heads_own = "door", "origin", "changes"  # a door changes no record itself
+    assert {*DoorEvent.model_fields, *heads_own} == set(vars(Event("identify", "gate")))
     event = Event("identify", "gate", "match", 7, sequence=5, note="x" * 1000)
     assert DoorEvent.of(vars(event)).subject == 7
     assert DoorEvent.of(vars(event) | {"time": 1e300}).outcome == "damaged"

@@ -13,6 +13,7 @@ from edged.api.fleet import recovery_key
 from edged.extraction.model import Model
 from edged.fleet.admin import heads, members
 from edged.fleet.protocol.charter import RecoveryKey
+from edged.fleet.protocol.messages import PROTOCOL
 from edged.fleet.replica import head_session, sync
 from edged.gallery.change import Change
 from tests.support.stores import commit, damage_print
@@ -225,7 +226,7 @@ def test_a_door_on_another_model_describes_prints_itself(fleet, impression):
 def test_a_door_on_another_protocol_says_so_and_so_does_the_head(fleet, monkeypatch, eventually):
     monkeypatch.setattr(head_session, "PROTOCOL", 99)
     door = fleet.add("lab", "lab").start()
-    eventually(lambda: "protocol 2 and this door 99" in (door("fleet")["problem"] or ""))
+    eventually(lambda: f"protocol {PROTOCOL} and this door 99" in (door("fleet")["problem"] or ""))
     eventually(lambda: "99" in (fleet.row("lab")["problem"] or ""))
     assert not door("fleet")["ready"]
 

@@ -12,7 +12,7 @@ from edged.fleet.protocol.rosters import Roster
 from edged.fleet.replica.replica import PAGE_SECONDS, next_page_bytes
 from edged.gallery.record import Record
 
-ADA = Record(7, "ada", ("lab",), {"b": "1", "a": "2"}, 1.0, 2.0, 3.0, True, 4.0, 5.0, (8,))
+ADA = Record(7, "ada", ("lab",), {"b": "1", "a": "2"}, 1.0, 2.0, 3.0, True, ("0042",), b"hash", 1, 7, 4.0, 5.0, (8,))
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -24,14 +24,16 @@ def test_the_protocols_examples_run(site, impression, tmp_path):
 
 def test_every_operation_field_role_and_error_is_described():
     page = PROTOCOL.read_text()
-    rows = {row[1]: row[2] for row in re.finditer(r"^\| `(\w+)`(.*)", page, re.MULTILINE)}
-    assert ERRORS.keys() <= rows.keys()
+    assert ERRORS.keys() <= {*re.findall(r"^\| `(\w+)`", page, re.MULTILINE)}
+    rows = dict(re.findall(r"^\| `(\w+)`(.*)", page.partition("## Operations")[2], re.MULTILINE)[::-1])
     assert [name for name in (*Print.model_fields, *Request.model_fields) if f"`{name}`" not in page] == []
     assert [name for name in (*RecordFields.model_fields, *Terms.model_fields) if f"`{name}`" not in page] == []
     for op, operation in OPERATIONS.items():
         assert op in rows or f"`{op}`" in (ROOT / "docs/console.md").read_text()
         if operation.public:
-            own = operation.request.model_fields.keys() - RecordFields.model_fields.keys() - Terms.model_fields.keys()
+            own = (
+                operation.request.model_fields.keys() - RecordFields.model_fields.keys() - {*Terms.model_fields, "pin"}
+            )
             assert all(f"`{name}`" in rows[op] for name in own), op
             roles = "all" if len(operation.roles) == 4 else ", ".join(operation.shown) or "operator"
             assert rows[op].startswith(f" | {roles} |"), op

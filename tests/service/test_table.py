@@ -36,12 +36,17 @@ def test_replies_are_what_their_types_say(engine, impression, monkeypatch):
     for method in (engine.identify, engine.candidates, engine.classify, engine.enhance, engine.assess):
         method(probe)
     engine.verify("ada", probe)
-    engine.update("ada", valid_until="2999-01-01T00:00:00Z")
+    engine.update("ada", valid_until="2999-01-01T00:00:00Z", cards=["A1"], pin="1234", duress_finger=7)
+    engine.set_group("lab", "24/7")
+    engine.unlock_pin("ada")
+    for shown in ({"prints": probe}, {"card": "A1"}, {"card": "A1", "pin": "1234"}):
+        engine.admit(**shown, factors=["finger", "card+pin"])
     engine.merge("bao", "ada")
     engine.list(records=True)
     engine.add_key("door", endpoint="tcp://127.0.0.1:9746")
     engine.update_key("door", groups=["lab"])
-    for method in (engine.ping, engine.info, engine.keys, engine.events, engine.summary, engine.fleet):
+    engine.explain("ada", "door")
+    for method in (engine.ping, engine.info, engine.keys, engine.events, engine.summary, engine.fleet, engine.groups):
         method()
     assert engine.clock()["jump"] is engine.confirm_clock()["jump"] is None
     assert (engine.get("ada")["subject"], engine.remove("ada"), engine.revoke_key("door")["revoked"]) == (
