@@ -162,3 +162,20 @@ def test_somebody_who_is_brought_back_into_no_group_is_suspended(source, cli, da
     assert cli("import", source, "--data", data, "--removed-too").code == 0
     with Engine(data) as south:
         assert [south.get("ada")[field] for field in ("groups", "suspended")] == [[], True]
+
+
+def test_a_restore_that_undoes_a_merge_keeps_later_hours_and_a_later_duress_finger(source, cli, tmp_path):
+    with Engine(source) as north:
+        north.enroll("bob", cards=["B1"])
+        north.enroll("cy")
+    assert cli("backup", tmp_path / "backup", "--data", source).code == 0
+    with Engine(source) as north:
+        north.update("bob", groups=["lab"], duress_finger=2)
+        north.enroll("bob2")
+        north.merge("bob2", "bob")
+        north.merge("ada", "cy")
+    told = cli("restore", tmp_path / "backup", "--data", source, "--overwrite")
+    assert "bob: Changed suspended: no, now yes." in told.out
+    with Engine(source) as north:
+        found = [[north.get(name)[field] for field in ("suspended", "duress_finger")] for name in ("ada", "bob", "cy")]
+    assert found == [[False, 7], [True, 2], [False, None]]

@@ -194,7 +194,12 @@ class Planner:
         for subject, prints in theirs.items():
             record, is_same = records[subject], subject in same
             is_alone = is_same and is_only and not has_absorbed
-            amended = record if reinstate else _withdrawn_still(record, held, self._with_hours, is_alone=is_alone)
+            amended = record
+            if not reinstate:
+                others = [other for other in records.values() if other is not record]
+                amended = _withdrawn_still(record, held, others, self._with_hours, is_alone=is_alone)
+                if is_same and held.duress_finger not in {other.duress_finger for other in others} - {None}:
+                    amended = replace(amended, duress_finger=held.duress_finger)
             if is_same and widens("erase_at", amended.erase_at, held.erase_at):  # an erasure that was put off stays so
                 amended = replace(amended, erase_at=held.erase_at)
             kept = [stored for stored in prints if removed_too or not was_removed(stored)]
@@ -208,10 +213,13 @@ class Planner:
                 plan.differences.append(told)
 
 
-def _withdrawn_still(saved: Record, held: Record, with_hours: set[str], *, is_alone: bool) -> Record:
+def _withdrawn_still(
+    saved: Record, held: Record, others: list[Record], with_hours: set[str], *, is_alone: bool
+) -> Record:
     """The backup's record, except for each field in which it would give something back.
 
     Unless the present record `is_alone` this person's, some of its groups may be those of whoever it was merged with.
+    `others` are the backup's records of those.
     """
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
     shared = tuple(group for group in saved.groups if group in held.groups)
@@ -223,6 +231,6 @@ def _withdrawn_still(saved: Record, held: Record, with_hours: set[str], *, is_al
     would_lose_hours = bool(held.groups) and with_hours.issuperset(held.groups) and not shared  # as in no group
     if is_alone and (shared != saved.groups or would_lose_hours):
         shared = held.groups
-    elif would_lose_hours and saved.groups:
+    elif would_lose_hours and (saved.groups or set(held.groups).difference(*(other.groups for other in others))):
         fields["suspended"] = True
     return replace(saved, **fields, groups=shared)
