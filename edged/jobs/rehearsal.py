@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from edged.api.errors import BadRequestError, DuplicateError, ExistsError, ForbiddenError
@@ -18,6 +19,7 @@ from edged.jobs.prefetching import Prefetched
 from edged.jobs.storing import was_removed
 
 _READS = ("info", "get", "groups", "was_removed")
+_NO_HOURS = "They would be in no group, so no hours would hold for them at a key that has no groups."
 _FIELDS = ("groups", "cards", "details", "valid_from", "valid_until", "suspended", "erase_at", "duress_finger")
 
 
@@ -49,11 +51,21 @@ class Rehearsal(Operations):
             request = request.model_copy(update={"reinstate": True})
         else:
             held = self.get(request.subject)
-        self._latest = held | outline(self._edited(_record_of(held), request), [])
+        before = _record_of(held)
+        after = self._edited(before, request)
+        self._latest = held | outline(after, []) | {"notices": []}
+        if held.get("other_groups"):
+            del self._latest["cards"]  # which the key is not shown
+        elif before.groups and not after.groups and self._with_hours:
+            self._latest["notices"] = [_NO_HOURS]
         return self._latest
 
     def close(self) -> None:
         pass
+
+    @cached_property
+    def _with_hours(self) -> set[str]:
+        return {each["group"] for each in self.groups()["groups"] if each["hours"]}
 
     def _edited(self, before: Record, request: Edit) -> Record:
         fields = stated(request)
@@ -64,7 +76,7 @@ class Rehearsal(Operations):
             fields = reconciled(before, fields, history, history.read.get(SHEETS, {}), reinstate=request.reinstate)
         after = replace(before, **fields)
         if request.from_file and request.groups and not after.groups:
-            after = kept_to_hours(before, after, [each["group"] for each in self.groups()["groups"] if each["hours"]])
+            after = kept_to_hours(before, after, self._with_hours)
         _require_sound_dates(before, after)
         self._move_cards(before, after)
         return after

@@ -237,3 +237,21 @@ def test_one_person_is_stored_with_no_prints_only_when_that_is_said(run, cli):
     ):
         assert cli("enroll", *slip).code == 2, slip
     assert held("cards") == {"ada": ["007", "8"]}
+
+
+def test_a_confined_keys_dry_run_takes_out_somebody_who_has_other_groups(run, cli, start_daemon, free_port):
+    run("subject,groups,card\nbao,lab;gym,2\n")
+    cli("set-group", "lab", "--hours", "off")
+    start_daemon("--listen", tcp := f"tcp://127.0.0.1:{free_port()}")
+    cli("keys", "add", "desk", "--role", "enroller", "--group", "lab", "--rate", 1000, "--endpoint", tcp, "-o", "desk")
+    options = "--remove-group", "lab", "--key", "desk", "--dry-run"
+    result = run("subject\nbao\n", *options, command=["update", "--manifest"])
+    assert result.code == 0 and "bao: Would change groups: lab, then none." in result.out
+    assert "bao: Would change cards" not in result.out and "no group" not in result.err
+
+
+def test_a_dry_run_says_whom_it_would_free_of_their_hours(run, cli):
+    run("subject,groups\nada,lab\n")
+    cli("set-group", "lab", "--hours", "off")
+    result = run("subject\nada\n", "--remove-group", "lab", "--dry-run", command=["update", "--manifest"])
+    assert "ada: They would be in no group" in result.err
