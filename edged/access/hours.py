@@ -33,17 +33,8 @@ class Hours:
     """The country whose public holidays `PH` means."""
 
     def include(self, local: datetime) -> bool:
-        """Whether the hours are plainly open at a time on the site's wall clock, which has no zone.
-
-        The library closes a day from midnight to midnight, and would open the morning of the night that it cancels.
-        """
-        try:
-            if not _is_open(self, local):
-                return False
-            evenings, last_evening = _until_midnight(self), datetime.combine(local, time.min) - timedelta(minutes=1)
-            return evenings == self or _is_open(evenings, local) or _is_open(self, last_evening)
-        except BadRequestError:  # another version of the library took them
-            return False
+        """Whether the hours are plainly open at a time on the site's wall clock, which has no zone."""
+        return _includes(self, local.replace(second=0, microsecond=0))
 
     def periods(self, start: datetime, days: int) -> list[tuple[datetime, datetime]]:
         """When the hours are open in so many days from a time on the site's wall clock."""
@@ -72,6 +63,18 @@ def checked(text: str, country: str | None) -> Hours:
     hours = Hours(text, country if has_holidays(text) else None)
     _parsed(hours)
     return hours
+
+
+@functools.lru_cache(maxsize=256)
+def _includes(hours: Hours, minute: datetime) -> bool:
+    """The library closes a day from midnight to midnight, and would open the morning of the night that it cancels."""
+    try:
+        if not _is_open(hours, minute):
+            return False
+        evenings, last_evening = _until_midnight(hours), datetime.combine(minute, time.min) - timedelta(minutes=1)
+        return evenings == hours or _is_open(evenings, minute) or _is_open(hours, last_evening)
+    except BadRequestError:  # another version of the library took them
+        return False
 
 
 def _is_open(hours: Hours, local: datetime) -> bool:

@@ -120,6 +120,11 @@ class Comparison:
             self._held |= self.snapshot.holdings(new)
         return [print_id for owner in dict.fromkeys(owners) for print_id in self._held[owner]]
 
+    def prints_of(self, owner: int) -> dict[int, StoredPrint]:
+        """A subject's prints by id. A candidate's have been read already."""
+        self._fetch(ids := self.ids_of([owner]))
+        return {print_id: self._prints[print_id] for print_id in ids if print_id in self._prints}
+
     def recognised(self, least: float) -> list[set[int]]:
         """For each probe, the owners of the prints that it has scored at least this against."""
         return [{self._prints[i].owner for i, score in known.items() if score >= least} for known in self._scores]

@@ -241,7 +241,7 @@ def _note(
         context.missed = True
         return
     facts.subject, facts.finger = chosen.record.id, chosen.candidate.finger
-    pressed = (is_duress(each.record, each.candidate, comparison, least, context.gallery) for each in matches)
+    pressed = (is_duress(each.record, each.candidate, comparison, least) for each in matches)
     facts.duress = any(pressed) or None
     context.shared.recent_presses.attribute(context.presses, chosen.record.id)
 

@@ -50,4 +50,4 @@ class Outsiders:
     def _is_duress(self, record: Record, probes: list[Probe]) -> bool:
         gallery = self._shared.gallery
         comparison = Comparison(gallery, gallery.snapshot, list(map(at_any_position, probes)), Stopwatch())
-        return is_duress(record, None, comparison, threshold(DUPLICATE_RATE, len(probes)), gallery)
+        return is_duress(record, None, comparison, threshold(DUPLICATE_RATE, len(probes)))
