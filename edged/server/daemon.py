@@ -12,6 +12,7 @@ from edged.api.errors import BadRequestError, EdgedError
 from edged.api.fleet import head_folder
 from edged.api.settings import Settings
 from edged.core.memory import frugally
+from edged.core.pausing import pause
 from edged.engine.compiling import compiled_apart
 from edged.formats.images import decoders
 from edged.server.metrics import serving_metrics
@@ -81,7 +82,7 @@ class Daemon:
                         raise EdgedError("The thread that owns the sockets has died, which is a bug.")
                     self._feed_watchdog(lanes, transport)
                     self._join_fleet()
-                    time.sleep(LOOK_SECONDS)
+                    pause(LOOK_SECONDS)
             finally:
                 self._notifier.send("STOPPING=1")
                 service.supervisor.stop(Stage.UPKEEP)

@@ -3,6 +3,7 @@
 import threading
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 
@@ -150,3 +151,17 @@ def test_a_backup_from_during_a_jump_does_not_carry_it_to_another_machine(
     cli("restore", tmp_path / "backup", "--data", tmp_path / "board")
     with Engine(tmp_path / "board") as board:
         assert outcomes(board, impression) == ["expired", "bao", "not_yet_valid"]
+
+
+def test_a_real_daemon_that_starts_years_back_admits_nobody_who_has_expired(
+    site, data, program, start_daemon, impression, eventually
+):
+    program("faketime")
+    site.close()
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
+    faked = {"LD_PRELOAD": str(library), "FAKETIME": "-3000d", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    daemon = start_daemon(data=data, environment=faked)
+    assert outcomes(daemon.client, impression) == ["expired", "bao", "not_yet_valid"]
+    assert daemon.client.clock()["jump"] == "behind"
+    eventually(lambda: any(line.get("op") == "identify" for line in daemon.events()))
+    assert daemon.process.poll() is None

@@ -3,7 +3,6 @@
 import ctypes
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -14,6 +13,7 @@ import apsw
 
 from edged.api.errors import StorageError
 from edged.core import sqlite
+from edged.core.pausing import pause
 from edged.gallery import files
 from edged.gallery.store import header, schema
 from edged.gallery.store.header import Header
@@ -136,7 +136,7 @@ class Store:
         for _ in range(CHECKPOINT_TRIES):
             if self.reserve.even_if_full(attempt):
                 return True
-            time.sleep(CHECKPOINT_MS / 1000)
+            pause(CHECKPOINT_MS / 1000)
         return False
 
     def note_fault(self) -> None:

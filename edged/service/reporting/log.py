@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
+from edged.core.pausing import pause
 from edged.service.supervisor import Job, Stage, Supervisor
 
 MOST_WAITING = 10_000
@@ -45,7 +46,7 @@ class Log(logging.Handler):
     def _write(self, stopping: threading.Event) -> None:
         for seconds, event, fields in iter(self._lines.get, None):
             if 0 <= time.time() - seconds < DELAY_SECONDS:
-                time.sleep(2 * DELAY_SECONDS)
+                pause(2 * DELAY_SECONDS)
             moment = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
             line = (json.dumps({"time": moment, "event": event, **fields}) + "\n").encode()
             with suppress(OSError):  # not through sys.stderr, whose lock a stuck write would hold at exit
