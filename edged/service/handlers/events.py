@@ -38,11 +38,13 @@ def events(request: Events, call: Call) -> replies.Events | Pending:
     def look(after: int) -> replies.Events | Pending:
         with call.site.journal.reading() as database:
             page = _page(database, wanted, after, request, call)
+        if request.wait_ms and not _has_same_terms(call):
+            return {"events": [], "next": after, "last": page["last"]}
         if page["events"] or time.monotonic() >= until:
             with suppress(StorageError):
                 call.site.journal.sync()  # or a power cut could give these numbers to events that the reader then skips
             return page
-        return Pending(page["last"], until, lambda: look(page["next"]) if _has_same_terms(call) else page)
+        return Pending(page["last"], until, lambda: look(page["next"]))
 
     call.site.refusals.flush()
     return look(request.after)

@@ -164,7 +164,9 @@ def test_the_stream_resumes_with_nothing_lost_and_ends_with_its_token(web, monke
         assert [json.loads(each["data"]) for each in seen] == web.events(device="noisy")[1:]
         web.call("revoke_key", name="reader")
         writer.post("/v1/list")
-        assert messages(lines, 1)[0]["event"] == "error"
+        while (message := messages(lines, 1)[0]).keys() == {"id"}:  # a wait that had begun ends empty
+            pass
+        assert message["event"] == "error"
         assert list(lines) == []
     assert fault(writer.get("/v1/events/stream")) == (403, "forbidden", "role")
 
