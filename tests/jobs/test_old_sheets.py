@@ -289,7 +289,7 @@ def test_bringing_somebody_back_ends_no_suspension_and_returns_no_group(office):
     assert office.records() == {
         "ada": AS_LISTED,
         "bao": shut_out,
-        "chidi": ([], "299", False),
+        "chidi": ([], "299", True),
         "dee": shut_out,
         "eve": AS_LISTED,
     }

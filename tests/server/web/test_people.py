@@ -12,12 +12,12 @@ def test_a_page_that_updates_itself_is_no_view_of_the_record(own_web):
     assert own_web.events(operation="get") == views
 
 
-def test_taking_somebody_out_of_their_last_group_says_that_they_lose_their_hours(own_web):
+def test_a_confined_desk_cannot_free_somebody_of_their_hours(own_web):
     own_web.call("set_group", group="lab", hours="Mo-Fr 07:00-19:00")
     ada, client = own_web.call("get", subject="ada"), own_web.signed_in("enroller", groups=["lab"])
     form = {name: ada[name] for name in ("subject", "subject_id", "changed_at")} | {"name": "ada"}
     page = client.post("/person/edit", data=form, follow_redirects=True).text
-    assert "no longer in any of your groups" in page and "no hours hold for them" in page
+    assert "would have no hours at other doors" in page and own_web.call("get", subject="ada")["groups"] == ["lab"]
 
 
 def test_a_merge_says_beforehand_that_cards_and_a_pin_move_over(own_web):

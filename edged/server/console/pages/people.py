@@ -72,8 +72,7 @@ async def edit(visit: Visit) -> Response:
     except EdgedError as error:
         return visit.page("edit", error, record=record, typed=typed, groups=await known_groups(visit))
     if visit.principal.groups is not None and not record["groups"]:
-        said = [f"{record['subject']} is no longer in any of your groups.", *record.get("notices", ())]
-        return visit.redirect("/people", " ".join(said))
+        return visit.redirect("/people", f"{record['subject']} is no longer in any of your groups.")
     return visit.redirect("/person", "Saved." if fields else "Nothing was changed.", subject=record["subject"])
 
 
