@@ -108,6 +108,11 @@ class Site:
     def holds(self, node, *names):
         self.eventually(lambda: node.names() == list(names))
 
+    def await_stream(self, store=None):
+        """Waits for the first stored event. Asking nats-server 2.9.10 about a stream that it is making can crash it."""
+        store = store or self.broker.store
+        self.eventually(lambda: any(block.stat().st_size for block in store.rglob(f"{topics.EVENT_STREAM}/msgs/*.blk")))
+
     def row(self, name):
         return next(row for row in self.head("fleet")["doors"] if row["name"] == name)
 

@@ -2,10 +2,9 @@
 
 import json
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
-from nats.js.errors import NotFoundError
 
 from edged.api.fields import DAY
 from edged.api.fleet import recovery_key
@@ -58,7 +57,7 @@ def test_a_door_that_is_cut_off_is_ready_once_its_clock_is_corrected(fleet, cloc
 
 
 @pytest.mark.parametrize(("days", "sent"), [(3000, True), (8, False)])
-def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by, eventually, days, sent):
+def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by, days, sent):
     fleet.enrol("ada", "lab")
     journal = fleet.head.engine.service.journal
     journal.prune = lambda *_: None
@@ -67,13 +66,10 @@ def test_only_a_certain_age_keeps_an_event_from_subscribers(fleet, clock_off_by,
             fleet.head("confirm_clock")
         members.add_subscriber(fleet.head.data, "payroll", fleet.folder / "payroll.fleet")
         journal.record(Kind.CHANGE, Event("remove", "local"))
+        fleet.await_stream()
         with fleet.client() as client:
-
-            def first_message():
-                with suppress(NotFoundError):
-                    return client.run(client.jetstream().get_msg(topics.EVENT_STREAM, 1))
-
-            assert (json.loads(eventually(first_message).data)["op"] == "store") == sent
+            first = client.run(client.jetstream().get_msg(topics.EVENT_STREAM, 1))
+        assert (json.loads(first.data)["op"] == "store") == sent
 
 
 def test_a_later_promotion_prevails_over_those_under_a_clock_ahead(lay_out, free_port, clock_off_by):

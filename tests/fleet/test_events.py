@@ -76,7 +76,7 @@ def test_a_subscriber_reads_the_heads_events_without_names(fleet, impression, tm
     access = Subscription.read(file, "a subscription")
     ada = fleet.enrol("ada-king", "lab")["id"]
     fleet.door("lab-door", "lab").engine.identify(impression(0, 1))
-    eventually(lambda: list(fleet.broker.store.rglob(access.stream)))
+    fleet.await_stream()
     with fleet.client(access) as client:
         events = client.run(client.jetstream().pull_subscribe(access.subject, "payroll", access.stream))
 
@@ -124,7 +124,7 @@ def test_an_event_keeps_its_identity_and_its_door_through_a_promotion(lay_out, f
     doors = _, standby = fleet.door("lab", "lab"), fleet.door("standby")
 
     def presses(server, store, count):
-        eventually(lambda: list(store.rglob(access.stream)))
+        fleet.await_stream(store)
         found = []
         with fleet.client(access.but(servers=[server])) as client:
             events = client.run(client.jetstream().pull_subscribe(access.subject, "payroll", access.stream))

@@ -106,7 +106,7 @@ def test_a_broker_that_cannot_write_its_store_holds_back_no_removal(fleet, progr
     fleet.broker.start(program("prlimit"), "--fsize=50000")
     fleet.add_people(2, "lab")
     door = fleet.door("lab", "lab")
-    eventually(lambda: list(fleet.broker.store.rglob(topics.EVENT_STREAM)))
+    fleet.await_stream()
     with fleet.client() as client:
         client.run(client.publish(topics.EVENTS, json.dumps("x" * 60_000).encode()))
     fleet.head("update", subject="lab-000", details={"badge": "7"})
