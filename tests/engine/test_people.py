@@ -32,7 +32,7 @@ def test_an_update_keeps_what_is_absent_and_clears_what_is_nil(site, data):
         "suspended": False,
         "changed_at": after["changed_at"],
     }
-    assert after["changed_at"] > before["changed_at"]
+    assert datetime.fromisoformat(after["changed_at"]) > datetime.fromisoformat(before["changed_at"])
     site.close()
     with Engine(data) as again:
         assert again.get("ada king") == after

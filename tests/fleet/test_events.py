@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from datetime import datetime
 
 from edged.api.fleet import recovery_key
 from edged.fleet.admin import broker, heads, members
@@ -131,7 +132,7 @@ def test_an_event_keeps_its_identity_and_its_door_through_a_promotion(lay_out, f
             while len(found) < count:
                 (message,) = client.run(events.fetch(1, 60))
                 found += [event] if (event := json.loads(message.data))["op"] == "identify" else []
-        return sorted(found, key=lambda event: event["time"])
+        return sorted(found, key=lambda event: datetime.fromisoformat(event["time"]))
 
     for door in doors * 2:
         door.engine.identify(impression(0, 1))
