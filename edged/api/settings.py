@@ -45,7 +45,7 @@ class Settings:
     http_hosts: tuple[str, ...] = ()
     follow: Path | None = None
     timezone: str | None = None
-    """The zone in which groups' hours are read. By default a fleet's head's, or else the machine's."""
+    """The site's zone, for groups' hours and typed times. By default a fleet's head's, or else the machine's."""
 
     @classmethod
     def load(cls, config: Path | None = None, **flags: Any) -> Self:

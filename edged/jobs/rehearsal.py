@@ -6,13 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from edged.api.errors import BadRequestError, DuplicateError, ExistsError, ForbiddenError
+from edged.api.errors import DuplicateError, ExistsError, ForbiddenError
 from edged.api.operations import Operations
 from edged.api.requests import Edit, Enroll, Update, validated
 from edged.api.wire import Reply
+from edged.engine.subjects.fields import SETTABLE
 from edged.engine.subjects.listing import outline
 from edged.engine.subjects.reconciling import SHEETS, reconciled
-from edged.engine.subjects.records import kept_to_hours, stated
+from edged.engine.subjects.records import kept_to_hours, require_sound_dates, stated
 from edged.gallery.history import History
 from edged.gallery.record import Record
 from edged.jobs.prefetching import Prefetched
@@ -20,7 +21,6 @@ from edged.jobs.storing import was_removed
 
 _READS = ("info", "get", "groups", "was_removed")
 _NO_HOURS = "They would be in no group, so no hours would hold for them at a key that has no groups."
-_FIELDS = ("groups", "cards", "details", "valid_from", "valid_until", "suspended", "erase_at", "duress_finger")
 
 
 class Rehearsal(Operations):
@@ -77,7 +77,7 @@ class Rehearsal(Operations):
         after = replace(before, **fields)
         if request.from_file and request.groups and not after.groups:
             after = kept_to_hours(before, after, self._with_hours)
-        _require_sound_dates(before, after)
+        require_sound_dates(before, after, time.time)
         self._move_cards(before, after)
         return after
 
@@ -96,13 +96,5 @@ class Rehearsal(Operations):
 
 
 def _record_of(reply: Reply) -> Record:
-    fields = validated(Update, {name: reply[name] for name in ("subject", *_FIELDS) if name in reply})
+    fields = validated(Update, {name: reply[name] for name in ("subject", *SETTABLE) if name in reply})
     return Record(int(reply["id"], 16), reply["subject"], **stated(fields))
-
-
-def _require_sound_dates(before: Record, after: Record) -> None:
-    start, end = after.valid_from, after.valid_until
-    if after.erase_at != before.erase_at and after.erase_at is not None and after.erase_at <= time.time():
-        raise BadRequestError("erase_at has already passed.", reason="invalid_field")
-    if (start, end) != (before.valid_from, before.valid_until) and start and end and end <= start:
-        raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")

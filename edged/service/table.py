@@ -55,6 +55,10 @@ def _verify(request: requests.Verify, call: Call) -> replies.Verified:
         return {"verified": False, "score": 0, "threshold": 0, "quality": []}
 
 
+_SHOWN_OF_MATCH: dict[Role, Shown] = {
+    "scanner": ("match.subject", "match.finger", "denied", "needs", "quality"),
+    "examiner": EVERYTHING,
+}
 _ENROLLERS: dict[Role, Shown] = {"enroller": EVERYTHING}
 _DESK: dict[Role, Shown] = {"examiner": EVERYTHING, "enroller": EVERYTHING}
 
@@ -85,7 +89,7 @@ _TABLE = [
         replies.Identified,
         recognising.identify,
         _search_lane,
-        {"scanner": ("match.subject", "match.finger", "denied", "needs", "quality"), "examiner": EVERYTHING},
+        _SHOWN_OF_MATCH,
         summary="Find whose prints these are",
         restrict=access.restrict_identify,
         decides=True,
@@ -107,7 +111,7 @@ _TABLE = [
         replies.Admitted,
         admitting.admit,
         _admit_lane,
-        {"scanner": ("match.subject", "match.finger", "denied", "needs", "quality"), "examiner": EVERYTHING},
+        _SHOWN_OF_MATCH,
         summary="Decide on a finger, a card and a PIN, in any combination",
         restrict=access.restrict_admit,
         decides=True,

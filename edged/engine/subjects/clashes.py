@@ -6,6 +6,7 @@ from edged.api.errors import DuplicateError
 from edged.api.names import require_own_spelling
 from edged.engine.shared import Shared
 from edged.engine.subjects.confinement import covers
+from edged.engine.subjects.fields import BLANK
 from edged.gallery.change import Change
 from edged.gallery.record import Record
 
@@ -14,7 +15,7 @@ def require_no_clash(change: Change, shared: Shared, groups: frozenset[str] | No
     """Raises if a record gains somebody else's card, or a group's look-alike. `groups` are the caller's."""
     changed = {*change.gone, *(record.id for record in change.records)}
     for record in change.records:
-        before = shared.gallery.record(record.id) or Record(0, "")
+        before = shared.gallery.record(record.id) or BLANK
         require_spelt_alike({*record.groups} - {*before.groups}, shared)
         for card in sorted({*record.cards} - {*before.cards}):
             for holder in shared.gallery.card_holders(card):

@@ -1,6 +1,6 @@
 """The rules of a subject's record: its name, and the fields that a request sets."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -86,18 +86,19 @@ def with_fields(record: Record, request: Edit, context: RequestContext) -> Recor
         raise ForbiddenError(message, reason="group")
     if "pin" in request.model_fields_set:
         changed = replace(changed, pin_hash=context.pin_hash)
-    start, end, erase_at = changed.valid_from, changed.valid_until, changed.erase_at
-    if erase_at != record.erase_at and erase_at is not None and erase_at <= context.clock.now():
+    require_sound_dates(record, changed, context.clock.now)
+    return changed
+
+
+def require_sound_dates(before: Record, after: Record, now: Callable[[], float]) -> None:
+    """Only the dates that change are judged."""
+    start, end, erase_at = after.valid_from, after.valid_until, after.erase_at
+    if erase_at != before.erase_at and erase_at is not None and erase_at <= now():
         message = "erase_at has already passed. To erase the subject now, use `remove`."
         raise BadRequestError(message, reason="invalid_field")
-    if (
-        (start, end) != (record.valid_from, record.valid_until)
-        and start is not None
-        and end is not None
-        and end <= start
-    ):
+    has_moved = (start, end) != (before.valid_from, before.valid_until)
+    if has_moved and start is not None and end is not None and end <= start:
         raise BadRequestError("valid_until must come after valid_from.", reason="invalid_field")
-    return changed
 
 
 def kept_to_hours(before: Record, after: Record, with_hours: Collection[str]) -> Record:

@@ -224,8 +224,8 @@ def _withdrawn_still(
     fields = {name: getattr(held, name) for name in LIMITS if widens(name, getattr(held, name), getattr(saved, name))}
     shared = tuple(group for group in saved.groups if group in held.groups)
     fields["cards"] = tuple(card for card in saved.cards if card in held.cards)
-    if is_alone:  # a subject knows only their present PIN and duress finger
-        fields |= {name: getattr(held, name) for name in ("pin_hash", "pin_unlocks", "duress_finger")}
+    if is_alone:  # a subject knows only their present PIN
+        fields |= {name: getattr(held, name) for name in ("pin_hash", "pin_unlocks")}
     elif saved.pin_hash != held.pin_hash:
         fields["pin_hash"] = b""
     would_lose_hours = bool(held.groups) and with_hours.issuperset(held.groups) and not shared  # as in no group
